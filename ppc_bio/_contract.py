@@ -1,0 +1,136 @@
+"""What blocks write into a DataTree and diagnostics read back. See docs/architecture.md."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+
+PART_SEPARATOR = "@"
+SPEC_PART = "block"
+ANNOTATION_PREFIX = "annotation" + PART_SEPARATOR
+
+# One variable over a run of draws, draws first. A vector of mostly zeros may be sparse.
+type Values = np.ndarray | sparse.csr_array
+
+
+def part_name(block: str, part: str) -> str:
+    """The name under which a block records one of its parts."""
+    return f"{block}{PART_SEPARATOR}{part}"
+
+
+def is_part(name: str) -> bool:
+    """Whether a variable is a block's record and not one of the user's own."""
+    return PART_SEPARATOR in name
+
+
+def annotation_name(dim: str, label: str) -> str:
+    """The name of the constant that holds annotation `label` along `dim`."""
+    return ANNOTATION_PREFIX + part_name(dim, label)
+
+
+class SolveStatus(IntEnum):
+    """How one ODE solve ended. The numbers are stored in saved draws, so they never change."""
+
+    OK = 0
+    BLOW_UP = 1
+    UNDEFINED_EQUATIONS = 2
+    INVALID_INPUT = 3
+    STEP_LIMIT = 4
+    NO_STEADY_STATE = 5
+
+    @property
+    def reason(self) -> str:
+        return "blow-up" if self is self.BLOW_UP else self.name.lower().replace("_", " ")
+
+
+@dataclass(frozen=True)
+class VariableInfo:
+    """One named variable of a model. `dims` and `shape` are those of a single draw.
+
+    `role` is "unknown" for draws that came without their model. `parents` are the nearest
+    random variables upstream, `formula` is the distribution as text, and `discrete` stays true
+    when failed draws turn the values into floats.
+    """
+
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    discrete: bool
+    role: Literal["free", "observed", "deterministic", "unknown"]
+    parents: tuple[str, ...] = ()
+    formula: str = ""
+
+
+class Failure(NamedTuple):
+    """The draws of a batch, by position, that failed at one variable for one reason."""
+
+    positions: np.ndarray
+    variable: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive draws of a model. `proposals` counts those that rejection turned down too."""
+
+    size: int
+    values: Mapping[str, Values]
+    failures: tuple[Failure, ...] = ()
+    proposals: int = 0
+
+
+@dataclass(frozen=True)
+class BlockSpec:
+    """What a block said of itself. `notes` are sentences that every report repeats."""
+
+    name: str
+    kind: str
+    details: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def part(self, part: str) -> str:
+        return part_name(self.name, part)
+
+
+def read_specs(constants: xr.Dataset) -> list[BlockSpec]:
+    """The blocks described in a `constant_data` group, in the order they were built."""
+    suffix = PART_SEPARATOR + SPEC_PART
+    stored = [array for name, array in constants.items() if str(name).endswith(suffix)]
+    specs = []
+    for array in sorted(stored, key=lambda array: array.item()):
+        fields = json.loads(array[array.dims[0]].item())
+        name = str(array.name).removesuffix(suffix)
+        specs.append(BlockSpec(name, fields["kind"], fields["details"], tuple(fields["notes"])))
+    return specs
+
+
+def read_annotations(constants: xr.Dataset) -> dict[str, dict[str, np.ndarray]]:
+    """The annotations in a `constant_data` group, by dimension and then by label."""
+    annotations: dict[str, dict[str, np.ndarray]] = {}
+    for name, array in constants.items():
+        _, marked, rest = str(name).partition(ANNOTATION_PREFIX)
+        if not marked or rest.endswith(PART_SEPARATOR + "levels"):
+            continue
+        dim = str(array.dims[0])
+        levels = constants.get(part_name(str(name), "levels"))
+        values = array.values if levels is None else levels[levels.dims[0]].values[array.values]
+        annotations.setdefault(dim, {})[rest.removeprefix(dim + PART_SEPARATOR)] = values
+    return annotations
+
+
+def annotate[T: (xr.DataArray, xr.Dataset)](
+    draws: T, annotations: Mapping[str, Mapping[str, np.ndarray]]
+) -> T:
+    """Attach annotations as coordinates, as `<dim>_<label>` where the label is taken."""
+    taken = {*draws.dims, *(draws.data_vars if isinstance(draws, xr.Dataset) else ())}
+    coords = {}
+    for dim in draws.dims:
+        for label, values in annotations.get(str(dim), {}).items():
+            name = f"{dim}_{label}" if label in taken else label
+            taken.add(name)
+            coords[name] = (dim, values)
+    return draws.assign_coords(coords) if coords else draws

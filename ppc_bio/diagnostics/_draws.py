@@ -1,0 +1,71 @@
+"""A batch of draws with its labels: what every diagnostic reads."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+
+from .._contract import Batch, BlockSpec, Values, VariableInfo, read_annotations, read_specs
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What all draws of a model share: variables, the labels of dimensions, and constants."""
+
+    variables: Mapping[str, VariableInfo]
+    coords: Mapping[str, np.ndarray]
+    constants: xr.Dataset
+
+    @cached_property
+    def blocks(self) -> list[BlockSpec]:
+        return read_specs(self.constants)
+
+    @cached_property
+    def annotations(self) -> dict[str, dict[str, np.ndarray]]:
+        return read_annotations(self.constants)
+
+    @cached_property
+    def _coordinates(self) -> dict[tuple[str, ...], xr.Coordinates]:
+        return {}
+
+    def label(self, values: np.ndarray, dims: Sequence[str] = ()) -> xr.DataArray:
+        """Wrap an array over ("draw", *dims) with the labels known for those dimensions."""
+        dims = tuple(dims)
+        if dims not in self._coordinates:
+            # An index over 20,000 genes costs more than a batch of draws, so build each once.
+            known = {dim: self.coords[dim] for dim in dims if dim in self.coords}
+            self._coordinates[dims] = xr.Coordinates(known)
+        return xr.DataArray(values, dims=("draw", *dims), coords=self._coordinates[dims])
+
+
+@dataclass(frozen=True)
+class Draws:
+    """One batch. Results that several summaries share are computed once, through `memo`."""
+
+    layout: Layout
+    batch: Batch
+    _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def size(self) -> int:
+        return self.batch.size
+
+    def raw(self, name: str) -> Values:
+        """A variable as it was drawn, which may be sparse."""
+        return self.batch.values[name]
+
+    def dense(self, name: str) -> np.ndarray:
+        values = self.raw(name)
+        return values.toarray() if sparse.issparse(values) else values
+
+    def labelled(self, name: str) -> xr.DataArray:
+        return self.layout.label(self.dense(name), self.layout.variables[name].dims)
+
+    def memo[T](self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]

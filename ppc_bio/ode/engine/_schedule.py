@@ -1,0 +1,70 @@
+"""What happens to each solved unit (a subject, a scenario) and when, as flat arrays."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+
+class Action(IntEnum):
+    """What a row does. Rows run in order, and all but SET and RESET first solve up to their time.
+
+    Deferred work (lagged, added or delayed doses and assignments) that falls due at a row's time
+    comes before the row. Times equal but for round-off are equal.
+    """
+
+    OBSERVE = 0  # Write output slot `target`.
+    DOSE = 1  # Give a dose into state `target`.
+    RESET = 2  # Return to the initial values, cancel deferred work, and set the clock to `time`.
+    SET = 3  # Parameter `target` takes AMOUNT from here on. The clock does not move.
+    ASSIGN = 4  # Apply the system's assignment number `target`, after DELAY.
+    EQUILIBRATE = 5  # Replace the state with the steady state it tends to. The clock does not move.
+    ADVANCE = 6  # Only solve up to `time`.
+
+
+class Field(IntEnum):
+    """The numbers of a row. Each is a constant, or a constant times one of the unit's inputs."""
+
+    AMOUNT = 0
+    RATE = 1  # Read when the row's delivery is Delivery.RATE.
+    DURATION = 2  # Read when the row's delivery is Delivery.DURATION.
+    INTERVAL = 3  # Between repeats, and of the steady state.
+    LAG = 4
+    BIOAVAILABILITY = 5
+    DELAY = 6  # Defers the whole row, which is how a random time is written.
+
+
+class Delivery(IntEnum):
+    """How a dose enters. Bioavailability scales the duration under RATE, else the rate."""
+
+    BOLUS = 0
+    RATE = 1
+    DURATION = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """The rows of every unit. Units with the same design may share rows.
+
+    A unit's input vector holds its initial states, then its parameters, then any further values
+    that rows refer to. Field `f` of row `r` is `values[r, f]`, times input `sources[r, f]` where
+    that is not -1.
+    """
+
+    # One entry a row.
+    action: np.ndarray
+    time: np.ndarray
+    target: np.ndarray
+    delivery: np.ndarray
+    count: np.ndarray  # Doses in all: NONMEM's ADDL + 1.
+    steady_state: np.ndarray  # NONMEM's SS: 0, 1 (replace) or 2 (add).
+    values: np.ndarray
+    sources: np.ndarray
+
+    # One entry a unit.
+    start_time: np.ndarray
+    first_row: np.ndarray
+    stop_row: np.ndarray
+    slot_offset: np.ndarray  # Added to an OBSERVE row's target.
+
+    n_slots: int
