@@ -1,0 +1,93 @@
+"""Finding a table's separator, header and first row from the top of its file."""
+
+import io
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from ._rows import COMMENT, SPACES, Row, split_line
+
+# In order of preference. Commas follow semicolons because they may be decimal marks.
+SEPARATORS = ("\t", ";", ",", SPACES, "|")
+_SAMPLE_LINES = 200
+
+
+class Layout(NamedTuple):
+    """How a table is written. `skip` counts the lines above its first row, the header too."""
+
+    separator: str
+    header: list[str] | None
+    skip: int
+    width: int
+
+
+def name_key(name: object) -> str:
+    """A column's name without what people vary: letter case, spaces and joining marks."""
+    return re.sub(r"[\s_.#\ufeff-]", "", unicodedata.normalize("NFKC", str(name))).casefold()
+
+
+def sample_lines(block: str) -> list[tuple[int, str]]:
+    """The first lines that hold anything, with their numbers."""
+    filled = ((n, line) for n, line in enumerate(io.StringIO(block), 1) if line.strip())
+    return list(islice(filled, _SAMPLE_LINES))
+
+
+def find_layout(
+    block: str, known: Collection[str], min_known: int, separators: Sequence[str] = SEPARATORS
+) -> Layout:
+    """The layout under which a header is recognised, or else the rows are most regular."""
+    lines, keys = sample_lines(block), {name_key(name) for name in known}
+    samples = {
+        separator: [Row(n, cells) for n, line in lines if (cells := split_line(line, separator))]
+        for separator in separators
+    }
+    for guesses in (
+        [_with_header(rows, separator, keys, min_known) for separator, rows in samples.items()],
+        [_without_header(rows, separator) for separator, rows in samples.items()],
+    ):
+        if found := [guess for guess in guesses if guess is not None]:
+            return max(found, key=lambda guess: (guess[1].width > 1, guess[0]))[1]
+    return Layout(separators[0], None, 0, 0)
+
+
+def _with_header(
+    rows: list[Row], separator: str, keys: set[str], min_known: int
+) -> tuple[float, Layout] | None:
+    hits = [len(keys.intersection(map(name_key, row.cells))) for row in rows]
+    if max(hits, default=0) < min_known:
+        return None
+    # Of equally good lines the widest is the header, unless it is a comment that describes it.
+    line, cells = max(
+        (row for row, count in zip(rows, hits, strict=True) if count == max(hits)),
+        key=lambda row: (not COMMENT.match(row.cells[0]), len(row.cells)),
+    )
+    header = [cells[0].lstrip("#\ufeff "), *cells[1:]]
+    if separator == SPACES and not header[0]:
+        del header[0]
+    width = len(header)
+    least = width if separator == SPACES else min(2, width)
+    fits = [least <= len(row.cells) <= width for row in _data(rows) if row.line > line]
+    return sum(fits) / len(fits) if fits else 1, Layout(separator, header, line, width)
+
+
+def _without_header(rows: list[Row], separator: str) -> tuple[float, Layout] | None:
+    rows = _data(rows)
+    if not rows:
+        return None
+    widths = Counter(len(row.cells) for row in rows)
+    usual = max(widths, key=lambda width: (widths[width], width))
+    start = next(row for row in rows if _starts_table(row, usual, separator))
+    body = [len(row.cells) for row in rows if row.line >= start.line]
+    width = usual if separator == SPACES else max(body)
+    return widths[usual] / len(rows), Layout(separator, None, start.line - 1, width)
+
+
+def _starts_table(row: Row, usual: int, separator: str) -> bool:
+    return len(row.cells) == usual if separator == SPACES else len(row.cells) >= min(3, usual)
+
+
+def _data(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if not COMMENT.match(row.cells[0])]

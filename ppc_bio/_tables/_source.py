@@ -1,0 +1,140 @@
+"""Files, compressed or not, as blocks of whole lines of text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+type FilePath = str | os.PathLike[str]
+
+MAX_TEXT = 16 * 10**9
+MAX_LINE = 4 * 10**6
+MAX_EXPANSION = 200
+# Small files may expand as much as they like.
+EXPANSION_CHECKED_FROM = 32 * 2**20
+BLOCK = 2**21
+
+ENCODING_REMEDY = (
+    "Save the file as UTF-8, or name its encoding, such as encoding='cp1252' or encoding='utf-16'."
+)
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\x00": lzma.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
+}
+_ZIP = b"PK\x03\x04"
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+
+
+def format_suffix(path: FilePath) -> str:
+    """The extension that names a file's format, such as ".gmt" for "sets.GMT.gz"."""
+    wrappers = {".gz", ".bz2", ".xz", ".zip", ".txt", ".xlsx", ".csv", ".tsv"}
+    suffixes = Path(Path(path).name.lower()).suffixes
+    return next((suffix for suffix in reversed(suffixes) if suffix not in wrappers), "")
+
+
+def is_workbook(path: Path) -> bool:
+    """Whether a file is an Excel workbook, whatever its extension."""
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start == _OLD_EXCEL:
+        raise ValueError(
+            f"{path.name} is an old (.xls) or password-protected workbook. Save it as .xlsx or CSV."
+        )
+    if start != _ZIP:
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "[Content_Types].xml" in archive.namelist()
+    except _DAMAGE as error:
+        raise damaged(path, error) from error
+
+
+def damaged(path: Path, error: Exception) -> ValueError:
+    return ValueError(
+        f"{path.name} is damaged or incomplete ({error}). Download or save the file again."
+    )
+
+
+def read_blocks(path: Path, encoding: str | None) -> Iterator[str]:
+    """The text of a file in blocks that end with a line end."""
+    blocks = _blocks(path, encoding or "utf-8-sig")
+    # Reading ahead refuses a decompression bomb before any time goes into parsing it.
+    return chain(iter(list(islice(blocks, EXPANSION_CHECKED_FROM // BLOCK + 1))), blocks)
+
+
+def _blocks(path: Path, encoding: str) -> Iterator[str]:
+    _check_size(path, path.stat().st_size, path.stat().st_size)
+    with path.open("rb") as file, ExitStack() as stack:
+        try:
+            # Undecodable bytes become U+FFFD, which is an error only in cells that are used.
+            text = io.TextIOWrapper(_unpacked(file, path, stack), encoding, errors="replace")
+            size = 0
+            while block := text.read(BLOCK):
+                block += _rest_of_line(text, path)
+                size += len(block)
+                _check_size(path, size, file.tell())
+                _check_is_text(block, path)
+                yield block if block.endswith("\n") else block + "\n"
+        except _DAMAGE as error:
+            raise damaged(path, error) from error
+
+
+def _unpacked(file: io.BufferedReader, path: Path, stack: ExitStack) -> IO[bytes]:
+    start = file.peek(8)
+    for signature, decompress in _DECOMPRESSORS.items():
+        if start.startswith(signature):
+            return stack.enter_context(decompress(file))
+    if not start.startswith(_ZIP):
+        return file
+    archive = stack.enter_context(zipfile.ZipFile(file))
+    names = [name for name in archive.namelist() if not name.endswith("/")]
+    names = [name for name in names if not name.startswith("__MACOSX/")]
+    if len(names) != 1:
+        raise ValueError(
+            f"{path.name} holds {len(names)} files, such as {names[:3]}. Unpack the one to read."
+        )
+    try:
+        return stack.enter_context(archive.open(names[0]))
+    except RuntimeError as error:
+        raise ValueError(f"{path.name} cannot be opened ({error}). Unpack it first.") from error
+
+
+def _rest_of_line(text: IO[str], path: Path) -> str:
+    rest = text.readline(MAX_LINE + 1)
+    if len(rest) > MAX_LINE:
+        raise ValueError(
+            f"{path.name} has a line longer than the limit of {MAX_LINE:,} characters. "
+            "Expected a table with one row on each line."
+        )
+    return rest
+
+
+def _check_size(path: Path, size: int, stored: int) -> None:
+    if size > MAX_TEXT:
+        raise ValueError(
+            f"{path.name} holds more than the limit of {MAX_TEXT / 1e9:g} GB of text. "
+            "Use the file for one organism, or filter it first."
+        )
+    if size > max(EXPANSION_CHECKED_FROM, MAX_EXPANSION * stored):
+        raise ValueError(
+            f"{path.name} expands to more than the limit of {MAX_EXPANSION} times its size. "
+            "If it is a real table, decompress it first."
+        )
+
+
+def _check_is_text(block: str, path: Path) -> None:
+    if "\0" in block:
+        raise ValueError(
+            f"{path.name} holds NUL bytes: it is binary, or text in another encoding. "
+            + ENCODING_REMEDY
+        )
