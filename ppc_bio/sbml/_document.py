@@ -1,0 +1,109 @@
+"""Opening an SBML file within limits, and refusing by name what cannot be translated."""
+
+from pathlib import Path
+from xml.parsers import expat
+
+import libsbml
+
+from .._tables._source import read_blocks
+from ._errors import UnsupportedError
+
+MAX_CHARACTERS = 50_000_000
+MAX_NESTING = 200
+MAX_OPERANDS = 5000
+
+# These only describe how to draw or group a model.
+_HARMLESS_PACKAGES = {"layout", "render", "groups", "l3v2extendedmath"}
+# With these libSBML has lost part of the file, or found that it is not SBML.
+_SERIOUS_CATEGORIES = {libsbml.LIBSBML_CAT_XML, libsbml.LIBSBML_CAT_MATHML_CONSISTENCY}
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file, compressed or not, of at most `limit` characters."""
+    blocks, size = [], 0
+    for block in read_blocks(path, None):
+        blocks.append(block)
+        size += len(block)
+        if size > limit:
+            raise ValueError(f"{path.name} holds more than the limit of {limit:,} characters.")
+    return "".join(blocks)
+
+
+def read_document(path: Path) -> libsbml.SBMLDocument:
+    """A document with a model that the translation covers. Its elements live as long as it does."""
+    text = read_text(path, MAX_CHARACTERS).lstrip()
+    _check_shape(text, path.name)
+    if text.startswith("<?xml"):
+        # The text is decoded by now, whatever encoding it declares.
+        text = text.partition("?>")[2]
+    document = libsbml.readSBMLFromString('<?xml version="1.0" encoding="UTF-8"?>' + text)
+    _refuse_packages(document, path.name)
+    _check_errors(document, path.name)
+    _refuse_features(document.getModel(), path.name)
+    return document
+
+
+def _check_shape(text: str, name: str) -> None:
+    """Refuse what would overflow libSBML's stack, or expand without bound, before it sees it."""
+    child_counts = [0]
+
+    def start(tag: str, _: dict[str, str]) -> None:
+        if len(child_counts) == 1 and tag.rpartition(":")[2] != "sbml":
+            raise ValueError(f"{name} is not SBML: it starts with <{tag}> and not <sbml>.")
+        child_counts[-1] += 1
+        child_counts.append(0)
+        if len(child_counts) > MAX_NESTING:
+            raise ValueError(f"{name} nests its elements past the limit of {MAX_NESTING} deep.")
+
+    def end(tag: str) -> None:
+        if child_counts.pop() > MAX_OPERANDS and tag.rpartition(":")[2] == "apply":
+            raise ValueError(
+                f"{name} has an operation with more than the limit of {MAX_OPERANDS:,} operands."
+            )
+
+    def doctype(*_: object) -> None:
+        raise ValueError(f"{name} has a DOCTYPE, which SBML does not use. Remove it.")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.StartDoctypeDeclHandler = doctype
+    try:
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        raise ValueError(f"{name} is not an SBML file: its XML is broken ({error}).") from None
+
+
+def _refuse_packages(document: libsbml.SBMLDocument, name: str) -> None:
+    packages = {document.getPlugin(i).getPackageName() for i in range(document.getNumPlugins())}
+    for i in range(document.getNumUnknownPackages()):
+        if document.getPackageRequired(document.getUnknownPackageURI(i)):
+            packages.add(document.getUnknownPackagePrefix(i))
+    if refused := sorted(packages - _HARMLESS_PACKAGES):
+        remedy = " libSBML can flatten a comp model into one." if "comp" in refused else ""
+        raise UnsupportedError(
+            f"{name} uses the SBML package {', '.join(map(repr, refused))}, which is not "
+            f"supported. Only core models are.{remedy}"
+        )
+
+
+def _check_errors(document: libsbml.SBMLDocument, name: str) -> None:
+    for error in map(document.getError, range(document.getNumErrors())):
+        if error.isFatal() or (error.isError() and error.getCategory() in _SERIOUS_CATEGORIES):
+            message = " ".join(error.getMessage().split())
+            raise ValueError(f"Line {error.getLine()} of {name} is not valid SBML: {message}")
+    if document.getModel() is None:
+        raise ValueError(f"{name} holds no SBML model.")
+
+
+def _refuse_features(model: libsbml.Model, name: str) -> None:
+    if any(rule.isAlgebraic() for rule in model.getListOfRules()):
+        raise UnsupportedError(
+            f"{name} has an algebraic rule, which is not supported. Solve it for one variable "
+            "and write that as an assignment rule."
+        )
+    for reaction in model.getListOfReactions():
+        if reaction.isSetFast() and reaction.getFast():
+            raise UnsupportedError(
+                f"{reaction.getId()!r} in {name} is a fast reaction, which is not supported. "
+                "Give it large rate constants and remove the attribute."
+            )

@@ -1,0 +1,134 @@
+"""The YAML file of a problem, and the tables that it lists."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..._tables import read_table
+from .._description import Description, describe
+from .._document import read_text
+from .._errors import UnsupportedError
+from .._expression import TIME
+from ._sheet import Sheet
+
+MAX_YAML_CHARACTERS = 100_000
+
+_REQUIRED_COLUMNS = {
+    "parameter": ("parameterId", "estimate"),
+    "observable": ("observableId", "observableFormula", "noiseFormula"),
+    "measurement": ("observableId", "measurement", "time"),
+    "condition": ("conditionId",),
+    "experiment": ("experimentId", "time", "conditionId"),
+    "mapping": ("petabEntityId", "modelEntityId"),
+}
+
+
+@dataclass(frozen=True)
+class Files:
+    """A problem's model, and its tables by kind. `aliases` gives the model's name for a name."""
+
+    version: int
+    model: Description
+    sheets: dict[str, list[Sheet]]
+    aliases: dict[str, str]
+
+
+def read_files(path: Path, encoding: str | None, decimal: str | None) -> Files:
+    """Read every file of a problem."""
+    version, entries = _read_yaml(path)
+    model = describe(_model_path(path, entries))
+    sheets = {
+        kind: [_read_sheet(file, kind, encoding, decimal) for file in _paths(path, entries, kind)]
+        for kind in _REQUIRED_COLUMNS
+    }
+    for kind in "parameter", "observable", "measurement":
+        if not sheets[kind]:
+            raise ValueError(f"{path.name} lists no {kind} table. A PEtab problem needs one.")
+    aliases = {} if "time" in model else {"time": TIME}
+    for sheet in sheets["mapping"]:
+        pairs = zip(sheet.identifiers("petabEntityId"), sheet.text("modelEntityId"), strict=True)
+        aliases |= {name: model_name for name, model_name in pairs if model_name}
+    sheets = {kind: [replace(s, aliases=aliases) for s in group] for kind, group in sheets.items()}
+    return Files(version, model, sheets, aliases)
+
+
+def _read_yaml(path: Path) -> tuple[int, dict[str, Any]]:
+    try:
+        # Every value is read as text, so no tag in the file can build an object.
+        entries = yaml.load(read_text(path, MAX_YAML_CHARACTERS), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError(f"{path.name} is not a PEtab problem's YAML file: {error}") from None
+    if not isinstance(entries, dict) or not isinstance(entries.get("format_version"), str):
+        raise ValueError(
+            f"{path.name} has no format_version. Expected the YAML file of a PEtab problem."
+        )
+    version = entries["format_version"].partition(".")[0]
+    if version not in ("1", "2"):
+        raise UnsupportedError(f"{path.name} is PEtab version {version}; only 1 and 2 are read.")
+    for name, extension in _section(path, entries, "extensions", dict).items():
+        if not isinstance(extension, dict) or extension.get("required") not in ("false", "False"):
+            raise UnsupportedError(
+                f"{path.name} needs the PEtab extension {name!r}, which is not supported."
+            )
+    if problems := _section(path, entries, "problems", list):
+        if len(problems) > 1 or not isinstance(problems[0], dict):
+            raise UnsupportedError(
+                f"{path.name} must list one problem: multiple models are not supported."
+            )
+        entries |= problems[0]
+    return int(version), entries
+
+
+def _section[T](path: Path, entries: dict[str, Any], key: str, kind: type[T]) -> T:
+    section = entries.get(key) or kind()
+    if not isinstance(section, kind):
+        raise ValueError(f"{key} in {path.name} must be a {'list' if kind is list else 'mapping'}.")
+    return section
+
+
+def _model_path(path: Path, entries: dict[str, Any]) -> Path:
+    paths = _paths(path, entries, "sbml")
+    for name, model in _section(path, entries, "model_files", dict).items():
+        if not isinstance(model, dict) or not isinstance(language := model.get("language"), str):
+            raise ValueError(f"Model {name!r} in {path.name} needs a location and a language.")
+        if language.lower() != "sbml":
+            raise UnsupportedError(f"The model language {language!r} is not supported; SBML is.")
+        paths.append(_locate(path, model.get("location")))
+    if len(paths) > 1:
+        raise UnsupportedError(f"{path.name} lists multiple models, which is not supported.")
+    if not paths:
+        raise ValueError(f"{path.name} lists no SBML model. A PEtab problem needs one.")
+    return paths[0]
+
+
+def _paths(path: Path, entries: dict[str, Any], kind: str) -> list[Path]:
+    names = entries.get(f"{kind}_files") or entries.get(f"{kind}_file") or []
+    paths = [_locate(path, name) for name in (names if isinstance(names, list) else [names])]
+    if len(set(paths)) < len(paths):
+        raise ValueError(f"{path.name} lists one {kind} file twice. Remove the repeat.")
+    return paths
+
+
+def _locate(path: Path, name: object) -> Path:
+    if not isinstance(name, str):
+        raise ValueError(f"{path.name} has an entry that is not a file name where one is expected.")
+    if "://" in name:
+        raise UnsupportedError(
+            f"{path.name} lists the URL {name!r}, and nothing is downloaded. Save the file beside "
+            "it and list its name."
+        )
+    if not (file := path.parent / name.replace("\\", "/")).is_file():
+        raise FileNotFoundError(f"{path.name} lists {name!r}, but there is no file {file}.")
+    return file
+
+
+def _read_sheet(path: Path, kind: str, encoding: str | None, decimal: str | None) -> Sheet:
+    required = _REQUIRED_COLUMNS[kind]
+    table = read_table(path, required, encoding=encoding, decimal=decimal)
+    if missing := [name for name in required if table.find(name) is None]:
+        raise ValueError(
+            f"{table.name} is listed as a {kind} table but has no column {', '.join(missing)}."
+        )
+    return Sheet(table, {})

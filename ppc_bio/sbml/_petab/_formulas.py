@@ -1,0 +1,119 @@
+"""PEtab's formulas, read with the format's own grammar and never through a computer algebra system.
+
+`petab` itself goes on to SymPy, whose simplifications can take any time on a hostile formula.
+"""
+
+import re
+from functools import lru_cache, partial
+from itertools import accumulate
+from typing import Any
+
+from .. import _functions as fn
+from .._expression import Expr, apply
+
+MAX_LENGTH = 20_000
+MAX_NESTING = 100
+
+IDENTIFIER = re.compile(r"[a-zA-Z_]\w*", re.ASCII)
+
+_FUNCTIONS: dict[str, fn.Function] = {
+    **fn.COMMON,
+    "pow": fn.power,
+    "sqrt": partial(fn.root, 2.0),
+    "log": fn.logarithm,
+    "log2": lambda x: fn.logarithm(x, 2.0),
+    "log10": lambda x: fn.logarithm(x, 10.0),
+    "sign": lambda x: apply("sign", x),
+}
+_OPERATORS: dict[str, fn.Function] = {
+    "+": fn.total,
+    "-": fn.minus,
+    "*": fn.product,
+    "/": fn.ratio,
+    "^": fn.power,
+    "!": fn.negation,
+    "&&": fn.every,
+    "||": fn.some,
+    "<": fn.chain("less"),
+    "<=": fn.chain("less_equal"),
+    ">": fn.chain("greater"),
+    ">=": fn.chain("greater_equal"),
+    "==": fn.chain("equal"),
+    "!=": fn.chain("not_equal"),
+}
+_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+
+
+def parse_formula(text: str, place: str) -> Expr:
+    """The formula in a cell. `time` stays a plain name here."""
+    if IDENTIFIER.fullmatch(text):
+        return _TRUTH_VALUES.get(text, text)
+    try:
+        return _parse(text)
+    except ValueError as error:
+        raise ValueError(f"The formula {text[:80]!r} on {place} cannot be read. {error}") from None
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> Expr:
+    # Version 1 was long read by SymPy, so published tables write powers both ways.
+    text = text.replace("**", "^")
+    _check_size(text)
+    nodes = [_syntax_tree(text)]
+    for node in nodes:
+        nodes += _branches(node)
+    values: dict[Any, Any] = {}
+    for node in reversed(nodes):
+        values[node] = _value(node, [values.pop(branch) for branch in _branches(node)])
+    return values[nodes[0]]
+
+
+def _check_size(text: str) -> None:
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"It is longer than the limit of {MAX_LENGTH:,} characters.")
+    brackets = accumulate({"(": 1, ")": -1}.get(character, 0) for character in text)
+    # Runs of signs and towers of powers nest without brackets.
+    runs = re.findall(r"(?:[-+!]\s*)+|(?:\^[^*/^+]*)+", text)
+    signs = (sum(map(run.count, "^" if run[0] == "^" else "-+!")) for run in runs)
+    if max([0, *brackets, *signs]) > MAX_NESTING:
+        raise ValueError(f"It nests past the limit of {MAX_NESTING} deep.")
+
+
+def _syntax_tree(text: str) -> Any:
+    # Importing petab takes a second, which tables of plain names and numbers never need.
+    from petab.v1.math import sympify as grammar
+
+    lexer = grammar.PetabMathExprLexer(grammar.InputStream(text))
+    parser = grammar.PetabMathExprParser(grammar.CommonTokenStream(lexer))
+    for stage in lexer, parser:
+        stage.removeErrorListeners()
+        stage.addErrorListener(grammar.MathErrorListener())
+    try:
+        return parser.petabExpression()
+    except RecursionError:
+        raise ValueError("It nests too deep.") from None
+
+
+def _branches(node: Any) -> list[Any]:
+    return [child for child in node.getChildren() if child.getChildCount()]
+
+
+def _value(node: Any, args: list[Any]) -> Any:
+    """The value of a node of the grammar, given those of its branches."""
+    words = [child.getText() for child in node.getChildren() if not child.getChildCount()]
+    match type(node).__name__.removesuffix("Context"):
+        case "Number":
+            return float(words[0])
+        case "BooleanLiteral":
+            return _TRUTH_VALUES[words[0].lower()]
+        case "Var" | "Comp_op":
+            return words[0]
+        case "ArgumentList":
+            return args
+        case "FunctionCall":
+            if words[0] not in _FUNCTIONS:
+                raise ValueError(f"PEtab has no function {words[0]!r}.")
+            return fn.call(words[0], _FUNCTIONS[words[0]], args[0])
+        case "ComparisonExpr":
+            return _OPERATORS[args[1]](args[0], args[2])
+    return _OPERATORS[words[0]](*args) if words and words[0] in _OPERATORS else args[0]

@@ -1,0 +1,109 @@
+"""The observable and measurement tables."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .._expression import Expr, symbols
+from ._files import Files
+from ._sheet import Sheet
+
+_NOISE = ("normal", "laplace", "log-normal", "log-laplace")
+_KINDS = ("observable", "noise")
+
+
+class Observable(NamedTuple):
+    """`placeholders` has the observable's and then the noise's. `scale` is lin, log or log10."""
+
+    formula: Expr
+    noise: Expr
+    distribution: str
+    scale: str
+    placeholders: tuple[list[str], ...]
+    place: str
+
+
+class Measurement(NamedTuple):
+    """A row. `experiment` is its experiment, or its two conditions in version 1."""
+
+    observable: str
+    experiment: tuple[str, ...]
+    time: float
+    value: float
+    placeholders: dict[str, Expr]
+    place: str
+
+
+def read_observables(files: Files) -> dict[str, Observable]:
+    observables: dict[str, Observable] = {}
+    for sheet in files.sheets["observable"]:
+        formulas = zip(*map(sheet.formulas, ("observableFormula", "noiseFormula")), strict=True)
+        noises = sheet.choices("noiseDistribution", _NOISE, "normal")
+        scales = sheet.choices("observableTransformation", ("lin", "log", "log10"), "lin")
+        listed = [sheet.lists(f"{kind}Placeholders") for kind in _KINDS]
+        for row, (name, pair) in enumerate(
+            zip(sheet.identifiers("observableId"), formulas, strict=True)
+        ):
+            place = sheet.where(row)
+            if name in observables:
+                raise ValueError(
+                    f"{name!r} is on {observables[name].place} and on {place}. Keep one."
+                )
+            if files.version == 1:
+                placeholders = tuple(_numbered(kind, name, pair, place) for kind in _KINDS)
+            else:
+                placeholders = tuple(list(map(str, column[row])) for column in listed)
+            scale = "log" if noises[row].startswith("log-") else scales[row]
+            distribution = noises[row].removeprefix("log-")
+            observables[name] = Observable(*pair, distribution, scale, placeholders, place)
+    return observables
+
+
+def _numbered(kind: str, observable: str, formulas: tuple[Expr, ...], place: str) -> list[str]:
+    """The placeholders of version 1, which are known by their names."""
+    pattern = re.compile(rf"{kind}Parameter\d+_{observable}")
+    used = set(filter(pattern.fullmatch, symbols(formulas)))
+    names = [f"{kind}Parameter{number + 1}_{observable}" for number in range(len(used))]
+    if used != set(names):
+        raise ValueError(f"The {kind}Parameters on {place} must be numbered from 1 without gaps.")
+    return names
+
+
+def read_measurements(files: Files, observables: dict[str, Observable]) -> list[Measurement]:
+    sheets = files.sheets["measurement"]
+    rows = [row for sheet in sheets for row in _read_rows(sheet, files.version, observables)]
+    if not rows:
+        raise ValueError(
+            f"{sheets[0].table.name} has no rows. Add one for each observable and time of "
+            "interest; its measurement may be empty."
+        )
+    return rows
+
+
+def _read_rows(sheet: Sheet, version: int, known: dict[str, Observable]) -> Iterator[Measurement]:
+    if version == 1:
+        columns = [
+            sheet.text("preequilibrationConditionId"),
+            sheet.identifiers("simulationConditionId"),
+        ]
+    else:
+        columns = [sheet.text("experimentId")]
+    times, values = sheet.numbers("time", required=True), sheet.numbers("measurement")
+    given = [sheet.lists(f"{kind}Parameters") for kind in _KINDS]
+    for row, name in enumerate(sheet.identifiers("observableId")):
+        place = sheet.where(row)
+        if name not in known:
+            raise ValueError(f"The observable {name!r} on {place} is not in the observable table.")
+        if math.isinf(values[row]):
+            raise ValueError(f"The measurement on {place} is infinite. Correct or empty the cell.")
+        filled: dict[str, Expr] = {}
+        for kind, placeholders, column in zip(_KINDS, known[name].placeholders, given, strict=True):
+            if len(column[row]) != len(placeholders):
+                raise ValueError(
+                    f"{kind}Parameters on {place} has {len(column[row])} entries, but {name!r} "
+                    f"has {len(placeholders)} placeholders for them."
+                )
+            filled.update(zip(placeholders, column[row], strict=True))
+        experiment = tuple(column[row] for column in columns)
+        yield Measurement(name, experiment, times[row], values[row], filled, place)

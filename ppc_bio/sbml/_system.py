@@ -1,0 +1,215 @@
+"""An SBML model, ready to be built into PyMC models."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+from pytensor.tensor import TensorVariable
+
+from ..ode import ODE
+from ..ode._tracing import known_names
+from ..ode._values import as_value
+from ._dynamics import Dynamics
+from ._events import HELD_PREFIX, NEVER, START, Change, timed_changes
+from ._expression import TIME, Expr, substitute, symbols
+from ._tensors import to_tensors
+
+_GIVEN = "@given "
+
+
+class SBMLSystem:
+    """The equations of an SBML file. `read_sbml` makes one.
+
+    Attributes
+    ----------
+    params : mapping
+        The value of each parameter, compartment and named stoichiometry that follows no rule. A
+        reaction's own parameter is ``"reaction.parameter"``. NaN stands for no value.
+    initial : mapping
+        The starting value of each species, and of whatever else has a rate rule. A species is a
+        concentration, or an amount if it has only substance units, as in the file's formulas.
+    """
+
+    def __init__(self, dynamics: Dynamics) -> None:
+        self._dynamics = dynamics
+        self._changes = timed_changes(dynamics)
+        found = dynamics.description
+        values = {
+            name: value if isinstance(value, float) else math.nan
+            for name, value in zip(found.start, dynamics.start(found.start, {}, 0.0), strict=True)
+        }
+        moving = {*found.species, *found.rate_rules}
+        self.params = {k: v for k, v in values.items() if k not in moving}
+        self.initial = {k: v for k, v in values.items() if k in moving}
+
+    def __repr__(self) -> str:
+        return (
+            f"<SBML system from {self._dynamics.description.name}: "
+            f"{len(self._dynamics.derivatives)} states, {len(self.params)} parameters>"
+        )
+
+    def build(
+        self,
+        name: str,
+        times: Any = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        initial: Mapping[str, Any] | None = None,
+        outputs: Collection[str] | None = None,
+        **options: Any,
+    ) -> dict[str, TensorVariable]:
+        """Solve the system inside the current PyMC model.
+
+        Parameters
+        ----------
+        name : str
+            The name of the block.
+        times : array_like
+            The output times.
+        params, initial : mapping, optional
+            Numbers or model variables in place of the file's values. Each replaces its own
+            initial assignment, and the other initial assignments follow it.
+        outputs : collection of str, optional
+            What to keep beside the states. By default that is whatever varies, reaction rates
+            included, and each species as ``<id>_amount`` and ``<id>_concentration``.
+        **options
+            The other options of `ODE`, such as ``doses``, ``dims`` and ``rtol``.
+
+        Returns
+        -------
+        dict
+            The Deterministic of each state and output, by name.
+        """
+        dynamics, t0 = self._dynamics, float(options.get("t0", 0))
+        given = self._overrides(params, initial, options.get("units") or {})
+        changes = self._happening(given, t0)
+        groups = [dynamics.derivatives, self._outputs(outputs, given)]
+        groups += [change.values for change in changes]
+        changed = [target for change in changes for target in change.values]
+        used = symbols([*(formula for group in groups for formula in group.values()), *changed])
+        names = [key for key in dict.fromkeys([*dynamics.derivatives, *used]) if key != TIME]
+        values = dict(zip(names, self._start(names, given, t0), strict=True))
+        # The solver refuses an infinite input, which a file may well use as a limit.
+        constants = {
+            key: values.pop(key)
+            for key, value in list(values.items())
+            if isinstance(value, float) and not math.isfinite(value)
+            if key not in (*dynamics.derivatives, *changed, *given)
+        }
+        tracer = _Tracer(dynamics.derivatives, constants, options.get("time_dim", "time"))
+        inputs = dict(zip(values, _evaluate(list(values.values()), given), strict=True))
+        moments = _evaluate([change.time for change in changes], given)
+        derivatives, kept, *updates = (partial(tracer.trace, group) for group in groups)
+        return ODE(
+            name,
+            lambda t, y, p: (derivatives(t, y, p), kept(t, y, p)),
+            initial={tracer.label(key): inputs.pop(key) for key in dynamics.derivatives},
+            params={tracer.label(key): value for key, value in inputs.items()},
+            times=times,
+            assignments=[*zip(moments, updates, strict=True), *options.pop("assignments", ())],
+            **options,
+        )
+
+    def _overrides(
+        self, params: Mapping[str, Any] | None, initial: Mapping[str, Any] | None, units: Any
+    ) -> dict[str, Any]:
+        found, given = self._dynamics.description, {**(params or {}), **(initial or {})}
+        for key in given:
+            if key in found.rules:
+                raise ValueError(
+                    f"{key!r} is a reaction or follows an assignment rule in {found.name}, so it "
+                    "cannot be given a value. Set the parameters of its formula."
+                )
+            if key not in found.start:
+                local = [name for name in found.start if name.endswith(f".{key}")]
+                raise ValueError(
+                    f"{found.name} has no parameter or species {key!r}. "
+                    f"{known_names(key, local or found.start)}"
+                )
+        for key in found.assigned_at_start:
+            formula = found.start.get(key) or 0.0
+            if key not in given and (used := [s for s in symbols([formula]) if s in units]):
+                raise ValueError(
+                    f"`units` names {used[0]!r}, which the initial assignment of {key!r} uses, and "
+                    f"initial assignments are not converted. Give {key!r} a value of its own."
+                )
+        return given
+
+    def _outputs(self, names: Collection[str] | None, given: Mapping[str, Any]) -> dict[str, Expr]:
+        dynamics, found = self._dynamics, self._dynamics.description
+        if names is None:
+            model = pm.modelcontext(None)
+            assigned = [target for event in found.events for target in event.changes]
+            derived = [
+                name
+                for name in (*found.assigned_at_start, *found.declared_variable)
+                if name not in given and model.name_for(name) not in model.named_vars
+            ]
+            names = [*found.species, *found.rate_rules, *found.rules, *assigned, *derived]
+            names += dynamics.species_views()
+        return dynamics.outputs(names)
+
+    def _happening(self, given: Mapping[str, Any], t0: float) -> list[Change]:
+        """The events' changes that can happen, with times in terms of the given variables."""
+        times = substitute((change.time for change in self._changes), {START: t0})
+        times = self._start(times, given, t0)
+        changes = [Change(t, change.values) for t, change in zip(times, self._changes, strict=True)]
+        return [change for change in changes if change.time != NEVER]
+
+    def _start(self, exprs: Iterable[Expr], given: Mapping[str, Any], t0: float) -> list[Expr]:
+        known = {
+            key: float(value) if isinstance(value, int | float | np.number) else _GIVEN + key
+            for key, value in given.items()
+        }
+        exprs = list(exprs)
+        held = {key: 0.0 for key in symbols(exprs) if key.startswith(HELD_PREFIX)}
+        values = self._dynamics.start(exprs, known | held, t0)
+        if unset := [key for key in symbols(values) if not key.startswith(_GIVEN)]:
+            raise ValueError(
+                f"{self._dynamics.description.name} gives no value for {', '.join(unset)}. "
+                "Pass one in `params` or `initial`."
+            )
+        return values
+
+
+class _Tracer(NamedTuple):
+    """Turns formulas into the functions of `t`, `y` and `p` that `ODE` calls."""
+
+    states: Collection[str]
+    constants: Mapping[str, Expr]
+    time_dim: str
+
+    def label(self, key: str) -> str:
+        """A file may call a variable "time", which is the name of a dimension here."""
+        return f"{key}_" if key == self.time_dim else key
+
+    def trace(self, formulas: Mapping[str, Expr], t: Any, y: Any, p: Any) -> dict[str, Any]:
+        def value_of(key: str) -> Any:
+            return t if key == TIME else (y if key in self.states else p)[self.label(key)]
+
+        tensors = to_tensors(substitute(formulas.values(), self.constants), value_of)
+        return dict(zip(map(self.label, formulas), tensors, strict=True))
+
+
+def _evaluate(exprs: list[Expr], given: Mapping[str, Any]) -> list[Any]:
+    """Numbers, the user's own values untouched, and tensors for what is derived from those."""
+
+    def own(key: str) -> Any:
+        return given[key.removeprefix(_GIVEN)]
+
+    derived = [expr for expr in exprs if not isinstance(expr, float | str)]
+    values = {key: as_value(own(key), repr(key.removeprefix(_GIVEN))) for key in symbols(derived)}
+    for expr in derived if any(value.shape for value in values.values()) else ():
+        vectors = {key: values[key] for key in symbols([expr]) if values[key].shape}
+        labelled = any(axis is not None for value in vectors.values() for axis in value.labels)
+        if labelled or len({(value.shape, value.names) for value in vectors.values()}) > 1:
+            raise ValueError(
+                f"The file computes a starting value from {', '.join(vectors).replace(_GIVEN, '')}"
+                ". Give these as numbers, or as model variables with the same dims (pm.Data "
+                "holds fixed ones)."
+            )
+    tensors = dict(zip(derived, to_tensors(derived, lambda key: values[key].data), strict=True))
+    return [own(expr) if isinstance(expr, str) else tensors.get(expr, expr) for expr in exprs]
