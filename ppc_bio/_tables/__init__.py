@@ -4,7 +4,7 @@ from ._layout import name_key
 from ._numbers import MISSING
 from ._read import read_chunks, read_rows, read_table
 from ._rows import COMMENT, Row
-from ._source import FilePath, format_suffix
+from ._source import FilePath, format_suffix, read_blocks
 from ._table import Table, checked_text, find_column
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "find_column",
     "format_suffix",
     "name_key",
+    "read_blocks",
     "read_chunks",
     "read_rows",
     "read_table",

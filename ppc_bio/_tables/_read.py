@@ -179,7 +179,7 @@ def _parse_regular(block: str, layout: Layout) -> pa.Table | None:
             pa.py_buffer(data),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**30),
             pyarrow.csv.ParseOptions(
-                layout.separator, quote_char=quoted and '"', ignore_empty_lines=False
+                delimiter=layout.separator, quote_char=quoted and '"', ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()), check_utf8=False

@@ -1,0 +1,51 @@
+"""A file's other columns as numbers, flags or text."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._tables import MISSING, Table, name_key
+from ._notes import note
+
+_NUMERIC = {"score", "combinedscore", "weight"}
+_IDENTIFIER = re.compile(r"(^|[\W_])ids?($|[\W_])|pmid|pubmed|entrez|reference", re.IGNORECASE)
+_TRUE, _FALSE = ["true", "yes"], ["false", "no"]
+
+
+def typed_column(table: Table, column: str) -> tuple[np.ndarray | pd.Series, list[str]]:
+    """A column in the type that its cells share, and a note if a few cells spoil the numbers."""
+    if name_key(column) in _NUMERIC:
+        return table.numbers(column), []
+    cells = table.strings(column)
+    if _IDENTIFIER.search(column):
+        return _text(cells), []
+    words = pc.utf8_lower(cells)
+    filled = ~_among(words, MISSING)
+    true = _among(words, _TRUE)
+    if filled.any() and (true | _among(words, _FALSE))[filled].all():
+        return true, note(f"Took {{}} in {column!r} as false", (~filled).sum(), "empty cell")
+    others = np.flatnonzero(table.non_numbers(column))
+    if filled.any() and not len(others):
+        return _whole_if_possible(table.numbers(column)), []
+    if 2 * len(others) > filled.sum():
+        return _text(cells), []
+    places = (f"{cells[row].as_py()!r} on {table.unit} {table.lines[row]}" for row in others)
+    return _text(cells), note(
+        f"Kept {column!r} as text because of {{}}", len(others), "cell", places
+    )
+
+
+def _among(words: pa.ChunkedArray, choices: list[str] | tuple[str, ...]) -> np.ndarray:
+    return pc.is_in(words, pa.array(choices)).to_numpy()
+
+
+def _text(cells: pa.ChunkedArray) -> pd.Series:
+    return cells.to_pandas()
+
+
+def _whole_if_possible(values: np.ndarray) -> np.ndarray:
+    whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()
+    return values.astype(int) if whole else values

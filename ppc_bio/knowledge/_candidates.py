@@ -1,0 +1,84 @@
+"""What networks and cross-layer tables share: distinct, annotated candidate pairs."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from .._tables import find_column
+from ._listing import Ends, Side
+from ._merge import merge_rows, pair_keys
+from ._notes import describe, examples, note
+
+
+class Candidates:
+    """Distinct pairs in the order in which they were first listed."""
+
+    directed: bool
+    edges: pd.DataFrame
+    source_index: np.ndarray
+    target_index: np.ndarray
+    notes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.source_index)
+
+    def __contains__(self, column: str) -> bool:
+        return find_column(list(self.edges), [column], "The table") is not None
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        """A column of `edges` as an array, with a value for each candidate."""
+        if not isinstance(column, str):
+            raise TypeError(f"Expected a column's name, not {column!r}. The rows are in .edges.")
+        found = find_column(list(self.edges), [column], "The table")
+        if found is None:
+            raise KeyError(f"No column {column!r}. The columns are {list(self.edges)}.")
+        return self.edges[found].to_numpy(copy=True)
+
+    def _merge(self, ends: Ends) -> None:
+        source, target, annotations, notes = ends
+        merged = merge_rows(pair_keys(source.index, target.index, self.directed), annotations)
+        kind = "repeated row" if self.directed else "repeated or reversed row"
+        self.notes = (
+            *notes,
+            *note("Merged {}", len(merged.repeats), kind, self._pair_names(ends, merged.repeats)),
+            *merged.notes,
+            *note(
+                "Set the sign to unknown for {} listed with conflicting signs",
+                len(merged.conflicts),
+                "pair",
+                self._pair_names(ends, merged.conflicts),
+            ),
+        )
+        self._store(source.take(merged.first), target.take(merged.first), merged.annotations)
+
+    def _restricted(self, source: Side, target: Side, notes: list[str]) -> Self:
+        """A copy without the pairs that have an end at -1."""
+        keep = (source.index >= 0) & (target.index >= 0)
+        if len(self) and not keep.any():
+            raise ValueError(
+                f"None of the {len(self):,} pairs has both ends among the names given. "
+                + " ".join(notes)
+            )
+        lost = note(f"Dropped {{}} of {len(self):,} with those ends", (~keep).sum(), "pair")
+        other = copy(self)
+        other.notes = (*self.notes, *notes, *lost)
+        annotations = self.edges.drop(columns=["source", "target"])[keep]
+        other._store(source.take(keep), target.take(keep), annotations.reset_index(drop=True))
+        return other
+
+    def _store(self, source: Side, target: Side, annotations: pd.DataFrame) -> None:
+        self.source_index, self.target_index = source.index, target.index
+        labels = pd.DataFrame({"source": source.labels(), "target": target.labels()})
+        self.edges = pd.concat([labels, annotations], axis=1)
+
+    def _pair_names(self, ends: Ends, rows: np.ndarray) -> Iterator[str]:
+        source, target, mark = ends.source, ends.target, "→" if self.directed else "–"
+        for row in rows:
+            yield f"{source.names[source.index[row]]}{mark}{target.names[target.index[row]]}"
+
+    def _describe(self, size: str) -> str:
+        annotations = examples(self.edges.columns[2:], 8)
+        return describe(f"{size}; annotations: {annotations}" if annotations else size, self.notes)

@@ -1,0 +1,159 @@
+"""What STRING, BioGRID and miRTarBase files mean beyond their rows."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._tables import Table, find_column
+from ._listing import Listing
+from ._notes import counted, examples, note
+
+_STRING_SCORE = "combined_score"
+# For each end, the columns that name its organism. The first is preferred in notes.
+_ORGANISM_COLUMNS = {
+    end: [*(f"Organism {kind} Interactor {side}" for kind in ("Name", "ID", "")), f"Species ({of})"]
+    for end, side, of in (("source", "A", "miRNA"), ("target", "B", "Target Gene"))
+}
+
+
+def filter_by_score(
+    chunks: Iterable[Table], min_score: float | None
+) -> tuple[Table, np.ndarray | None, list[str]]:
+    """The rows that reach `min_score`, their scores if they are STRING's (on 0–1), and notes."""
+    kept, scores, scale = [], [], None
+    low = unscored = 0
+    for chunk in chunks:
+        string_column = chunk.find(_STRING_SCORE)
+        if len(chunk) and (string_column or min_score is not None):
+            score = chunk.numbers(string_column or _score_column(chunk))
+            if string_column:
+                scale = scale or _string_scale(score, min_score)
+                score /= scale
+            if min_score is not None:
+                low, unscored = low + (score < min_score).sum(), unscored + np.isnan(score).sum()
+                chunk, score = chunk.take(score >= min_score), score[score >= min_score]
+            scores.append(score)
+        kept.append(chunk)
+    table = Table.concat(kept)
+    notes = note(f"Dropped {{}} with a score below {min_score}", low, "row")
+    notes += note("Dropped {} with no score to compare with min_score", unscored, "row")
+    if notes and not len(table):
+        raise ValueError(f"No row of {table.name} reaches min_score={min_score}. Lower it.")
+    return table, np.concatenate(scores) if scale else None, notes
+
+
+def _score_column(table: Table) -> str:
+    if column := table.find("score", "confidence", "weight"):
+        return column
+    raise ValueError(
+        f"min_score needs a column named score, combined_score, confidence or weight, but "
+        f"{table.name} has {table.columns[:40]}. Rename the column, or leave min_score out."
+    )
+
+
+def _string_scale(scores: np.ndarray, min_score: float | None) -> int:
+    """Bulk files score to 1000, and web exports to 1."""
+    if min_score is not None and min_score > 1:
+        raise ValueError(
+            f"min_score={min_score} is above 1, but STRING's scores are read on a scale of 0 to "
+            f"1. Use min_score={min_score / 1000:g}."
+        )
+    return 1000 if (scores > 1).any() else 1
+
+
+def fill_biogrid_gaps(table: Table) -> Table:
+    """A BioGRID table with "-" emptied, and systematic names for genes with no symbol."""
+    if not table.find("Official Symbol Interactor A"):
+        return table
+    cells = {column: table.strings(column) for column in table.columns}
+    cells = {name: pc.if_else(pc.equal(text, "-"), "", text) for name, text in cells.items()}
+    for end in "AB":
+        symbol = table.find(f"Official Symbol Interactor {end}")
+        systematic = table.find(f"Systematic Name Interactor {end}")
+        if symbol and systematic:
+            cells[symbol] = pc.if_else(
+                pc.equal(cells[symbol], ""), cells[systematic], cells[symbol]
+            )
+    return replace(table, cells=pa.table(cells))
+
+
+def separate_organisms(listing: Listing, organism: str | int | None, name: str) -> None:
+    """Keep one organism's rows, or keep apart the genes that share a symbol across organisms."""
+    columns = {
+        end: [c for n in names if (c := find_column(list(listing.rows), [n], name))]
+        for end, names in _ORGANISM_COLUMNS.items()
+    }
+    if not all(columns.values()):
+        if organism is not None:
+            raise ValueError(f"{name} has no organism columns. Leave organism out.")
+        return
+    shown = {end: listing.rows[names[0]].astype(str) for end, names in columns.items()}
+    counts = pd.concat(shown.values()).value_counts().drop("", errors="ignore")
+    if organism is not None:
+        _keep_organism(listing, columns, str(organism), f"{name} has {examples(counts.index, 8)}")
+    elif len(counts) > 1:
+        listing.notes += [
+            f"Kept rows from {counted(len(counts), 'organism')} ({examples(counts.index)}); "
+            f"organism={counts.index[0]!r} keeps the commonest alone."
+        ]
+        _qualify_shared_symbols(listing, shown, list(counts.index))
+
+
+def _keep_organism(
+    listing: Listing, columns: dict[str, list[str]], organism: str, available: str
+) -> None:
+    keep = np.ones(len(listing.rows), bool)
+    for names in columns.values():
+        words = (listing.rows[column].astype(str).str.casefold() for column in names)
+        keep &= np.any([word == organism.casefold() for word in words], axis=0)
+    if not keep.any():
+        raise ValueError(f"No row has both ends in organism={organism!r}: {available}.")
+    listing.rows = listing.rows[keep]
+    listing.notes += note(f"Dropped {{}} with an end outside {organism}", (~keep).sum(), "row")
+
+
+def _qualify_shared_symbols(
+    listing: Listing, organisms: dict[str, pd.Series], commonest_first: list[str]
+) -> None:
+    """The commonest organism that uses a symbol keeps it, and the others get a suffix."""
+    ends = {
+        end: pd.DataFrame({"symbol": listing.rows[end], "organism": organism})
+        for end, organism in organisms.items()
+    }
+    genes = pd.concat(ends.values()).drop_duplicates()
+    genes = genes[(genes != "").all(axis=1)]
+    rank = genes["organism"].map({name: at for at, name in enumerate(commonest_first)})
+    genes = genes.iloc[np.argsort(rank.to_numpy(), kind="stable")]
+    others = pd.MultiIndex.from_frame(genes[genes["symbol"].duplicated()])
+    for end, gene in ends.items():
+        qualified = gene["symbol"] + " (" + gene["organism"] + ")"
+        listing.rows[end] = gene["symbol"].mask(
+            pd.MultiIndex.from_frame(gene).isin(others), qualified
+        )
+    renamed = [f"{symbol} ({organism})" for symbol, organism in others]
+    listing.notes += note(
+        "Renamed {} whose symbol another organism uses", len(renamed), "gene", renamed
+    )
+
+
+def weigh_mirna_evidence(listing: Listing, name: str) -> None:
+    """Drop miRTarBase's evidence against, and mark the pairs that have both kinds."""
+    rows = listing.rows
+    column = find_column(list(rows), ["Support Type"], name)
+    if column is None:
+        return
+    against = rows[column].astype(str).str.contains(r"(?i)^non.?functional").to_numpy(bool)
+    pairs = rows["source"] + "→" + rows["target"]
+    contested = pairs.isin(pairs[against].unique()).to_numpy() & ~against
+    listing.rows = rows.assign(contested=contested)[~against]
+    if find_column(list(rows), ["sign"], name) is None:
+        listing.rows["sign"] = -1
+    both = pairs[contested].unique()
+    listing.notes += [
+        *note("Dropped {} of evidence against a link", against.sum(), "row", pairs[against]),
+        *note("Marked {} with evidence for and against as contested", len(both), "pair", both),
+    ]

@@ -1,0 +1,52 @@
+"""A table read from a file, as a listing."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from .._tables import Table
+from ._annotations import typed_column
+from ._columns import Column, EndNames, annotation_names, find_ends
+from ._listing import Listing
+from ._notes import note
+
+
+def end_columns(table: Table, ends: EndNames, source: Column, target: Column) -> tuple[str, str]:
+    """The source and target columns of a table, or an error that shows how it starts."""
+    named = isinstance(source, str) or isinstance(target, str)
+    usable = table.has_header or not named
+    if usable and (found := find_ends(table.columns, ends, source, target, table.name)):
+        return found
+    start = table.columns
+    if not table.has_header:
+        start = [table.strings(column)[0].as_py() for column in start if len(table)]
+    problem = "Cannot tell which columns hold the source and the target"
+    if named:
+        problem = f"Found no header with source={source!r} and target={target!r}"
+    raise ValueError(
+        f"{problem} in {table.name}, which starts with {start[:40]}. Name two columns with "
+        "source= and target=, or for a file with no header give positions: source=0, target=1."
+    )
+
+
+def table_listing(
+    table: Table,
+    ends: EndNames,
+    source: Column,
+    target: Column,
+    wanted: Sequence[str] | None = None,
+) -> Listing:
+    """The rows of a table, with every other column, or the first of `wanted`, as annotations."""
+    found = end_columns(table, ends, source, target)
+    if not len(table):
+        raise ValueError(f"{table.name} has a header but no rows. Download or save it again.")
+    columns = {
+        name: table.checked_strings(column).to_pandas()
+        for name, column in zip(("source", "target"), found, strict=True)
+    }
+    notes = note("Skipped {} above the table", len(table.skipped), table.unit, table.skipped)
+    for column, name in annotation_names(table.columns, found).items():
+        if wanted is None or column == table.find(*wanted):
+            columns[name], column_notes = typed_column(table, column)
+            notes += column_notes
+    return Listing(pd.DataFrame(columns).set_axis(table.lines), table.unit, notes=notes)

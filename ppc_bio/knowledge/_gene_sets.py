@@ -1,0 +1,206 @@
+"""Named sets of genes, which may overlap."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._tables import find_column
+from ._columns import SET_ENDS, Column
+from ._identifiers import as_identifiers, identifier, match
+from ._inputs import check_oriented, is_matrix, matrix_listing, to_listing
+from ._listing import Side, usable_rows
+from ._merge import merge_rows, pair_keys
+from ._notes import counted, describe, examples, note
+
+
+class GeneSets:
+    """Named sets of genes, such as pathways. Sets may overlap, and members may have weights.
+
+    Parameters
+    ----------
+    sets
+        A dict from each set's name to its genes, or to a dict of their weights. Also a long
+        DataFrame with the columns `source`, `target` and perhaps `weight`, a NetworkX DiGraph
+        from sets to genes, or a sets × genes matrix, sparse or as a labelled DataFrame.
+    genes
+        The measured genes, in order. Other members are dropped, and genes in no set are kept.
+        For a sparse matrix, the names of its columns.
+    min_size
+        Sets with fewer members, among `genes` if given, are dropped.
+    names
+        For a sparse matrix, the names of its rows.
+    source, target
+        The columns of a long table that hold the set and the gene, if they have other names.
+
+    Attributes
+    ----------
+    names, genes : list of str
+    membership : scipy.sparse.csr_array
+        Sets × genes, with 1 for each member.
+    weights : scipy.sparse.csr_array or None
+        The members' weights in the same pattern, if any were given.
+    sizes : numpy.ndarray
+        The number of members of each set.
+    notes : tuple of str
+        What was merged or dropped.
+
+    Examples
+    --------
+    >>> sets = GeneSets({"P": ["g1", "g2"], "Q": ["g2", "g3", "g3"]})
+    >>> sets
+    GeneSets: 2 sets over 3 genes
+      Merged 1 repeated member (g3 in Q).
+    >>> sets["P"]
+    ['g1', 'g2']
+    """
+
+    names: list[str]
+    genes: list[str]
+    membership: sparse.csr_array
+    weights: sparse.csr_array | None
+    sizes: np.ndarray
+    notes: tuple[str, ...]
+
+    def __init__(
+        self,
+        sets: Any,
+        genes: Any = None,
+        min_size: int = 1,
+        *,
+        names: Any = None,
+        source: Column = None,
+        target: Column = None,
+    ) -> None:
+        check_oriented(sets, "from sets to genes")
+        if names is not None and not sparse.issparse(sets):
+            raise TypeError("names labels the rows of a sparse matrix; other inputs have names.")
+        if is_matrix(sets):
+            listing = matrix_listing(sets, names, genes, ("names", "genes"))
+        else:
+            listing = to_listing(sets, SET_ENDS, source, target, "read_gene_sets")
+        owner, gene, annotations, notes = usable_rows(listing, sources_are_genes=False)
+        owner, gene = owner.ordered(listing.sources), gene.ordered(listing.targets)
+        weights = _weights(annotations, owner, gene)
+        merged = merge_rows(pair_keys(owner.index, gene.index, directed=True), weights)
+        repeats, conflicts = merged.repeats, merged.conflicts
+        notes += note("Merged {}", len(repeats), "repeated member", _members(owner, gene, repeats))
+        notes += merged.notes + note(
+            "Set the weight to 0 for {} listed with conflicting signs",
+            len(conflicts),
+            "member",
+            _members(owner, gene, conflicts),
+        )
+        self._history = notes
+        weight = merged.annotations["weight"].to_numpy() if "weight" in weights else None
+        self._store(owner.take(merged.first), gene.take(merged.first), weight)
+        self._select(genes, min_size, keep_genes=bool(listing.targets))
+
+    def restrict(self, genes: Any, min_size: int = 1) -> Self:
+        """The sets over exactly these genes, in this order, that keep `min_size` members.
+
+        Examples
+        --------
+        >>> GeneSets({"P": ["g1", "g2"], "Q": ["g3"]}).restrict(["g2", "g1", "g9"]).names
+        ['P']
+        """
+        other = copy(self)
+        other._select(genes, min_size, keep_genes=True)
+        return other
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __contains__(self, name: object) -> bool:
+        return identifier(name) in self._row
+
+    def __getitem__(self, name: str) -> list[str]:
+        """The members of a set, in the order in which they were listed."""
+        if name not in self:
+            raise KeyError(f"No gene set {name!r}. The sets are {examples(self.names)}")
+        row = self._row[identifier(name)]
+        start, stop = self.membership.indptr[row : row + 2]
+        return [self.genes[at] for at in self._gene.index[start:stop]]
+
+    def __repr__(self) -> str:
+        kind = "set" if self.weights is None else "weighted set"
+        size = f"{counted(len(self), kind)} over {counted(len(self.genes), 'gene')}"
+        return describe(f"GeneSets: {size}", self.notes)
+
+    def _select(self, genes: Any, min_size: int, keep_genes: bool) -> None:
+        if not isinstance(min_size, int | np.integer) or min_size < 1:
+            raise ValueError(f"min_size must be a whole number of at least 1, not {min_size!r}.")
+        if not len(self._gene.index):
+            raise ValueError(" ".join(["No gene set has any member.", *self._history]))
+        owner, gene, notes = self._owner, self._gene, list[str]()
+        if genes is not None:
+            genes = as_identifiers(genes, "genes")
+            moved, notes = match(self.genes, genes, "gene", "the gene sets", "the measured genes")
+            gene = gene.moved(moved, genes)
+        sizes = np.bincount(owner.index[gene.index >= 0], minlength=len(self))
+        large, noun = sizes >= min_size, "gene" if genes is None else "measured gene"
+        if not large.any():
+            raise ValueError(
+                f"No set is left: min_size={min_size}, and the largest has "
+                f"{counted(sizes.max(), noun)}. Lower min_size. {' '.join(notes)}".strip()
+            )
+        small = [self.names[at] for at in np.flatnonzero(~large)]
+        lacking = f"no {noun}s" if min_size == 1 else f"fewer than {min_size} {noun}s"
+        notes += note(f"Dropped {{}} with {lacking}", len(small), "set", small)
+        keep = (gene.index >= 0) & large[owner.index]
+        gene = gene.take(keep)
+        if genes is None and not keep_genes:
+            before, gene = len(gene.names), gene.ordered()
+            notes += note("Dropped {} found only in those sets", before - len(gene.names), "gene")
+        self._history = self._history + notes
+        weight = None if self._weight is None else self._weight[keep]
+        self._store(owner.take(keep).ordered(), gene, weight)
+        self.notes = (*self._history, *self._twin_notes())
+
+    def _store(self, owner: Side, gene: Side, weight: np.ndarray | None) -> None:
+        order = np.argsort(owner.index, kind="stable")
+        self._owner, self._gene = owner.take(order), gene.take(order)
+        self._weight = None if weight is None else weight[order]
+        self.names, self.genes = owner.names, gene.names
+        self._row = {name: row for row, name in enumerate(self.names)}
+        self.sizes = np.bincount(owner.index, minlength=len(self))
+        self.membership = self._matrix(np.ones(len(order)))
+        self.weights = None if self._weight is None else self._matrix(self._weight)
+
+    def _matrix(self, values: np.ndarray) -> sparse.csr_array:
+        shape = len(self), len(self.genes)
+        return sparse.csr_array((values, (self._owner.index, self._gene.index)), shape)
+
+    def _twin_notes(self) -> list[str]:
+        first: dict[bytes, str] = {}
+        members = np.split(self.membership.indices, self.membership.indptr[1:-1])
+        twins = [
+            name
+            for name, genes in zip(self.names, members, strict=True)
+            if first.setdefault(genes.tobytes(), name) != name
+        ]
+        return note("Kept {} with the same members as an earlier set", len(twins), "set", twins)
+
+
+def _weights(annotations: pd.DataFrame, owner: Side, gene: Side) -> pd.DataFrame:
+    """The members' weights as a table of one column, or of none."""
+    column = find_column(list(annotations), ["weight", "mor"], "The table")
+    if column is None:
+        return annotations[[]]
+    weight = pd.to_numeric(annotations[column], errors="coerce").to_numpy(float, na_value=np.nan)
+    if len(bad := np.flatnonzero(~np.isfinite(weight))):
+        raise ValueError(
+            f"No finite weight is given for {counted(len(bad), 'member')} "
+            f"({examples(_members(owner, gene, bad))}). Give a number for all members or none."
+        )
+    return pd.DataFrame({"weight": weight})
+
+
+def _members(owner: Side, gene: Side, rows: np.ndarray) -> Iterator[str]:
+    return (f"{gene.names[gene.index[row]]} in {owner.names[owner.index[row]]}" for row in rows)

@@ -1,0 +1,82 @@
+"""The form that every input takes on its way in: rows of pairs, not yet checked or merged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ._identifiers import encode, is_spreadsheet_damage, positions
+from ._notes import note
+
+
+@dataclass
+class Listing:
+    """Rows with `source`, `target` and annotations, indexed by what `unit` counts.
+
+    `sources` and `targets` fix an order, and may hold names that are in no row.
+    """
+
+    rows: pd.DataFrame
+    unit: str = "row"
+    sources: list[str] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Side(NamedTuple):
+    """One end of every pair, as positions among names."""
+
+    index: np.ndarray
+    names: list[str]
+
+    def take(self, rows: np.ndarray) -> "Side":
+        return Side(self.index[rows], self.names)
+
+    def moved(self, new_positions: np.ndarray, names: list[str]) -> "Side":
+        """The same ends among other names, -1 where they are absent."""
+        return Side(new_positions[self.index], names)
+
+    def ordered(self, first: Sequence[str] = ()) -> "Side":
+        """The same ends among `first` and then the names in use, as they first appear."""
+        names = list(dict.fromkeys([*first, *(self.names[at] for at in pd.unique(self.index))]))
+        return self.moved(positions(self.names, names), names)
+
+    def labels(self) -> pd.Index:
+        return pd.Index(self.names, dtype=str).take(self.index)
+
+
+class Ends(NamedTuple):
+    """The usable rows of a listing."""
+
+    source: Side
+    target: Side
+    annotations: pd.DataFrame
+    notes: list[str]
+
+
+def usable_rows(listing: Listing, sources_are_genes: bool = True) -> Ends:
+    """The rows of a listing in which both ends have an undamaged identifier."""
+    rows = listing.rows
+    source, target = Side(*encode(rows["source"])), Side(*encode(rows["target"]))
+    blank = (source.index < 0) | (target.index < 0)
+    keep, damaged = ~blank, dict[str, None]()
+    for side in (source, target) if sources_are_genes else (target,):
+        is_damaged = np.array([*map(is_spreadsheet_damage, side.names), False])
+        damaged |= dict.fromkeys(side.names[at] for at in np.flatnonzero(is_damaged))
+        keep &= ~is_damaged[side.index]
+    places = (f"{listing.unit} {label}" for label in rows.index[blank])
+    notes = [
+        *listing.notes,
+        *note("Dropped {} with an empty identifier", blank.sum(), "row", places),
+        *note(
+            "Dropped {} that a spreadsheet turned into a date, a number or an error; "
+            "take such names from the original file",
+            len(damaged),
+            "identifier",
+            damaged,
+        ),
+    ]
+    annotations = rows.drop(columns=["source", "target"])[keep]
+    return Ends(source.take(keep), target.take(keep), annotations, notes)

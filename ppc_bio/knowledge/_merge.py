@@ -1,0 +1,93 @@
+"""Merging the rows of a repeated pair into one."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._tables import name_key
+from ._notes import examples
+from ._signs import SIGNED_COLUMNS
+
+_P_VALUES = {"p", "pval", "pvalue", "padj", "adjpval", "qval", "qvalue", "fdr"}
+
+
+class Merged(NamedTuple):
+    """One row for each distinct pair, in the order of first appearance."""
+
+    first: np.ndarray
+    repeats: np.ndarray
+    annotations: pd.DataFrame
+    conflicts: np.ndarray
+    notes: list[str]
+
+
+def pair_keys(source: np.ndarray, target: np.ndarray, directed: bool) -> np.ndarray:
+    """A number for each pair, which both orders share unless it is directed."""
+    if not directed:
+        source, target = np.minimum(source, target), np.maximum(source, target)
+    return source.astype(np.int64) << 32 | target
+
+
+def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> Merged:
+    """Merge the rows that share a key.
+
+    `first` and `repeats` are positions of rows, and `conflicts` those of the first rows of
+    pairs listed with opposite signs.
+    """
+    group, _ = pd.factorize(keys)
+    is_first = np.diff(np.maximum.accumulate(group), prepend=-1) > 0
+    first, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
+    merged = annotations.iloc[first].reset_index(drop=True)
+    rules: dict[str, list[str]] = {}
+    conflicted = np.zeros(len(first), bool)
+    for name, column in annotations.items():
+        differing = _differing(column, repeats, first[group[repeats]])
+        if not len(differing):
+            continue
+        rows = np.isin(group, group[differing])
+        rule, values, conflicts = _combine(name, column[rows].reset_index(drop=True), group[rows])
+        if not pd.api.types.is_numeric_dtype(column):
+            merged[name] = merged[name].astype(object)
+        merged.loc[values.index, name] = values
+        conflicted[conflicts] = True
+        rules.setdefault(rule, []).append(name)
+    kept = "; ".join(f"{rule} for {examples(names)}" for rule, names in rules.items())
+    notes = [f"Where merged rows differed, kept {kept}."] if rules else []
+    return Merged(first, repeats, merged, first[conflicted], notes)
+
+
+def _differing(column: pd.Series, repeats: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """The repeated rows whose value is not that of their pair's first row."""
+    column = column.map(str, na_action="ignore") if column.dtype == object else column
+    later, earlier = column.array.take(repeats), column.array.take(firsts)
+    same = pd.array(later == earlier, "boolean").to_numpy(bool, na_value=False)
+    return repeats[~(same | (later.isna() & earlier.isna()))]
+
+
+def _combine(name: str, column: pd.Series, group: np.ndarray) -> tuple[str, pd.Series, Any]:
+    """The rule for a column, each group's value under it, and the groups with opposite signs."""
+    if column.dtype == object:
+        column = column.convert_dtypes(convert_string=False)
+    grouped = column.groupby(group)
+    if column.dtype.kind == "b":
+        return "true if any was true", grouped.any(), []
+    if column.dtype.kind not in "iuf":
+        return "every distinct value, joined by '|',", _joined(column, group), []
+    low, high = grouped.min(), grouped.max()
+    if name_key(name) in _P_VALUES:
+        return "the smallest value", low, []
+    if name_key(name) not in SIGNED_COLUMNS:
+        return "the largest value", high, []
+    opposite = ((low < 0) & (high > 0)).fillna(False)
+    strongest = high.mask((low < 0).fillna(False), low).mask(opposite, 0)
+    return "the strongest value, or 0 if signs were opposite,", strongest, low.index[opposite]
+
+
+def _joined(column: pd.Series, group: np.ndarray) -> pd.Series:
+    values: dict[int, dict[str, None]] = {}
+    for at, value, filled in zip(group.tolist(), column.tolist(), column.notna(), strict=True):
+        distinct = values.setdefault(at, {})
+        if filled and (text := str(value)):
+            distinct[text] = None
+    return pd.Series({at: "|".join(distinct) for at, distinct in values.items()}, dtype=object)

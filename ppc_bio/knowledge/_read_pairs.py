@@ -1,0 +1,153 @@
+"""Networks and cross-layer tables from files."""
+
+from collections.abc import Iterator
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+from .._tables import FilePath, Table, format_suffix, read_chunks
+from ._columns import PAIR_ENDS, Column, known_names
+from ._cross_layer import CrossLayer
+from ._databases import fill_biogrid_gaps, filter_by_score, separate_organisms, weigh_mirna_evidence
+from ._file_listing import end_columns, table_listing
+from ._headerless import looks_like_sif, name_columns, read_sif
+from ._listing import Listing
+from ._network import Network
+
+
+def read_network(
+    path: FilePath,
+    source: Column = None,
+    target: Column = None,
+    directed: bool = False,
+    min_score: float | None = None,
+    *,
+    nodes: Any = None,
+    organism: str | int | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+) -> Network:
+    """Read a network from STRING, BioGRID, OmniPath, a SIF file or any table of edges.
+
+    Parameters
+    ----------
+    path
+        A text file, compressed or not, or an Excel workbook.
+    source, target
+        The columns that hold the two ends, by name or position, if they are not recognised.
+    directed
+        Whether A→B and B→A are different candidates.
+    min_score
+        Rows with a lower score are dropped while reading. STRING's scores are on 0–1.
+    nodes
+        The nodes, in order. Edges to other nodes are dropped.
+    organism
+        Keep the rows with both ends in this organism, by name or taxon id (BioGRID).
+    encoding, decimal, sheet
+        The text encoding if not UTF-8, the decimal mark if ambiguous, and the workbook's sheet.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "links.txt")
+    >>> _ = path.write_text("protein1 protein2 combined_score\\nA B 900\\nB A 900\\nB C 150\\n")
+    >>> read_network(path, min_score=0.4)["score"]
+    array([0.9])
+    """
+    listing = _read(path, source, target, min_score, organism, encoding, decimal, sheet)
+    return Network(listing, directed, nodes)
+
+
+def read_cross_layer(
+    path: FilePath,
+    source: Column = None,
+    target: Column = None,
+    *,
+    min_score: float | None = None,
+    sources: Any = None,
+    targets: Any = None,
+    organism: str | int | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+) -> CrossLayer:
+    """Read links from CollecTRI, DoRothEA, OmniPath, TRRUST, miRTarBase or any table of them.
+
+    Parameters
+    ----------
+    path
+        A text file, compressed or not, or an Excel workbook.
+    source, target
+        The columns that hold the two ends, by name or position, if they are not recognised.
+    min_score
+        Rows with a lower score are dropped while reading.
+    sources, targets
+        The members of each layer, in order. Links to others are dropped.
+    organism
+        Keep the rows with both ends in this organism, by name (miRTarBase).
+    encoding, decimal, sheet
+        The text encoding if not UTF-8, the decimal mark if ambiguous, and the workbook's sheet.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "links.csv")
+    >>> _ = path.write_text("TF,target,mode\\nMYC,TERT,Activation\\nMYC,CDKN1A,Repression\\n")
+    >>> read_cross_layer(path)["sign"]
+    array([ 1, -1])
+    """
+    listing = _read(path, source, target, min_score, organism, encoding, decimal, sheet)
+    # A SIF file's list of nodes does not say which layer each is in.
+    listing.sources = []
+    return CrossLayer(listing, sources, targets)
+
+
+def _read(
+    path: FilePath,
+    source: Column,
+    target: Column,
+    min_score: float | None,
+    organism: str | int | None,
+    encoding: str | None,
+    decimal: str | None,
+    sheet: str | None,
+) -> Listing:
+    if min_score is not None and not (isinstance(min_score, Real) and min_score == min_score):
+        raise TypeError(f"min_score must be a number, such as 0.4, not {min_score!r}.")
+    chunks, nodes = _open(path, source, target, encoding, decimal, sheet)
+    first = next(chunks)
+    ends = end_columns(first, PAIR_ENDS, source, target)
+    table, scores, notes = filter_by_score(chain([first], chunks), min_score)
+    listing = table_listing(fill_biogrid_gaps(table), PAIR_ENDS, *map(table.columns.index, ends))
+    listing.sources, listing.notes = nodes, listing.notes + notes
+    if scores is not None:
+        listing.rows["score"] = scores
+    separate_organisms(listing, organism, table.name)
+    weigh_mirna_evidence(listing, table.name)
+    return listing
+
+
+def _open(
+    path: FilePath,
+    source: Column,
+    target: Column,
+    encoding: str | None,
+    decimal: str | None,
+    sheet: str | None,
+) -> tuple[Iterator[Table], list[str]]:
+    """The chunks of a file, with named columns if its format is known, and any listed nodes."""
+    by_hand = source is not None or target is not None
+    if by_hand or format_suffix(path) != ".sif":
+        known = known_names(PAIR_ENDS, source, target)
+        chunks = read_chunks(
+            path, known, min_known=2, encoding=encoding, decimal=decimal, sheet=sheet
+        )
+        first = next(chunks)
+        if by_hand or first.has_header or not len(first):
+            return chain([first], chunks), []
+        if not looks_like_sif(first):
+            named = name_columns(first)
+            return chain([named], (chunk.renamed(named.columns) for chunk in chunks)), []
+    table, nodes = read_sif(path, encoding, sheet)
+    return iter([table]), nodes
