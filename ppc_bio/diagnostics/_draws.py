@@ -7,9 +7,17 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import sparse
 
-from .._contract import Batch, BlockSpec, Values, VariableInfo, read_annotations, read_specs
+from .._contract import (
+    Batch,
+    BlockSpec,
+    Values,
+    VariableInfo,
+    annotate,
+    read_annotations,
+    read_specs,
+)
+from ._batches import dense
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,25 @@ class Layout:
 
     @cached_property
     def annotations(self) -> dict[str, dict[str, np.ndarray]]:
-        return read_annotations(self.constants)
+        annotations = read_annotations(self.constants)
+        for dim, times in self.view_times.items():
+            annotations.setdefault(dim, {}).setdefault("time", times)
+        return annotations
+
+    @cached_property
+    def view_times(self) -> dict[str, np.ndarray]:
+        """The times along the user's own dimensions over a `pm.ode` solve, which lack them."""
+        found = {}
+        for block in self.blocks:
+            for name, view in block.details.get("views", {}).items():
+                times = self.coords.get(block.details["time_dim"])
+                if name in self.variables and times is not None:
+                    found[self.variables[name].dims[view["time_axis"]]] = times
+        return {
+            dim: times
+            for dim, times in found.items()
+            if not np.array_equal(self.coords[dim], times)
+        }
 
     @cached_property
     def _coordinates(self) -> dict[tuple[str, ...], xr.Coordinates]:
@@ -40,6 +66,9 @@ class Layout:
             known = {dim: self.coords[dim] for dim in dims if dim in self.coords}
             self._coordinates[dims] = xr.Coordinates(known)
         return xr.DataArray(values, dims=("draw", *dims), coords=self._coordinates[dims])
+
+    def annotated(self, array: xr.DataArray) -> xr.DataArray:
+        return annotate(array, self.annotations)
 
 
 @dataclass(frozen=True)
@@ -59,8 +88,7 @@ class Draws:
         return self.batch.values[name]
 
     def dense(self, name: str) -> np.ndarray:
-        values = self.raw(name)
-        return values.toarray() if sparse.issparse(values) else values
+        return dense(self.raw(name))
 
     def labelled(self, name: str) -> xr.DataArray:
         return self.layout.label(self.dense(name), self.layout.variables[name].dims)

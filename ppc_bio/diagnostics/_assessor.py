@@ -1,0 +1,207 @@
+"""Reducing each batch of draws to counts and the few draws that a report keeps."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xarray as xr
+
+from .._contract import Batch, Failure, Values, part_name
+from . import _roles
+from ._batches import cut, dense, per_draw_any
+from ._budget import Budget
+from ._catalogue import Catalogue
+from ._draws import Draws, Layout
+from ._failures import FailureLog, listed_parameters, solved_blocks
+from ._functions import DrawFunction
+from ._judge import Judge
+from ._plausible import Plausible
+from ._quantity import Quantity
+
+PIECE_BYTES = 48_000_000
+MOST_LISTED_FAILURES = 100_000
+# A solved value this many rtol from its bound is on it: no re-solve could tell the two apart.
+INDISTINCT_RTOLS = 0.01
+
+
+def ranks_name(index: int) -> str:
+    return part_name(f"check {index}", "ranks")
+
+
+@dataclass(frozen=True)
+class BoundCheck:
+    """A check tied to a model. `name` is what its quantity is kept under.
+
+    `reads` are the quantities that it is computed from. `rtol` is the solver's tolerance where
+    the quantity may be a solver's result, and otherwise 0. `sees_between` is true where the
+    extremes between output times are known.
+    """
+
+    judge: Judge
+    name: str
+    function: DrawFunction | None
+    reads: list[str]
+    rtol: float
+    sees_between: bool
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What one run of draws, from `start` on, adds to a report."""
+
+    start: int
+    size: int
+    rank_counts: list[np.ndarray]
+    kept: dict[str, np.ndarray]
+    flagged_draws: np.ndarray
+    flagged_marks: list[np.ndarray]
+    flagged: dict[str, Values]
+    failure_counts: Counter[tuple[str, str]]
+    failure_rows: dict[str, np.ndarray]
+
+
+class Assessor:
+    """Holds the checks, prepared on a few `probe` draws, and applies them to any batch."""
+
+    def __init__(
+        self, layout: Layout, checks: Sequence[Plausible], probe: Batch, draws: int, memory: int
+    ) -> None:
+        self.layout, self.requested = layout, draws
+        self.catalogue = catalogue = Catalogue(layout)
+        sample = Draws(layout, probe)
+        self.checks: list[BoundCheck] = []
+        for check in checks:
+            self.checks.append(self._bind(check, sample))
+        read = [name for check in self.checks for name in check.reads]
+        self.noisy = _roles.noisy_variables(layout, read)
+        self.parameters = _roles.parameters(layout, self.noisy)
+        self.listed = listed_parameters(layout, self.parameters)
+        wanted = dict.fromkeys([*catalogue.automatic, *read])
+        self.summaries = [name for name in wanted if name in catalogue.summaries]
+        self.examples = self._derived(sample)
+        derived = {name: array[0].nbytes for name, array in self.examples.items()}
+        raw = {
+            name: int(np.prod(values.shape[1:])) * values.dtype.itemsize
+            for name, values in probe.values.items()
+        }
+        self.budget = Budget.plan(raw | derived, draws, len(checks), memory)
+        working = sum(derived.values()) + sum(raw.get(name, 0) for name in set(read))
+        self._piece_size = max(1, PIECE_BYTES // max(1, working))
+
+    def _bind(self, check: Plausible, sample: Draws) -> BoundCheck:
+        catalogue, name, function, reads = self.catalogue, check.name, None, [check.name]
+        if callable(check.quantity):
+            offered = [*catalogue.variables, *catalogue.summaries]
+            probe = {key: catalogue.quantity(sample, key).values for key in offered}
+            function = DrawFunction(check.quantity, name, self.layout, probe)
+            reads, example = function.needs, function({key: probe[key] for key in function.needs})
+            taken = {*offered, *self.layout.coords, *(other.name for other in self.checks)}
+            # netCDF reads a slash as a group.
+            name = unique(name.replace("/", "∕"), taken)
+        else:
+            example = self.layout.annotated(catalogue.quantity(sample, name).values)
+        variables = [self.layout.variables.get(catalogue.variable_behind(key)) for key in reads]
+        computed = example.dtype.kind == "f" and any(
+            v is not None and v.role in ("deterministic", "unknown") for v in variables
+        )
+        rtols = [block.details["rtol"] for block in solved_blocks(self.layout)] if computed else []
+        between = function is None and catalogue.quantity(sample, name).extremes is not None
+        judge = Judge(check, example, self.layout)
+        return BoundCheck(judge, name, function, reads, max(rtols, default=0), between)
+
+    def quantity(self, draws: Draws, check: BoundCheck) -> Quantity:
+        function = check.function
+        if function is None:
+            return self.catalogue.quantity(draws, check.name)
+        inputs = {key: self.catalogue.quantity(draws, key).values for key in check.reads}
+        return draws.memo(("function", check.name), lambda: Quantity(function(inputs)))
+
+    def ranks(self, draws: Draws, check: BoundCheck) -> np.ndarray:
+        def compute() -> np.ndarray:
+            bounds = np.nan_to_num(check.judge.check.limits, posinf=0, neginf=0)
+            slack = INDISTINCT_RTOLS * check.rtol * np.abs(bounds)
+            return check.judge.ranks(self.quantity(draws, check), *slack)
+
+        return draws.memo(check.judge, compute)
+
+    def _derived(self, draws: Draws) -> dict[str, xr.DataArray]:
+        """Everything that is kept beside the model's own variables."""
+        derived = {name: self.catalogue.quantity(draws, name).values for name in self.summaries}
+        for index, check in enumerate(self.checks):
+            if check.function is not None:
+                derived[check.name] = self.quantity(draws, check).values
+            row_dim = part_name(f"check {index}", "row")
+            derived[ranks_name(index)] = self.layout.label(self.ranks(draws, check), [row_dim])
+        return derived
+
+    def pieces(self, batch: Batch, start: int) -> Iterator[tuple[Draws, int]]:
+        """A batch in parts whose summaries fit in memory, each with its first draw's number."""
+        for offset in range(0, batch.size, self._piece_size):
+            piece = cut(batch, offset, offset + self._piece_size)
+            yield Draws(self.layout, piece), start + offset
+
+    def assess(self, draws: Draws, start: int) -> Assessment:
+        log = FailureLog(draws)
+        rank_counts, marks = [], []
+        for check in self.checks:
+            ranks, unknown = self.ranks(draws, check), check.judge.unknown_rank
+            rank_counts.append(_count_ranks(ranks, unknown))
+            if rank_counts[-1][:, unknown].any():
+                undecided = np.flatnonzero(per_draw_any(ranks == unknown))
+                log.add(Failure(undecided, check.name, "the value is NaN"))
+            marks.append(ranks < unknown)
+        marks.append(log.failed[:, None])
+        flagged = np.unique(np.concatenate([first_marked(m, self.budget.flagged) for m in marks]))
+        kept, apart = self._stored(draws, start, flagged)
+        failed = np.flatnonzero(log.failed)[:MOST_LISTED_FAILURES]
+        rows = {"draw": start + failed} | log.columns(failed) if len(failed) else {}
+        if rows:
+            rows |= {part_name("value", k): dense(draws.raw(k)[failed]) for k in self.listed}
+        return Assessment(
+            start,
+            draws.size,
+            rank_counts,
+            kept,
+            start + flagged,
+            [mark[flagged] for mark in marks],
+            apart,
+            Counter(log.counts()),
+            rows,
+        )
+
+    def _stored(
+        self, draws: Draws, start: int, flagged: np.ndarray
+    ) -> tuple[dict[str, np.ndarray], dict[str, Values]]:
+        if start >= self.budget.extended:
+            if not len(flagged):
+                return {}, {}
+            # Past the kept draws, summaries are needed only for the flagged ones.
+            values = {name: array[flagged] for name, array in draws.batch.values.items()}
+            few = Draws(self.layout, replace(draws.batch, size=len(flagged), values=values))
+            return {}, values | {name: array.values for name, array in self._derived(few).items()}
+        derived = {name: array.values for name, array in self._derived(draws).items()}
+        values = {**draws.batch.values, **derived}
+        room = {name: self.budget.kept(name) - start for name in values}
+        kept = {name: dense(values[name][:n]) for name, n in room.items() if n > 0}
+        return kept, {name: array[flagged] for name, array in values.items() if len(flagged)}
+
+
+def unique(name: str, taken: set[str]) -> str:
+    copies = (name if copy == 1 else f"{name} ({copy})" for copy in range(1, len(taken) + 2))
+    return next(copy for copy in copies if copy not in taken)
+
+
+def first_marked(marks: np.ndarray, most: int, had: np.ndarray | int = 0) -> np.ndarray:
+    """At most `most` draws, so that each column of `marks` gets its share of the first marked."""
+    marked = np.flatnonzero(marks.any(axis=1))
+    share = max(1, most // marks.shape[1])
+    wanted = marks[marked] & (np.cumsum(marks[marked], axis=0) + had <= share)
+    return marked[wanted.any(axis=1)][:most]
+
+
+def _count_ranks(ranks: np.ndarray, unknown: int) -> np.ndarray:
+    """For each row, the draws at each rank up to and including `unknown`."""
+    at = np.flatnonzero(ranks <= unknown)
+    cells = at % ranks.shape[1] * (unknown + 1) + ranks.ravel()[at]
+    return np.bincount(cells, minlength=ranks.shape[1] * (unknown + 1)).reshape(-1, unknown + 1)

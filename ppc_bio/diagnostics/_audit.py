@@ -1,0 +1,89 @@
+"""Auditing draws made elsewhere against the model that is said to have made them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from .._contract import Batch, Failure, VariableInfo, is_part
+from ._batches import dense, draws_with_nan, per_draw_any
+
+UNAUDITED = (
+    "These draws were made elsewhere, so the report could not audit how they were made. Stock PyMC "
+    "ignores Potentials and ordering, and can pass invalid parameters off as numbers. Give model= "
+    "to audit them."
+)
+UNVOUCHED = (
+    "The draws carry no solver status, so the report cannot vouch for any ODE solve behind them: "
+    "pm.ode returns stale numbers when it fails. Give model= to repeat the solves."
+)
+AUDITED = (
+    "These draws were made elsewhere. They were audited against the model: parameters validated, "
+    "and everything that follows from the random variables computed again."
+)
+# Loose enough for another solver or single precision, tight enough to tell models apart.
+SAME_MODEL_RTOL = 1e-2
+
+
+def auditable(model: Mapping[str, VariableInfo], stored: Mapping[str, VariableInfo]) -> list[str]:
+    """The model's variables that the stored draws hold or determine."""
+    held = {name for name in stored if name in model}
+    if not held:
+        raise ValueError(
+            f"The draws hold none of the model's variables ({', '.join(list(model)[:6])}). Give "
+            "the model that made them."
+        )
+    for name in sorted(held):
+        if model[name].shape != stored[name].shape:
+            raise ValueError(
+                f"{name!r} has shape {stored[name].shape} in the draws and {model[name].shape} in "
+                "the model. Give the model that made them."
+            )
+        if missing := sorted(set(model[name].parents) - held):
+            raise ValueError(
+                f"The draws hold {name!r} but not {', '.join(missing)}, on which it depends, so "
+                "they cannot be audited. Draw without var_names=, or leave model= out."
+            )
+    return [
+        name
+        for name, variable in model.items()
+        if name in held or (variable.role == "deterministic" and held >= set(variable.parents))
+    ]
+
+
+def refuse_stock_problems(problems: Mapping[str, str]) -> None:
+    if problems:
+        listed = "; ".join(f"{name!r}: {reason.rstrip('.')}" for name, reason in problems.items())
+        raise ValueError(
+            f"Stock PyMC does not draw this prior as written ({listed}). Call check(model), or "
+            "make the draws with ppc.sample_prior_predictive."
+        )
+
+
+def require_same_model(stored: Batch, replayed: Batch) -> None:
+    """Refuse draws whose Deterministics the model does not reproduce."""
+    for name in stored.values.keys() & replayed.values.keys():
+        theirs, ours = (dense(batch.values[name]).astype(float) for batch in (stored, replayed))
+        with np.errstate(invalid="ignore"):
+            scale = np.fmax.reduce(np.abs(ours).reshape(len(ours), -1), axis=1, initial=0)
+            gap = np.abs(theirs - ours).reshape(len(ours), -1)
+            differs = per_draw_any(gap > SAME_MODEL_RTOL * scale[:, None] + 1e-7)
+        comparable = ~draws_with_nan(ours)
+        if not is_part(name) and comparable.sum() > 1 and differs[comparable].all():
+            raise ValueError(
+                f"{name!r} in the draws is not what the model computes from their random "
+                "variables. Give the model that made them, with the same data."
+            )
+
+
+def with_failures_kept(stored: Batch, replayed: Batch, random: list[str]) -> Batch:
+    """A replay draws missing values afresh, which must not turn a failed draw into a good one."""
+    values, failures = dict(replayed.values), list(replayed.failures)
+    for name in random:
+        if draws_with_nan(given := stored.values[name]).any():
+            revived = np.isnan(dense(given)) & ~np.isnan(dense(values[name]))
+            values[name] = np.where(revived, np.nan, dense(values[name]))
+            failures.append(
+                Failure(np.flatnonzero(per_draw_any(revived)), name, "the value is NaN")
+            )
+    return replace(replayed, values=values, failures=tuple(failures))

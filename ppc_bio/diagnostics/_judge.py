@@ -1,0 +1,174 @@
+"""Deciding, draw by draw, whether a quantity violates its plausible range.
+
+Each element gets a rank: the index of its time if it violates (0 without a time axis), then one
+rank for unknown, then one for inside. "Any element" is then the lowest rank of a group, and
+"more than k elements" the (k + 1)-th lowest, which also says when the draw began to violate.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ._draws import Layout
+from ._plausible import Plausible
+from ._quantity import Quantity
+from ._selection import Labels
+from ._timeline import Timeline
+
+MAX_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class _Pooling:
+    """Takes, from each group of columns, the rank that follows the `spared` lowest."""
+
+    order: np.ndarray
+    groups: np.ndarray
+    starts: np.ndarray
+    spared: np.ndarray
+
+    @classmethod
+    def over(cls, codes: np.ndarray, share: float) -> tuple["_Pooling", np.ndarray]:
+        """Group the columns whose rows of `codes` are equal. Also returns each group's codes."""
+        distinct, groups, sizes = np.unique(codes, axis=0, return_inverse=True, return_counts=True)
+        order = np.argsort(groups.ravel(), kind="stable")
+        spared = np.floor(share * sizes + 1e-9).astype(int)
+        return cls(order, groups.ravel()[order], np.cumsum(sizes) - sizes, spared), distinct
+
+    def __call__(self, ranks: np.ndarray, inside: int) -> np.ndarray:
+        ranks = ranks[:, self.order]
+        if not self.spared.any():
+            return np.minimum.reduceat(ranks, self.starts, axis=1)
+        offsets = self.groups * (inside + 1)
+        ascending = np.sort(ranks + offsets, axis=1) - offsets
+        ends = np.append(self.starts[1:], len(self.order))
+        picks = self.starts + self.spared
+        picked = ascending[:, np.minimum(picks, ends - 1)]
+        return np.where(picks < ends, picked, inside).astype(ranks.dtype)
+
+
+class Judge:
+    """One check, prepared for the labels of its quantity. `levels` has an entry per row."""
+
+    def __init__(self, check: Plausible, example: xr.DataArray, layout: Layout) -> None:
+        self.check = check
+        self.dims = [str(dim) for dim in example.dims[1:]]
+        if 0 in example.shape[1:]:
+            raise ValueError(f"{check.name!r} has no elements to check. Widen its selection.")
+        labels = Labels.of(check.name, example, layout)
+        self.chosen = {dim: np.ones(example.sizes[dim], bool) for dim in self.dims}
+        for key, selector in (check.where or {}).items():
+            self.chosen[labels.along(key, "where")[0]] &= labels.select(key, selector)
+        if not all(chosen.any() for chosen in self.chosen.values()):
+            raise ValueError(
+                f"No element of {check.name!r} meets all of where={check.where!r}. Loosen one."
+            )
+        self._prepare_time(Timeline.find(labels, layout), labels)
+        self._prepare_pooling(labels)
+
+    @property
+    def unknown_rank(self) -> int:
+        return max(1, len(self.times))
+
+    def _shaped(self, dim: str, values: np.ndarray) -> np.ndarray:
+        """The chosen part of a vector along `dim`, shaped to broadcast against one draw."""
+        shape = [-1 if other == dim else 1 for other in self.dims]
+        return values[self.chosen[dim]].reshape(shape)
+
+    def _prepare_time(self, timeline: Timeline | None, labels: Labels) -> None:
+        self.times = np.empty(0)
+        self.time_dim = None if timeline is None else timeline.dim
+        self.misses_ends = False
+        self._time_rank = np.zeros((), np.int8)
+        self._between = np.array(True)
+        if timeline is None:
+            return
+        where, chosen = self.check.where or {}, self.chosen[timeline.dim]
+        self.times = np.unique(timeline.times[chosen])
+        ranks = np.searchsorted(self.times, timeline.times)
+        self._time_rank = self._shaped(timeline.dim, ranks).astype(
+            np.min_scalar_type(-len(self.times) - 2)
+        )
+        keys = {*self.check.by_keys, *(self.check.allow or ())} - {"subject"}
+        pointwise = any(labels.by_key.get(key, ("",))[0] == timeline.dim for key in keys)
+        between = timeline.intervals_within(chosen, where, labels) & (not pointwise)
+        self._between = self._shaped(timeline.dim, between)
+        self.misses_ends = timeline.uncovered_ends(chosen, where.get(timeline.key))
+
+    def _prepare_pooling(self, labels: Labels) -> None:
+        by, allow = self.check.by_keys, self.check.allow or {}
+        keyed = [labels.along(key, "by") for key in by]
+        keyed += [labels.along(key, "allow") for key in allow]
+        kept = {dim for dim, _ in keyed}
+        axes = {dim: axis for axis, dim in enumerate(self.dims, 1) if dim not in kept}
+        self._time_axis = tuple(axis for dim, axis in axes.items() if dim == self.time_dim)
+        self._plain_axes = tuple(axis for dim, axis in axes.items() if dim != self.time_dim)
+        self._poolings: list[_Pooling] = []
+        self.levels: list[dict[str, Any]] = [{}]
+        if not keyed:
+            return
+        columns, levels = [], []
+        for dim, values in keyed:
+            chosen = self._shaped(dim, values)
+            codes, distinct = pd.factorize(chosen.ravel(), use_na_sentinel=False)
+            columns.append(codes.reshape(chosen.shape))
+            levels.append(pd.Index(distinct).tolist())
+        codes = np.stack([column.ravel() for column in np.broadcast_arrays(*columns)], axis=1)
+        for dropped, share in enumerate([0, *reversed(list(allow.values()))]):
+            width = len(keyed) - dropped
+            grouping = codes[:, :width] if width else np.zeros((len(codes), 1), int)
+            pooling, codes = _Pooling.over(grouping, share)
+            self._poolings.append(pooling)
+        if len(codes) > MAX_ROWS:
+            raise ValueError(
+                f"by={self.check.by!r} for {self.check.name!r} makes {len(codes):,} rows; the "
+                f"limit is {MAX_ROWS:,}. Group by an annotation, or use allow= instead."
+            )
+        self.levels = [{key: levels[i][row[i]] for i, key in enumerate(by)} for row in codes]
+
+    def _take(self, values: np.ndarray) -> np.ndarray:
+        for axis, chosen in enumerate(self.chosen.values(), 1):
+            if not chosen.all():
+                values = np.compress(chosen, values, axis=axis)
+        return values
+
+    def ranks(
+        self, quantity: Quantity, below: np.ndarray | float = 0, above: np.ndarray | float = 0
+    ) -> np.ndarray:
+        """The rank of each draw in each row, with the range widened by `below` and `above`."""
+        per_draw = (-1, *[1] * len(self.dims))
+        lower = np.reshape(self.check.limits[0] - below, per_draw)
+        upper = np.reshape(self.check.limits[1] + above, per_draw)
+        violated, unknown = (
+            mask.any(axis=self._plain_axes, keepdims=True) if self._plain_axes else mask
+            for mask in self._element_states(quantity, lower, upper)
+        )
+        inside = self._time_rank.dtype.type(self.unknown_rank + 1)
+        ranks = np.where(violated, self._time_rank, inside - unknown)
+        ranks = ranks.min(axis=self._time_axis).reshape(len(ranks), -1)
+        for pooling in self._poolings:
+            ranks = pooling(ranks, int(inside))
+        return ranks
+
+    def _element_states(
+        self, quantity: Quantity, lower: np.ndarray, upper: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        values = low = high = self._take(quantity.values.values)
+        unknown = np.isnan(values)
+        if quantity.extremes is not None and self._between.any():
+            low, high = map(self._take, quantity.extremes)
+            if not self._between.all():
+                low, high = (np.where(self._between, end, values) for end in (low, high))
+            unknown |= np.isnan(low) | np.isnan(high)
+        if self.check.upper is None:
+            violated = low < lower
+        else:
+            violated = high > upper if self.check.lower is None else (low < lower) | (high > upper)
+        if quantity.bounds is not None:
+            floor, ceiling = map(self._take, quantity.bounds)
+            violated |= (ceiling < lower) | (floor > upper)
+            unknown &= ~((floor >= lower) & (ceiling <= upper))
+        return violated, unknown

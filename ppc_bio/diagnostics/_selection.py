@@ -1,0 +1,105 @@
+"""Finding a quantity's elements by label, for `where`, `by` and `allow`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .._contract import is_part
+from ._draws import Layout
+
+# Labels made by linspace or arange differ from the typed number by round-off.
+LABEL_RTOL = 1e-9
+
+
+def choices_text(wrong: str, choices: Iterable[str], most: int = 12) -> str:
+    """The closest matches to a wrong name, then what there is to choose from."""
+    choices = list(choices)
+    close = get_close_matches(wrong, choices, n=3)
+    hint = f"Did you mean {' or '.join(map(repr, close))}? " if close else ""
+    more = f" and {len(choices) - most:,} more" if len(choices) > most else ""
+    return f"{hint}Choose from: {', '.join(choices[:most])}{more}." if choices else "It has none."
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The labels of one quantity: its dimensions, their annotations, and Data along them."""
+
+    name: str
+    by_key: dict[str, tuple[str, np.ndarray]]
+
+    @classmethod
+    def of(cls, name: str, example: xr.DataArray, layout: Layout) -> "Labels":
+        dims = [str(dim) for dim in example.dims[1:]]
+        vectors = {**layout.constants.data_vars, **example.coords, **{d: example[d] for d in dims}}
+        by_key = {
+            str(key): (str(array.dims[0]), array.values)
+            for key, array in vectors.items()
+            if array.ndim == 1
+            and array.dims[0] in dims
+            and array.size == example.sizes[array.dims[0]]
+            and (key in dims or not is_part(str(key)))
+        }
+        return cls(name, by_key)
+
+    def along(self, key: str, argument: str) -> tuple[str, np.ndarray]:
+        """The dimension that `key` runs along, and its label for each element."""
+        if key not in self.by_key:
+            raise ValueError(
+                f"{argument}= names {key!r}, which is not a dimension or annotation of "
+                f"{self.name!r}. {choices_text(key, self.by_key)}"
+            )
+        return self.by_key[key]
+
+    def select(self, key: str, selector: Any) -> np.ndarray:
+        """The mask of the elements that a label, a list of labels or a slice picks."""
+        _, labels = self.along(key, "where")
+        if isinstance(selector, slice):
+            chosen = self._in_slice(key, labels, selector)
+        else:
+            chosen = np.zeros(len(labels), bool)
+            for label in np.atleast_1d(np.asarray(selector, dtype=object)):
+                chosen |= self._equal(key, labels, label)
+        if not chosen.any():
+            raise self._nothing(key, labels, selector)
+        return chosen
+
+    def _equal(self, key: str, labels: np.ndarray, label: Any) -> np.ndarray:
+        if labels.dtype.kind == "f" and not isinstance(label, str):
+            found = np.isclose(labels, label, rtol=LABEL_RTOL, atol=0)
+        else:
+            found = np.asarray(pd.Index(labels) == label)
+        if not found.any():
+            raise self._nothing(key, labels, label)
+        return found
+
+    def _in_slice(self, key: str, labels: np.ndarray, span: slice) -> np.ndarray:
+        if span.step is not None:
+            raise ValueError(
+                f"where= for {self.name!r} has a slice with a step along {key!r}. Slices are by "
+                "label, from start to stop; give a list to pick single labels."
+            )
+        chosen = np.ones(len(labels), bool)
+        for end, side in ((span.start, 1), (span.stop, -1)):
+            if end is None:
+                continue
+            if labels.dtype.kind in "fiu" and not isinstance(end, str):
+                chosen &= side * (labels - float(end)) >= -LABEL_RTOL * abs(end)
+            elif labels.dtype.kind == "M":
+                chosen &= side * (labels - np.datetime64(end)) >= np.timedelta64(0, "s")
+            else:
+                at = np.flatnonzero(self._equal(key, labels, end))[0 if side > 0 else -1]
+                chosen &= side * (np.arange(len(labels)) - at) >= 0
+        return chosen
+
+    def _nothing(self, key: str, labels: np.ndarray, selector: Any) -> ValueError:
+        known = [repr(label) for label in pd.unique(labels).tolist()]
+        shown = known if len(known) <= 8 else [*known[:5], "...", known[-1]]
+        return ValueError(
+            f"where= for {self.name!r} finds nothing at {key}={selector!r}. "
+            f"Choose among its labels: {', '.join(shown)}."
+        )

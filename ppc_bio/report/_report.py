@@ -1,0 +1,153 @@
+"""What `check` returns."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import xarray as xr
+
+from ..diagnostics import Results, _tables
+from ._files import PathLike, load_tree, replacing, save_tree
+from ._text import is_partial, report_text
+
+if TYPE_CHECKING:
+    from arviz_plots import PlotCollection
+
+    from ..diagnostics.explain import Explanation
+
+
+class Report:
+    """The verdicts of a prior predictive check, and the draws behind them.
+
+    Print it, or leave it last in a notebook cell. ``report["edges.density"]`` gives the kept
+    draws of any variable or summary, over chain and draw.
+
+    Examples
+    --------
+    >>> import pymc as pm, ppc_bio as ppc
+    >>> with pm.Model() as model:
+    ...     share = pm.Uniform("share", 0, 1)
+    >>> report = ppc.check(model, [ppc.Plausible("share", 0, 1)], random_seed=1)
+    >>> report.ok
+    True
+    >>> report["share"].shape
+    (1, 4000)
+    """
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each check, or for each level of its `by`: counts, interval and verdict."""
+        return _tables.check_table(self._results)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Mean, sd and quantiles of the parameters and of each checked or summarised quantity.
+
+        Each row covers `draws` of the kept draws; the `failed` others have no value.
+        """
+        return _tables.summary_table(self._results)
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """A row for each of the first 100,000 failed draws, with its reason and parameters."""
+        return _tables.failure_table(self._results)
+
+    @cached_property
+    def variance(self) -> pd.DataFrame:
+        """For each noisy variable, the variance from the prior and from the observation model."""
+        return _tables.variance_table(self._results)
+
+    @cached_property
+    def over_time(self) -> pd.DataFrame:
+        """The share of all draws that have violated by each time, a column for each row."""
+        onsets = [self._results.onset(row) for row in self._results.rows]
+        columns = {onset.name: onset.to_series() for onset in onsets if onset is not None}
+        return pd.DataFrame(columns).sort_index().ffill()
+
+    @property
+    def partial(self) -> bool:
+        """Whether the run was interrupted before it made all its draws."""
+        return is_partial(self._results)
+
+    @property
+    def ok(self) -> bool:
+        """Whether there are checks, the run finished, and every verdict is "pass"."""
+        rows = self._results.rows
+        return bool(rows) and not self.partial and all(row.verdict == "pass" for row in rows)
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """The kept draws with their summaries, for ArviZ.
+
+        Likelihoods written without data appear in `prior_predictive` as well as in `prior`.
+        """
+        results = self._results
+        tree, prior = results.tree.copy(), results.group("prior")
+        observed = results.group("prior_predictive")
+        predicted = results.run["noisy"] or [check.name for check in results.checks]
+        if moved := [name for name in dict.fromkeys(predicted) if name in prior]:
+            tree["prior_predictive"] = observed.merge(prior[moved], compat="override", join="exact")
+        return tree
+
+    def __getitem__(self, name: str) -> xr.DataArray:
+        return self._results.get(name).expand_dims(chain=[0]).copy()
+
+    def explain(self, row: int | str | None = None) -> "Explanation":
+        """Trace a row's violations, or the failed draws, to the parameters behind them.
+
+        Parameters
+        ----------
+        row
+            A position in `table`, a label, a quantity's name, or ``"failures"``. By default the
+            first failing row.
+        """
+        from ..diagnostics.explain import explain
+
+        return explain(self._results, row)
+
+    def plot(self, quantity: str | None = None, **options: Any) -> "PlotCollection":
+        """Draw what suits the model, or one quantity. docs/reports.md lists the options."""
+        from .plots import plot_report
+
+        return plot_report(self._results, quantity, **options)
+
+    def to_html(self, path: PathLike) -> None:
+        """Write one self-contained page: verdicts, plots, failures, priors, seed and versions."""
+        from ._pages import full_page
+
+        with replacing(path) as scratch:
+            scratch.write_text(full_page(self._results), encoding="utf-8")
+
+    def save(self, path: PathLike) -> None:
+        """Write one netCDF file that `load` restores. An earlier file is replaced only whole."""
+        save_tree(self._results.tree, path)
+
+    @cached_property
+    def _text(self) -> str:
+        return report_text(self._results)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        from ._pages import notebook_form
+
+        return notebook_form(self._results)
+
+
+def load(path: PathLike) -> Report:
+    """Open a report that `Report.save` wrote. It needs neither the model nor pickle.
+
+    Examples
+    --------
+    >>> import pymc as pm, ppc_bio as ppc
+    >>> with pm.Model() as model:
+    ...     rate = pm.Exponential("rate", 1)
+    >>> ppc.check(model, [ppc.Plausible("rate", lower=0)]).save("report.nc")
+    >>> ppc.load("report.nc").ok
+    True
+    """
+    return Report(Results(load_tree(path)))

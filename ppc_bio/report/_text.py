@@ -1,0 +1,154 @@
+"""A report in words. The text form and the pages say the same things through these functions."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..diagnostics import Results, Row
+from ..diagnostics._counting import percent, share_text
+
+WIDTH = 100
+MOST_ROWS = 30
+MOST_SENTENCES = 12
+MOST_DESCRIBED = 12
+
+
+def is_partial(results: Results) -> bool:
+    return bool(results.run["draws"] < results.run["requested"])
+
+
+def failed_draws(results: Results) -> int:
+    return sum(failure["draws"] for failure in results.run["failures"])
+
+
+def headline(results: Results) -> str:
+    verdicts = Counter(row.verdict for row in results.rows)
+    counts = [f"{verdicts[v]:,} {v}" for v in ("fail", "undecided", "pass") if verdicts[v]]
+    text = ", ".join(counts) or "no checks, so no verdict"
+    return f"PARTIAL, {text}" if is_partial(results) else text
+
+
+def run_line(results: Results) -> str:
+    run, failed = results.run, failed_draws(results)
+    parts = [f"{run['draws']:,} draws"]
+    if is_partial(results):
+        parts = [f"Interrupted after {run['draws']:,} of {run['requested']:,} draws"]
+    parts.append(f"{failed:,} failed" if failed else "none failed")
+    if run["seed"] is not None:
+        parts.append(f"seed {run['seed']}")
+    return ", ".join(parts)
+
+
+def row_kind(results: Results, row: Row) -> str:
+    """What sets a row's quantity apart: its units, and whether it includes observation noise."""
+    noisy = set(row.check.reads) & set(results.run["noisy"])
+    return ", ".join(filter(None, [results.units(row.check.name), "with noise" * bool(noisy)]))
+
+
+def row_evidence(results: Results, row: Row) -> Iterator[str]:
+    """The sentences that support a row's verdict."""
+    count, tolerate = row.count, row.check.tolerate
+    allowed = f"up to {percent(tolerate)} tolerated" if tolerate else "none tolerated"
+    yield f"Violated in {share_text(count.hits, count.unknown, count.draws)}; {allowed}."
+    if row.verdict == "undecided":
+        needed = count.draws_to_settle(tolerate)
+        if needed is not None:
+            yield f"About {needed:,} draws would probably settle it."
+        elif count.unknown:
+            yield "Failed draws leave it open, and more draws will not help: see report.failures."
+        else:
+            yield "The estimate equals the tolerance, so no number of draws is likely to settle it."
+    onset = results.onset(row)
+    if onset is not None and count.hits and onset.size > 1:
+        at = np.unique(np.searchsorted(onset.values, np.array([1e-15, 0.5, 1]) * onset.values[-1]))
+        unit = f" {results.units('time')}".rstrip()
+        steps = (f"{percent(onset.values[i])} by {row.check.times[i]:.4g}{unit}" for i in at)
+        yield f"Over time: {', '.join(steps)}."
+    if description := results.run["summaries"].get(row.check.name):
+        yield f"{row.check.name} is {description.rstrip('.')}."
+
+
+def failure_sentences(results: Results) -> list[str]:
+    return [
+        f"{failure['variable']}: {failure['reason']}, in "
+        f"{share_text(failure['draws'], 0, results.run['draws'])}."
+        for failure in results.run["failures"]
+    ]
+
+
+def variance_sentences(results: Results) -> list[str]:
+    return [
+        f"The variance of {name} is {split['prior']:.3g} from the prior and {split['noise']:.3g} "
+        f"from observation noise ({split['draws']:,} draws)."
+        for name, split in results.run["variance"].items()
+    ]
+
+
+def range_sentences(results: Results) -> list[str]:
+    """Where the checked and observed quantities lie; without any, the model's variables."""
+    from_blocks = {block.name for block in results.layout.blocks}
+    names = [*(check.name for check in results.checks), *results.run["noisy"]]
+    if not results.checks:
+        names += reversed(results.catalogue.variables)
+    sentences = []
+    for name in [name for name in dict.fromkeys(names) if name not in from_blocks][:MOST_DESCRIBED]:
+        array = results.get(name)
+        # A million values fix these quantiles to the digits shown.
+        values = array.values[: max(100, 10**6 // max(1, array[0].size))]
+        finite = values[~np.isnan(values)]
+        if not finite.size or (name in results.run["summaries"] and finite.size < values.size):
+            continue
+        low, median, high = np.quantile(finite.astype(float), [0.01, 0.5, 0.99], method="nearest")
+        over = f" over {', '.join(map(str, array.dims[1:]))}" if array.ndim > 1 else ""
+        failed = 1 - finite.size / values.size
+        left_out = f", leaving out {percent(failed)} of values that failed" if failed else ""
+        unit = f" {results.units(name)}".rstrip()
+        sentences.append(
+            f"{name}{over}: median {median:.3g}{unit}, 1% to 99% range {low:.3g} to {high:.3g}"
+            f"{left_out}."
+        )
+    return sentences
+
+
+def shown_rows(results: Results, most: int = MOST_ROWS) -> list[Row]:
+    """All rows in order or, where there are too many, the worst."""
+    if len(results.rows) <= most:
+        return results.rows
+    order = {"fail": 0, "undecided": 1, "pass": 2}
+    return sorted(results.rows, key=lambda row: (order[row.verdict], -row.count.hits))[:most]
+
+
+def _wrapped(sentences: Iterable[str], first: str, later: str) -> Iterator[str]:
+    for sentence in sentences:
+        yield textwrap.fill(
+            sentence, WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+        )
+
+
+def report_text(results: Results) -> str:
+    lines = [f"Prior predictive check: {headline(results)}", run_line(results)]
+    rows = shown_rows(results)
+    for row in rows:
+        kind, rationale = row_kind(results, row), row.check.rationale
+        title = row.label + (f" ({kind})" if kind else "") + (f": {rationale}" if rationale else "")
+        lines += ["", *_wrapped([title], f"{row.verdict.upper()}  ", " " * 6)]
+        if row.check.label != row.check.formula:
+            lines += _wrapped([f"Plausible: {row.check.formula}."], " " * 6, " " * 6)
+        lines += _wrapped(row_evidence(results, row), " " * 6, " " * 6)
+    if hidden := len(results.rows) - len(rows):
+        lines += ["", f"These are the worst rows; report.table has the other {hidden:,}."]
+    failures = failure_sentences(results)
+    if len(failures) > MOST_SENTENCES:
+        failures[MOST_SENTENCES:] = ["Rarer causes are in report.failures."]
+    implied = [*results.run["findings"], *range_sentences(results), *variance_sentences(results)]
+    sections = {
+        "Failed draws (counted, and listed in report.failures)": failures,
+        "What the prior implies": implied,
+        "Notes": results.run["notes"],
+    }
+    for title, sentences in sections.items():
+        if sentences:
+            lines += ["", title, *_wrapped(sentences, "- ", "  ")]
+    return "\n".join(lines)
