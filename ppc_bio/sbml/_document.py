@@ -5,7 +5,7 @@ from xml.parsers import expat
 
 import libsbml
 
-from .._tables._source import read_blocks
+from .._tables import read_blocks
 from ._errors import UnsupportedError
 
 MAX_CHARACTERS = 50_000_000
@@ -14,8 +14,19 @@ MAX_OPERANDS = 5000
 
 # These only describe how to draw or group a model.
 _HARMLESS_PACKAGES = {"layout", "render", "groups", "l3v2extendedmath"}
-# With these libSBML has lost part of the file, or found that it is not SBML.
-_SERIOUS_CATEGORIES = {libsbml.LIBSBML_CAT_XML, libsbml.LIBSBML_CAT_MATHML_CONSISTENCY}
+# Published files have these faults, which cannot change the mathematics. After any other error
+# libSBML may have left part of the model out.
+_HARMLESS_ERRORS = {
+    libsbml.InvalidSBOTermSyntax,
+    libsbml.InvalidMetaidSyntax,
+    libsbml.InvalidUnitIdSyntax,
+    libsbml.EmptyListElement,
+    libsbml.EmptyListInReaction,
+    libsbml.EmptyListInKineticLaw,
+    libsbml.OnlyOneNotesElementAllowed,
+    *range(libsbml.MissingAnnotationNamespace, libsbml.MultipleAnnotations + 1),
+    *range(libsbml.NotesNotInXHTMLNamespace, libsbml.InvalidNotesContent + 1),
+}
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -88,7 +99,10 @@ def _refuse_packages(document: libsbml.SBMLDocument, name: str) -> None:
 
 def _check_errors(document: libsbml.SBMLDocument, name: str) -> None:
     for error in map(document.getError, range(document.getNumErrors())):
-        if error.isFatal() or (error.isError() and error.getCategory() in _SERIOUS_CATEGORIES):
+        harmless = (
+            error.getErrorId() in _HARMLESS_ERRORS or error.getPackage() in _HARMLESS_PACKAGES
+        )
+        if error.isFatal() or (error.isError() and not harmless):
             message = " ".join(error.getMessage().split())
             raise ValueError(f"Line {error.getLine()} of {name} is not valid SBML: {message}")
     if document.getModel() is None:

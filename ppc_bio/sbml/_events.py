@@ -134,8 +134,9 @@ def _firings(event: Event, trigger: Expr) -> Iterator[tuple[Expr, Expr, Expr]]:
         before, at, after = (
             _trigger_near(trigger, thresholds, time, side) for side in (_BEFORE, None, _AFTER)
         )
+        is_new: list[Expr] = []
         if time == START:
-            before, is_new = float(event.starts_true), [1.0]
+            before = float(event.starts_true)
         else:
             earlier = (apply("not_equal", time, other) for other in times[1:index])
             is_new = [apply("greater", time, START), *earlier]

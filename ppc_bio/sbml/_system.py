@@ -211,5 +211,6 @@ def _evaluate(exprs: list[Expr], given: Mapping[str, Any]) -> list[Any]:
                 ". Give these as numbers, or as model variables with the same dims (pm.Data "
                 "holds fixed ones)."
             )
-    tensors = dict(zip(derived, to_tensors(derived, lambda key: values[key].data), strict=True))
+    graphs = to_tensors(derived, lambda key: values[key].data)
+    tensors: dict[Expr, Any] = dict(zip(derived, graphs, strict=True))
     return [own(expr) if isinstance(expr, str) else tensors.get(expr, expr) for expr in exprs]

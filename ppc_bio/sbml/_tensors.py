@@ -46,7 +46,7 @@ def to_array(
     numbers = np.array([expr for expr in exprs if isinstance(expr, float)], dtype=float)
     if not formulas:
         return pt.constant(numbers.reshape(shape))
-    places = {formula: place for place, formula in enumerate(formulas)}
+    places: dict[Expr, int] = {formula: place for place, formula in enumerate(formulas)}
     index = np.array([places.get(expr, -1) for expr in exprs])
     pool = pt.stack(to_tensors(formulas, value_of))
     if numbers.size:

@@ -56,7 +56,9 @@ def read_observables(files: Files) -> dict[str, Observable]:
                 placeholders = tuple(list(map(str, column[row])) for column in listed)
             scale = "log" if noises[row].startswith("log-") else scales[row]
             distribution = noises[row].removeprefix("log-")
-            observables[name] = Observable(*pair, distribution, scale, placeholders, place)
+            observables[name] = Observable(
+                pair[0], pair[1], distribution, scale, placeholders, place
+            )
     return observables
 
 

@@ -60,7 +60,8 @@ class Sheet:
         column = self.table.find(name)
         values = np.full(len(self), np.nan) if column is None else self.table.numbers(column)
         if required and np.isnan(values).any():
-            raise ValueError(f"{name} on {self.where(np.isnan(values).argmax())} needs a number.")
+            row = int(np.isnan(values).argmax())
+            raise ValueError(f"{name} on {self.where(row)} needs a number.")
         return values.tolist()
 
     def formulas(self, name: str) -> list[Expr]:
@@ -80,7 +81,7 @@ class Sheet:
         rows = np.repeat(np.arange(len(self)), [len(cell) for cell in pieces])
         texts = [piece.strip() for cell in pieces for piece in cell]
         numbers = self._numbers_among(column, rows, texts)
-        for position, (row, text) in enumerate(zip(rows, texts, strict=True)):
+        for position, (row, text) in enumerate(zip(rows.tolist(), texts, strict=True)):
             if position not in numbers:
                 cells[row] += substitute([parse_formula(text, self.where(row))], self.aliases)
             elif not math.isnan(numbers[position]):

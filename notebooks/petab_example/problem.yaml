@@ -1,0 +1,8 @@
+# A receptor that a ligand activates and the cell then internalises. The data are made up.
+format_version: 1
+parameter_file: parameters.tsv
+problems:
+  - sbml_files: [model.xml]
+    condition_files: [conditions.tsv]
+    observable_files: [observables.tsv]
+    measurement_files: [measurements.tsv]

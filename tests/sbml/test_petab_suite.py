@@ -1,0 +1,79 @@
+"""The PEtab test suite, and published problems against their own simulated tables."""
+
+import tarfile
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+import yaml
+
+import ppc_bio as ppc
+
+full = pytest.mark.conformance
+
+# These two have events that a state triggers.
+REFUSED = {(2, 16), (2, 23)}
+QUICK = {(1, 10), (1, 7), (2, 24), (2, 30), *REFUSED}
+CASES = [(1, n) for n in range(1, 21)] + [(2, n) for n in range(1, 33) if n != 19]
+PROBLEMS = [
+    "Boehm_JProteomeRes2014",
+    pytest.param("Bachmann_MSB2011", marks=full),
+    pytest.param("Crauste_CellSystems2017", marks=full),
+    pytest.param("Elowitz_Nature2000", marks=full),
+    pytest.param("Fujita_SciSignal2010", marks=full),
+    pytest.param("Laske_PLOSComputBiol2019", marks=full),
+    pytest.param("Liu_IFACPapersOnLine2025", marks=full),
+    pytest.param("Schwen_PONE2014", marks=full),
+    pytest.param("Zheng_PNAS2012", marks=full),
+]
+
+
+@pytest.fixture(scope="module")
+def suite(shared_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("petab")
+    with tarfile.open(shared_data / "petab-suite.tar.gz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "petab-suite"
+
+
+@pytest.mark.parametrize(
+    ("version", "number"), [pytest.param(*c, marks=() if c in QUICK else full) for c in CASES]
+)
+def test_suite_case(suite, draw, version, number):
+    folder = suite / f"v{version}.0.0" / "sbml" / f"{number:04}"
+    path = folder / f"_{number:04}.yaml"
+    if (version, number) in REFUSED:
+        with pytest.raises(NotImplementedError, match=r"event .* trigger depends on"):
+            ppc.read_petab(path)
+        return
+    solution = yaml.safe_load((folder / f"_{number:04}_solution.yaml").read_text())
+    expected = pd.read_csv(folder / "_simulations.tsv", sep="\t")["simulation"]
+    model = ppc.read_petab(path, nominal=True)
+    simulation = draw(model)["simulation"]
+    np.testing.assert_allclose(simulation, expected, rtol=0, atol=solution["tol_simulations"])
+    likelihood = model.observedlogp.eval(mode="FAST_COMPILE")
+    assert likelihood == pytest.approx(solution["llh"], abs=solution["tol_llh"])
+
+    nominal = pd.read_csv(folder / "_parameters.tsv", sep="\t", index_col=0)["nominalValue"]
+    model = ppc.read_petab(path)
+    for name, density in solution.get("log_prior", {}).items():
+        actual = pm.logp(model[name], np.float64(nominal[name])).eval(mode="FAST_COMPILE")
+        assert actual == pytest.approx(density, abs=1e-12), name
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_published_problem_reproduces_its_simulated_table(shared_data, draw, name):
+    folder = shared_data / "petab" / name
+    model = ppc.read_petab(folder / f"{name}.yaml", nominal=True)
+    rows = pd.read_csv(next(folder.glob("measurement*.tsv")), sep="\t")
+    rows["ours"] = draw(model)["simulation"].values
+    table = pd.read_csv(folder / f"simulatedData_{name}.tsv", sep="\t")
+    if name.startswith("Liu"):
+        keys = ["observableId", "simulationConditionId", "time"]
+        rows, table = rows.sort_values(keys), table.sort_values(keys)
+    np.testing.assert_array_equal(rows["time"], table["time"])
+    peak = table.groupby("observableId")["simulation"].transform("max").to_numpy()
+    np.testing.assert_allclose(
+        rows["ours"] / peak, table["simulation"] / peak, rtol=1e-3, atol=1e-5
+    )

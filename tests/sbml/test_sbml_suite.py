@@ -1,0 +1,93 @@
+"""The SBML Test Suite: every plain case passes, and no other gets a wrong answer."""
+
+import io
+import re
+import tarfile
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ppc_bio as ppc
+
+# What a refusal must name, by the tag of a case that explains it.
+FEATURES = {
+    "AlgebraicRule": "algebraic rule",
+    "CSymbolDelay": "delay",
+    "FastReaction": "fast reaction",
+    "Event": "event",
+    "comp": "package 'comp'",
+    "fbc": "package 'fbc'",
+}
+QUICK_PASSES = ["00001", "00310", "00979", "01015", "01822"]
+QUICK_REFUSALS = ["00026", "00040", "00871", "00937", "01124", "01186"]
+
+
+class Suite:
+    def __init__(self, folder, scratch, simulate):
+        self.scratch, self.simulate = scratch, simulate
+        index = pd.read_csv(folder / "index.tsv", sep="\t", dtype=str, index_col="case").fillna("")
+        self.tags = index.componentTags + "," + index.testTags + "," + index.packagesPresent
+        self.files = defaultdict(dict)
+        with tarfile.open(folder / "sbml-semantic.tar.gz") as archive:
+            for member in archive:
+                if found := re.search(r"(\d{5})-(sbml|settings|results)", member.name):
+                    self.files[found[1]][found[2]] = archive.extractfile(member).read()
+
+    def outcome(self, case):
+        """Whether a case passes or is refused for a feature that it has, or what went wrong."""
+        path = self.scratch / f"{case}.xml"
+        path.write_bytes(self.files[case]["sbml"])
+        try:
+            system = ppc.read_sbml(path)
+        except NotImplementedError as error:
+            words = [word for tag, word in FEATURES.items() if tag in self.tags[case]]
+            return "refused" if any(word in str(error) for word in words) else str(error)
+        return self._compare(case, path, system)
+
+    def _compare(self, case, path, system):
+        lines = self.files[case]["settings"].decode().splitlines()
+        settings = dict(line.replace(" ", "").split(":") for line in lines if ":" in line)
+        start, duration = float(settings["start"]), float(settings["duration"])
+        times = np.linspace(start, start + duration, int(settings["steps"]) + 1)
+        expected = pd.read_csv(io.BytesIO(self.files[case]["results"]), skipinitialspace=True)
+        absolute, relative = float(settings["absolute"]), float(settings["relative"])
+        solved = self.simulate(path, times)
+        for name, column in zip(
+            settings["variables"].split(","), expected.columns[1:], strict=True
+        ):
+            views = [
+                f"{name}_{v}" for v in ("amount", "concentration") if name in settings[v].split(",")
+            ]
+            key = next((key for key in (*views, f"{name}_", name) if key in solved.data_vars), None)
+            actual = system.params[name] if key is None else solved[key].values
+            wanted = expected[column].to_numpy(float)
+            if not np.allclose(actual, wanted, relative, absolute, equal_nan=True):
+                return f"{name} is off by {np.max(np.abs(actual - wanted)):g}"
+        return "pass"
+
+
+@pytest.fixture(scope="module")
+def suite(shared_data, tmp_path_factory, simulate):
+    return Suite(shared_data / "sbml-suite", tmp_path_factory.mktemp("suite"), simulate)
+
+
+@pytest.mark.parametrize("case", QUICK_PASSES)
+def test_sample_passes(suite, case):
+    assert suite.outcome(case) == "pass"
+
+
+@pytest.mark.parametrize("case", QUICK_REFUSALS)
+def test_sample_is_refused_by_name(suite, case):
+    assert suite.outcome(case) == "refused"
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("hundred", range(19))
+def test_whole_suite(suite, hundred):
+    """A case can be refused only for one of FEATURES, so each plain case has to pass."""
+    cases = [case for case in suite.tags.index if int(case) // 100 == hundred]
+    outcomes = {case: suite.outcome(case) for case in cases}
+    assert cases
+    assert {case: text for case, text in outcomes.items() if text not in ("pass", "refused")} == {}
