@@ -1,0 +1,8 @@
+"""Differential equations inside PyMC models: equations, dosing, units and PK/PD pieces."""
+
+from ._accelerate import accelerate, accelerated
+from ._dose import Dose
+from ._ode import ODE
+from .second_opinion import independent, tighter
+
+__all__ = ["ODE", "Dose", "accelerate", "accelerated", "independent", "tighter"]

@@ -1,0 +1,202 @@
+"""Move each `pm.ode.DifferentialEquation` of a model onto the engine."""
+
+import itertools
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
+from pytensor.compile import ViewOp
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import ancestors
+from pytensor.scalar import Cast
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.shape import Reshape, SpecifyShape
+from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
+
+from .._contract import part_name
+from .._recording import record_block, record_draws
+from . import engine
+from ._grid import checked_times
+from ._record import record_solve
+from ._rows import pack_on_grid, with_outputs
+from ._tracing import close_system, placeholders
+from .engine._system import Solution, System
+
+# The relative tolerance that pm.ode has, so that moving a model costs no accuracy.
+PYMC_RTOL = 1.49e-8
+
+
+class _Moved(NamedTuple):
+    solution: Solution
+    states: TensorVariable  # (time, state), as pm.ode returns them
+    times: np.ndarray
+    t0: float
+
+
+def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
+    """Copy a model, with each `pm.ode.DifferentialEquation` solved by this library's engine.
+
+    Variables keep their names, dimensions and shapes. A solve that fails gives NaN and is counted,
+    where `pm.ode` returns numbers left over from earlier solves.
+
+    Parameters
+    ----------
+    model
+        Any PyMC model. It is left unchanged.
+    rtol
+        The relative tolerance, by default that of `pm.ode`.
+
+    Returns
+    -------
+    pymc.Model
+        The copy, for prior draws or for `pm.sample`.
+
+    Examples
+    --------
+    >>> import pymc as pm, ppc_bio as ppc
+    >>> decay = pm.ode.DifferentialEquation(
+    ...     lambda y, t, p: -p[0] * y[0], times=[1.0, 2.0], n_states=1, n_theta=1
+    ... )
+    >>> with pm.Model() as model:
+    ...     y = pm.Deterministic("y", decay(y0=[1.0], theta=[pm.Exponential("k", 1)]))
+    >>> ppc.accelerate(model)["y"].type.shape
+    (2, 1)
+    """
+    fgraph, _ = fgraph_from_model(_without_initial_values(model))
+    moved, left = [], []
+    for node in filter(_is_pymc_solve, fgraph.toposort()):
+        try:
+            moved.append(_move(node, rtol))
+        except (ValueError, NotImplementedError) as error:
+            left.append(str(error))
+        else:
+            fgraph.replace(node.outputs[0], moved[-1].states, import_missing=True)
+    copy = model_from_fgraph(fgraph, mutate_fgraph=True)
+    _copy_initial_values(model, copy)
+
+    numbered = ("pm_ode" + (f"_{n}" if n > 1 else "") for n in itertools.count(1))
+    names = (name for name in numbered if part_name(name, "block") not in copy.named_vars)
+    with copy:
+        for solve in moved:
+            _record(next(names), solve, rtol)
+        for reason in left:
+            note = f"A pm.ode solve stays with PyMC, which hides its failures. {reason}"
+            warnings.warn(note, stacklevel=2)
+            record_block(next(names), "unmoved_ode", [note])
+    return copy
+
+
+def accelerated(model: pm.Model) -> pm.Model:
+    """`accelerate(model)`, or the model itself where it has no `pm.ode` solve."""
+    if "pymc.ode.ode" not in sys.modules:
+        return model
+    variables = ancestors([*model.named_vars.values()])
+    found = any(var.owner and var.index == 0 and _is_pymc_solve(var.owner) for var in variables)
+    return accelerate(model) if found else model
+
+
+def _is_pymc_solve(node: Apply) -> bool:
+    return isinstance(node.op, pm.ode.DifferentialEquation)
+
+
+def _move(node: Apply, rtol: float) -> _Moved:
+    op = node.op
+    times = checked_times(op.times, op.t0)
+    time = pt.dscalar("t")
+    states, y = placeholders("y", (op.n_states,))
+    params, theta = placeholders("p", (op.n_theta,))
+    result = op.func(y, time, theta)
+    if isinstance(result, TensorVariable):
+        result = [result] if result.ndim == 0 else [result[i] for i in range(op.n_states)]
+    derivatives = [pt.as_tensor_variable(term).astype("float64") for term in result]
+    system, captured = close_system(System(time, states, params, tuple(derivatives)))
+    if captured:
+        raise NotImplementedError("Its function uses a shared variable. Pass that in `theta`.")
+
+    y0, given = node.inputs
+    vectors = [pt.specify_shape(y0, op.n_states), pt.specify_shape(given, op.n_theta)]
+    inputs = pt.concatenate(vectors).astype("float64")[None, :]
+    schedule = pack_on_grid([with_outputs([], times)], [0], op.t0, len(times))
+    solution = engine.solve(system, schedule, inputs, rtol=rtol, atol=None)
+    return _Moved(solution, solution.values.T.astype(node.outputs[0].dtype), times, op.t0)
+
+
+def _record(name: str, solve: _Moved, rtol: float) -> None:
+    """Record a solve, with each variable that is only a selection from it named as such."""
+    model = pm.modelcontext(None)
+    n_times, n_states = len(solve.times), solve.states.type.shape[1]
+    cells = np.arange(n_times * n_states).reshape(n_times, n_states)
+    selections = dict(_selections(model.deterministics, solve.states, cells))
+
+    time_dim = part_name(name, "time")
+    model.add_coord(time_dim, solve.times.tolist())
+    states = []
+    for index, column in enumerate(cells.T):
+        equal = [key for key, taken in selections.items() if np.array_equal(taken, column)]
+        states.append(equal[0] if equal else part_name(name, f"y{index}"))
+        if not equal:
+            record_draws(name, f"y{index}", solve.solution.values[index], [time_dim])
+    views = {
+        key: view for key, taken in selections.items() if (view := _view(taken, cells)) is not None
+    }
+    record_solve(
+        name, solve.solution, states=states, time_dim=time_dim, t0=solve.t0, rtol=rtol, views=views
+    )
+
+
+def _selections(
+    variables: Iterable[TensorVariable], source: TensorVariable, cells: np.ndarray
+) -> Iterable[tuple[str, np.ndarray]]:
+    """The cells of `source` that each variable holds, for those that only index or reshape it."""
+    for variable in list(variables):
+        if _only_selects(variable, source):
+            numbered = pt.constant(cells.astype(source.dtype))
+            taken = clone_replace(variable, {source: numbered})
+            yield variable.name, taken.eval(mode="FAST_COMPILE").astype(int)
+
+
+def _only_selects(variable: Variable, source: TensorVariable) -> bool:
+    while variable is not source:
+        op = variable.owner.op if variable.owner else None
+        casts = isinstance(op, Elemwise) and isinstance(op.scalar_op, Cast)
+        moves = ViewOp | SpecifyShape | DimShuffle | Subtensor | AdvancedSubtensor | Reshape
+        if not (isinstance(op, moves) or (casts and variable.dtype.startswith("float"))):
+            return False
+        variable, *indices = variable.owner.inputs
+        if any(isinstance(root.type, RandomType) for root in ancestors(indices, [source])):
+            return False
+    return True
+
+
+def _view(taken: np.ndarray, cells: np.ndarray) -> dict | None:
+    """Which axis of a selection is time, and the state of each trajectory in it."""
+    for axis in range(taken.ndim):
+        last = np.moveaxis(taken, axis, -1)
+        if last.shape[-1] == len(cells) and last.size and (last[..., 0] < cells.shape[1]).all():
+            states = last[..., 0]
+            if np.array_equal(last, cells.T[states]):
+                return {"time_axis": axis, "states": states.tolist()}
+    return None
+
+
+def _without_initial_values(model: pm.Model) -> pm.Model:
+    """A stand-in for the model, since PyMC will not copy one that has initial values."""
+    stand_in = object.__new__(type(model))
+    vars(stand_in).update(vars(model), rvs_to_initial_values={})
+    return stand_in
+
+
+def _copy_initial_values(model: pm.Model, copy: pm.Model) -> None:
+    for rv, value in model.rvs_to_initial_values.items():
+        if isinstance(value, Variable):
+            twins = {var: copy[name] for name, var in model.named_vars.items()}
+            value = clone_replace(value, twins)
+        copy.rvs_to_initial_values[copy[rv.name]] = value

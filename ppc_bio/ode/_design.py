@@ -1,0 +1,150 @@
+"""What a list of doses and an event table have in common, as `ODE` sees them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pymc as pm
+
+from ._dose import check_range
+from ._inputs import Inputs, Spread
+from ._record import dim_length
+from ._rows import Row, Term
+from ._tracing import known_names
+from ._units import Units
+from .engine._schedule import Field, Schedule
+
+OPTION_NAMES = {
+    Field.LAG: "lag",
+    Field.BIOAVAILABILITY: "bioavailability",
+    Field.RATE: "infusion_rate",
+    Field.DURATION: "infusion_duration",
+}
+
+
+class Dosing:
+    """The model's own lag, bioavailability, rate and duration for doses into each state."""
+
+    def __init__(
+        self,
+        options: Mapping[Field, Mapping[str, Any] | None],
+        states: Sequence[str],
+        params: Mapping[str, Any],
+        inputs: Inputs,
+        units: Units,
+    ) -> None:
+        self.states, self.units = list(states), units
+        self._params, self._inputs = params, inputs
+        self._given: dict[tuple[Field, str], Any] = {}
+        self._terms: dict[tuple[Field, str], Term] = {}
+        for field, by_state in options.items():
+            if not isinstance(by_state, Mapping | None):
+                raise TypeError(
+                    f"`{OPTION_NAMES[field]}` must be a dict by state, as in "
+                    f"{OPTION_NAMES[field]}={{{self.states[0]!r}: value}}."
+                )
+            for state, given in (by_state or {}).items():
+                if state not in states:
+                    raise ValueError(
+                        f"`{OPTION_NAMES[field]}` names {state!r}, which is not a state. "
+                        f"{known_names(state, states)}"
+                    )
+                self._given[field, state] = given
+        self._unused = dict.fromkeys(self._given)
+
+    def has(self, field: Field, state: str) -> bool:
+        """Whether the model gives this field of a dose."""
+        return (field, state) in self._given
+
+    def column(self, field: Field, state: str) -> str | None:
+        """The name of the table column that holds the field, if it is given that way."""
+        self._unused.pop((field, state), None)
+        given = self._given[field, state]
+        return given if isinstance(given, str) and given not in self._params else None
+
+    def modelled(self, field: Field, state: str) -> Term:
+        """The field's value, where it is given as a value or as a parameter's name."""
+        if (field, state) not in self._terms:
+            what, given = f"The {OPTION_NAMES[field]} of {state!r}", self._given[field, state]
+            if self.column(field, state) is not None:
+                raise ValueError(
+                    f"{what} is {given!r}, which is no parameter, and there is no event table to "
+                    f"hold such a column. {known_names(given, self._params)}"
+                )
+            name = given if isinstance(given, str) else OPTION_NAMES[field]
+            given = self._params[given] if isinstance(given, str) else given
+            check_range(given, what, expected_range(field))
+            self._terms[field, state] = self.term(field, state, given, what, name)
+        return self._terms[field, state]
+
+    def term(self, field: Field, state: str, given: Any, what: str, name: str = "") -> Term:
+        """Any field of a dose into `state`, in the units of that state and of time."""
+        magnitude, factor = self.units.dose_field(field, state, given, what, name)
+        return self._inputs.term(magnitude, what, factor)
+
+    def notes(self) -> list[str]:
+        """A sentence for each option that no dose used."""
+        return [
+            f"The {OPTION_NAMES[field]} of {state!r} applies to no dose."
+            for field, state in self._unused
+        ]
+
+
+class Design(ABC):
+    """Which units are solved, over which times, and what happens to them."""
+
+    lengths: dict[str, int]
+    time_dim: str
+    table = False
+    columns: Sequence[str] = ()
+
+    @property
+    @abstractmethod
+    def span(self) -> tuple[float, float]:
+        """The earliest start and the latest output."""
+
+    @abstractmethod
+    def param(self, name: str, given: Any) -> Spread:
+        """The starting value of a parameter in each unit. `given` is None for a column."""
+
+    @abstractmethod
+    def schedule(
+        self, inputs: Inputs, dosing: Dosing, params: Mapping[str, int], stops: Sequence[Row]
+    ) -> Schedule:
+        """The rows of every unit. `params` holds each parameter's position in the system."""
+
+    @abstractmethod
+    def add_coords(self) -> None:
+        """Give the model the dimension that trajectories lie along."""
+
+    def dose_times(self, schedule: Schedule) -> dict[str, list[float]]:
+        """The dose times to mark in plots, by scenario."""
+        return {}
+
+
+def expected_range(field: Field) -> str:
+    """The values that a field may take, in the words of `check_range`."""
+    return "above zero" if field in (Field.RATE, Field.DURATION) else "zero or more"
+
+
+def coordinate_order(dim: str, labels: list, source: str) -> list:
+    """`labels` in the order of the model's dimension, which is created if it is missing."""
+    model = pm.modelcontext(None)
+    if dim not in model.coords:
+        model.add_coord(dim, labels)
+    known = model.coords[dim]
+    if known is None and dim_length(dim) == len(labels):
+        return labels
+    by_text = {str(label): label for label in labels}
+    if known is None or sorted(map(str, known)) != sorted(by_text):
+        shown = f"{dim_length(dim)} elements" if known is None else _sample(known)
+        raise ValueError(
+            f"The model's dimension {dim!r} has {shown}, but {source} are {_sample(labels)}. "
+            f"They must be the same, in any order."
+        )
+    return [by_text[str(label)] for label in known]
+
+
+def _sample(labels: Sequence) -> str:
+    more = f", ... ({len(labels)} in all)" if len(labels) > 6 else ""
+    return f"[{', '.join(map(str, labels[:6]))}{more}]"

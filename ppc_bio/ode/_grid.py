@@ -1,0 +1,223 @@
+"""The design of an ODE whose units share output times: scenarios, subjects and lists of doses."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from ._design import Design, Dosing, coordinate_order
+from ._dose import MAX_DOSES, Dose
+from ._inputs import Inputs, Spread, spread
+from ._record import add_time_coord, dim_length
+from ._rows import Row, Term, pack_on_grid, with_outputs
+from ._tracing import known_names
+from ._values import as_value
+from .engine._schedule import Action, Delivery, Field, Schedule
+
+SCENARIO = "scenario"
+_MAX_PLOTTED_DOSES = 500
+
+
+def checked_times(times: Any, t0: float) -> np.ndarray:
+    """Output times as floats, once they are known to be finite, in order and from `t0` on."""
+    if times is None:
+        raise ValueError("`times` is missing. Pass the output times, or an event table as `doses`.")
+    if not np.isfinite(t0):
+        raise ValueError(f"`t0` is {t0}. It must be finite.")
+    values = as_value(times, "`times`").data
+    if not isinstance(values, np.ndarray):
+        raise TypeError("`times` is a model variable, but output times must be fixed numbers.")
+    values = np.atleast_1d(values)
+    if values.ndim != 1 or not values.size:
+        raise ValueError(f"`times` has shape {values.shape}. Expected a list of one or more times.")
+    if not np.isfinite(values).all():
+        at = int(np.isfinite(values).argmin())
+        raise ValueError(f"`times` must be finite, but times[{at}] is {values[at]}.")
+    if (np.diff(values) < 0).any():
+        at = int((np.diff(values) < 0).argmax()) + 1
+        raise ValueError(
+            f"`times` must be sorted in increasing order, but times[{at}] is {values[at]:g}, "
+            f"after {values[at - 1]:g}. Sort them; repeats are allowed."
+        )
+    if values[0] < t0:
+        raise ValueError(f"`times` starts at {values[0]:g}, before t0 = {t0:g}. Lower `t0`.")
+    return values
+
+
+class GridDesign(Design):
+    """Every combination of scenario and `dims` is solved from `t0` to the same output times."""
+
+    def __init__(self, times: Any, doses: Any, dims: Sequence[str], time_dim: str, t0: float):
+        self.times, self.t0, self.time_dim = checked_times(times, t0), float(t0), time_dim
+        self.regimens = {"": _dose_list(doses)} if not isinstance(doses, Mapping) else {}
+        if isinstance(doses, Mapping):
+            if not doses:
+                raise ValueError(
+                    "`doses` is an empty dict. Give a list of doses for each scenario."
+                )
+            labels = coordinate_order(SCENARIO, list(doses), "the keys of `doses`")
+            self.regimens = {label: _dose_list(doses[label]) for label in labels}
+            dims = dims if SCENARIO in dims else [SCENARIO, *dims]
+        self.has_scenarios = isinstance(doses, Mapping)
+
+        coords = pm.modelcontext(None).coords
+        for dim in dims:
+            if dim not in coords:
+                raise ValueError(
+                    f"`dims` names {dim!r}, which the model lacks. Add it, as in "
+                    f"pm.Model(coords={{{dim!r}: labels}})."
+                )
+        if len({*dims, time_dim}) <= len(dims):
+            raise ValueError(f"`dims` is {tuple(dims)}. List each once, and not {time_dim!r}.")
+        self.lengths = {dim: dim_length(dim) for dim in dims}
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.t0, float(self.times[-1])
+
+    def param(self, name: str, given: Any) -> Spread:
+        return spread(given, f"The parameter {name!r}", self.lengths)
+
+    def schedule(
+        self, inputs: Inputs, dosing: Dosing, params: Mapping[str, int], stops: Sequence[Row]
+    ) -> Schedule:
+        scenario = np.zeros(inputs.n_units, dtype=int)
+        if self.has_scenarios:
+            grid = np.unravel_index(np.arange(inputs.n_units), list(self.lengths.values()))
+            scenario = grid[list(self.lengths).index(SCENARIO)]
+
+        designs: list[list[Row]] = []
+        design_of_unit = np.empty(inputs.n_units, dtype=int)
+        for index, doses in enumerate(self.regimens.values()):
+            rows = [self._row(dose, inputs, dosing) for dose in doses]
+            self._check_steady_states(rows)
+            units = np.flatnonzero(scenario == index)
+            distinct, which = np.unique(_counts(doses, inputs)[units], axis=0, return_inverse=True)
+            design_of_unit[units] = len(designs) + which.ravel()
+            for counts in distinct.tolist():
+                counted = [row._replace(doses=n) for row, n in zip(rows, counts, strict=True)]
+                # A steady state replaces the states, so it precedes other doses at its time.
+                counted.sort(key=lambda row: row.steady_state != 1)
+                designs.append(with_outputs([*counted, *stops], self.times))
+        return pack_on_grid(designs, design_of_unit, self.t0, len(self.times))
+
+    def add_coords(self) -> None:
+        add_time_coord(self.time_dim, self.times)
+
+    def dose_times(self, schedule: Schedule) -> dict[str, list[float]]:
+        if not any(self.regimens.values()):
+            return {}
+        first_units = np.zeros(1, dtype=int)
+        if self.has_scenarios:
+            units = np.arange(len(schedule.first_row)).reshape(list(self.lengths.values()))
+            first_units = np.moveaxis(units, list(self.lengths).index(SCENARIO), 0)
+            first_units = first_units.reshape(len(self.regimens), -1)[:, 0]
+        return {
+            str(label): _fixed_dose_times(schedule, unit, self.times[-1])
+            for label, unit in zip(self.regimens, first_units, strict=True)
+        }
+
+    def _row(self, dose: Dose, inputs: Inputs, dosing: Dosing) -> Row:
+        if dose.state not in dosing.states:
+            raise ValueError(
+                f"A dose goes into {dose.state!r}, which is not a state. "
+                f"{known_names(dose.state, dosing.states)}"
+            )
+
+        def term(field: Field, attribute: str) -> Term:
+            given, what = getattr(dose, attribute), dose.describe(attribute)
+            return dosing.term(field, dose.state, given, what)
+
+        fields = {Field.AMOUNT: term(Field.AMOUNT, "amount")}
+        if dose.every is not None:
+            fields[Field.INTERVAL] = term(Field.INTERVAL, "every")
+        if dose.rate is not None:
+            fields[Field.RATE] = term(Field.RATE, "rate")
+        elif dose.duration is not None:
+            fields[Field.DURATION] = term(Field.DURATION, "duration")
+        modelled = [Field.LAG, Field.BIOAVAILABILITY]
+        if dose.rate is None and dose.duration is None:
+            modelled += [Field.RATE, Field.DURATION]
+        fields |= {
+            field: dosing.modelled(field, dose.state)
+            for field in modelled
+            if dosing.has(field, dose.state)
+        }
+        if Field.RATE in fields and Field.DURATION in fields:
+            raise ValueError(
+                f"{dose.state!r} has both an infusion_rate and an infusion_duration. Keep one."
+            )
+        delivery = Delivery.DURATION if Field.DURATION in fields else Delivery.BOLUS
+        delivery = Delivery.RATE if Field.RATE in fields else delivery
+
+        time, delay = self._timing(dose, inputs, dosing)
+        if delay is not None:
+            fields[Field.DELAY] = delay
+        steady_state = 2 if dose.steady_state == "add" else int(dose.steady_state)
+        target = dosing.states.index(dose.state)
+        return Row(Action.DOSE, time, target, fields, delivery, steady_state=steady_state)
+
+    def _timing(self, dose: Dose, inputs: Inputs, dosing: Dosing) -> tuple[float, Term | None]:
+        """A dose's row time, and its delay from `t0` where the time differs by unit or draw."""
+        what = dose.describe("time")
+        time = as_value(dosing.units.time_magnitude(dose.time, what), what)
+        if isinstance(time.data, np.ndarray):
+            if time.data.min() < self.t0:
+                raise ValueError(
+                    f"{what} is {time.data.min():g}, before t0 = {self.t0:g}. Lower `t0`."
+                )
+            if not time.shape:
+                return float(time.data), None
+        delay = time._replace(data=time.data - self.t0) if self.t0 else time
+        return self.t0, inputs.term(delay, what)
+
+    def _check_steady_states(self, rows: Sequence[Row]) -> None:
+        """A steady state cancels all that came before, which must not lose a dose unnoticed."""
+        starts = [row.time for row in rows if row.steady_state == 1]
+        if len(set(starts)) < len(starts):
+            raise ValueError(
+                "Two doses with steady_state=True start together, and the second would replace "
+                "the first. For linear kinetics give it steady_state='add'; otherwise repeat "
+                "both doses until the states settle."
+            )
+        if any(start > self.t0 for start in starts) and any(Field.DELAY in r.fields for r in rows):
+            raise ValueError(
+                "A steady-state dose after t0 would cancel a dose whose time is random or a "
+                "vector. Start the steady state at t0, or give that dose one fixed time."
+            )
+
+
+def _dose_list(doses: Any) -> list[Dose]:
+    listed = list(doses) if isinstance(doses, list | tuple) else [] if doses is None else [doses]
+    for dose in listed:
+        if not isinstance(dose, Dose):
+            raise TypeError(
+                f"`doses` holds a {type(dose).__name__}. Expected a list of ppc.Dose, a dict of "
+                f"such lists by scenario, or the result of ppc.read_events."
+            )
+    return listed
+
+
+def _counts(doses: Sequence[Dose], inputs: Inputs) -> np.ndarray:
+    """How often each unit gets each dose."""
+    counts = np.ones((inputs.n_units, len(doses)), dtype=int)
+    for column, dose in enumerate(doses):
+        values = inputs.one_each(dose.count, dose.describe("count"))
+        counts[:, column] = values.data.ravel()[values.index]
+    if (total := counts.sum(axis=1).max()) > MAX_DOSES:
+        raise ValueError(
+            f"The doses expand to {total:,}, past the limit of {MAX_DOSES:,}. Use "
+            f"steady_state=True or an infusion in place of so many repeats."
+        )
+    return counts
+
+
+def _fixed_dose_times(schedule: Schedule, unit: int, end: float) -> list[float]:
+    times: set[float] = set()
+    for row in range(schedule.first_row[unit], schedule.stop_row[unit]):
+        if schedule.action[row] == Action.DOSE and schedule.sources[row, Field.DELAY] < 0:
+            fixed = schedule.sources[row, Field.INTERVAL] < 0
+            repeats = np.arange(min(schedule.count[row], _MAX_PLOTTED_DOSES) if fixed else 1)
+            times.update(schedule.time[row] + repeats * schedule.values[row, Field.INTERVAL])
+    return sorted(float(time) for time in times if time <= end)[:_MAX_PLOTTED_DOSES]

@@ -1,0 +1,161 @@
+"""Line values up with the units that are solved, and gather them into the engine's inputs."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from ._rows import Term
+from ._values import Value, as_value
+
+
+class Spread(NamedTuple):
+    """A value as each unit sees it: `index[unit, ...]` points into the flattened `data`."""
+
+    data: np.ndarray | TensorVariable
+    index: np.ndarray
+
+
+def spread(given: Any, what: str, lengths: Mapping[str, int]) -> Spread:
+    """Line a value up with the dimensions in `lengths`. Its other axes are left after the unit."""
+    value = given if isinstance(given, Value) else as_value(given, what)
+    dims = _match_axes(value, what, lengths)
+    index = np.arange(math.prod(value.shape)).reshape(value.shape)
+    for axis, dim in enumerate(dims):
+        if dim is not None:
+            index = index.take(_positions(value, axis, dim, lengths[dim], what), axis=axis)
+
+    own = [axis for axis, dim in enumerate(dims) if dim is None]
+    index = index.transpose([*(dims.index(dim) for dim in lengths if dim in dims), *own])
+    own_shape = [value.shape[axis] for axis in own]
+    index = index.reshape([*(n if dim in dims else 1 for dim, n in lengths.items()), *own_shape])
+    index = np.broadcast_to(index, [*lengths.values(), *own_shape]).reshape(-1, *own_shape)
+    data = value.data
+    if isinstance(data, TensorVariable) and None in data.type.shape:
+        data = pt.specify_shape(data, value.shape)  # Resizing it later would shift every input.
+    return Spread(data, index)
+
+
+def _match_axes(value: Value, what: str, lengths: Mapping[str, int]) -> list[str | None]:
+    """The unit dimension of each axis, or None. Names decide, then labels, then lengths."""
+    dims = [name if name in lengths else None for name in value.names]
+    unnamed = [axis for axis, name in enumerate(value.names) if name is None]
+    in_place = len(value.shape) == len(lengths) and all(
+        name == dim or (name is None and (size in (1, length) or labels is not None))
+        for name, size, labels, (dim, length) in zip(
+            value.names, value.shape, value.labels, lengths.items(), strict=True
+        )
+    )
+    if in_place:
+        return list(lengths)
+    for axis in unnamed:
+        fits = [dim for dim in lengths if dim not in dims and _fits(value, axis, dim, lengths[dim])]
+        if len(fits) > 1 and value.shape[axis] > 1:
+            raise ValueError(
+                f"{what} has an axis of length {value.shape[axis]}, which could be over "
+                f"{' or '.join(map(repr, fits))}. Name its dimension (a model variable with "
+                f"dims=, or an xarray.DataArray), or give it an axis for each of {tuple(lengths)}."
+            )
+        dims[axis] = fits[0] if fits else None
+    return dims
+
+
+def _fits(value: Value, axis: int, dim: str, length: int) -> bool:
+    labels, coord = value.labels[axis], pm.modelcontext(None).coords[dim]
+    if labels is None or coord is None:
+        return value.shape[axis] == length
+    return bool(pd.Index(coord).isin(labels).any())
+
+
+def _positions(value: Value, axis: int, dim: str, length: int, what: str) -> np.ndarray:
+    """Where along an axis each element of a dimension lies."""
+    labels, coord = value.labels[axis], pm.modelcontext(None).coords[dim]
+    if labels is not None and coord is not None:
+        if not labels.is_unique:
+            raise ValueError(f"{what} repeats a label. Give one value for each {dim}.")
+        positions = labels.get_indexer(list(coord))
+        if (positions < 0).any():
+            raise ValueError(f"{what} has no value for {dim} {coord[int(positions.argmin())]!r}.")
+        return positions
+    if value.shape[axis] not in (1, length):
+        raise ValueError(f"{what} has {value.shape[axis]} values, but {dim!r} has {length}.")
+    return np.arange(length) % value.shape[axis]
+
+
+class Inputs:
+    """The matrix of inputs, a row for each unit, built a column at a time."""
+
+    def __init__(self, lengths: Mapping[str, int]) -> None:
+        self.lengths = dict(lengths)
+        self.n_units = math.prod(self.lengths.values())
+        self._columns: list[Spread] = []
+
+    def append(self, values: Spread) -> int:
+        """Add a column for each element that a unit sees, and return the first one's number."""
+        first = len(self._columns)
+        self._columns += [
+            Spread(values.data, index) for index in values.index.reshape(self.n_units, -1).T
+        ]
+        return first
+
+    def append_shared(self, tensor: TensorVariable, shape: tuple[int, ...]) -> None:
+        """Add a tensor that every unit sees whole."""
+        index = np.broadcast_to(np.arange(math.prod(shape)), (self.n_units, math.prod(shape)))
+        self.append(Spread(pt.specify_shape(tensor, shape) if shape else tensor, index))
+
+    def one_each(self, given: Any, what: str) -> Spread:
+        """Line up a value that must be a single number for each unit."""
+        value = given if isinstance(given, Value) else as_value(given, what)
+        values = spread(value, what, self.lengths)
+        if values.index.size != self.n_units:
+            over = f" over {value.names}" if any(value.names) else ""
+            raise ValueError(
+                f"{what} has shape {value.shape}{over}, but the ODE is solved over "
+                f"{self.lengths or 'no dimension'}. Give one number, or name its dimension, of "
+                f"the same length, in `dims=`."
+            )
+        return Spread(values.data, values.index.reshape(self.n_units))
+
+    def term(self, given: Any, what: str, factor: float = 1.0) -> Term:
+        """A row's number: a constant where it is one, and otherwise a new column."""
+        values = self.one_each(given, what)
+        if isinstance(values.data, np.ndarray) and values.data.size == 1:
+            return Term(factor * values.data.item())
+        return Term(factor, self.append(values))
+
+    def matrix(self) -> TensorVariable:
+        """All columns, by one join and one gather, so the graph is small for any number."""
+        pieces = {id(column.data): column for column in self._columns}
+        fixed = [key for key, c in pieces.items() if isinstance(c.data, np.ndarray)]
+        scalars = [key for key, c in pieces.items() if key not in fixed and c.data.ndim == 0]
+        vectors = [key for key in pieces if key not in {*fixed, *scalars}]
+        order = [*fixed, *scalars, *vectors]
+        if not order:
+            return pt.zeros((self.n_units, 0), dtype="float64")
+
+        data = {key: column.data for key, column in pieces.items()}
+        sizes = [
+            data[key].size if key in fixed else math.prod(data[key].type.shape) for key in order
+        ]
+        offsets = dict(zip(order, np.cumsum([0, *sizes]), strict=False))
+        index = np.stack([c.index + offsets[id(c.data)] for c in self._columns], axis=1)
+        if self.n_units == 1 and not vectors:
+            return pt.stack([_element(column) for column in self._columns])[None, :]
+
+        parts = [data[key].astype("float64").ravel() for key in vectors]
+        if scalars:
+            parts.insert(0, pt.stack([data[key].astype("float64") for key in scalars]))
+        if fixed:
+            parts.insert(0, pt.constant(np.concatenate([data[key].ravel() for key in fixed])))
+        return pt.concatenate(parts)[index.ravel()].reshape(index.shape)
+
+
+def _element(column: Spread) -> TensorVariable:
+    if isinstance(column.data, np.ndarray):
+        return pt.constant(column.data.flat[column.index[0]], dtype="float64")
+    return column.data.astype("float64")

@@ -1,0 +1,98 @@
+"""Rows written one at a time, and their packing into the engine's schedule."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .engine._schedule import Action, Delivery, Field, Schedule
+
+# Times closer than this, relative to their size, differ only by round-off.
+TIME_ROUND_OFF = 1e-13
+
+
+class Term(NamedTuple):
+    """A number of a row: `factor`, times the unit's input `source` unless that is -1."""
+
+    factor: float
+    source: int = -1
+
+
+class Row(NamedTuple):
+    """One row of a schedule. Fields left out are 0, but bioavailability is 1."""
+
+    action: Action
+    time: float
+    target: int = 0
+    fields: Mapping[Field, Term] = MappingProxyType({})
+    delivery: Delivery = Delivery.BOLUS
+    doses: int = 1
+    steady_state: int = 0
+
+
+def with_outputs(rows: Sequence[Row], times: np.ndarray) -> list[Row]:
+    """Merge rows with an output at each time. At a tie, rows keep their order and come first.
+
+    Rows after the last output change nothing and are left out.
+    """
+    own_times = np.array([row.time for row in rows], dtype=float)
+    slots = np.searchsorted(times, own_times - TIME_ROUND_OFF * np.abs(own_times))
+    keyed = [
+        ((slot, 0, row.time), row._replace(time=min(row.time, times[slot])))
+        for row, slot in zip(rows, slots.tolist(), strict=True)
+        if slot < len(times)
+    ]
+    keyed += [((slot, 1, t), Row(Action.OBSERVE, t, slot)) for slot, t in enumerate(times.tolist())]
+    return [row for _, row in sorted(keyed, key=lambda pair: pair[0])]
+
+
+def pack(
+    designs: Sequence[Sequence[Row]],
+    design_of_unit: ArrayLike,
+    *,
+    start_time: ArrayLike,
+    slot_offset: ArrayLike,
+    n_slots: int,
+) -> Schedule:
+    """The schedule in which each unit runs the rows of one design."""
+    rows = [row for design in designs for row in design]
+    values = np.zeros((len(rows), len(Field)))
+    values[:, Field.BIOAVAILABILITY] = 1.0
+    sources = np.full(values.shape, -1, dtype=np.int64)
+    for index, row in enumerate(rows):
+        for field, term in row.fields.items():
+            values[index, field], sources[index, field] = term
+
+    design = np.asarray(design_of_unit, dtype=np.int64)
+    bounds = np.cumsum([0, *map(len, designs)])
+    return Schedule(
+        action=np.array([row.action for row in rows], dtype=np.int64),
+        time=np.array([row.time for row in rows], dtype=np.float64),
+        target=np.array([row.target for row in rows], dtype=np.int64),
+        delivery=np.array([row.delivery for row in rows], dtype=np.int64),
+        count=np.array([row.doses for row in rows], dtype=np.int64),
+        steady_state=np.array([row.steady_state for row in rows], dtype=np.int64),
+        values=values,
+        sources=sources,
+        start_time=np.full(design.shape, start_time, dtype=np.float64),
+        first_row=bounds[design],
+        stop_row=bounds[design + 1],
+        slot_offset=np.full(design.shape, slot_offset, dtype=np.int64),
+        n_slots=n_slots,
+    )
+
+
+def pack_on_grid(
+    designs: Sequence[Sequence[Row]], design_of_unit: ArrayLike, t0: float, n_times: int
+) -> Schedule:
+    """The schedule of units that all start at `t0` and fill `n_times` slots each."""
+    n_units = np.size(design_of_unit)
+    return pack(
+        designs,
+        design_of_unit,
+        start_time=t0,
+        slot_offset=np.arange(n_units) * n_times,
+        n_slots=n_units * n_times,
+    )

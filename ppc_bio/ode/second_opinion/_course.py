@@ -1,0 +1,246 @@
+"""Run one unit's rows of a schedule."""
+
+import heapq
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ..._contract import SolveStatus
+from ..engine._schedule import Action, Delivery, Field, Schedule
+from ._integrate import Budget, Integrator, SolveFailed
+
+_SAME_TIME = 1e-13
+_MOST_CYCLES = 1000
+_LONGEST_SETTLING = 1e12
+
+
+@dataclass(frozen=True)
+class Equations:
+    """A system as Python functions of `(t, y, p)`."""
+
+    derivatives: Callable
+    outputs: Callable
+    assignments: list[tuple[list[int], Callable]]  # Targets count states, then parameters.
+    n_params: int
+    accumulators: np.ndarray  # States, such as an AUC, that take no part in a steady state.
+
+
+class Course:
+    """The state of one unit as its rows run: the clock, infusions and deferred work."""
+
+    def __init__(
+        self,
+        equations: Equations,
+        schedule: Schedule,
+        inputs: np.ndarray,
+        rtol: float,
+        budget: Budget,
+    ) -> None:
+        n_states = len(equations.accumulators)
+        self.equations, self.schedule, self.inputs = equations, schedule, inputs
+        self.integrator = Integrator(n_states, rtol, budget)
+        self.initial = inputs[:n_states]
+        self.p = inputs[n_states : n_states + equations.n_params].copy()
+        self.order = itertools.count()
+        self._restart(0.0)
+
+    def run(self, unit: int, values: np.ndarray) -> None:
+        """Fill the unit's slots of `values`, up to any `SolveFailed`."""
+        schedule = self.schedule
+        self._restart(schedule.start_time[unit])
+        if not np.isfinite([*self.y, *self.p]).all():
+            raise SolveFailed(SolveStatus.INVALID_INPUT, self.t)
+        rows = range(schedule.first_row[unit], schedule.stop_row[unit])
+        for observing, group in itertools.groupby(
+            rows, lambda row: schedule.action[row] == Action.OBSERVE
+        ):
+            if observing:
+                run = list(group)
+                slots = schedule.target[run] + schedule.slot_offset[unit]
+                self._advance(schedule.time[run], partial(self._write, values, slots))
+            else:
+                for row in group:
+                    self._begin(row)
+
+    def _restart(self, time: float) -> None:
+        self.t, self.y = float(time), self.initial.copy()
+        self.deferred: list[tuple[float, int, Callable[[], None]]] = []
+        self.infusions: list[tuple[float, int, float]] = []  # End, state, rate.
+
+    def _write(
+        self, values: np.ndarray, slots: np.ndarray, at: int, t: float, y: np.ndarray
+    ) -> None:
+        outputs = self.integrator.defined(self.equations.outputs, t, y, self.p)
+        values[:, slots[at]] = [*y, *outputs]
+
+    def _begin(self, row: int) -> None:
+        action, sources = self.schedule.action[row], self.schedule.sources[row]
+        if action not in (Action.SET, Action.RESET, Action.EQUILIBRATE):
+            self._advance(self.schedule.time[row : row + 1])
+        fields = self.schedule.values[row] * np.append(self.inputs, 1.0)[sources]
+        self._require(np.isfinite(fields).all() and fields[Field.DELAY] >= 0)
+        if fields[Field.DELAY] > 0:
+            self._defer(self.t + fields[Field.DELAY], partial(self._act, row, fields))
+        else:
+            self._act(row, fields)
+
+    def _act(self, row: int, fields: np.ndarray) -> None:
+        target = self.schedule.target[row]
+        match self.schedule.action[row]:
+            case Action.DOSE:
+                self._dose(row, fields)
+            case Action.RESET:
+                self._restart(self.schedule.time[row])
+            case Action.SET:
+                self.p[target] = fields[Field.AMOUNT]
+            case Action.ASSIGN:
+                targets, new_values = self.equations.assignments[target]
+                both = np.concatenate([self.y, self.p])
+                both[targets] = self.integrator.defined(new_values, self.t, self.y, self.p)
+                if not np.isfinite(both).all():
+                    raise SolveFailed(SolveStatus.UNDEFINED_EQUATIONS, self.t)
+                self.y, self.p = np.split(both, [len(self.y)])
+            case Action.EQUILIBRATE:
+                self._equilibrate()
+
+    def _dose(self, row: int, fields: np.ndarray) -> None:
+        amount, rate, duration, interval, lag, available, _ = fields
+        state, delivery = self.schedule.target[row], self.schedule.delivery[row]
+        count, steady_state = self.schedule.count[row], self.schedule.steady_state[row]
+        endless = steady_state and delivery == Delivery.RATE and amount == 0 and interval == 0
+        self._require(min(amount, lag, available) >= 0)
+        self._require(
+            delivery == Delivery.BOLUS or (rate if delivery == Delivery.RATE else duration) > 0
+        )
+        self._require(interval > 0 or endless or (count == 1 and not steady_state))
+        amount *= available
+        if delivery != Delivery.DURATION:
+            duration = amount / rate if delivery == Delivery.RATE else 0.0
+
+        def give(start: float, done: int, count: int) -> None:
+            if duration > 0:
+                self.infusions.append((self.t + duration, state, amount / duration))
+            else:
+                self.y[state] += amount
+            if done + 1 < count:
+                self._defer(start + (done + 1) * interval, partial(give, start, done + 1, count))
+
+        def give_course(count: int) -> None:
+            self._defer(self.t + lag, partial(give, self.t + lag, 0, count))
+
+        if steady_state:
+            before = self.y, self.deferred, self.infusions
+            self._restart(self.t)
+            if endless:
+                self.infusions = [(np.inf, state, rate)]
+                self._equilibrate()
+                self.infusions = []
+            else:
+                self._cycle(partial(give_course, 1), interval, lag, duration)
+            if steady_state == 2:
+                self.y = before[0] + np.where(self.equations.accumulators, 0.0, self.y)
+                self.deferred, self.infusions = before[1], before[2] + self.infusions
+        give_course(count)
+        self._do_due_work()
+
+    def _cycle(self, give: Callable, interval: float, lag: float, duration: float) -> None:
+        """Repeat the interval that ends now, a dose each time, until the states repeat too."""
+        now, kept, change = self.t, self.equations.accumulators, np.inf
+        if lag >= interval:
+            raise SolveFailed(SolveStatus.NO_STEADY_STATE, now)
+        with self._failing_at(now):
+            for cycle in range(_MOST_CYCLES):
+                start, self.t = self.y.copy(), now - interval
+                self.infusions = [(end - interval, *rest) for end, *rest in self.infusions]
+                give()
+                self._advance(np.array([now]))
+                self.y[kept] = start[kept]
+                previous, change = change, self._change(start)
+                # What is left of a geometric series of such changes.
+                left = change / (1 - change / previous) if change < previous else np.inf
+                overlapping = (cycle - 1) * interval < lag + duration
+                if not overlapping and min(left, 100 * change) < 10 * self.integrator.rtol:
+                    return
+        growing = change > (1 - 1e-3) * previous
+        raise SolveFailed(SolveStatus.NO_STEADY_STATE if growing else SolveStatus.STEP_LIMIT, now)
+
+    def _equilibrate(self) -> None:
+        """Solve with the clock stopped, for ever longer, until nothing changes."""
+        slope, kept, length = self._slope(), self.equations.accumulators, 1e4
+        with self._failing_at(self.t):
+            while length <= _LONGEST_SETTLING:
+                start = self.y
+                ends = self.integrator.solve(lambda _, y: slope(self.t, y), start, np.r_[0, length])
+                self.y = np.where(kept, start, ends[-1])
+                if length > 1e6 and self._change(start) < 10 * self.integrator.rtol:
+                    return
+                length *= 10
+        raise SolveFailed(SolveStatus.NO_STEADY_STATE, self.t)
+
+    @contextmanager
+    def _failing_at(self, time: float) -> Iterator[None]:
+        """A failure on the way to a steady state belongs to the row that asked for it."""
+        try:
+            yield
+        except SolveFailed as failure:
+            blew_up = failure.status == SolveStatus.BLOW_UP
+            status = SolveStatus.NO_STEADY_STATE if blew_up else failure.status
+            raise SolveFailed(status, time) from None
+
+    def _change(self, start: np.ndarray) -> float:
+        size = np.maximum(np.abs(self.y), 1e-3 * self.integrator.peak) + np.finfo(float).tiny
+        return float((np.abs(self.y - start) / size).max(initial=0.0))
+
+    def _advance(self, times: np.ndarray, write: Callable | None = None) -> None:
+        """Solve through `times`, doing deferred work on the way and before each `write`."""
+        done = 0
+        while True:
+            self._do_due_work()
+            while done < len(times) and self._due(times[done]):
+                if write:
+                    write(done, times[done], self.y)
+                done += 1
+            if done == len(times):
+                return
+            ends = [end for end, _, _ in self.infusions] + [w[0] for w in self.deferred[:1]]
+            stop = min([times[-1], *ends])
+            inside = times[done : np.searchsorted(times, stop - _SAME_TIME * abs(stop))]
+            states = np.empty((0, 0))
+            try:
+                states = self.integrator.solve(self._slope(), self.y, np.r_[self.t, inside, stop])
+            except SolveFailed as failure:
+                states = failure.reached
+                raise
+            finally:
+                for index, (t, y) in enumerate(zip(inside, states, strict=False)):
+                    if write:
+                        write(done + index, t, y)
+            self.t, self.y, done = stop, states[-1].copy(), done + len(inside)
+
+    def _slope(self) -> Callable:
+        inflow = np.zeros(len(self.y))
+        for _, state, rate in self.infusions:
+            inflow[state] += rate
+        defined, derivatives, p = self.integrator.defined, self.equations.derivatives, tuple(self.p)
+        if inflow.any():
+            return lambda t, y: (inflow + defined(derivatives, t, y, p)).tolist()
+        return lambda t, y: defined(derivatives, t, y, p)
+
+    def _defer(self, time: float, work: Callable[[], None]) -> None:
+        heapq.heappush(self.deferred, (time, next(self.order), work))
+
+    def _do_due_work(self) -> None:
+        while self.deferred and self._due(self.deferred[0][0]):
+            heapq.heappop(self.deferred)[2]()
+        self.infusions = [infusion for infusion in self.infusions if not self._due(infusion[0])]
+
+    def _due(self, time: float) -> bool:
+        return time <= self.t + _SAME_TIME * abs(self.t)
+
+    def _require(self, valid: bool) -> None:
+        if not valid:
+            raise SolveFailed(SolveStatus.INVALID_INPUT, self.t)
