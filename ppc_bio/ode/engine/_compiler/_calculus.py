@@ -1,0 +1,153 @@
+"""Sparse forward derivatives, and how the solver's error spreads through an expression."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+
+from ._expression import Node, Operand, Reads, ancestors, rewrite
+from ._functions import digamma
+
+_EPSILON = 2.0**-52
+STEPWISE = frozenset({"lt", "le", "eq", "floor"})
+# Their slopes can be infinite at a point that the solution visits, such as a zero state.
+_SINGULAR = frozenset({"sqrt", "pow", "log", "log10", "log2", "scale"})
+
+
+def _gaussian(x: Node) -> Node:
+    return 2 / math.sqrt(math.pi) * (-x * x).call("exp")
+
+
+# The partial derivatives of result `r` with respect to each argument.
+_PARTIALS: dict[str, Callable[..., tuple[Operand, ...]]] = {
+    "add": lambda r, a, b: (1, 1),
+    "sub": lambda r, a, b: (1, -1),
+    "mul": lambda r, a, b: (b, a),
+    "scale": lambda r, a, b: (b, a),
+    "div": lambda r, a, b: (1 / b, -r * (1 / b)),
+    "pow": lambda r, a, b: (b.call("scale", a ** (b - 1)), r.call("scale", a.call("log"))),
+    "neg": lambda r, x: (-1,),
+    "abs": lambda r, x: ((x < 0).select(-1, 1),),
+    "sqrt": lambda r, x: (0.5 / r,),
+    "exp": lambda r, x: (r,),
+    "expm1": lambda r, x: (r + 1,),
+    "log": lambda r, x: (1 / x,),
+    "log10": lambda r, x: (1 / math.log(10) / x,),
+    "log2": lambda r, x: (1 / math.log(2) / x,),
+    "log1p": lambda r, x: (1 / (1 + x),),
+    "sin": lambda r, x: (x.call("cos"),),
+    "cos": lambda r, x: (-x.call("sin"),),
+    "tan": lambda r, x: (1 + r * r,),
+    "sinh": lambda r, x: (x.call("cosh"),),
+    "cosh": lambda r, x: (x.call("sinh"),),
+    "tanh": lambda r, x: (1 - r * r,),
+    "asin": lambda r, x: (1 / (1 - x * x) ** 0.5,),
+    "acos": lambda r, x: (-1 / (1 - x * x) ** 0.5,),
+    "atan": lambda r, x: (1 / (1 + x * x),),
+    "atan2": lambda r, a, b: (b / (a * a + b * b), -a / (a * a + b * b)),
+    "asinh": lambda r, x: (1 / (x * x + 1) ** 0.5,),
+    "acosh": lambda r, x: (1 / (x * x - 1) ** 0.5,),
+    "atanh": lambda r, x: (1 / (1 - x * x),),
+    "erf": lambda r, x: (_gaussian(x),),
+    "erfc": lambda r, x: (-_gaussian(x),),
+    "lgamma": lambda r, x: (digamma(x),),
+    "tgamma": lambda r, x: (r * digamma(x),),
+}
+
+
+def as_choice(node: Node) -> tuple[Node, ...] | None:
+    """The condition and the two branches of a node that picks between expressions."""
+    if node.op == "select":
+        return node.args
+    if node.op in ("max", "min"):
+        a, b = node.args
+        return (a < b, b, a) if node.op == "max" else (b < a, b, a)
+    return None
+
+
+def differentiate[K: Hashable](
+    roots: list[Node], seeds: Mapping[Node, Mapping[K, Node]]
+) -> list[Mapping[K, Node]]:
+    """Each root's nonzero derivatives, given those of some inputs."""
+    slopes: dict[Node, Mapping[K, Node]] = {}
+    for node in ancestors(roots):
+        if node.op in STEPWISE or not any(slopes[arg] for arg in node.args):
+            slopes[node] = seeds.get(node, {})
+        elif choice := as_choice(node):
+            test, yes, no = choice[0], slopes[choice[1]], slopes[choice[2]]
+            slopes[node] = {k: test.select(yes.get(k, 0), no.get(k, 0)) for k in {**yes, **no}}
+        else:
+            product = "scale" if node.op in _SINGULAR else "mul"
+            total: dict[K, Node] = {}
+            for arg, partial in zip(node.args, _PARTIALS[node.op](node, *node.args), strict=True):
+                for key, slope in slopes[arg].items():
+                    term = slope.call(product, partial)
+                    total[key] = total[key] + term if key in total else term
+            slopes[node] = {key: slope for key, slope in total.items() if not slope.equals(0)}
+    return [slopes[root] for root in roots]
+
+
+def along(roots: list[Node], direction: Mapping[Node, Operand]) -> list[Node]:
+    """The roots' derivatives as the inputs move at the given speeds."""
+    seeds = {node: {0: node.graph.constant(speed)} for node, speed in direction.items()}
+    slopes = differentiate(roots, seeds)
+    return [r.graph.constant(slope.get(0, 0)) for r, slope in zip(roots, slopes, strict=True)]
+
+
+class Blur:
+    """How far expressions may be off, given each state's noise and a relative noise level.
+
+    Through a nonlinear function only relative noise passes: a first-order estimate of any more
+    would be meaningless, and would call log(1e-20) indistinguishable from zero.
+    """
+
+    def __init__(self, noise: Mapping[Node, Node], relative: Node) -> None:
+        self._known = dict(noise)
+        self._relative = relative
+
+    def of(self, root: Node) -> Node:
+        for node in ancestors([root], stop=self._known.__contains__):
+            if node not in self._known:
+                self._known[node] = node.graph.constant(self._spread(node))
+        return self._known[root]
+
+    def _spread(self, node: Node) -> Operand:
+        if not node.args or node.op in STEPWISE:
+            return 0
+        if choice := as_choice(node):
+            return choice[0].select(self._known[choice[1]], self._known[choice[2]])
+        total: Operand = 0
+        if node.op in ("add", "sub") and not node.reads & Reads.STATES:
+            total = 2 * _EPSILON * abs(node.args[0])
+        partials = _PARTIALS[node.op](node, *node.args)
+        for position, (arg, partial) in enumerate(zip(node.args, partials, strict=True)):
+            blur = self._known[arg]
+            if blur.equals(0):
+                continue
+            if node.op in ("add", "sub", "neg", "abs", "mul") or (node.op, position) == ("div", 0):
+                total = total + blur * abs(partial)
+            else:
+                total = total + blur.call("min", self._relative * abs(arg)).call(
+                    "scale", abs(partial)
+                )
+        return total
+
+
+def guard_domains(roots: list[Node], blur: Blur | None) -> list[Node]:
+    """Read a negative argument of a root, a fractional power or a logarithm as zero.
+
+    With `blur`, only an argument that is within its noise of zero is read so.
+    """
+
+    def guard(node: Node) -> Node:
+        if node.op not in _SINGULAR - {"scale"}:
+            return node
+        base, *exponent = node.args
+        if not base.reads & (Reads.STATES | Reads.TIME):
+            return node
+        lifted = base.graph.constant(0)
+        if blur is not None:
+            lifted = (base < -blur.of(base)).select(base, 0)
+        if exponent:
+            lifted = exponent[0].call("floor").call("eq", exponent[0]).select(base, lifted)
+        return (base < 0).select(lifted, base).call(node.op, *exponent)
+
+    return rewrite(roots, guard)

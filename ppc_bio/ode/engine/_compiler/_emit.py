@@ -1,0 +1,162 @@
+"""Write expressions as LLVM IR in which every value is a vector with one element a lane.
+
+Each function takes three pointers to rows of lanes: the point (states, with the time one row
+before them), the context (see `context_rows`) and the results. Only numbers reach the text.
+"""
+
+import struct
+from collections.abc import Mapping
+from itertools import accumulate
+
+from .._layout import LANES, context_rows
+from ._elementary import vectorised
+from ._expression import Node, Reads, ancestors, rewrite
+
+_FLOATS, _INTS, _MASK = (f"<{LANES} x {element}>" for element in ("double", "i64", "i1"))
+_INSTRUCTIONS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "neg": "fneg"}
+_COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq"}
+_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "fma": "fmuladd"}
+_INTRINSICS |= {"max": "maximum", "min": "minimum"}
+# These run seldom, and keep the C library's correctly rounded results, such as 2 ** 3 == 8.
+_SELDOM = ("prepare", "assign")
+# The bits of 1 and of the square root of one half.
+_ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
+
+
+def emit(functions: Mapping[str, list[Node]], sizes: tuple[int, int]) -> tuple[str, int]:
+    """The module's text, and how many values `prepare` leaves in the context for the others.
+
+    `sizes` are the numbers of states and of parameters.
+    """
+    often = {
+        name: rewrite(roots, lambda node: node if _is_fixed(node) else vectorised(node))
+        for name, roots in functions.items()
+        if name not in _SELDOM
+    }
+    everything = ancestors((root for roots in often.values() for root in roots), stop=_is_fixed)
+    prepared = [node for node in everything if _is_fixed(node) and node.args]
+    rows = context_rows(*sizes, len(prepared))
+    first_row = dict(zip(rows, accumulate(rows.values(), initial=0), strict=False))
+    stored = {node: first_row["prepared"] + k for k, node in enumerate(prepared)}
+
+    declarations: dict[str, None] = {}
+    bodies: dict[str, str] = {}
+    definitions = []
+    for name, roots in {**functions, **often}.items():
+        writer = _Writer(first_row, {} if name in _SELDOM else stored, declarations)
+        for position, root in enumerate(roots):
+            writer.store(root, "%results", position)
+        for node, row in stored.items() if name == "prepare" else ():
+            writer.store(node, "%context", row)
+        body, arguments = "\n".join(writer.lines), "ptr %point, ptr %context, ptr %results"
+        if (twin := bodies.setdefault(body, name)) != name:
+            body = f"tail call void @ppc_{twin}({arguments})"
+        definitions.append(f"define void @ppc_{name}({arguments}) #0 {{\n{body}\nret void\n}}")
+    attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{64 * LANES}" }}'
+    return "\n".join([*definitions, *declarations, attributes]), len(prepared)
+
+
+def _is_fixed(node: Node) -> bool:
+    return not node.reads & ~int(Reads.PARAMS)
+
+
+def _splat(number: float) -> str:
+    return f"splat (double 0x{struct.pack('>d', number).hex()})"
+
+
+class _Writer:
+    """The instructions of one function."""
+
+    def __init__(
+        self, first_row: Mapping[str, int], stored: Mapping[Node, int], declared: dict[str, None]
+    ) -> None:
+        self.lines: list[str] = []
+        self._first_row, self._stored, self._declared = first_row, stored, declared
+        self._values: dict[Node, str] = {}
+        self._masks: dict[Node, str] = {}
+
+    def store(self, root: Node, rows: str, row: int) -> None:
+        for node in ancestors([root], stop=lambda n: n in self._values or n in self._stored):
+            if node not in self._values:
+                self._values[node] = self._compute(node)
+        self.lines.append(f"store {_FLOATS} {self._values[root]}, ptr {self._row(rows, row)}")
+
+    def _add(self, instruction: str) -> str:
+        name = f"%v{len(self.lines)}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def _row(self, rows: str, row: int) -> str:
+        return self._add(f"getelementptr {_FLOATS}, ptr {rows}, i64 {row}") + ", align 8"
+
+    def _load(self, rows: str, row: int) -> str:
+        return self._add(f"load {_FLOATS}, ptr {self._row(rows, row)}")
+
+    def _select(self, mask: str, yes: str, no: str) -> str:
+        return self._add(f"select {_MASK} {mask}, {_FLOATS} {yes}, {_FLOATS} {no}")
+
+    def _nonzero(self, node: Node) -> str:
+        if node not in self._masks:
+            self._masks[node] = self._add(f"fcmp une {_FLOATS} {self._values[node]}, {_splat(0)}")
+        return self._masks[node]
+
+    def _call(self, name: str, kind: str, args: list[str]) -> str:
+        self._declared[f"declare {kind} @{name}({', '.join([kind] * len(args))})"] = None
+        return self._add(f"call {kind} @{name}({', '.join(f'{kind} {arg}' for arg in args)})")
+
+    def _compute(self, node: Node) -> str:
+        if node in self._stored:
+            return self._load("%context", self._stored[node])
+        if isinstance(node.value, float):
+            return _splat(node.value)
+        if isinstance(node.value, tuple):
+            group, position = node.value
+            if group in self._first_row:
+                return self._load("%context", self._first_row[group] + position)
+            return self._load("%point", -1 if group == "time" else position)
+        op, args = node.op, [self._values[arg] for arg in node.args]
+        if op in _INSTRUCTIONS:
+            return self._add(f"{_INSTRUCTIONS[op]} {_FLOATS} {', '.join(args)}")
+        if op in _INTRINSICS:
+            return self._call(f"llvm.{_INTRINSICS[op]}.v{LANES}f64", _FLOATS, args)
+        if op in _COMPARISONS:
+            self._masks[node] = self._add(f"fcmp {_COMPARISONS[op]} {_FLOATS} {', '.join(args)}")
+            return self._select(self._masks[node], _splat(1), _splat(0))
+        if op == "select":
+            return self._select(self._nonzero(node.args[0]), *args[1:])
+        if op == "scale":
+            both = self._add(f"and {_MASK} {', '.join(map(self._nonzero, node.args))}")
+            return self._select(both, self._add(f"fmul {_FLOATS} {', '.join(args)}"), _splat(0))
+        if op in ("two_to", "exponent", "mantissa"):
+            return self._from_bits(op, *args)
+        return self._lane_by_lane(op, args)
+
+    def _from_bits(self, op: str, x: str) -> str:
+        """2 ** x for whole x, or a part of x = mantissa * 2 ** exponent with mantissa near 1."""
+
+        def integer(instruction: str, bits: str, number: int) -> str:
+            return self._add(f"{instruction} {_INTS} {bits}, splat (i64 {number})")
+
+        def reinterpret(bits: str) -> str:
+            return self._add(f"bitcast {_INTS} {bits} to {_FLOATS}")
+
+        # A whole number added to 2 ** 52 sits in the lowest bits.
+        offset = _splat(2.0**52 + 1023)
+        if op == "two_to":
+            x = self._add(f"fadd {_FLOATS} {x}, {offset}")
+        bits = self._add(f"bitcast {_FLOATS} {x} to {_INTS}")
+        if op == "two_to":
+            return reinterpret(integer("shl", bits, 52))
+        bits = integer("add", bits, _ONE - _ROOT_HALF)
+        if op == "mantissa":
+            return reinterpret(integer("add", integer("and", bits, 2**52 - 1), _ROOT_HALF))
+        shifted = reinterpret(integer("or", integer("lshr", bits, 52), 0x433 << 52))
+        return self._add(f"fsub {_FLOATS} {shifted}, {offset}")
+
+    def _lane_by_lane(self, name: str, args: list[str]) -> str:
+        result = "poison"
+        for lane in range(LANES):
+            scalars = [self._add(f"extractelement {_FLOATS} {arg}, i32 {lane}") for arg in args]
+            value = self._call(name, "double", scalars)
+            result = self._add(f"insertelement {_FLOATS} {result}, double {value}, i32 {lane}")
+        return result

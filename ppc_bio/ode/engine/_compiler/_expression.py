@@ -1,0 +1,201 @@
+"""Scalar expressions with every repeat shared. Truth values are the numbers 0 and 1."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from enum import IntFlag
+
+import numpy as np
+
+
+class Reads(IntFlag):
+    """What an expression depends on."""
+
+    NOTHING = 0
+    PARAMS = 1  # Fixed while a lane integrates.
+    TIME = 2
+    STATES = 4
+    STEPPER = 8  # Infusion rates and noise levels.
+
+
+type Operand = Node | float
+
+
+class Node:
+    """A constant, an input (`value` is its group and position) or an operation on `args`."""
+
+    __slots__ = ("args", "graph", "index", "op", "reads", "value")
+
+    def __init__(
+        self, graph: "Graph", op: str, args: tuple["Node", ...], value: object, reads: int
+    ) -> None:
+        self.graph, self.op, self.args, self.value, self.reads = graph, op, args, value, reads
+        self.index = len(graph.nodes)
+
+    def equals(self, number: float) -> bool:
+        return self.op == "constant" and self.value == number
+
+    def call(self, op: str, *others: Operand) -> "Node":
+        return self.graph.apply(op, self, *others)
+
+    def select(self, if_true: Operand, if_false: Operand) -> "Node":
+        return self.call("select", if_true, if_false)
+
+    def __add__(self, other: Operand) -> "Node":
+        return self.call("add", other)
+
+    def __sub__(self, other: Operand) -> "Node":
+        return self.call("sub", other)
+
+    def __rsub__(self, other: Operand) -> "Node":
+        return self.graph.apply("sub", other, self)
+
+    def __mul__(self, other: Operand) -> "Node":
+        return self.call("mul", other)
+
+    def __truediv__(self, other: Operand) -> "Node":
+        return self.call("div", other)
+
+    def __rtruediv__(self, other: Operand) -> "Node":
+        return self.graph.apply("div", other, self)
+
+    def __pow__(self, other: Operand) -> "Node":
+        return self.call("pow", other)
+
+    def __neg__(self) -> "Node":
+        return self.call("neg")
+
+    def __abs__(self) -> "Node":
+        return self.call("abs")
+
+    def __lt__(self, other: Operand) -> "Node":
+        return self.call("lt", other)
+
+    def __le__(self, other: Operand) -> "Node":
+        return self.call("le", other)
+
+    def __gt__(self, other: Operand) -> "Node":
+        return self.graph.apply("lt", other, self)
+
+    def __ge__(self, other: Operand) -> "Node":
+        return self.graph.apply("le", other, self)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+_FOLDS: dict[str, Callable[..., float]] = {
+    **{op: getattr(operator, op) for op in ("add", "sub", "mul", "neg", "abs", "pow")},
+    **{op: getattr(operator, op) for op in ("lt", "le", "eq")},
+    "div": operator.truediv,
+    "floor": np.floor,
+    "scale": lambda a, b: a * b if a and b else 0.0,
+}
+_LONGEST_PRODUCT = 64
+
+
+class Graph:
+    """The nodes made so far, arguments before their users.
+
+    Besides the usual operations there is `scale`, a product in which zero beats infinity and NaN.
+    """
+
+    def __init__(self) -> None:
+        self.nodes: dict[tuple[object, ...], Node] = {}
+
+    def constant(self, number: Operand) -> Node:
+        if isinstance(number, Node):
+            return number
+        return self._shared(("constant", float(number).hex()), (), float(number), Reads.NOTHING)
+
+    def input(self, group: str, position: int, reads: Reads) -> Node:
+        return self._shared(("input", group, position), (), (group, position), reads)
+
+    def apply(self, op: str, *operands: Operand) -> Node:
+        args = tuple(map(self.constant, operands))
+        if op in _FOLDS and all(arg.op == "constant" for arg in args):
+            with np.errstate(all="ignore"):
+                return self.constant(_FOLDS[op](*(np.float64(arg.value) for arg in args)))  # type: ignore[arg-type]
+        if (simpler := self._simplify(op, *args)) is not None:
+            return simpler
+        if op in ("add", "mul") and args[0].index > args[1].index:
+            args = args[::-1]
+        reads = 0
+        for arg in args:
+            reads |= arg.reads
+        return self._shared((op, *args), args, None, reads)
+
+    def _shared(
+        self, key: tuple[object, ...], args: tuple[Node, ...], value: object, reads: int
+    ) -> Node:
+        if key not in self.nodes:
+            self.nodes[key] = Node(self, str(key[0]), args, value, int(reads))
+        return self.nodes[key]
+
+    def _simplify(self, op: str, a: Node, *rest: Node) -> Node | None:
+        if not rest:
+            undone = a.op == "neg" and op in ("neg", "abs")
+            return (a.args[0] if op == "neg" else abs(a.args[0])) if undone else None
+        b = rest[0]
+        if op == "select":
+            if a.op == "constant" or b is rest[1]:
+                return rest[1] if a.equals(0) else b
+        elif op in ("add", "sub"):
+            if b.equals(0):
+                return a
+            if a.equals(0):
+                return b if op == "add" else -b
+        elif op in ("mul", "scale"):
+            for factor, other in ((a, b), (b, a)):
+                if factor.equals(1) or factor.equals(-1):
+                    return other if factor.equals(1) else -other
+                if factor.equals(0) and op == "scale":
+                    return factor
+        elif op == "div" and b.equals(1):
+            return a
+        elif op == "pow" and isinstance(b.value, float):
+            return self._constant_power(a, b.value)
+        return None
+
+    def _constant_power(self, base: Node, exponent: float) -> Node | None:
+        if exponent == 0.5:
+            return base.call("sqrt")
+        if not exponent.is_integer() or abs(exponent) > _LONGEST_PRODUCT:
+            return None
+        if exponent < 0:
+            return 1 / base**-exponent
+        if exponent == 0:
+            return self.constant(1)
+        half = base ** (exponent // 2)
+        return half * half * base if exponent % 2 else half * half
+
+
+def ancestors(roots: Iterable[Node], stop: Callable[[Node], bool] | None = None) -> list[Node]:
+    """The roots and all they are made from, arguments first, not looking behind `stop` nodes."""
+    seen, pending = set(), list(roots)
+    while pending:
+        node = pending.pop()
+        if node not in seen:
+            seen.add(node)
+            if stop is None or not stop(node):
+                pending.extend(node.args)
+    return sorted(seen, key=operator.attrgetter("index"))
+
+
+def rewrite(roots: list[Node], rule: Callable[[Node], Node]) -> list[Node]:
+    """The roots with `rule` applied to every node, after it has been applied to the arguments."""
+    done: dict[Node, Node] = {}
+    for node in ancestors(roots):
+        args = tuple(done[arg] for arg in node.args)
+        done[node] = rule(node if args == node.args else node.graph.apply(node.op, *args))
+    return [done[root] for root in roots]
+
+
+def substitute(roots: list[Node], replacements: Mapping[Node, Node]) -> list[Node]:
+    return rewrite(roots, lambda node: replacements.get(node, node))
+
+
+def listing(roots: list[Node]) -> str:
+    """A text that is the same for the same expressions."""
+    number = {node: position for position, node in enumerate(ancestors(roots))}
+    lines = [(node.op, node.value, [number[arg] for arg in node.args]) for node in number]
+    return repr((lines, [number[root] for root in roots]))

@@ -1,0 +1,196 @@
+"""The solver as a PyTensor Op."""
+
+import copy
+from collections.abc import Collection, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+from pytensor.gradient import DisconnectedType, grad_not_implemented
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.fg import FunctionGraph
+from pytensor.graph.op import Op
+from pytensor.graph.rewriting.basic import node_rewriter
+from pytensor.tensor.rewriting.basic import register_specialize
+
+from ..._internals import vectorize_node_rule
+from ._plan import DTYPES, RESULTS, Plan, computed_with, result_shapes
+from ._schedule import Action, Schedule
+from ._system import Solution, System
+from ._tolerance import Tolerance
+from ._validate import check_inputs, check_problem, inputs_needed
+
+
+class Solve(Op):
+    """Solve a system for inputs of shape `(..., unit, input)`. The outputs are a `Solution`'s.
+
+    Parameters
+    ----------
+    system, schedule
+        The equations, and what happens to each unit.
+    rtol, atol
+        Tolerances. `atol` is a number, one for each state, or None to scale it to each state.
+    varying
+        The positions of the inputs that may need a gradient, all by default. The gradient by
+        any other is zero and costs nothing.
+    """
+
+    __props__ = ("system", "schedule", "tolerance", "varying", "wanted", "directions")
+
+    def __init__(
+        self,
+        system: System,
+        schedule: Schedule,
+        rtol: float = 1e-6,
+        atol: ArrayLike | None = None,
+        varying: Collection[int] | None = None,
+    ) -> None:
+        check_problem(system, schedule)
+        self.system, self.schedule = system, schedule
+        self.tolerance = Tolerance.checked(rtol, atol, len(system.states))
+        self.varying = None if varying is None else tuple(sorted({int(k) for k in varying}))
+        # Rewrites narrow these. Outputs that are not wanted are empty, and with directions
+        # `values` holds the derivatives by those inputs.
+        self.wanted: tuple[str, ...] = RESULTS
+        self.directions: tuple[int, ...] = ()
+        self.inputs_needed = inputs_needed(system, schedule)
+        self._plans: dict[tuple[str, ...], Plan] = {}
+
+    @property
+    def rtol(self) -> float:
+        return self.tolerance.rtol
+
+    @property
+    def atol(self) -> tuple[float, ...] | None:
+        return self.tolerance.atol
+
+    def __str__(self) -> str:
+        return "SolveSlopes" if self.directions else "Solve"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_plans": {}}  # They hold addresses in this process.
+
+    def replace(self, **changes: Any) -> Self:
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    def tightened(self) -> Self:
+        """The same Op with tolerances 1000 times tighter and 10 times the step limit."""
+        return self.replace(tolerance=self.tolerance.tightened())
+
+    def plan(self, wanted: tuple[str, ...]) -> Plan:
+        if wanted not in self._plans:
+            plan = Plan(self.system, self.schedule, self.tolerance, wanted, self.directions)
+            self._plans.setdefault(wanted, plan)
+        return self._plans[wanted]
+
+    def run(self, inputs: ArrayLike, wanted: tuple[str, ...] = RESULTS) -> dict[str, np.ndarray]:
+        """The wanted results, at least, by name."""
+        inputs = np.asarray(inputs, dtype=np.float64)
+        check_inputs(inputs.shape, len(self.schedule.start_time), self.inputs_needed)
+        return self.plan(wanted).run(inputs)
+
+    def core_shapes(self) -> list[tuple[int, ...]]:
+        leading = (len(self.directions),) if self.directions else ()
+        shapes = result_shapes(self.system, self.schedule)
+        return [leading + shapes[name] if name in self.wanted else (0,) for name in RESULTS]
+
+    def make_node(self, inputs: Any) -> Apply:
+        inputs = pt.as_tensor_variable(inputs).astype("float64")
+        check_inputs(inputs.type.shape, len(self.schedule.start_time), self.inputs_needed)
+        batch = inputs.type.shape[:-2]
+        outputs = [
+            pt.tensor(dtype=DTYPES[name], shape=batch + shape)
+            for name, shape in zip(RESULTS, self.core_shapes(), strict=True)
+        ]
+        return Apply(self, [inputs], outputs)
+
+    def infer_shape(self, node: Apply, input_shapes: Sequence[Any]) -> list[tuple[Any, ...]]:
+        return [(*input_shapes[0][:-2], *shape) for shape in self.core_shapes()]
+
+    def perform(self, node: Apply, inputs: Sequence[Any], storage: list[list[Any]]) -> None:
+        results = self.run(inputs[0], self.wanted)
+        for name, output, cell in zip(RESULTS, node.outputs, storage, strict=True):
+            unwanted = np.empty((*inputs[0].shape[:-2], 0), output.dtype)
+            cell[0] = results[name] if name in self.wanted else unwanted
+
+    def perform_batch(
+        self,
+        node: Apply,
+        inputs: Sequence[np.ndarray],
+        batched: Sequence[bool],
+        size: int,
+        rng: np.random.Generator,
+        wanted: Sequence[bool],
+    ) -> list[np.ndarray | None]:
+        """Solve a batch of draws. See docs/architecture.md."""
+        names = tuple(name for name, needed in zip(RESULTS, wanted, strict=True) if needed)
+        results = self.run(inputs[0], names)
+        if not batched[0]:
+            results = {name: np.repeat(results[name][None], size, axis=0) for name in names}
+        return [results[name] if name in names else None for name in RESULTS]
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[name not in ("status", "failure_time") for name in RESULTS]]
+
+    def pullback(
+        self,
+        inputs: Sequence[Variable],
+        outputs: Sequence[Variable],
+        cotangents: Sequence[Variable],
+    ) -> list[Variable]:
+        (x,), (cotangent, *records) = inputs, cotangents[:-2]
+        if self.directions or not all(isinstance(c.type, DisconnectedType) for c in records):
+            reason = "Only states and outputs at the output times have a gradient, and only one."
+            return [grad_not_implemented(self, 0, x, reason)]
+        read = range(self.inputs_needed)
+        directions = tuple(k for k in (read if self.varying is None else self.varying) if k in read)
+        if not directions or isinstance(cotangent.type, DisconnectedType):
+            return [pt.zeros_like(x)]
+        slopes = self.replace(wanted=computed_with(["values"]), directions=directions)(x)[0]
+        weights = cotangent[..., None, :, :]
+        # A value that nothing uses may be NaN without harm.
+        by_slot = pt.switch(pt.eq(weights, 0), 0.0, weights * slopes).sum(axis=-2)
+        totals = pt.zeros((*by_slot.shape[:-1], len(self.schedule.start_time)))
+        totals = totals[..., _slot_units(self.schedule)].inc(by_slot)
+        return [pt.zeros_like(x)[..., list(directions)].set(totals.mT)]
+
+
+def _slot_units(schedule: Schedule) -> np.ndarray:
+    units = np.zeros(schedule.n_slots, dtype=int)
+    observes = schedule.action == Action.OBSERVE
+    for unit, rows in enumerate(map(slice, schedule.first_row, schedule.stop_row)):
+        units[schedule.target[rows][observes[rows]] + schedule.slot_offset[unit]] = unit
+    return units
+
+
+def solve(
+    system: System,
+    schedule: Schedule,
+    inputs: Any,
+    *,
+    rtol: float = 1e-6,
+    atol: ArrayLike | None = None,
+    varying: Collection[int] | None = None,
+) -> Solution:
+    """The tensors that `Solve` gives for these inputs."""
+    return Solution(*Solve(system, schedule, rtol, atol, varying)(inputs))
+
+
+@vectorize_node_rule.register(Solve)
+def _vectorize(op: Solve, node: Apply, inputs: Variable) -> Apply:
+    return op.make_node(inputs)
+
+
+@register_specialize("fast_compile")
+@node_rewriter([Solve])
+def drop_unused_records(fgraph: FunctionGraph, node: Apply) -> dict[Variable, Variable] | None:
+    """Compute only the outputs that the graph uses."""
+    used = [name for name, out in zip(RESULTS, node.outputs, strict=True) if fgraph.clients[out]]
+    if computed_with(used) == node.op.wanted:
+        return None
+    narrowed = node.op.replace(wanted=computed_with(used))(*node.inputs)
+    pairs = zip(RESULTS, node.outputs, narrowed, strict=True)
+    return {old: new for name, old, new in pairs if name in used}

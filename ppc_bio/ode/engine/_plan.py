@@ -1,0 +1,164 @@
+"""A system, a schedule and tolerances, laid out for the stepper and ready to run on any inputs."""
+
+import ctypes
+import hashlib
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from ._compiler._program import load_program
+from ._layout import FIELDS, HEADER_WORDS, LANES, ROW_BYTES, WORD, Kind, all_rows, place_rows
+from ._schedule import Action, Schedule
+from ._stepper._entry import stepper
+from ._system import Solution, System
+from ._tolerance import Tolerance
+
+RESULTS = Solution._fields
+DTYPES = {name: "int64" if name == "status" else "float64" for name in RESULTS}
+_SUMMARIES = {"time_of_max", "auc", "first_negative"}
+_EXTREMES = {"low", "high"}
+# About a twentieth of a second of steps, in rows touched, between looks for Ctrl-C.
+_WORK_PER_CALL = 1_000_000
+_RESUME = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+
+
+def result_shapes(system: System, schedule: Schedule) -> dict[str, tuple[int, ...]]:
+    """The shape of each result for one draw."""
+    n, slots, units = len(system.states), schedule.n_slots, len(schedule.start_time)
+    quantities = n + len(system.outputs)
+    shapes = {
+        "values": (quantities, slots),
+        "rate": (n, slots),
+        **dict.fromkeys(_EXTREMES, (quantities + n, slots)),
+        **dict.fromkeys(_SUMMARIES, (quantities, units)),
+    }
+    return {name: shapes.get(name, (units,)) for name in RESULTS}
+
+
+def computed_with(wanted: Collection[str]) -> tuple[str, ...]:
+    """The wanted results, and those that the stepper writes along with them."""
+    groups = [group for group in (_EXTREMES, _SUMMARIES) if group.intersection(wanted)]
+    written = {*wanted, "status", "failure_time"}.union(*groups)
+    return tuple(name for name in RESULTS if name in written)
+
+
+class Plan:
+    """The unchanging part of a solve. Any number of threads may run it at once.
+
+    With `directions`, `values` holds the derivatives by each of those inputs, on an axis after
+    the draws.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        schedule: Schedule,
+        tolerance: Tolerance,
+        wanted: Collection[str],
+        directions: tuple[int, ...] = (),
+    ) -> None:
+        self._program = load_program(system, tangent=bool(directions))
+        written = set(computed_with(wanted))
+        leading = (len(directions),) if directions else ()
+        shapes = result_shapes(system, schedule)
+        self.shapes = {name: leading + shapes[name] for name in RESULTS if name in written}
+        self.jobs_per_draw = len(schedule.start_time) * (len(directions) or 1)
+
+        settings = dict(self._program.settings)
+        n, q, copies = settings["n_states"], settings["n_outputs"], settings["copies"]
+        monitoring = bool(written & (_EXTREMES | _SUMMARIES))
+        own = {
+            **_schedule_settings(schedule),
+            **tolerance.settings(n, copies),
+            "n": n * copies,
+            "n_directions": len(directions) or 1,
+            "directions": directions or (-1,),
+            "reported": [*range(n, 2 * n), *range(2 * n + q, 2 * (n + q))]
+            if directions
+            else range(n + q),
+            "monitoring": monitoring,
+            "wants_rates": monitoring or "rate" in written,
+            "budget": 1 + _WORK_PER_CALL // (10 + 3 * n * copies + q + settings["n_entries"]),
+        }
+        rows = all_rows(
+            states=n * copies,
+            params=settings["n_params"] * copies,
+            outputs=q * copies,
+            prepared=settings["n_prepared"],
+            entries=settings["n_entries"],
+            spare=settings["n_assigned"] * copies,
+            tasks=_most_tasks(schedule),
+        )
+        places, self.words = place_rows(rows)
+        self._tables: list[np.ndarray] = []
+        self.header = np.zeros(HEADER_WORDS, np.int64)
+        for name, value in {**settings, **own, **places, "resume": stepper().address}.items():
+            if name in FIELDS:
+                self.header[WORD[name]] = self._word(FIELDS[name], value)
+        self._resume = _RESUME(stepper().address)
+        self._identity = (self._program.key, self.shapes, self.words, own)
+
+    def _word(self, kind: Kind, value: Any) -> int:
+        if kind is Kind.FLOAT:
+            return int(np.float64(value).view(np.int64))
+        if kind in (Kind.INT_TABLE, Kind.FLOAT_TABLE):
+            self._tables.append(
+                np.array(value, np.int64 if kind is Kind.INT_TABLE else float, order="C")
+            )
+            return self._tables[-1].ctypes.data
+        return int(value)
+
+    def digest(self) -> str:
+        """The same text in any process for plans that give the same results."""
+        *described, own = self._identity
+        content = [repr(described).encode()]
+        content += [
+            f"{name}{np.shape(v)}".encode() + np.asarray(v).tobytes() for name, v in own.items()
+        ]
+        return hashlib.sha256(b"".join(content)).hexdigest()
+
+    def run(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
+        """Solve for inputs of shape `(..., unit, input)`, which have been checked."""
+        inputs = np.ascontiguousarray(inputs, dtype=np.float64)
+        batch = inputs.shape[:-2]
+        results = {
+            name: np.empty(batch + shape, DTYPES[name]) for name, shape in self.shapes.items()
+        }
+        memory = np.zeros(self.words + LANES, np.int64)
+        block = memory[-memory.ctypes.data % ROW_BYTES // 8 :]
+        block[:HEADER_WORDS] = self.header
+        block[WORD["n_jobs"]] = int(np.prod(batch)) * self.jobs_per_draw
+        block[WORD["n_inputs"]], block[WORD["inputs"]] = inputs.shape[-1], inputs.ctypes.data
+        for name, result in results.items():
+            block[WORD[f"out_{name}"]] = result.ctypes.data
+        while not self._resume(block.ctypes.data):
+            pass  # Back in Python for a moment, where Ctrl-C is noticed.
+        return results
+
+
+def _schedule_settings(schedule: Schedule) -> dict[str, Any]:
+    rows = np.arange(len(schedule.action))
+    observes = schedule.action == Action.OBSERVE
+    run_end = np.minimum.accumulate(np.where(observes, len(rows), rows)[::-1])[::-1]
+    # Nothing after a unit's last output slot matters.
+    past_slot = np.concatenate([[0], np.maximum.accumulate(np.where(observes, rows + 1, 0))])
+    stop_row = np.maximum(past_slot[schedule.stop_row], schedule.first_row)
+    timed = np.where(schedule.action == Action.SET, -np.inf, schedule.time)
+    spans = [
+        timed[first:stop].max(initial=start) - start
+        for first, stop, start in zip(
+            schedule.first_row, stop_row, schedule.start_time, strict=True
+        )
+    ]
+    given = {field.name: getattr(schedule, field.name) for field in fields(schedule)}
+    return given | {"run_end": run_end, "stop_row": stop_row, "spans": spans, "n_units": len(spans)}
+
+
+def _most_tasks(schedule: Schedule) -> int:
+    """A row has at most a start and an end waiting at any time."""
+    before = np.concatenate(
+        [[0], np.cumsum(np.isin(schedule.action, (Action.DOSE, Action.ASSIGN)))]
+    )
+    return 2 * int((before[schedule.stop_row] - before[schedule.first_row]).max(initial=0)) + 1

@@ -1,0 +1,58 @@
+"""A lane's clock, its next stop, and what a moving stop does to the slopes."""
+
+import numpy as np
+
+from ._work import Lane, compiled, evaluate, work_of
+
+# Times that differ by this share of their size are the same time.
+SAME_TIME = 1e-12
+
+
+@compiled
+def earliest(lane: Lane, time: float) -> float:
+    """The earliest reading of the clock that counts as `time`."""
+    return time - SAME_TIME * max(abs(time), lane.time_scale) if time < np.inf else time
+
+
+@compiled
+def set_clock(lane: Lane, time: float) -> None:
+    lane.clock = time
+    lane.probe[0] = time + SAME_TIME * max(max(abs(time), lane.time_scale), 1e-3 * lane.span)
+    lane.stale = lane.stale or lane.switching != 0
+
+
+@compiled
+def head_for(lane: Lane, goal: float) -> None:
+    """Hand the lane to the stepper, which brings it back at `goal` or at a switch before it."""
+    lane.goal, lane.length, lane.pace = goal, max(goal - lane.clock, 0.0), 1.0
+    lane.running = lane.fresh = True
+
+
+@compiled
+def aim_at_slot(lane: Lane) -> None:
+    """Note the time of the lane's next output slot, if this stretch may write it."""
+    time = lane.time[lane.row] if lane.row < lane.stretch_row else np.inf
+    lane.next_slot = time if time < lane.cutoff else np.inf
+
+
+@compiled
+def refresh(lane: Lane) -> None:
+    """Update what depends on parameters alone, and put the next switch in `spare`."""
+    work = work_of(lane)
+    evaluate(work, work.prepare, work.y, work.spare)
+
+
+@compiled
+def follow(lane: Lane, speed: float) -> None:
+    """Add to the slopes what the states gain when the present moment moves at `speed`.
+
+    An event whose time depends on an input sits between `follow(speed)` and `follow(-speed)`.
+    """
+    if speed == 0.0:
+        return
+    work, n = work_of(lane), lane.n_states
+    refresh(lane)
+    lane.y[-1] = lane.clock
+    evaluate(work, work.rates, work.y, work.spare)
+    for i in range(n):
+        lane.y[n + i] += speed * lane.spare[i]

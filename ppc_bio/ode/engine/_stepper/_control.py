@@ -1,0 +1,131 @@
+"""Error control: what each state may be off by, which steps stand, and the next step and method."""
+
+import numpy as np
+
+from ._explicit import END
+from ._lanes import Mask, finite, larger, smaller, spread, sqrt, where
+from ._work import Work, compiled, evaluate
+
+# A value within this many allowed errors of zero cannot be told from zero.
+NOISE = 4.0
+_SAFETY, _MOST_SHRINK, _MOST_GROWTH = 0.85, 0.15, 6.0
+# Step times stiffness, above which a lane leans to the stiff method, and below which away.
+_STIFF_ABOVE, _EXPLICIT_BELOW = 2.5, 1.0
+_FIRST_PATIENCE = 2.0
+_TINY = 1e-300
+
+
+@compiled
+def land(work: Work) -> None:
+    """Weigh the states in `ahead`, lift those that only error made negative, and get their slopes.
+
+    The slopes go to stage `END`, followed by the stiffness.
+    """
+    n, y, ahead, unlifted = work.n, work.y, work.ahead, work.spare
+    overall = work.overall
+    for i in range(n):
+        overall = larger(overall, abs(ahead[i]))
+    shortest = work.step <= 1e-9 * work.length
+    for i in range(n):
+        size, largest = larger(abs(y[i]), abs(ahead[i])), work.largest[i]
+        # A state rising from nothing has no scale of its own yet, so it borrows a little.
+        newborn = smaller(work.newborn_share * overall, size * (size / (largest + _TINY)))
+        weight = work.atol[i] + work.rtol * (size + work.floor[i] * largest + newborn) + _TINY
+        weight = where(shortest & (largest == 0.0), weight + size, weight)
+        unlifted[i] = ahead[i]
+        if i < work.n_states:
+            work.noise[i] = NOISE * weight
+            lift = (ahead[i] < 0.0) & (ahead[i] >= -NOISE * weight) & (y[i] >= 0.0)
+            ahead[i] = where(lift, 0.0, ahead[i])
+        else:
+            work.noise[i] = 0.0
+            weight += work.weight[i - work.n_states]
+        work.weight[i] = weight
+    ahead[-1] = y[-1] + work.step * work.pace
+    slopes = work.stages + END * n
+    evaluate(work, work.audit, ahead, slopes)
+    for i in range(work.n_states):
+        # A state that still falls at zero is really crossing it.
+        ahead[i] = where(slopes[i] < 0.0, unlifted[i], ahead[i])
+    work.stiffness = where(finite(slopes[n]), slopes[n], 0.0)
+
+
+@compiled
+def adopt(work: Work, chosen: Mask) -> None:
+    """Move the chosen lanes to `ahead`."""
+    slopes, overall = work.stages + END * work.n, work.overall
+    for i in range(work.n):
+        work.y[i] = where(chosen, work.ahead[i], work.y[i])
+        work.slope[i] = where(chosen, slopes[i], work.slope[i])
+        work.largest[i] = where(chosen, larger(work.largest[i], abs(work.y[i])), work.largest[i])
+        overall = larger(overall, work.largest[i])
+    work.overall = where(chosen, overall, work.overall)
+
+
+@compiled
+def judge(work: Work, active: Mask, stiff: bool) -> Mask:
+    """The active lanes whose step stands. Each gets its next step size and method."""
+    error, rough, dense, poison = spread(0.0), spread(0.0), spread(0.0), spread(0.0)
+    for i in range(work.n):
+        inverse = 1.0 / work.weight[i]
+        error = larger(error, abs(work.error[i]) * inverse)
+        rough = larger(rough, abs(work.rough_error[i]) * inverse)
+        dense = larger(dense, abs(work.dense_error[i]) * inverse)
+        poison += 0.0 * (work.ahead[i] + work.stages[END * work.n + i] + work.dense_error[i])
+    error = smaller(error, 1e100)
+    error = larger(error * error / sqrt(error * error + rough * rough + _TINY), dense)
+    defined = poison == 0.0
+    accepted = active & defined & (error <= 1.0)
+
+    root = sqrt(sqrt(sqrt(error + _TINY)))
+    factor = _SAFETY / (root * sqrt(root) if stiff else root)
+    factor = smaller(where(work.rejected, 1.0, _MOST_GROWTH), factor)
+    proposal = work.step * where(defined, larger(_MOST_SHRINK, factor), _MOST_SHRINK)
+    # A step cut short by a stop says nothing against the longer one that was planned.
+    cut_short = accepted & (work.step < work.proposal) & (factor >= 1.0)
+    proposal = where(cut_short, larger(proposal, work.proposal), proposal)
+    moved = active & (work.step > 0.0)
+    work.proposal = where(moved, proposal, work.proposal)
+    work.opening_step = where(moved & accepted & work.opening, proposal, work.opening_step)
+    work.opening &= ~accepted
+    work.rejected = (work.rejected & ~active) | (active & ~accepted)
+
+    stalled = proposal < 1e-15 * work.elapsed + 1e-60 * work.length
+    work.stalls = where(moved, where(stalled, work.stalls + 1.0, 0.0), work.stalls)
+    work.undefined = (work.undefined & (work.stalls > 0.0)) | (active & ~defined)
+    work.steps_left -= where(active, 1.0, 0.0)
+    _vote(work, accepted & moved, stiff)
+    return accepted
+
+
+@compiled
+def _vote(work: Work, voters: Mask, stiff: bool) -> None:
+    """Change method after enough steps in a row that call for it, and more after each return."""
+    reach = work.proposal * work.stiffness
+    leaning = reach < _EXPLICIT_BELOW if stiff else reach > _STIFF_ABOVE
+    votes = where(voters, where(leaning, work.votes + 1.0, 0.0), work.votes)
+    changing = votes >= work.patience
+    work.votes = where(changing, 0.0, votes)
+    work.stiff ^= changing
+    if stiff:
+        work.patience = where(changing, smaller(2.0 * work.patience, 16.0), work.patience)
+
+
+@compiled
+def open_stretch(work: Work, fresh: Mask) -> None:
+    """Choose the first step and method after a stop, from what suited the last stop if any."""
+    size, speed = spread(0.0), spread(0.0)
+    for i in range(work.n_states):
+        size, speed = larger(size, abs(work.y[i])), larger(speed, abs(work.slope[i]))
+    guess = smaller(work.length, 0.5 / work.stiffness)
+    guess = smaller(guess, where(size > 0.0, 0.5 * size / speed, np.inf))
+    guess = larger(guess, 1e-30 * work.length)
+    proposal = where(work.opening_step > 0.0, work.opening_step, guess)
+    stiff = (smaller(proposal, work.length) * work.stiffness > _STIFF_ABOVE) & fresh
+    work.proposal = where(fresh, proposal, work.proposal)
+    work.stiff = (work.stiff & ~fresh) | stiff
+    work.opening |= fresh
+    work.rejected &= ~fresh
+    work.votes = where(fresh, 0.0, work.votes)
+    work.stalls = where(fresh, 0.0, work.stalls)
+    work.patience = where(fresh, _FIRST_PATIENCE, work.patience)

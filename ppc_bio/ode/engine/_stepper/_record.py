@@ -1,0 +1,123 @@
+"""Write the output slots that a step has passed, and each job's summaries."""
+
+import numpy as np
+
+from ...._contract import SolveStatus
+from .._layout import NODES
+from .._schedule import Action
+from ._clock import aim_at_slot
+from ._extremes import close_interval, fit_piece, open_piece
+from ._lanes import Lanes, Mask, first_member, larger, members, smaller, spread, where
+from ._sampling import measure_blur, sample
+from ._work import Lane, Work, compiled, is_wanted, lane_of
+
+
+@compiled
+def record_step(work: Work, accepted: Mask, last: Mask, stiff: bool) -> None:
+    """Record the accepted lanes' step. `last` marks those that it takes to their stop."""
+    left = accepted & ~work.searching
+    # On reaching the stop, every slot of the stretch is due, whatever the round-off.
+    reach = where(last, 1e308, work.elapsed + work.step)
+    if not work.monitoring:
+        left &= work.next_slot - work.clock <= reach
+    if not members(left):
+        return
+    measure_blur(work, stiff)
+    start, width = spread(0.0), spread(1.0)
+    # Shorter pieces than this only close in on a jump.
+    shortest = 0.01 * work.rtol * (work.elapsed + work.step) / work.step
+    while members(left):
+        taken, final = left, width >= 1.0 - start
+        if work.monitoring:
+            width = smaller(width, 1.0 - start)
+            fitted = fit_piece(work, start, width, left, stiff)
+            work.pieces_left -= where(left, 1.0, 0.0)
+            taken = fitted | (left & (~(width > shortest) | (work.pieces_left < 0.0)))
+            open_piece(work, start, width, taken, fitted)
+        end = start + width
+        _write_slots(work, taken, where(final, reach, work.elapsed + end * work.step), stiff)
+        if work.monitoring:
+            ends = work.samples + (NODES - 1) * (2 * work.n + work.n_outputs + 1)
+            close_interval(work, spread(np.inf), ends, taken, False)
+        left &= ~(taken & final)
+        start = where(taken, end, start)
+        width = where(work.pieces_left < 0.0, 1.0, width * where(taken, 2.0, 0.4))
+
+
+@compiled
+def _write_slots(work: Work, chosen: Mask, reach: Lanes, stiff: bool) -> None:
+    inverse = 1.0 / work.step
+    while True:
+        offset = work.next_slot - work.clock
+        due = chosen & (offset <= reach)
+        lanes = members(due)
+        if not lanes:
+            return
+        at = smaller(larger(0.0, (offset - work.elapsed) * inverse), 1.0)
+        work.sample[-1] = work.next_slot
+        sample(work, at, work.sample, stiff, True)
+        if work.monitoring:
+            close_interval(work, at, work.sample, due, True)
+        while lanes:
+            lane = lane_of(work, first_member(lanes))
+            lanes &= lanes - 1
+            _write_slot(lane)
+            lane.row += 1
+            aim_at_slot(lane)
+
+
+@compiled
+def _write_slot(lane: Lane) -> None:
+    n, slots, quantities = lane.n_states, lane.n_slots, lane.n_states + lane.n_outputs
+    slot, sheet = lane.slot_offset[lane.unit] + lane.target[lane.row], lane.sheet * slots
+    if is_wanted(lane.out_values):
+        out, values, reported = lane.out_values, lane.sample, lane.reported
+        first, scale = sheet * quantities + slot, lane.unseed
+        for q in range(quantities):
+            out[first + q * slots] = values[reported[q]] * scale
+    if is_wanted(lane.out_rate):
+        out, values, first = lane.out_rate, lane.sample + quantities, sheet * n + slot
+        for i in range(n):
+            out[first + i * slots] = values[i]
+    if is_wanted(lane.out_low):
+        low, high, first = lane.out_low, lane.out_high, sheet * (quantities + n) + slot
+        for c in range(quantities + n):
+            low[first + c * slots] = lane.slot_low[c]
+            high[first + c * slots] = lane.slot_high[c]
+
+
+@compiled
+def open_record(lane: Lane) -> None:
+    quantities = lane.n + lane.n_outputs
+    for c in range(quantities + lane.n if lane.monitoring else 0):
+        lane.low[c], lane.high[c], lane.size[c] = np.inf, -np.inf, 0.0
+        if c < quantities:
+            lane.best[c], lane.best_time[c] = -np.inf, np.nan
+            lane.area[c], lane.negative_time[c] = 0.0, np.inf
+
+
+@compiled
+def close_record(lane: Lane) -> None:
+    """Write a job's summaries, and NaN in the slots that a failed one did not reach."""
+    failed = lane.status != SolveStatus.OK
+    while failed and lane.row < lane.last_row:
+        if lane.action[lane.row] == Action.OBSERVE:
+            for c in range(2 * lane.n + lane.n_outputs * lane.copies):
+                seen = lane.low[c] <= lane.high[c]
+                lane.sample[c] = np.nan
+                lane.slot_low[c] = lane.low[c] if seen else np.nan
+                lane.slot_high[c] = lane.high[c] if seen else np.nan
+                lane.low[c] = np.nan
+            _write_slot(lane)
+        lane.row += 1
+    place = lane.sheet * lane.n_units + lane.unit
+    lane.out_status[place] = lane.status
+    lane.out_failure_time[place] = lane.clock if failed else np.inf
+    if is_wanted(lane.out_auc):
+        quantities = lane.n + lane.n_outputs
+        for q in range(quantities):
+            place = (lane.sheet * quantities + q) * lane.n_units + lane.unit
+            undecided = failed and lane.negative_time[q] == np.inf
+            lane.out_time_of_max[place] = np.nan if failed else lane.best_time[q]
+            lane.out_auc[place] = np.nan if failed else lane.area[q]
+            lane.out_first_negative[place] = np.nan if undecided else lane.negative_time[q]

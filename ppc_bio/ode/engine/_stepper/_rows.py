@@ -1,0 +1,142 @@
+"""One lane's way through its jobs and their rows, between the stretches that the stepper solves."""
+
+import math
+
+from ...._contract import SolveStatus
+from .._schedule import Action, Delivery, Field
+from ._clock import aim_at_slot, earliest, follow, head_for, set_clock
+from ._doses import STEPS_PER_STOP, deliver, load_inputs, plan_dose, read_dose, read_field
+from ._record import close_record, open_record
+from ._steady import begin_search, continue_search
+from ._tasks import TASK_KINDS, Task, defer, drop_first_task, next_task_time
+from ._work import Lane, compiled, evaluate, work_of
+
+_INVALID = SolveStatus.INVALID_INPUT.value
+_PIECES_PER_STEP = 4.0
+
+
+@compiled
+def serve(lane: Lane) -> None:
+    """Do all that needs no solving, until the lane has a stretch to solve or no job is left."""
+    while not lane.running:
+        if not lane.busy:
+            if lane.next_job == lane.n_jobs:
+                return
+            _take_job(lane)
+        elif lane.status != SolveStatus.OK or lane.row >= lane.last_row:
+            close_record(lane)
+            lane.busy = False
+        elif lane.searching:
+            continue_search(lane)
+        elif lane.clock >= earliest(lane, next_task_time(lane)):
+            _do_task(lane)
+        else:
+            _do_row(lane)
+
+
+@compiled
+def _take_job(lane: Lane) -> None:
+    solve, direction = lane.next_job // lane.n_directions, lane.next_job % lane.n_directions
+    lane.next_job += 1
+    unit = lane.unit = solve % lane.n_units
+    lane.sheet = solve // lane.n_units * lane.n_directions + direction
+    lane.first_input, lane.direction = solve * lane.n_inputs, lane.directions[direction]
+    # Slopes are taken per relative change of an input, which puts them on the states' scales.
+    size = abs(lane.inputs[lane.first_input + lane.direction]) if lane.direction >= 0 else 1.0
+    lane.seed = size if size > 1e-100 else 1.0
+    lane.unseed = 1.0 / lane.seed
+    lane.busy, lane.stale, lane.searching, lane.status = True, True, False, SolveStatus.OK.value
+    lane.row, lane.last_row = lane.first_row[unit], lane.stop_row[unit]
+    lane.span, lane.time_scale = lane.spans[unit], abs(lane.start_time[unit])
+    lane.steps_left, lane.pieces_left = lane.max_steps, _PIECES_PER_STEP * lane.max_steps
+    for k in range(lane.n_inputs):
+        if not math.isfinite(lane.inputs[lane.first_input + k]):
+            lane.status = _INVALID
+    load_inputs(lane, lane.n_states, lane.n_params, lane.params)
+    _reset(lane, lane.start_time[unit])
+    open_record(lane)
+
+
+@compiled
+def _reset(lane: Lane, time: float) -> None:
+    load_inputs(lane, 0, lane.n_states, lane.y)
+    lane.n_tasks, lane.overall, lane.opening_step = 0, 0.0, 0.0
+    for i in range(lane.n):
+        lane.largest[i] = lane.infusion[i] = lane.infusions[i] = 0.0
+    set_clock(lane, time)
+
+
+@compiled
+def _do_row(lane: Lane) -> None:
+    row, due = lane.row, next_task_time(lane)
+    action, time = lane.action[row], lane.time[row]
+    if action == Action.SET:
+        value, slope = read_field(lane, row, Field.AMOUNT)
+        _set(lane, lane.n_states + lane.target[row], value, slope)
+        lane.status = lane.status if math.isfinite(value) else _INVALID
+    elif action == Action.RESET:
+        _reset(lane, time)
+    elif action == Action.OBSERVE or lane.clock < earliest(lane, time):
+        # One stretch takes in a whole run of output slots, and goes on to the row after them.
+        after = min(lane.run_end[row], lane.last_row)
+        following = lane.action[after] if after < lane.last_row else Action.RESET.value
+        timed = (following != Action.SET) & (following != Action.RESET)
+        lane.stretch_row, lane.cutoff = after, earliest(lane, due)
+        head_for(lane, min(lane.time[after if timed else after - 1], due))
+        aim_at_slot(lane)
+        return
+    elif action == Action.EQUILIBRATE:
+        begin_search(lane, row)
+    elif action != Action.ADVANCE:
+        delay = read_field(lane, row, Field.DELAY)[0]
+        defer(lane, time + delay, row, Task.ROW, 0.0)
+        lane.status = lane.status if delay >= 0.0 else _INVALID
+    lane.row += 1
+    lane.steps_left += STEPS_PER_STOP
+    lane.pieces_left += STEPS_PER_STOP
+
+
+@compiled
+def _do_task(lane: Lane) -> None:
+    code, repeat = int(lane.task_code[0]), lane.task_repeat[0]
+    row, task = code // TASK_KINDS, code % TASK_KINDS
+    drop_first_task(lane)
+    if lane.action[row] == Action.ASSIGN:
+        _assign(lane, row)
+    elif not read_dose(lane, row):
+        lane.status = _INVALID
+    elif task != Task.ROW:
+        starting = task == Task.START_DOSE
+        deliver(lane, lane.target[row], starting, repeat)
+        plan_dose(lane, row, Task.START_DOSE if starting else Task.END_INFUSION, repeat + 1.0)
+    elif lane.steady_state[row] == 0:
+        plan_dose(lane, row, Task.START_DOSE, 0.0)
+        plan_dose(lane, row, Task.END_INFUSION, 0.0)
+    elif lane.interval > 0.0 or (lane.amount == 0.0 and lane.delivery[row] == Delivery.RATE):
+        begin_search(lane, row)
+    else:
+        lane.status = _INVALID
+
+
+@compiled
+def _set(lane: Lane, target: int, value: float, slope: float) -> None:
+    """Change a state or, counting on from the states, a parameter."""
+    is_state = target < lane.n_states
+    values = lane.y + target if is_state else lane.params + (target - lane.n_states)
+    values[0] = value
+    if lane.copies > 1:
+        values[lane.n_states if is_state else lane.n_params] = slope
+    lane.stale = True
+
+
+@compiled
+def _assign(lane: Lane, row: int) -> None:
+    work, number = work_of(lane), lane.target[row]
+    speed = read_field(lane, row, Field.DELAY)[1]
+    follow(lane, speed)
+    lane.y[-1], lane.clock_slope[0] = lane.clock, speed
+    evaluate(work, work.assign, work.y, work.spare)
+    for k in range(lane.assignment_start[number], lane.assignment_start[number + 1]):
+        slope = lane.spare[lane.n_assigned + k] if lane.copies > 1 else 0.0
+        _set(lane, lane.assignment_target[k], lane.spare[k], slope)
+    follow(lane, -speed)

@@ -1,0 +1,194 @@
+"""Steady states, found by letting the system run: at rest, or over one dosing interval.
+
+Running needs no inverse of the Jacobian, so conservation laws hold by themselves.
+"""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from ...._contract import SolveStatus
+from .._schedule import Action
+from ._clock import earliest, follow, head_for, set_clock
+from ._doses import STEPS_PER_STOP, deliver, infuse, load_inputs, plan_dose
+from ._tasks import Task, cancel_doses
+from ._work import Lane, compiled
+
+_FIRST_WINDOW, _WINDOWS, _CYCLES = 100.0, 15, 3000
+_LONGEST_LEAP = 1000.0
+
+
+class Search(IntEnum):
+    REST = 0
+    CYCLE = 1
+
+
+@compiled
+def begin_search(lane: Lane, row: int) -> None:
+    """Set out for the steady state that a row asks for. A dose must be in hand."""
+    dosed = lane.action[row] == Action.DOSE
+    lane.searching, lane.search_row, lane.cycles = True, row, 0
+    lane.search = Search.CYCLE.value if dosed and lane.interval > 0.0 else Search.REST.value
+    lane.anchor, lane.next_slot = lane.clock, np.inf
+    if dosed:
+        follow(lane, lane.d_delay)
+        if lane.steady_state[row] == 1:
+            cancel_doses(lane)
+    for i in range(lane.n):
+        lane.held_y[i], lane.held_infusion[i] = lane.y[i], lane.infusion[i]
+        lane.held_infusions[i] = lane.infusions[i]
+        if dosed:
+            lane.infusion[i] = lane.infusions[i] = 0.0
+    if dosed:
+        load_inputs(lane, 0, lane.n_states, lane.y)
+        infuse(lane, lane.target[row], _overlap(lane) if lane.search == Search.CYCLE else 1.0)
+    for i in range(lane.n):
+        lane.last_y[i], lane.last_change[i] = lane.y[i], 0.0
+    lane.dose_given, lane.infusion_ended = False, lane.duration == 0.0
+    if lane.search == Search.REST:
+        _rest(lane)
+    elif lane.lag >= lane.interval:
+        lane.status = SolveStatus.NO_STEADY_STATE.value
+
+
+@compiled
+def _overlap(lane: Lane) -> float:
+    """How many earlier infusions still run when an interval begins."""
+    if lane.duration == 0.0:
+        return 0.0
+    return float(math.ceil((lane.lag + lane.duration) / lane.interval * (1 - 1e-12)) - 1)
+
+
+@compiled
+def _rest(lane: Lane) -> None:
+    """Run on with the clock stopped, ten times as long as last time."""
+    window = _FIRST_WINDOW if lane.cycles == 0 else 10.0 * lane.length
+    head_for(lane, lane.clock)
+    lane.length, lane.pace, lane.probe[0], lane.stale = window, 0.0, lane.clock, True
+    if lane.cycles > 0:
+        lane.opening_step = lane.proposal
+
+
+@compiled
+def continue_search(lane: Lane) -> None:
+    """Take the search one stop further."""
+    if lane.search == Search.CYCLE and not _finish_interval(lane):
+        return
+    lane.cycles += 1
+    lane.steps_left += 0.25 * STEPS_PER_STOP
+    unsettled = _first_unsettled(lane)
+    if unsettled == lane.n:
+        _end_search(lane)
+    elif lane.cycles >= (_WINDOWS if lane.search == Search.REST else _CYCLES):
+        lane.status = SolveStatus.NO_STEADY_STATE.value
+    else:
+        leap = 0.0
+        if lane.search == Search.CYCLE:
+            leap = _leap(lane, lane.n_states if unsettled < lane.n_states else lane.n)
+        for i in range(lane.n):
+            change = lane.y[i] - lane.last_y[i]
+            lane.y[i] += leap * change
+            lane.last_y[i], lane.last_change[i] = lane.y[i], change if leap == 0.0 else 0.0
+        if lane.search == Search.CYCLE:
+            follow(lane, -lane.d_delay)
+        else:
+            _rest(lane)
+
+
+@compiled
+def _finish_interval(lane: Lane) -> bool:
+    """Head for the interval's next event, or apply it. True when the interval has been run."""
+    overlap = _overlap(lane)
+    start = np.inf if lane.dose_given else lane.lag
+    end = np.inf if lane.infusion_ended else lane.lag + lane.duration - overlap * lane.interval
+    first = min(start, end)
+    time = lane.anchor + min(first, lane.interval)
+    if lane.clock < earliest(lane, time):
+        head_for(lane, time)
+    elif first < np.inf:
+        starting = start <= end
+        deliver(lane, lane.target[lane.search_row], starting, 0.0 if starting else -overlap)
+        lane.steps_left -= STEPS_PER_STOP
+        lane.dose_given, lane.infusion_ended = (
+            lane.dose_given | starting,
+            (lane.infusion_ended | (not starting)),
+        )
+    else:
+        follow(lane, lane.d_delay + lane.d_interval)
+        set_clock(lane, lane.anchor)
+        lane.dose_given, lane.infusion_ended = False, lane.duration == 0.0
+        return True
+    return False
+
+
+@compiled
+def _is_left_out(lane: Lane, i: int) -> bool:
+    """Under dosing an accumulator grows for ever, so it keeps the value that it had."""
+    row = lane.search_row
+    dosed = lane.action[row] == Action.DOSE
+    own = lane.target[row] == (i if i < lane.n_states else i - lane.n_states)
+    return dosed & (lane.accumulates[i] != 0) & (not own)
+
+
+@compiled
+def _tolerance(lane: Lane, i: int) -> float:
+    state = i if i < lane.n_states else i - lane.n_states
+    size = max(abs(lane.y[i]), abs(lane.y[state])) + 1e-3 * max(
+        lane.largest[i], lane.largest[state]
+    )
+    return min(max(lane.rtol, 1e-9), 1e-6) * size + 1e-300
+
+
+@compiled
+def _first_unsettled(lane: Lane) -> int:
+    """The first state that still changes, or `n`. Slow changes add up, so little is allowed."""
+    for i in range(lane.n):
+        change = lane.y[i] - lane.last_y[i]
+        share = 1e-3 if lane.search == Search.CYCLE else min(1.0, 1e-4 * lane.length)
+        allowed = share * _tolerance(lane, i)
+        if change * lane.last_change[i] < 0.0:  # Only the solver's error goes to and fro.
+            allowed = _tolerance(lane, i) + lane.atol[i]
+        if not (abs(change) <= allowed or _is_left_out(lane, i)):
+            return i
+    return lane.n
+
+
+@compiled
+def _leap(lane: Lane, count: int) -> float:
+    """How many more of the last change are to come, if the changes form a geometric series."""
+    new = old = cross = 0.0
+    longest = _LONGEST_LEAP
+    for i in range(count):
+        if not _is_left_out(lane, i):
+            change, scale = lane.y[i] - lane.last_y[i], _tolerance(lane, i)
+            a, b = change / scale, lane.last_change[i] / scale
+            new, old, cross = new + a * a, old + b * b, cross + a * b
+            if i < lane.n_states and change * lane.y[i] < 0.0 and abs(a) > 1.0:
+                longest = min(longest, -0.9 * lane.y[i] / change)  # No state leaps past zero.
+    ratio = cross / old
+    misfit = new - ratio * cross
+    if 0.1 < ratio < 1.0 and misfit <= 0.04 * (1.0 - ratio) * (1.0 - ratio) * new:
+        return min(ratio / (1.0 - ratio), longest)
+    return 0.0
+
+
+@compiled
+def _end_search(lane: Lane) -> None:
+    row = lane.search_row
+    lane.searching, lane.opening_step = False, 0.0
+    set_clock(lane, lane.anchor)
+    if lane.action[row] != Action.DOSE:
+        return
+    for i in range(lane.n):
+        if _is_left_out(lane, i):
+            lane.y[i] = lane.held_y[i]
+        elif lane.steady_state[row] == 2:
+            lane.y[i] += lane.held_y[i]
+        lane.infusion[i], lane.infusions[i] = lane.held_infusion[i], lane.held_infusions[i]
+    if lane.search == Search.CYCLE:
+        overlap = _overlap(lane)
+        infuse(lane, lane.target[row], overlap)
+        plan_dose(lane, row, Task.START_DOSE, 0.0)
+        plan_dose(lane, row, Task.END_INFUSION, -overlap)
+    follow(lane, -lane.d_delay)

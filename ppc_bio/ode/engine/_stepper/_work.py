@@ -1,0 +1,181 @@
+"""The fields of `_layout.py` as attributes in compiled code.
+
+On `work`, a field that differs by lane is a `Lanes` or a `Mask`. On `lane_of(work, k)` the same
+field is lane k's own number, so the code that follows a schedule reads as if there were one lane.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import lower_getattr_generic, lower_setattr_generic, register_jitable
+
+from .._layout import FIELDS, LANES, PER_LANE, WORD, Kind
+from ._lanes import FLOATS, define, lanes, mask, new_type, primitive, weighted_sum
+
+type Work = Any
+type Lane = Any
+type Rows = Any
+
+_WORD, _DOUBLE = ir.IntType(64), ir.DoubleType()
+_ADDRESS = _DOUBLE.as_pointer()
+_EQUATIONS = ir.FunctionType(ir.VoidType(), [_ADDRESS] * 3)
+
+work_type = new_type("Work", _ADDRESS)
+_lane = new_type("Lane", ir.LiteralStructType([_ADDRESS, _WORD]))
+_rows = new_type("Rows", _ADDRESS)
+_column = new_type("Column", _ADDRESS)
+_function = new_type("Equations", _EQUATIONS.as_pointer())
+
+# Each kind's type on `work` and on a lane.
+_TYPES = {
+    Kind.INT: (types.int64,) * 2,
+    Kind.FLOAT: (types.float64,) * 2,
+    Kind.INT_TABLE: (types.CPointer(types.int64),) * 2,
+    Kind.FLOAT_TABLE: (types.CPointer(types.float64),) * 2,
+    Kind.FUNCTION: (_function,) * 2,
+    Kind.ROWS: (_rows, _column),
+    Kind.LANE_FLOAT: (lanes, types.float64),
+    Kind.LANE_INT: (None, types.int64),
+    Kind.LANE_FLAG: (mask, types.boolean),
+}
+
+compiled = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+
+
+def _load(builder: ir.IRBuilder, address: ir.Value, kind: ir.Type) -> ir.Value:
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=8)
+
+
+def _store(builder: ir.IRBuilder, address: ir.Value, value: ir.Value) -> None:
+    builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=8)
+
+
+def _row(builder: ir.IRBuilder, rows: ir.Value, index: ir.Value) -> ir.Value:
+    return builder.gep(rows, [builder.mul(index, _WORD(LANES))])
+
+
+def _define_attributes(owner: types.Type) -> None:
+    one_lane = owner == _lane
+
+    def locate(builder: ir.IRBuilder, value: ir.Value, name: str) -> ir.Value:
+        base = builder.extract_value(value, 0) if one_lane else value
+        address = builder.gep(base, [_WORD(WORD[name])])
+        if FIELDS[name] is Kind.ROWS:
+            offset = _load(builder, address, _WORD)
+            offset.set_metadata("invariant.load", builder.module.add_metadata([]))
+            address = builder.gep(base, [offset])
+        if one_lane and FIELDS[name] in (*PER_LANE, Kind.ROWS):
+            address = builder.gep(address, [builder.extract_value(value, 1)])
+        return address
+
+    @infer_getattr
+    class Attributes(AttributeTemplate):
+        key = owner
+
+        def generic_resolve(self, _: types.Type, name: str) -> types.Type | None:
+            return _TYPES[FIELDS[name]][one_lane] if name in FIELDS else None
+
+    @lower_getattr_generic(type(owner))
+    def read(context: Any, builder: ir.IRBuilder, _: Any, value: ir.Value, name: str) -> ir.Value:
+        kind, address = FIELDS[name], locate(builder, value, name)
+        if kind is Kind.ROWS:
+            return address
+        if kind is Kind.LANE_FLAG:
+            flags = _load(builder, address, _WORD if one_lane else ir.VectorType(_WORD, LANES))
+            return builder.icmp_signed("<", flags, ir.Constant(flags.type, None))
+        return _load(builder, address, context.get_value_type(_TYPES[kind][one_lane]))
+
+    @lower_setattr_generic(type(owner))
+    def write(context: Any, builder: ir.IRBuilder, signature: Any, args: Any, name: str) -> None:
+        kind = FIELDS[name]
+        value = context.cast(builder, args[1], signature.args[1], _TYPES[kind][one_lane])
+        if kind is Kind.LANE_FLAG:
+            value = builder.sext(value, _WORD if one_lane else ir.VectorType(_WORD, LANES))
+        _store(builder, locate(builder, args[0], name), value)
+
+
+def _define_indexing(rows: types.Type, element: types.Type, kind: ir.Type) -> None:
+    def read(builder: ir.IRBuilder, first: ir.Value, index: ir.Value) -> ir.Value:
+        return _load(builder, _row(builder, first, index), kind)
+
+    def write(builder: ir.IRBuilder, first: ir.Value, index: ir.Value, value: ir.Value) -> None:
+        _store(builder, _row(builder, first, index), value)
+
+    define(operator.getitem, element(rows, types.int64), read)
+    define(operator.setitem, types.none(rows, types.int64, element), write)
+    define(operator.add, rows(rows, types.int64), _row)
+
+
+_define_attributes(work_type)
+_define_attributes(_lane)
+_define_indexing(_rows, lanes, FLOATS)
+_define_indexing(_column, types.float64, _DOUBLE)
+
+
+@primitive(work_type(types.CPointer(types.float64)))
+def as_work(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    return address
+
+
+@primitive(_lane(work_type, types.int64))
+def lane_of(builder: ir.IRBuilder, work: ir.Value, index: ir.Value) -> ir.Value:
+    pair = ir.Constant(ir.LiteralStructType([_ADDRESS, _WORD]), None)
+    return builder.insert_value(builder.insert_value(pair, work, 0), index, 1)
+
+
+@primitive(work_type(_lane))
+def work_of(builder: ir.IRBuilder, lane: ir.Value) -> ir.Value:
+    return builder.extract_value(lane, 0)
+
+
+@primitive(types.boolean(types.CPointer(types.float64)))
+def is_wanted(builder: ir.IRBuilder, result: ir.Value) -> ir.Value:
+    return builder.icmp_unsigned("!=", result, ir.Constant(result.type, None))
+
+
+@primitive(types.none(work_type, _function, _rows, _rows))
+def evaluate(builder: ir.IRBuilder, work: Any, function: Any, point: Any, results: Any) -> None:
+    """Call one of the compiled equations for all lanes."""
+    offset = _load(builder, builder.gep(work, [_WORD(WORD["params"])]), _WORD)
+    builder.call(function, [point, builder.gep(work, [offset]), results])
+
+
+def _strided(builder: ir.IRBuilder, rows: ir.Value, stride: ir.Value) -> Callable[[int], Any]:
+    return lambda k: _load(builder, _row(builder, rows, builder.mul(stride, _WORD(k))), FLOATS)
+
+
+def dot_with(weights: np.ndarray) -> Any:
+    """A function of `(rows, stride)` that sums `weights[k] * rows[k * stride]`, unrolled."""
+
+    @primitive(lanes(_rows, types.int64))
+    def dot(builder: ir.IRBuilder, rows: ir.Value, stride: ir.Value) -> ir.Value:
+        return weighted_sum(builder, weights, _strided(builder, rows, stride))
+
+    return dot
+
+
+def dot_with_row(matrix: np.ndarray) -> Any:
+    """Like `dot_with`, for a function of `(row of the matrix, rows, stride)`."""
+
+    @primitive(lanes(types.int64, _rows, types.int64))
+    def dot(builder: ir.IRBuilder, row: ir.Value, rows: ir.Value, stride: ir.Value) -> ir.Value:
+        blocks = [builder.append_basic_block() for _ in matrix]
+        done, choice = builder.append_basic_block(), builder.switch(row, blocks[-1])
+        sums = []
+        for k, (block, weights) in enumerate(zip(blocks, matrix, strict=True)):
+            choice.add_case(_WORD(k), block)
+            builder.position_at_end(block)
+            sums.append(weighted_sum(builder, weights, _strided(builder, rows, stride)))
+            builder.branch(done)
+        builder.position_at_end(done)
+        total = builder.phi(FLOATS)
+        for block, value in zip(blocks, sums, strict=True):
+            total.add_incoming(value, block)
+        return total
+
+    return dot

@@ -1,0 +1,53 @@
+"""How accurately to solve, and how hard to try."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MAX_STEPS = 50_000
+TIGHTEST_RTOL = 1e-13
+# Without atol, a state keeps its relative accuracy down to this share of its largest value so far.
+_FLOOR = 1e-6
+# While it rises from nothing, it does so down to this share of the largest state.
+_NEWBORN_SHARE = 1e-6
+# Slopes matter only in proportion to their largest value.
+_SLOPE_FLOOR = 1e-1
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float
+    atol: tuple[float, ...] | None
+    max_steps: int = MAX_STEPS
+
+    @classmethod
+    def checked(cls, rtol: float, atol: ArrayLike | None, n_states: int) -> "Tolerance":
+        if not TIGHTEST_RTOL <= rtol < 1:
+            raise ValueError(f"rtol is {rtol}. Give a number from {TIGHTEST_RTOL} to below 1.")
+        if atol is None:
+            return cls(float(rtol), None)
+        each = np.asarray(atol, dtype=float)
+        if each.shape not in ((), (n_states,)) or not np.all((each >= 0) & (each < np.inf)):
+            raise ValueError(
+                f"atol is {atol}. Give None, or a finite number of at least 0, or one for each "
+                f"of the {n_states} states."
+            )
+        return cls(float(rtol), tuple(np.broadcast_to(each, n_states).tolist()))
+
+    def tightened(self) -> "Tolerance":
+        atol = None if self.atol is None else tuple(each / 1000 for each in self.atol)
+        return Tolerance(max(self.rtol / 1000, TIGHTEST_RTOL), atol, 10 * self.max_steps)
+
+    def settings(self, n_states: int, copies: int) -> dict[str, Any]:
+        """The stepper's fields. A state whose atol is 0 is scaled as if it had none."""
+        atol = np.zeros(n_states) if self.atol is None else np.array(self.atol)
+        slopes = n_states * (copies - 1)
+        return {
+            "rtol": self.rtol,
+            "max_steps": self.max_steps,
+            "atol": np.concatenate([atol, np.zeros(slopes)]),
+            "floor": np.concatenate([np.where(atol > 0, 0, _FLOOR), np.full(slopes, _SLOPE_FLOOR)]),
+            "newborn_share": 0.0 if atol.all() and not slopes else _NEWBORN_SHARE,
+        }

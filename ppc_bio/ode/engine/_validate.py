@@ -1,0 +1,75 @@
+"""Refuse a schedule or inputs that would send compiled code outside its arrays."""
+
+import numpy as np
+
+from ._compiler._program import equations_of
+from ._schedule import Action, Field, Schedule
+from ._system import System
+
+MAX_STATES = 2000
+MAX_REPEATS = 1_000_000
+
+
+def check_problem(system: System, schedule: Schedule) -> None:
+    n, s = len(system.states), schedule
+    if n > MAX_STATES:
+        raise ValueError(f"The system has {n} states. The solver takes up to {MAX_STATES}.")
+    if len(system.derivatives) != n:
+        raise ValueError(f"The system has {n} states but {len(system.derivatives)} derivatives.")
+    equations_of(system)
+    rows, units = len(s.action), len(s.start_time)
+    shapes = {
+        **dict.fromkeys(["time", "target", "delivery", "count", "steady_state"], (rows,)),
+        **dict.fromkeys(["values", "sources"], (rows, len(Field))),
+        **dict.fromkeys(["first_row", "stop_row", "slot_offset"], (units,)),
+    }
+    for name, shape in shapes.items():
+        if np.shape(getattr(s, name)) != shape:
+            found = np.shape(getattr(s, name))
+            raise ValueError(f"The schedule's {name} has shape {found}. Expected {shape}.")
+    if np.any((s.first_row < 0) | (s.stop_row < s.first_row) | (s.stop_row > rows)):
+        raise ValueError(f"Each unit's rows must be a range within the schedule's {rows} rows.")
+    if not (np.isfinite(s.time[s.action != Action.SET]).all() and np.isfinite(s.start_time).all()):
+        raise ValueError("The schedule has a time that is not finite.")
+    if s.count.max(initial=0) > MAX_REPEATS:
+        raise ValueError(
+            f"A dose is given {s.count.max()} times. The limit is {MAX_REPEATS}: "
+            "use a steady state or an infusion."
+        )
+    limits = {
+        Action.DOSE: n,
+        Action.SET: len(system.params),
+        Action.ASSIGN: len(system.assignments),
+    }
+    for action, limit in limits.items():
+        targets = s.target[s.action == action]
+        if np.any((targets < 0) | (targets >= limit)):
+            raise ValueError(f"The target of each {action.name} row must be from 0 to {limit - 1}.")
+    _check_slots(s)
+
+
+def _check_slots(s: Schedule) -> None:
+    written = np.zeros(s.n_slots, dtype=bool)
+    observes = s.action == Action.OBSERVE
+    for first, stop, offset in zip(s.first_row, s.stop_row, s.slot_offset, strict=True):
+        slots = s.target[first:stop][observes[first:stop]].astype(int) + offset
+        if slots.size and (slots.min() < 0 or slots.max() >= s.n_slots):
+            raise ValueError(f"An OBSERVE row writes outside the {s.n_slots} output slots.")
+        written[slots] = True
+    if not written.all():
+        raise ValueError(f"No OBSERVE row writes output slot {written.argmin()}.")
+
+
+def inputs_needed(system: System, schedule: Schedule) -> int:
+    """The shortest input vector that holds the states, the parameters and all that rows read."""
+    return max(len(system.states) + len(system.params), int(schedule.sources.max(initial=-1)) + 1)
+
+
+def check_inputs(shape: tuple[int | None, ...], units: int, needed: int) -> None:
+    """`None` stands for a length that is not known yet."""
+    rows, width = shape[-2:] if len(shape) >= 2 else (-1, -1)
+    if rows not in (units, None) or (width is not None and width < needed):
+        raise ValueError(
+            f"The inputs have shape {shape}. Expected (..., {units}, {needed}): for each unit, "
+            "its initial states, its parameters and the values that its rows read."
+        )

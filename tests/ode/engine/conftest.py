@@ -1,0 +1,54 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytensor.tensor as pt
+import pytest
+
+from ppc_bio.ode.engine import Action, Delivery, Field, Schedule, Solution, Solve, System
+
+
+def make_system(equations, n_states, n_params=0, assignments=None):
+    """`equations(t, y, p)` returns the derivatives and then any outputs, in one list."""
+    t = pt.dscalar("t")
+    y, p = ([pt.dscalar() for _ in range(count)] for count in (n_states, n_params))
+    results = [pt.as_tensor(result).astype("float64") for result in equations(t, y, p)]
+    assigned = tuple(assignments(t, y, p)) if assignments else ()
+    return System(
+        t, tuple(y), tuple(p), tuple(results[:n_states]), tuple(results[n_states:]), assigned
+    )
+
+
+def make_row(action, time=0.0, target=0, count=1, ss=0, **fields):
+    """A field is a number, or `[k]` for input k."""
+    delivery = Delivery.BOLUS
+    if given := {"rate", "duration"} & set(fields):
+        delivery = Delivery[given.pop().upper()]
+    values, sources = np.zeros(len(Field)), np.full(len(Field), -1)
+    for name, value in ({"bioavailability": 1.0} | fields).items():
+        field = Field[name.upper()]
+        values[field], sources[field] = (1.0, *value) if isinstance(value, list) else (value, -1)
+    return Action[action.upper()], time, target, delivery, count, ss, values, sources
+
+
+def make_schedule(*units, start=0.0):
+    """Each unit is a list of rows, in which a bare number observes at that time."""
+    rows, slot = [], 0
+    for row in (row for unit in units for row in unit):
+        rows.append(row if isinstance(row, tuple) else make_row("observe", row, slot))
+        slot += not isinstance(row, tuple)
+    stops = np.cumsum([len(unit) for unit in units])
+    columns = [np.array(column) for column in zip(*rows, strict=True)]
+    starts = np.full(len(units), start)
+    return Schedule(*columns, starts, np.r_[0, stops[:-1]], stops, np.zeros_like(stops), slot)
+
+
+def run(equations, rows, initial, params=(), extra=(), assignments=None, **options):
+    """One unit's solution, for one draw or, where any input is a vector, for several."""
+    system = make_system(equations, len(initial), len(params), assignments)
+    inputs = np.stack(np.broadcast_arrays(*initial, *params, *extra, 0.0), axis=-1)[..., None, :]
+    return Solution(**Solve(system, make_schedule(list(rows)), **options).run(inputs))
+
+
+@pytest.fixture(scope="session")
+def engine():
+    return SimpleNamespace(system=make_system, row=make_row, schedule=make_schedule, run=run)
