@@ -1,0 +1,1 @@
+"""What knowledge-informed priors and their diagnostics share. Nothing here needs PyMC."""

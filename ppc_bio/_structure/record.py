@@ -1,0 +1,47 @@
+"""The constants that describe a block, before they go into a model or beside existing draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._contract import part_name
+from ..knowledge import GeneSets
+
+# The values of an indicator that could not be drawn, where the type has no NaN.
+INVALID = -1
+UNDECIDED = -2
+
+
+@dataclass
+class Record:
+    """`coords` holds labels, or a length for a numbered dimension. `constants` holds a dimension
+    and values by part, and `annotations` holds values by dimension and label."""
+
+    kind: str
+    details: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    coords: dict[str, np.ndarray | int] = field(default_factory=dict)
+    constants: dict[str, tuple[str, np.ndarray]] = field(default_factory=dict)
+    annotations: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
+
+
+def pathway_record(name: str, sets: GeneSets, gene_dim: str, pathway_dim: str) -> Record:
+    """Gene effects. The genes of `sets` are the labels of `gene_dim`."""
+    membership = sets.membership
+    sizes = np.diff(membership.indptr)
+    member_dim = part_name(name, "membership")
+    return Record(
+        "pathways",
+        {"gene_dim": gene_dim, "pathway_dim": pathway_dim},
+        list(sets.notes),
+        {pathway_dim: text(sets.names), member_dim: int(membership.nnz)},
+        {"size": (pathway_dim, sizes), "member": (member_dim, membership.indices)},
+        {(pathway_dim, "n_genes"): sizes.astype(float)},
+    )
+
+
+def text(labels: Sequence[Any] | np.ndarray) -> np.ndarray:
+    """Labels as an array of Python strings, so that Entrez numbers match their own text."""
+    return np.array([str(label) for label in labels], dtype=object)

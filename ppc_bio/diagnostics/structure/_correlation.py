@@ -1,0 +1,147 @@
+"""How much more a target follows its regulators than it follows the rest."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numba import njit
+
+from ..._contract import BlockSpec, is_part
+from .._draws import Draws, Layout
+from .._quantity import Quantity, Summary
+from ._indicators import indicators, nan_where
+
+MAX_REFERENCE_PAIRS = 2000
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Sources and genes of the candidate links, where -1 is a gene outside the model, and of a
+    fixed set of reference pairs, with the candidate that each of those is, or -1."""
+
+    links: BlockSpec
+    activity: str
+    candidates: np.ndarray
+    references: np.ndarray
+
+
+def correlation_summaries(layout: Layout, block: BlockSpec) -> Iterator[Summary]:
+    """For each matrix over the samples and genes of a `link_effects` block."""
+    links = next((b for b in layout.blocks if b.name == block.details["links"]), None)
+    activity, effect = block.part("activity"), layout.variables[block.name]
+    if links is None or not {links.name, activity} <= set(layout.variables):
+        return
+    pairs = _pairs(layout, block, links)
+    matrices = {
+        name: variable
+        for name, variable in layout.variables.items()
+        if sorted(variable.dims) == sorted(effect.dims) and not is_part(name)
+    }
+    data = [name for name, v in matrices.items() if v.discrete or v.role == "observed"]
+    several = sum(other.kind == "link_effects" for other in layout.blocks) > 1
+    for name, variable in matrices.items():
+        of = f"log(1 + {name})" if variable.discrete else name
+        yield Summary(
+            f"{name}.{block.name}_correlation" if several else f"{name}.link_correlation",
+            name,
+            f"the mean |correlation| over {effect.shape[0]:,} samples of a source's activity with "
+            f"{of}, for the listed links drawn and for the unlinked among "
+            f"{len(pairs.references):,} fixed pairs; 0 where there are none",
+            partial(_correlations, name, effect.dims, pairs, block.part("pairs")),
+            automatic=name in (data or [block.name]),
+        )
+
+
+def _pairs(layout: Layout, block: BlockSpec, links: BlockSpec) -> Pairs:
+    source = layout.constants[links.part("source")].values.astype(np.int64)
+    gene = layout.constants[block.part("gene")].values.astype(np.int64)
+    sources = layout.variables[block.part("activity")].shape[-1]
+    genes = layout.variables[block.name].shape[-1]
+    size = min(sources * genes, MAX_REFERENCE_PAIRS)
+    keys = np.sort(np.random.default_rng(0).choice(sources * genes, size, replace=False))
+    candidate = np.full(size, -1)
+    listed = np.where(gene < 0, -1, source * genes + gene)
+    _, here, there = np.intersect1d(keys, listed, return_indices=True)
+    candidate[here] = there
+    references = np.column_stack([*np.divmod(keys, genes), candidate])
+    return Pairs(links, block.part("activity"), np.column_stack([source, gene]), references)
+
+
+def _correlations(
+    name: str, dims: tuple[str, ...], pairs: Pairs, dim: str, draws: Draws
+) -> Quantity:
+    variable, values = draws.layout.variables[name], draws.dense(name)
+    values = values if variable.dims == dims else values.swapaxes(1, 2)
+    ones, failed = indicators(draws, pairs.links)
+    activity = draws.dense(pairs.activity)
+    means = np.empty((draws.size, 2))
+    # A few draws at a time, so that the standardised copies stay small.
+    step = max(1, 200_000 // values[0].size)
+    for first in range(0, draws.size, step):
+        run = slice(first, first + step)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            targets = np.log1p(values[run], dtype=float) if variable.discrete else values[run]
+        _mean_correlations(
+            _standardised(np.require(activity[run], float, "CW")),
+            _standardised(np.require(targets, float, "CW")),
+            ones.indptr[first:],
+            ones.indices,
+            pairs.candidates,
+            pairs.references,
+            means[run],
+        )
+    return Quantity(draws.layout.label(nan_where(failed, means), [dim]))
+
+
+@njit(cache=True, nogil=True)
+def _standardised(values: np.ndarray) -> np.ndarray:
+    """Each column centred and of unit length, as a row. A constant column becomes zeros."""
+    draws, samples, columns = values.shape
+    rows = np.empty((draws, columns, samples))
+    for draw in range(draws):
+        for column in range(columns):
+            mean = length = 0.0
+            for sample in range(samples):
+                rows[draw, column, sample] = values[draw, sample, column] - values[draw, 0, column]
+                mean += rows[draw, column, sample] / samples
+            for sample in range(samples):
+                length += (rows[draw, column, sample] - mean) ** 2
+            factor = 0.0 if length == 0 else 1 / math.sqrt(length)
+            for sample in range(samples):
+                rows[draw, column, sample] = (rows[draw, column, sample] - mean) * factor
+    return rows
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _mean_correlations(
+    sources: np.ndarray,
+    genes: np.ndarray,
+    starts: np.ndarray,
+    drawn: np.ndarray,
+    candidates: np.ndarray,
+    references: np.ndarray,
+    means: np.ndarray,
+) -> None:
+    def strength(draw: int, source: int, gene: int) -> float:
+        total = 0.0
+        for sample in range(sources.shape[2]):
+            total += sources[draw, source, sample] * genes[draw, gene, sample]
+        return abs(total)
+
+    last_drawn = np.full(len(candidates), -1, np.int32)
+    for draw in range(len(means)):
+        total, count = 0.0, 0
+        for link in drawn[starts[draw] : starts[draw + 1]]:
+            last_drawn[link] = draw
+            if candidates[link, 1] >= 0:
+                total += strength(draw, candidates[link, 0], candidates[link, 1])
+                count += 1
+        means[draw, 0] = total / max(count, 1)
+        total, count = 0.0, 0
+        for pair in range(len(references)):
+            if references[pair, 2] < 0 or last_drawn[references[pair, 2]] != draw:
+                total += strength(draw, references[pair, 0], references[pair, 1])
+                count += 1
+        means[draw, 1] = total / max(count, 1)

@@ -1,0 +1,158 @@
+"""One pass over the edges of each draw, for all the summaries of a network or of links."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+
+from ..._contract import BlockSpec
+from .._draws import Draws, Layout
+from . import _kernels
+from ._indicators import indicators
+
+_CELLS_IN_CACHE = 65_536
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts by draw. `histograms` and `degrees` are keyed by "degree", "out_degree" and so on."""
+
+    failed: np.ndarray
+    by_group: np.ndarray
+    max_degree: np.ndarray
+    histograms: dict[str, np.ndarray]
+    degrees: dict[str, np.ndarray]
+    largest_component: np.ndarray | None
+
+    @cached_property
+    def count(self) -> np.ndarray:
+        return self.by_group.sum(axis=1)
+
+
+class Graph:
+    """The candidates of an `edges` or `links` block."""
+
+    def __init__(self, layout: Layout, block: BlockSpec) -> None:
+        self.block, details = block, block.details
+        self.directed, self.background = details["directed"], details["background"]
+        self.dims = {"degree": details["node_dim"]}
+        if self.directed:
+            self.dims |= {"out_degree": details["source_dim"], "in_degree": details["target_dim"]}
+        self.nodes, self.sources, self.targets = (
+            layout.constants.sizes[details[f"{role}_dim"]] for role in ("node", "source", "target")
+        )
+        self.offset = self.nodes - self.targets
+        self._columns = [
+            layout.constants[block.part(p)].values for p in ("source", "target", "group")
+        ]
+        self.group_sizes = layout.constants[block.part("group_size")].values
+        self.listed, self.candidates = len(self._columns[0]), int(self.group_sizes.sum())
+        widths = layout.constants[block.part("bin_width")].values
+        self._bin_of = np.repeat(np.arange(len(widths), dtype=np.uint32), widths)
+
+    @property
+    def needs(self) -> list[str]:
+        """The variables without which the summaries would be wrong."""
+        parts = ["seed", "background_p"] * self.background
+        parts += ["source_propensity", "target_propensity"] * self.block.details.get(
+            "propensity", 0
+        )
+        return [self.block.name, *map(self.block.part, parts)]
+
+    def tally(self, draws: Draws, *, degrees: bool, components: bool) -> Tally:
+        """Counts for a batch, with each node's degree and the components only if asked."""
+        done: list[Tally] = draws.memo(("tallies", self.block.name), list)
+        for tally in done:
+            if (tally.degrees or not degrees) and (
+                tally.largest_component is not None or not components
+            ):
+                return tally
+        done.append(self._tally(draws, degrees, components))
+        return done[-1]
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        narrow = max(self.nodes, len(self.group_sizes)) < 2**16
+        return np.stack(self._columns, axis=1, dtype="u2" if narrow else "u4", casting="unsafe")
+
+    @cached_property
+    def _listed_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        ends = (self._columns[0], self._columns[1])
+        pairs = sparse.csr_array((np.ones(self.listed, bool), ends), (self.sources, self.targets))
+        pairs = pairs if self.directed else pairs + pairs.T
+        pairs.sort_indices()
+        return pairs.indptr.astype(np.int32), pairs.indices.astype(np.int32)
+
+    def _tally(self, draws: Draws, keep_degrees: bool, components: bool) -> Tally:
+        ones, failed = indicators(draws, self.block)
+        starts, drawn = ones.indptr.astype(np.int64), np.require(ones.indices, np.int32, "CW")
+        size, widths = draws.size, (self.nodes, self.sources, self.targets)
+        tally = Tally(
+            failed | invalid_background(draws, self.block),
+            np.zeros((size, len(self.group_sizes)), np.int64),
+            np.zeros(size, np.int64),
+            {kind: np.zeros((size, self._bin_of[-1] + 1), np.int32) for kind in self.dims},
+            {
+                kind: np.empty((size, width), np.int32)
+                for kind, width in zip(self.dims, widths, strict=False)
+                if keep_degrees
+            },
+            np.zeros(size, np.int64) if components else None,
+        )
+        step = max(1, _CELLS_IN_CACHE // self.nodes)
+        for first in range(0, size, step):
+            run = slice(first, min(first + step, size))
+            outward, inward = (np.zeros((run.stop - first, n), np.int32) for n in widths[1:])
+            parents = np.full((len(outward), self.nodes * components), -1, np.int32)
+            counters = (self.offset, outward, inward, parents)
+            _kernels.add_listed(starts[first:], drawn, self._table, *counters, tally.by_group[run])
+            if self.candidates > self.listed:
+                self._add_background(draws, run, tally.failed[run], counters)
+                tally.by_group[run, -1] = outward.sum(axis=1) - tally.by_group[run].sum(axis=1)
+            self._add_degrees(tally, run, outward, inward)
+            if tally.largest_component is not None:
+                tally.largest_component[run] = -parents.min(axis=1)
+        return tally
+
+    def _add_background(
+        self, draws: Draws, run: slice, failed: np.ndarray, counters: tuple
+    ) -> None:
+        def recorded(part: str) -> np.ndarray:
+            return draws.dense(self.block.part(part))[run].astype(float)
+
+        seeds = recorded("seed").view(np.uint64)
+        p = np.where(failed, 0.0, recorded("background_p"))
+        rest = (*self._listed_rows, self.directed, *counters)
+        if self.block.details["propensity"]:
+            sources = recorded("source_propensity") + logit(p)[:, None]
+            targets = recorded("target_propensity")
+            _kernels.add_uneven_background(seeds, sources, targets, np.argsort(-targets), *rest)
+        else:
+            _kernels.add_background(seeds, p, *rest)
+
+    def _add_degrees(
+        self, tally: Tally, run: slice, outward: np.ndarray, inward: np.ndarray
+    ) -> None:
+        both = np.hstack([outward, inward]) if self.offset else outward + inward
+        # The total comes last, so that its maximum is the one that stays.
+        for kind, degrees in (("out_degree", outward), ("in_degree", inward), ("degree", both)):
+            if kind in tally.histograms:
+                histogram = tally.histograms[kind][run]
+                _kernels.count_degrees(degrees, self._bin_of, histogram, tally.max_degree[run])
+            if kind in tally.degrees:
+                tally.degrees[kind][run] = degrees
+
+
+def invalid_background(draws: Draws, block: BlockSpec) -> np.ndarray:
+    """The draws whose background probabilities are not probabilities."""
+    invalid = np.zeros(draws.size, bool)
+    values = draws.batch.values
+    if block.part("background_p") in values:
+        p = draws.dense(block.part("background_p"))
+        invalid |= ~((p >= 0) & (p <= 1))
+    for name in map(block.part, ("seed", "source_propensity", "target_propensity")):
+        if name in values:
+            invalid |= ~np.isfinite(draws.dense(name).reshape(draws.size, -1)).all(axis=1)
+    return invalid

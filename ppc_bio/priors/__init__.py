@@ -1,0 +1,9 @@
+"""PyMC blocks whose structure comes from gene sets, networks and cross-layer tables."""
+
+from ._edges import Edges, Links
+from ._link_effects import LinkEffects
+from ._mrf import MRF
+from ._network_effects import NetworkEffects
+from ._pathway_effects import PathwayEffects
+
+__all__ = ["MRF", "Edges", "LinkEffects", "Links", "NetworkEffects", "PathwayEffects"]

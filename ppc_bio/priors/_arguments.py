@@ -1,0 +1,157 @@
+"""Checks on hyperparameters, and their alignment with the labels of a dimension."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+import xarray as xr
+from pymc.pytensorf import resolve_shapes
+from pytensor.compile import SharedVariable
+from pytensor.graph import Constant, Variable, graph_inputs
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.random.type import RandomType
+
+from .._structure.record import text
+from ..knowledge import check_overlap
+
+
+def as_tensor(label: str, value: Any) -> TensorVariable:
+    """A number, array, column or model variable as a tensor."""
+    if isinstance(value, Variable):
+        return value.values if hasattr(value.type, "dims") else value
+    if isinstance(value, list | tuple) and any(isinstance(item, Variable) for item in value):
+        return pt.stack(value)
+    try:
+        return pt.constant(np.asarray(value, dtype=float))
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{label} must be numbers or a PyMC variable, but {error}.") from None
+
+
+def shape_of(tensor: TensorVariable) -> tuple[int, ...]:
+    if None not in tensor.type.shape:
+        return tensor.type.shape
+    lengths = pt.stack(resolve_shapes(tuple(tensor.shape))).eval(mode="FAST_COMPILE")
+    return tuple(map(int, lengths))
+
+
+def dims_of(value: Any) -> tuple[str | None, ...]:
+    """The model's name for each axis of a variable, followed through elementwise arithmetic."""
+    if hasattr(value.type, "dims"):
+        return value.type.dims
+    if (named := pm.modelcontext(None).named_vars_to_dims.get(value.name)) is not None:
+        return tuple(named)
+    op = value.owner and value.owner.op
+    if isinstance(op, DimShuffle):
+        inner = dims_of(value.owner.inputs[0])
+        return tuple(None if axis == "x" else inner[axis] for axis in op.new_order)
+    if isinstance(op, Elemwise) and value.ndim:
+        axes = zip(*map(dims_of, value.owner.inputs), strict=True)
+        return tuple(next(filter(None, names), None) for names in axes)
+    return (None,) * value.ndim
+
+
+def vector(label: str, value: Any, size: int, each: str) -> TensorVariable:
+    """A scalar, or a vector with a value for `each` of `size` things, taken in order."""
+    tensor = as_tensor(label, value)
+    if tensor.ndim and (shape := shape_of(tensor)) != (size,):
+        raise ValueError(
+            f"{label} has shape {shape}, but must be one number or {size:,} values, one for each "
+            f"{each}."
+        )
+    return tensor
+
+
+def scalar(label: str, value: Any) -> TensorVariable:
+    tensor = as_tensor(label, value)
+    if tensor.ndim:
+        raise ValueError(f"{label} must be one number, but has shape {shape_of(tensor)}.")
+    return tensor
+
+
+def by_name(label: str, value: Any, names: Sequence[str], each: str) -> TensorVariable:
+    """`value` with its last axis over `names`: matched by label if it has any, else in order."""
+    if isinstance(value, dict):
+        value = pd.Series(value)
+    tensor, labels = as_tensor(label, value), last_labels(value)
+    if tensor.ndim == 0:
+        return tensor
+    if labels is None:
+        if (shape := shape_of(tensor))[-1] != len(names):
+            raise ValueError(
+                f"{label} has shape {shape}, but needs {len(names):,} values along its last axis, "
+                f"one for each {each}. Give that many, or label them so they match by name."
+            )
+        return tensor
+    if np.array_equal(labels, names):
+        return tensor
+    positions = _positions(label, labels, names, each)
+    if isinstance(tensor, Constant):
+        return pt.constant(tensor.data[..., positions])
+    return tensor[..., positions]
+
+
+def per_name(label: str, value: Any, names: Sequence[str], each: str) -> TensorVariable:
+    """One number for all, or a vector over `names`."""
+    return vector(label, by_name(label, value, names, each), len(names), each)
+
+
+def last_labels(value: Any) -> np.ndarray | None:
+    """The labels along the last axis, unless they are only the positions 0, 1, 2..."""
+    labels: Any = None
+    if isinstance(value, pd.Series | pd.DataFrame):
+        labels = value.axes[-1]
+    elif isinstance(value, xr.DataArray) and value.ndim:
+        labels = value.indexes.get(value.dims[-1])
+    elif isinstance(value, Variable) and value.type.ndim:
+        labels = pm.modelcontext(None).coords.get(dims_of(value)[-1])
+    if labels is None or list(labels) == list(range(len(labels))):
+        return None
+    return text(labels)
+
+
+def require(
+    label: str, tensor: TensorVariable, holds: Callable[[Any], Any], expected: str
+) -> TensorVariable:
+    """Refuse a constant for which `holds` is false. Random values are judged draw by draw."""
+    if isinstance(tensor, Constant) and not (fine := holds(tensor.data)).all():
+        where = f" at position {np.argmin(fine)}" if tensor.ndim else ""
+        raise ValueError(f"{label} must be {expected}, but is {tensor.data[~fine][0]:g}{where}.")
+    return tensor
+
+
+def scale(label: str, tensor: TensorVariable) -> TensorVariable:
+    """A standard deviation. A negative random one becomes NaN, as PyMC would draw from it."""
+    require(label, tensor, lambda x: np.isfinite(x) & (x >= 0), "a standard deviation of 0 or more")
+    return tensor if isinstance(tensor, Constant) else pt.switch(tensor < 0, np.nan, tensor)
+
+
+def is_zero(tensor: TensorVariable) -> bool:
+    return isinstance(tensor, Constant) and not tensor.data.any()
+
+
+def is_random(tensor: TensorVariable) -> bool:
+    """Whether anything but constants and data goes into a value."""
+    return any(
+        isinstance(item.type, RandomType) or not isinstance(item, Constant | SharedVariable)
+        for item in graph_inputs([tensor])
+    )
+
+
+def _positions(label: str, labels: np.ndarray, names: Sequence[str], each: str) -> np.ndarray:
+    index = pd.Index(labels)
+    if not index.is_unique:
+        repeated = index[index.duplicated()][0]
+        raise ValueError(f"{label} has two values for {repeated!r}. Give each {each} one.")
+    check_overlap(list(names), list(labels), f"the {each}s", f"the labels of {label}")
+    positions = index.get_indexer(names)
+    if len(missing := np.asarray(names)[positions < 0]):
+        raise ValueError(
+            f"{label} has no value for {len(missing):,} of the {len(names):,} {each}s, such as "
+            f"{', '.join(map(repr, missing[:3].tolist()))}. Add them, or restrict the knowledge "
+            "to those it has."
+        )
+    return positions

@@ -1,0 +1,83 @@
+"""Steps that every block takes: checking its knowledge, joining the genes, leaving its record."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+from pytensor.graph import Variable
+from pytensor.tensor import TensorVariable
+
+from .._contract import part_name
+from .._recording import record_annotation, record_block, record_constant
+from .._structure.record import Record, text
+from ._arguments import last_labels, per_name
+
+
+def require_knowledge(block: str, knowledge: Any, expected: type) -> None:
+    if not isinstance(knowledge, expected):
+        raise TypeError(
+            f"{block} needs a ppc.{expected.__name__}, but got {type(knowledge).__name__}. "
+            f"Build one with ppc.{expected.__name__}(...), or read it from a file."
+        )
+
+
+def gene_labels(dim: str, own: Sequence[str]) -> list[str]:
+    """The labels of the model's gene dimension, or the block's `own` if there is none yet."""
+    if not isinstance(dim, str):
+        raise TypeError(f"dims must be the name of the gene dimension, but is {dim!r}.")
+    model = pm.modelcontext(None)
+    if dim not in model.coords:
+        return list(own)
+    if model.coords[dim] is None:
+        raise ValueError(
+            f"The model's {dim!r} dimension has no labels, so genes cannot be matched by name. "
+            f"Give it some with pm.Model(coords={{{dim!r}: names}})."
+        )
+    labels = pd.Index(text(model.coords[dim]))
+    if not labels.is_unique:
+        raise ValueError(
+            f"The model's {dim!r} coordinate repeats {labels[labels.duplicated()][0]!r}, so genes "
+            "cannot be matched by name. Make its labels unique."
+        )
+    return labels.tolist()
+
+
+def per_gene(label: str, value: Any, genes: list[str], own: Sequence[str]) -> TensorVariable:
+    """One number, or a vector over the model's `genes`. `own` is the knowledge's order of them."""
+    plain = not isinstance(value, dict | Variable) and last_labels(value) is None
+    if plain and np.ndim(value) == 1 and len(value) == len(own) and list(own) != genes:
+        raise ValueError(
+            f"{label} has no labels, and the knowledge and the model list their genes differently, "
+            f"so its order is ambiguous. Pass pd.Series(values, index=names)."
+        )
+    return per_name(label, value, genes, "gene")
+
+
+def add_dimension(dim: str, labels: Sequence[Any] | np.ndarray | int) -> None:
+    """Give the model a dimension, unless it has it already."""
+    model = pm.modelcontext(None)
+    if dim in model.coords:
+        return
+    if isinstance(labels, int):
+        model.add_coord(dim, length=labels)
+    else:
+        model.add_coord(dim, labels)
+
+
+def block_details(name: str) -> dict[str, Any] | None:
+    """What the block with this full name said of itself, if there is one."""
+    spec = pm.modelcontext(None).coords.get(part_name(name, "spec"))
+    return spec and json.loads(spec[0])["details"]
+
+
+def write_record(name: str, record: Record) -> None:
+    for dim, labels in record.coords.items():
+        add_dimension(dim, labels)
+    for part, (dim, values) in record.constants.items():
+        record_constant(name, part, values, [dim])
+    for (dim, label), values in record.annotations.items():
+        record_annotation(dim, label, values)
+    record_block(name, record.kind, record.notes, **record.details)

@@ -1,0 +1,87 @@
+"""Exact draws of a Markov random field by monotone coupling from the past (Propp and Wilson, 1996).
+
+Gibbs chains from all off and from all on share their random numbers, and every other start stays
+between them. A node on which they agree at time 0 therefore has its exact value. That value is a
+function of the seed alone, so how far back the search begins cannot bias it.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from .._structure.random import uniform_at
+from .._structure.record import INVALID, UNDECIDED
+
+FIRST_SWEEPS = 4
+
+
+@njit(cache=True, nogil=True)
+def draw_fields(
+    rng: np.random.Generator,
+    logit_p: np.ndarray,
+    coupling: np.ndarray,
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    max_sweeps: int,
+    size: int,
+) -> np.ndarray:
+    """A row of 0, 1, UNDECIDED or INVALID per draw. Parameters have a row per draw, or one."""
+    nodes = len(starts) - 1
+    states = np.full((size, nodes), INVALID)
+    odds, boosts = np.empty(nodes), np.empty(nodes)
+    on, pull = np.empty((2, nodes), np.bool_), np.empty((2, nodes), np.uint32)
+    sweeps = min(FIRST_SWEEPS, max_sweeps)
+    for draw in range(size):
+        seed = np.uint64(rng.random() * 2.0**53)
+        logits, strength = logit_p[draw % len(logit_p)], coupling[draw % len(coupling)]
+        valid = 0 <= strength < math.inf
+        for node in range(nodes):
+            valid &= not math.isnan(logits[node])
+            odds[node], boosts[node] = math.exp(logits[node]), math.exp(strength * node)
+        if not valid:
+            continue
+        # The last draw's depth is a good guess, and saves the doubling where chains never meet.
+        met = _run(seed, sweeps, odds, boosts, starts, neighbours, on, pull)
+        if met:
+            sweeps = max(min(FIRST_SWEEPS, max_sweeps), sweeps * 7 // 8)
+        while not met and sweeps < max_sweeps:
+            sweeps = min(2 * sweeps, max_sweeps)
+            met = _run(seed, sweeps, odds, boosts, starts, neighbours, on, pull)
+        for node in range(nodes):
+            states[draw, node] = np.int64(on[0, node]) if on[0, node] == on[1, node] else UNDECIDED
+    return states
+
+
+@njit(nogil=True)
+def _run(
+    seed: np.uint64,
+    sweeps: int,
+    odds: np.ndarray,
+    boosts: np.ndarray,
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    on: np.ndarray,
+    pull: np.ndarray,
+) -> bool:
+    """Run both chains from `sweeps` back to time 0. `pull` counts the neighbours that are on."""
+    nodes = len(odds)
+    for node in range(nodes):
+        on[0, node], on[1, node] = False, True
+        pull[0, node], pull[1, node] = 0, starts[node + 1] - starts[node]
+    apart = nodes
+    for sweep in range(sweeps, 0, -1):
+        chains = 2 if apart else 1
+        for node in range(nodes):
+            u = uniform_at(seed, sweep * nodes + node)
+            for chain in range(chains):
+                now = u < (1 - u) * odds[node] * boosts[pull[chain, node]]
+                if now != on[chain, node]:
+                    on[chain, node] = now
+                    change = 1 if now else -1
+                    apart += (chains - 1) * (change if chain else -change)
+                    for entry in range(starts[node], starts[node + 1]):
+                        pull[chain, np.uint32(neighbours[np.uint32(entry)])] += change
+    for node in range(0 if apart else nodes):
+        on[1, node] = on[0, node]
+    return apart == 0

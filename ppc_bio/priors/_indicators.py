@@ -1,0 +1,69 @@
+"""A vector of Bernoulli variables that share a few levels of probability."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numba import njit
+from pymc.distributions.dist_math import check_parameters
+from pytensor.graph import Apply
+from pytensor.tensor import TensorVariable
+
+from .._structure.record import INVALID
+from ._random_vector import BinaryVectorRV, draws_first, shape_of_draw
+from ._skipping import Grouping, draw_indicators
+
+
+class IndicatorsRV(BinaryVectorRV):
+    """Parameters: the probability of each level, and the fields of a `Grouping`."""
+
+    name = "indicators"
+    signature = "(l),(n),(n),(g)->(n)"
+    _print_name = ("Bernoulli", "\\operatorname{Bernoulli}")
+
+    @staticmethod
+    @njit(cache=True)
+    def draw_one(
+        rng: np.random.Generator, p: np.ndarray, level: np.ndarray, _order: Any, _starts: Any
+    ) -> np.ndarray:
+        drawn = np.full(len(level), INVALID)
+        if np.all((p >= 0) & (p <= 1)):
+            for index in range(len(level)):
+                drawn[index] = rng.random() < p[level[index]]
+        return drawn
+
+    def perform_batch(
+        self,
+        node: Apply,
+        inputs: Sequence[Any],
+        batched: Sequence[bool],
+        size: int,
+        rng: np.random.Generator,
+        wanted: Sequence[bool],
+    ) -> list[Any]:
+        p = draws_first(inputs[2], batched[2])
+        outside = np.broadcast_to(((p < 0) | (p > 1)).any(axis=1), size)
+        drawn = draw_indicators(rng, p, Grouping(*inputs[3:]), size)
+        return [None, drawn, [(outside, "probability outside [0, 1]")]]
+
+
+class Indicators(pm.Discrete):
+    rv_op = IndicatorsRV()
+
+    @classmethod
+    def dist(cls, p: TensorVariable, grouping: Grouping, **kwargs: Any) -> TensorVariable:
+        return super().dist([p, *map(pt.constant, grouping)], **kwargs)
+
+    def support_point(rv: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
+        p, level = parameters[-4:-2]
+        return pt.zeros(shape_of_draw(rv), rv.dtype) + (p[..., level.ravel()] >= 0.5)
+
+    def logp(
+        value: TensorVariable, p: TensorVariable, level: TensorVariable, *_: TensorVariable
+    ) -> TensorVariable:
+        # Logs come before indexing so that PyTensor can stabilise log(sigmoid(x)).
+        on, off = (log[..., level.ravel()] for log in (pt.log(p), pt.log(1 - p)))
+        terms = pt.switch(pt.eq(value, 1), on, pt.switch(pt.eq(value, 0), off, -np.inf))
+        return check_parameters(terms.sum(axis=-1), p >= 0, p <= 1, msg="0 <= p <= 1")

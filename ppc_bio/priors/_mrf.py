@@ -1,0 +1,166 @@
+"""Gene selection that follows a network."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numba import njit
+from pymc.distributions.dist_math import check_parameters
+from pytensor.graph import Apply
+from pytensor.tensor import TensorVariable
+
+from .._recording import record_draws
+from .._structure.record import INVALID, Record
+from ..knowledge import Network
+from ._arguments import is_random, require, scalar
+from ._blocks import add_dimension, gene_labels, per_gene, require_knowledge, write_record
+from ._coupling import draw_fields
+from ._neighbours import linked_pairs, neighbours
+from ._random_vector import BinaryVectorRV, draws_first, shape_of_draw
+
+# By default a draw may take this many node updates, but never fewer sweeps than the minimum.
+DEFAULT_UPDATES = 500_000
+MIN_DEFAULT_SWEEPS = 128
+
+
+class FieldRV(BinaryVectorRV):
+    """Parameters: logits, coupling, the lists of neighbours, and the limit on sweeps."""
+
+    name = "mrf"
+    signature = "(n),(),(m),(e),()->(n)"
+    _print_name = ("MRF", "\\operatorname{MRF}")
+
+    @staticmethod
+    @njit(cache=True)
+    def draw_one(
+        rng: np.random.Generator,
+        logit_p: np.ndarray,
+        coupling: float,
+        starts: np.ndarray,
+        neighbours: np.ndarray,
+        max_sweeps: int,
+    ) -> np.ndarray:
+        logits = logit_p.astype(np.float64).reshape(1, -1)
+        strength = np.full(1, coupling, np.float64)
+        return draw_fields(rng, logits, strength, starts.copy(), neighbours.copy(), max_sweeps, 1)[
+            0
+        ]
+
+    def perform_batch(
+        self,
+        node: Apply,
+        inputs: Sequence[Any],
+        batched: Sequence[bool],
+        size: int,
+        rng: np.random.Generator,
+        wanted: Sequence[bool],
+    ) -> list[Any]:
+        logits, coupling = (
+            np.array(draws_first(inputs[at], batched[at]), order="C") for at in (2, 3)
+        )
+        starts, neighbours, limit = inputs[4:]
+        return [None, draw_fields(rng, logits, coupling, starts, neighbours, int(limit), size)]
+
+
+class Field(pm.Discrete):
+    rv_op = FieldRV()
+
+    @classmethod
+    def dist(cls, *parameters: TensorVariable, **kwargs: Any) -> TensorVariable:
+        return super().dist(list(parameters), **kwargs)
+
+    def support_point(rv: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
+        return pt.zeros(shape_of_draw(rv), rv.dtype) + (parameters[-5] > 0)
+
+    def logp(
+        value: TensorVariable, logit_p: TensorVariable, coupling: TensorVariable, *graph: Any
+    ) -> TensorVariable:
+        """Up to a constant."""
+        if is_random(logit_p) or is_random(coupling):
+            raise ValueError(
+                "An MRF cannot be fitted while its logit_p or coupling is random: its density has "
+                "a normaliser that depends on them and cannot be computed. Fix them with numbers "
+                "or pm.do. Prior draws are not affected."
+            )
+        first, second = linked_pairs(*graph[:2])
+        # As independent indicators, which differs by a constant and allows infinite logits.
+        alone = -pt.softplus(pt.switch(pt.eq(value, 1), -logit_p, logit_p))
+        alone = pt.switch((value < 0) | (value > 1), -np.inf, alone)
+        together = (value[..., first] * value[..., second]).sum(axis=-1)
+        total = alone.sum(axis=-1) + coupling * together
+        return check_parameters(total, coupling >= 0, msg="coupling >= 0")
+
+
+def MRF(
+    name: str,
+    network: Network,
+    logit_p: Any,
+    coupling: Any,
+    *,
+    max_sweeps: int | None = None,
+    dims: str = "gene",
+) -> TensorVariable:
+    """Indicators γ with log p = Σ logit_p γᵢ + coupling Σ γᵢγⱼ, each undirected edge once.
+
+    Draws are exact. Near a tipping point one may not finish within `max_sweeps`: the genes left
+    undecided are then NaN, the draw is reported as failed, and checks use its bounds. The free
+    variable is `<name>_state`, which is negative where the result is NaN.
+
+    Parameters
+    ----------
+    name : str
+    network : Network
+    logit_p : float, vector over genes, or random variable
+        The logit of selecting a gene with no selected neighbour.
+    coupling : float or random variable
+        What each selected neighbour adds to that logit. It may not be negative.
+    max_sweeps : int, optional
+        The work limit for a draw, in updates of every gene. The default is 500,000 ÷ genes, and
+        at least 128.
+    dims : str
+        The gene dimension. If the model has it, the network is matched to its labels.
+
+    Examples
+    --------
+    >>> import pandas as pd, pymc as pm, ppc_bio as ppc
+    >>> net = ppc.Network(pd.DataFrame({"source": ["A", "B"], "target": ["B", "C"]}))
+    >>> with pm.Model() as model:
+    ...     active = ppc.MRF("active", net, logit_p=-3, coupling=0.2)
+    >>> model.coords["gene"]
+    ('A', 'B', 'C')
+    """
+    require_knowledge("MRF", network, Network)
+    genes = gene_labels(dims, network.nodes)
+    adjacency, notes = neighbours(network, genes, dims)
+    label = f"logit_p of {name!r}"
+    logit_p = require(
+        label, per_gene(label, logit_p, genes, network.nodes), lambda x: x == x, "a number"
+    )
+    label = f"coupling of {name!r}"
+    expected = "0 or more, as exact draws need neighbours that attract"
+    coupling = require(
+        label, scalar(label, coupling), lambda x: np.isfinite(x) & (x >= 0), expected
+    )
+    if max_sweeps is None:
+        max_sweeps = max(MIN_DEFAULT_SWEEPS, DEFAULT_UPDATES // len(genes))
+    if not isinstance(max_sweeps, Integral) or max_sweeps < 1:
+        raise ValueError(
+            f"max_sweeps of {name!r} must be a whole number above 0, but is {max_sweeps!r}."
+        )
+
+    add_dimension(dims, genes)
+    write_record(
+        name, Record("selection", {"gene_dim": dims, "max_sweeps": int(max_sweeps)}, notes)
+    )
+    graph = map(pt.constant, (adjacency.indptr, adjacency.indices, np.int64(max_sweeps)))
+    logits = logit_p if logit_p.ndim else pt.full(len(genes), logit_p)
+    state = Field(f"{name}_state", logits, coupling, *graph, dims=dims)
+    selected = pm.Deterministic(name, pt.switch(state < 0, np.nan, state).astype(float), dims=dims)
+    # Chains that cross mark a draw with invalid inputs.
+    invalid = pt.eq(state, INVALID)
+    record_draws(name, "lower", pt.eq(selected, 1) | invalid, dims=[dims])
+    record_draws(name, "upper", pt.neq(selected, 0) & ~invalid, dims=[dims])
+    return selected

@@ -1,0 +1,58 @@
+"""Random vectors that one Numba kernel draws, under each of PyMC's back ends."""
+
+import inspect
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pymc.pytensorf import resolve_shapes
+from pytensor.graph import Apply
+from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.basic import BernoulliRV
+from pytensor.tensor.random.op import RandomVariable
+
+
+class RandomVector(RandomVariable):
+    """Subclasses give `draw_one(rng, *parameters)`, a Numba function that returns one vector."""
+
+    draw_one: Callable[..., np.ndarray]
+
+    def rng_fn(self, rng: np.random.Generator, *arguments: Any) -> np.ndarray:
+        *parameters, size = arguments
+        cores = [
+            p.shape[p.ndim - ndim :] for p, ndim in zip(parameters, self.ndims_params, strict=True)
+        ]
+        batches = [p.shape[: p.ndim - len(core)] for p, core in zip(parameters, cores, strict=True)]
+        batch = np.broadcast_shapes(*batches) if size is None else size
+        spread = [
+            np.broadcast_to(p, batch + core) for p, core in zip(parameters, cores, strict=True)
+        ]
+        rows = [self.draw_one(rng, *(p[at].copy() for p in spread)) for at in np.ndindex(batch)]
+        return np.reshape(rows, (*batch, len(rows[0])))
+
+
+class BinaryVectorRV(RandomVector, BernoulliRV):
+    """Derives from Bernoulli because that is how `pm.sample` recognises a vector of 0 and 1."""
+
+    __call__ = RandomVariable.__call__
+
+
+@numba_core_rv_funcify.register(RandomVector)
+def _kernel_and_version(op: RandomVector, node: Apply) -> tuple[Callable[..., np.ndarray], int]:
+    # PyTensor's cache knows the kernel only by this number.
+    folder = Path(inspect.getfile(RandomVector)).parent
+    return op.draw_one, zlib.crc32(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py")))))
+
+
+def shape_of_draw(rv: TensorVariable) -> tuple[TensorVariable, ...]:
+    """The shape of a random vector, without drawing it."""
+    return resolve_shapes(tuple(rv.shape))
+
+
+def draws_first(values: np.ndarray, batched: bool) -> np.ndarray:
+    """An input of `perform_batch` as floats with a draw axis, of length one if it is constant."""
+    values = np.asarray(values, dtype=float)
+    return values if batched else values[None]

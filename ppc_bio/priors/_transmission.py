@@ -1,0 +1,112 @@
+"""The sum over drawn links, in time that follows the links drawn."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from numba import njit
+from pytensor.compile.builders import OpFromGraph
+from pytensor.graph import Apply
+from pytensor.tensor import TensorVariable
+from scipy import sparse
+
+from .._structure.record import INVALID
+from ._random_vector import draws_first
+
+
+class Transmission(OpFromGraph):
+    """PyMC sees plain indexing, with its gradient and on any back end."""
+
+    accepts_sparse = True
+
+    def perform_batch(
+        self,
+        node: Apply,
+        inputs: Sequence[Any],
+        batched: Sequence[bool],
+        size: int,
+        rng: np.random.Generator,
+        wanted: Sequence[bool],
+    ) -> list[Any]:
+        links = inputs[0] if batched[0] else np.broadcast_to(inputs[0], (size, len(inputs[0])))
+        links = sparse.csr_array(links)
+        signed, unsigned, activity = (
+            np.require(draws_first(inputs[at], batched[at]), requirements="CW") for at in (1, 2, 3)
+        )
+        *tables, genes = inputs[4:]
+        flat = activity.reshape(len(activity), -1, activity.shape[-1])
+        effects = np.empty((size, flat.shape[1], int(genes)))
+        strengths = links.data.astype(float)
+        _transmit(links.indptr, links.indices, strengths, signed, unsigned, flat, *tables, effects)
+        return [effects.reshape(size, *activity.shape[1:-1], int(genes))]
+
+
+def transmit(
+    links: TensorVariable,
+    sizes: list[TensorVariable],
+    activity: TensorVariable,
+    slot: np.ndarray,
+    factor: np.ndarray,
+    source: np.ndarray,
+    gene: np.ndarray,
+    genes: int,
+) -> TensorVariable:
+    """Candidate `r` adds `links[r] * factor[r] * sizes[slot[r]] * activity[..., source[r]]` to
+    `gene[r]`, unless that is -1. `sizes` are two vectors, read as one."""
+    tables = [
+        slot,
+        factor * (gene >= 0),
+        source.astype(np.int64),
+        np.maximum(gene, 0),
+        np.int64(genes),
+    ]
+    inputs = [links, *sizes, activity, *map(pt.constant, tables)]
+    inner = [pt.tensor(dtype=item.dtype, shape=(None,) * item.ndim) for item in inputs]
+    on, signed, unsigned, level, slots, factors, sources, targets, width = inner
+    weights = pt.switch(pt.eq(on, INVALID), np.nan, on) * factors
+    terms = weights * pt.concatenate([signed, unsigned])[slots] * level[..., sources]
+    total = pt.zeros((*tuple(level.shape)[:-1], width))[..., targets].inc(terms)
+    total = total + pt.switch(pt.isnan(weights.sum()), np.nan, 0)
+    return Transmission(inner, [total], inline=True)(*inputs)
+
+
+@njit(cache=True, nogil=True)
+def _transmit(
+    starts: np.ndarray,
+    drawn: np.ndarray,
+    strengths: np.ndarray,
+    signed: np.ndarray,
+    unsigned: np.ndarray,
+    activity: np.ndarray,
+    slot: np.ndarray,
+    factor: np.ndarray,
+    source: np.ndarray,
+    gene: np.ndarray,
+    effects: np.ndarray,
+) -> None:
+    samples, split = effects.shape[1], signed.shape[1]
+    # With samples innermost, one link is a few vector instructions.
+    levels, totals = np.empty((activity.shape[2], samples)), np.empty((effects.shape[2], samples))
+    for draw in range(len(effects)):
+        # Zero, or NaN if an input has failed, whether or not a drawn link uses it.
+        base = 0.0 * strengths[starts[draw] : starts[draw + 1]].sum()
+        base += 0.0 * (signed[draw % len(signed)].sum() + unsigned[draw % len(unsigned)].sum())
+        for sample in range(samples):
+            for column in range(len(levels)):
+                levels[column, sample] = activity[draw % len(activity), sample, column]
+        totals[:] = base
+        for entry in range(starts[draw], starts[draw + 1]):
+            link = drawn[entry]
+            if slot[link] < split:
+                size = signed[draw % len(signed), slot[link]]
+            else:
+                size = unsigned[draw % len(unsigned), slot[link] - split]
+            weight = strengths[entry] * factor[link] * size
+            into, level = totals[gene[link]], levels[source[link]]
+            for sample in range(samples):
+                into[sample] += weight * level[sample]
+        for first in range(0, len(totals), 64):
+            for sample in range(samples):
+                for column in range(first, min(first + 64, len(totals))):
+                    effects[draw, sample, column] = totals[column, sample]
