@@ -1,0 +1,127 @@
+"""The fast, strict drop-in for `pm.sample_prior_predictive`."""
+
+import json
+import warnings
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from ._contract import Failure, annotate, read_annotations
+from .ode import accelerated
+from .sampling import Potentials, Sampler, collect, resolve_seed
+
+
+def sample_prior_predictive(
+    draws: int = 500,
+    model: pm.Model | None = None,
+    var_names: Iterable[str] | None = None,
+    random_seed: Any = None,
+    return_inferencedata: bool = True,
+    idata_kwargs: dict[str, Any] | None = None,
+    backend: str | None = None,
+    compile_kwargs: dict[str, Any] | None = None,
+    *,
+    cores: int | None = None,
+    executor: Executor | None = None,
+    potentials: Potentials = None,
+    potential_bound: float = 0.0,
+    progressbar: bool = True,
+) -> xr.DataTree | dict[str, np.ndarray]:
+    """Draw from the prior and prior predictive of any PyMC model.
+
+    It takes the arguments of `pm.sample_prior_predictive` and gives the same groups. Transforms
+    that constrain are honoured. A draw with an invalid parameter or an overflowed count is NaN
+    from that variable on, and is listed in the group `failures`.
+
+    Parameters
+    ----------
+    draws : int
+    model : pymc.Model, optional
+        By default, the model of the enclosing `with` block.
+    var_names : iterable of str, optional
+        By default, every random variable and Deterministic.
+    random_seed : int, Generator or RandomState, optional
+        A seed gives the same draws whatever `var_names`, `cores` and `executor` are.
+    return_inferencedata : bool
+        False gives a dictionary of arrays, draws first.
+    idata_kwargs : dict, optional
+        For `pm.to_inference_data`.
+    backend, compile_kwargs : optional
+        Accepted so that calls to PyMC's function carry over. The model is not compiled.
+    cores : int, optional
+        The number of threads. By default, one for each core.
+    executor : concurrent.futures.Executor, optional
+        Draw there instead, such as on a process pool or a Dask cluster.
+    potentials : {"prior", "ignore"} or list of str, optional
+        Which Potentials belong to the prior. Required if the model has any.
+    potential_bound : float
+        The largest value that the sum of those Potentials can take.
+    progressbar : bool
+        Show a bar once the run has lasted a second.
+
+    Returns
+    -------
+    xarray.DataTree or dict
+
+    Examples
+    --------
+    >>> import pymc as pm, ppc_bio as ppc
+    >>> with pm.Model():
+    ...     rate = pm.LogNormal("rate")
+    ...     counts = pm.Poisson("counts", rate, observed=[3, 1, 4])
+    ...     prior = ppc.sample_prior_predictive(1000, random_seed=1)
+    >>> prior.prior_predictive["counts"].shape
+    (1, 1000, 3)
+    """
+    if graph_changes := {"givens", "updates"} & set(compile_kwargs or ()):
+        raise ValueError(
+            f"compile_kwargs has {sorted(graph_changes)}, but the model is not compiled. "
+            "Change the model itself, with pm.do or pm.set_data."
+        )
+    model = pm.modelcontext(model)
+    sampler = Sampler(
+        accelerated(model), var_names, potentials=potentials, potential_bound=potential_bound
+    )
+    seed = resolve_seed(random_seed)
+    run = collect(sampler, draws, seed, cores=cores, executor=executor, progressbar=progressbar)
+    if run.failures:
+        warnings.warn(_failure_message(run.failures, run.size), stacklevel=2)
+    if not return_inferencedata:
+        return dict(run.values)
+
+    tree = pm.to_inference_data(prior=run.values, **{"model": model} | (idata_kwargs or {}))
+    if annotations := read_annotations(sampler.constant_data):
+        for name in ("prior", "prior_predictive"):
+            tree[name] = annotate(tree[name].to_dataset(), annotations)
+    if run.failures:
+        tree["failures"] = _failure_table(run.failures)
+    how = {"seed": seed, "potentials": sampler.potentials, "proposals": run.proposals}
+    tree.attrs["ppc_bio_sampling"] = json.dumps(how)
+    return tree
+
+
+def _failure_message(failures: Sequence[Failure], draws: int) -> str:
+    failed = len(np.unique(np.concatenate([each.positions for each in failures])))
+    commonest = max(failures, key=lambda each: len(each.positions))
+    return (
+        f"{failed:,} of {draws:,} draws failed and hold NaN, most often at "
+        f"{commonest.variable!r} ({commonest.reason})."
+    )
+
+
+def _failure_table(failures: Sequence[Failure]) -> xr.Dataset:
+    positions, variables, reasons = zip(*failures, strict=True)
+    counts = [len(each) for each in positions]
+    draw = np.concatenate(positions)
+    order = np.argsort(draw, kind="stable")
+    # Objects share one string, where fixed-width text would copy it for every failure.
+    columns = {
+        "draw": draw,
+        "variable": np.array(variables, dtype=object).repeat(counts),
+        "reason": np.array(reasons, dtype=object).repeat(counts),
+    }
+    return xr.Dataset({name: ("failure", values[order]) for name, values in columns.items()})

@@ -1,0 +1,34 @@
+"""How many draws to take at a time. It depends on the model alone, as the draws do on it."""
+
+from ._probe import Probe
+from ._program import Nested, Program
+
+_CACHE_BYTES = 4 << 20
+_MOST_BYTES = 64 << 20
+# A step costs some microseconds of Python, so it should have about this much to work on.
+_BYTES_PER_STEP = 64 << 10
+_MOST_DRAWS = 1 << 15
+# Slow draws go in small batches, to spread over workers and to show progress.
+_MOST_SOLVED = 1000
+_MOST_LOOPED = 250
+_MOST_REJECTED = 4000
+
+
+def bytes_per_draw(program: Program, probe: Probe) -> int:
+    return max(8, sum(probe.bytes_per_draw.get(step, 0) for step in program.steps))
+
+
+def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
+    budget = min(max(_CACHE_BYTES, _BYTES_PER_STEP * len(probe.bytes_per_draw) // 4), _MOST_BYTES)
+    if any(isinstance(step.op, Nested) for step in program.steps):
+        budget = max(budget, _MOST_BYTES // 2)
+    limits = [_MOST_DRAWS, budget // bytes_per_draw(program, probe)]
+    if rejects:
+        limits.append(_MOST_REJECTED)
+    if probe.looped:
+        limits.append(_MOST_LOOPED)
+    for step in program.all_steps():
+        if hasattr(step.op, "perform_batch"):
+            default = _MOST_SOLVED if step.stream is None else _MOST_DRAWS
+            limits.append(getattr(step.op, "batch_limit", default))
+    return max(1, min(limits))

@@ -1,0 +1,75 @@
+"""What a model says of its variables, with dimensions and groups as PyMC would give them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pymc.printing import str_for_dist
+
+from .._contract import VariableInfo
+from ._program import Name, Program
+from ._values import is_discrete
+
+
+def labelled_groups(model: pm.Model, shapes: Mapping[str, tuple[int, ...]]) -> xr.DataTree:
+    """PyMC's own DataTree for one draw that takes no memory."""
+    empty = {name: np.broadcast_to(0.0, (1, *shape)) for name, shape in shapes.items()}
+    return pm.to_inference_data(prior=empty, model=model)
+
+
+def group(tree: xr.DataTree, name: str) -> xr.Dataset:
+    return tree[name].to_dataset() if name in tree.children else xr.Dataset()
+
+
+def nearest_random_variables(program: Program, random: set[str]) -> dict[str, tuple[str, ...]]:
+    """For each named variable, the named random variables just upstream, in model order."""
+    position = {
+        step.op.name: i for i, step in enumerate(program.steps) if isinstance(step.op, Name)
+    }
+    upstream: dict[int, frozenset[str]] = {}
+    parents = {}
+    for step in program.steps:
+        found = frozenset().union(*(upstream.get(slot, ()) for slot in step.inputs))
+        if isinstance(step.op, Name):
+            parents[step.op.name] = tuple(sorted(found, key=position.__getitem__))
+            if step.op.name in random:
+                found = frozenset([step.op.name])
+        upstream |= dict.fromkeys(step.outputs, found)
+    return parents
+
+
+def describe(
+    model: pm.Model,
+    shapes: Mapping[str, tuple[int, ...]],
+    parents: Mapping[str, tuple[str, ...]],
+    tree: xr.DataTree,
+) -> tuple[dict[str, VariableInfo], dict[str, np.ndarray]]:
+    """The variables in `shapes`, and the labels of their dimensions."""
+    groups = {"observed": group(tree, "prior_predictive"), "free": group(tree, "prior")}
+    random, named = set(model.basic_RVs), set(model.named_vars.values())
+    variables, coords = {}, {}
+    for name, shape in shapes.items():
+        variable = model[name]
+        role: Any = "observed" if name in groups["observed"].variables else "free"
+        dataset = groups[role]
+        dims = tuple(map(str, dataset.variables[name].dims[2:]))
+        coords |= {dim: dataset.variables[dim].values for dim in dims if dim not in coords}
+        variables[name] = VariableInfo(
+            dims,
+            shape,
+            is_discrete(variable.type.dtype),
+            role if variable in random else "deterministic",
+            parents.get(name, ()),
+            _formula(variable, named) if variable in random else "",
+        )
+    return variables, coords
+
+
+def _formula(variable: Any, named: set[Any]) -> str:
+    try:
+        return str_for_dist(variable, named_vars=named).partition(" ~ ")[2]
+    except (AttributeError, AssertionError, TypeError, ValueError):
+        # PyMC cannot print every parameter, a sparse matrix for one.
+        return str_for_dist(variable, include_params=False).partition(" ~ ")[2]

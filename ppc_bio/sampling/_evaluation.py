@@ -1,0 +1,149 @@
+"""Running steps: by an Op's own batch method, by a rule, or one draw at a time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pymc.logprob.utils import CheckParameterValue
+from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
+from scipy import sparse
+
+from ._call import Call, Cause, Reason, Unbatchable, batch_rule
+from ._perform import BUGS, perform
+from ._program import Nested, Program
+from ._stopping import stop_if_abandoned
+from ._values import Fixed, Ragged, Value, conform, dense, has_nan, split, spread, stack
+
+_READS_SPARSE = (Shape, Shape_i, SpecifyShape)
+_RULED_WHEN_FIXED = (Elemwise, Nested, CheckParameterValue)
+
+
+def evaluate(call: Call) -> list[Value]:
+    """The outputs of one step."""
+    if call.swap is not None and hasattr(call.op, "perform_batch"):
+        call.op = call.swap(call.op)
+        call.node = call.node.clone()
+        call.node.op = call.op
+    if not (isinstance(call.op, _READS_SPARSE) or getattr(call.op, "accepts_sparse", False)):
+        call.inputs = [dense(value) for value in call.inputs]
+    if all(type(value) is Fixed for value in call.inputs) and not _needs_rule(call):
+        return [Fixed(out) for out in perform(call, [value.value for value in call.inputs])]
+    if not any(type(value) is Ragged for value in call.inputs):
+        try:
+            return _together(call)
+        except Unbatchable:
+            pass
+    return _one_at_a_time(call)
+
+
+def run_nested(
+    program: Program, inputs: Sequence[Value], outer: Call, rows: np.ndarray | None = None
+) -> list[Value]:
+    """Run a program inside a step, on its stream, for all of its draws or those at `rows`."""
+    size = outer.size if rows is None else len(rows)
+    slots: dict[int, Value] = program.constants | dict(zip(program.inputs, inputs, strict=True))
+    for step, wanted, spent in program.schedule:
+        values = [slots[slot] for slot in step.inputs]
+        rng = outer.rng if step.stream else None
+        call = Call(step.op, step.node, values, size, rng, wanted, step.memo, outer.swap)
+        slots.update(zip(step.outputs, evaluate(call), strict=True))
+        for slot in spent:
+            del slots[slot]
+        pass_up(call, outer, rows)
+    return [slots[slot] for slot in program.outputs]
+
+
+def pass_up(inner: Call, outer: Call, rows: np.ndarray | None) -> None:
+    """Carry what happened in `inner` to `outer`, where its draws stand at `rows`."""
+    outer.looped |= inner.looped
+    for reason, mask in inner.reasons.items():
+        outer.fail_rows(mask if rows is None else rows[mask], reason)
+
+
+def _needs_rule(call: Call) -> bool:
+    """Whether the Op has a rule even for inputs that are the same in every draw."""
+    return (
+        call.rng is not None
+        or isinstance(call.op, _RULED_WHEN_FIXED)
+        or hasattr(call.op, "perform_batch")
+    )
+
+
+def _together(call: Call) -> list[Value]:
+    own = hasattr(call.op, "perform_batch")
+    outputs = _perform_batch(call) if own else batch_rule(call.op, call)
+    return [
+        spread(conform(value, declared.type.dtype), call.size)
+        if isinstance(value, np.ndarray)
+        else value
+        for value, declared in zip(outputs, call.node.outputs, strict=True)
+    ]
+
+
+def _perform_batch(call: Call) -> list[Value]:
+    batched = [not isinstance(value, Fixed) for value in call.inputs]
+    inputs = [value.value if isinstance(value, Fixed) else value for value in call.inputs]
+    size = call.size if any(batched) or call.rng is not None else 1
+    results = call.op.perform_batch(call.node, inputs, batched, size, call.rng, list(call.wanted))
+    count = len(call.node.outputs)
+    for mask, text in results[count] if len(results) > count else ():
+        call.fail(np.asarray(mask), Reason(text, Cause.DECLARED))
+    return [
+        value[np.zeros(call.size, int)] if size < call.size and sparse.issparse(value) else value
+        for value in results[:count]
+    ]
+
+
+def _one_at_a_time(call: Call) -> list[Value]:
+    call.looped = True
+    varying = [not isinstance(value, Fixed) for value in call.inputs]
+    columns = [split(value, call.size) for value in call.inputs]
+    failed = [None] * len(call.node.outputs)
+    results = []
+    for row in range(call.size):
+        stop_if_abandoned()
+        results.append(_one_draw(call, row, [column[row] for column in columns], varying) or failed)
+    outputs = []
+    for declared, draws in zip(call.node.outputs, zip(*results, strict=True), strict=True):
+        if isinstance(declared.type, RandomType):
+            outputs.append(Fixed(None))
+            continue
+        value = stack(list(draws), getattr(declared.type, "shape", None))
+        outputs.append(value if isinstance(value, Ragged) else conform(value, declared.type.dtype))
+    return outputs
+
+
+def _one_draw(call: Call, row: int, values: list[Any], varying: list[bool]) -> list[Any] | None:
+    """The outputs of one draw, or None if it failed."""
+    inputs: list[Value] = []
+    for value, varies, declared in zip(values, varying, call.node.inputs, strict=True):
+        if varies and value is None:
+            return None
+        if not (varies and isinstance(value, np.ndarray)):
+            inputs.append(Fixed(value))
+        elif has_nan(value):
+            inputs.append(value[None])
+        else:
+            inputs.append(Fixed(conform(value, declared.type.dtype)))
+    clean = all(isinstance(value, Fixed) for value in inputs)
+    try:
+        # Only a rule knows which outputs a NaN spoils, and which parameters are valid.
+        if not clean or _needs_rule(call):
+            alone = replace(call, inputs=inputs, size=1, reasons={})
+            try:
+                outputs = _together(alone)
+            except Unbatchable:
+                pass
+            else:
+                pass_up(alone, call, np.array([row]))
+                return [None if out is None else split(out, 1)[0] for out in outputs]
+        return perform(call, [value.value for value in inputs]) if clean else None
+    except BUGS:
+        raise
+    except Exception as error:
+        headline = str(error).partition("\n")[0]
+        call.fail_rows(row, Reason(f"{type(error).__name__}: {headline}"))
+        return None

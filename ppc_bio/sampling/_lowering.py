@@ -1,0 +1,168 @@
+"""From PyTensor graphs to a `Program`, without compiling or changing them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import singledispatch
+from itertools import count
+from typing import Any
+
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.ops import DeepCopyOp, TypeCastingOp
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.scalar import Identity
+from pytensor.tensor.basic import ScalarFromTensor, TensorFromScalar
+from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.random.type import RandomType
+
+from ._program import Name, Program, Step
+from ._rewriting import equivalent_graph
+from ._values import Fixed
+
+type Scope = dict[Variable, int]
+
+# Generators are not threaded through the graph: all of them sit in this slot, as None.
+GENERATOR = 0
+
+
+class Lowering:
+    """Collects the steps of graphs. Equal variables share a slot."""
+
+    def __init__(self, owner: str = "") -> None:
+        self.owner = owner
+        self.steps: list[Step] = []
+        self.constants = {GENERATOR: Fixed(None)}
+        self._slots = count(GENERATOR + 1)
+        self._streams: Counter[str] = Counter()
+
+    def program(self, inputs: Sequence[int], outputs: Sequence[int]) -> Program:
+        return Program(tuple(self.steps), self.constants, tuple(inputs), tuple(outputs))
+
+    def new_slot(self) -> int:
+        return next(self._slots)
+
+    def lower(self, variable: Variable, scope: Scope) -> int:
+        """The slot of a variable. `scope` holds those already placed, and is added to."""
+        pending = [variable]
+        while pending:
+            top = pending[-1]
+            if top in scope:
+                pending.pop()
+            elif isinstance(top.type, RandomType):
+                scope[top] = GENERATOR
+            elif top.owner is None:
+                scope[top] = self._constant(top)
+            else:
+                pending.extend(self._place(top.owner, scope))
+        return scope[variable]
+
+    def inline(
+        self, inputs: Sequence[Variable], outputs: Sequence[Variable], slots: Sequence[int]
+    ) -> list[int]:
+        """The slots of an inner graph's outputs, given those of its inputs."""
+        scope = dict(zip(inputs, slots, strict=True))
+        return [self.lower(output, scope) for output in outputs]
+
+    def emit(self, op: Any, node: Apply, inputs: Sequence[int], random: bool = False) -> list[int]:
+        """Add a step, and return the slots of its outputs."""
+        outputs = tuple(self.new_slot() for _ in node.outputs)
+        random = random or any(isinstance(each.type, RandomType) for each in node.inputs)
+        stream = self._next_stream() if random else None
+        self.steps.append(Step(op, _detached(node), tuple(inputs), outputs, self.owner, stream))
+        return list(outputs)
+
+    def name(self, variable: Variable, slot: int) -> int:
+        """Give the value in `slot` the name of the current owner."""
+        return self.emit(Name(self.owner), node_like(variable), [slot])[0]
+
+    def _place(self, node: Apply, scope: Scope) -> list[Variable]:
+        """Place a node's outputs, or return the inputs that must be placed first."""
+        inputs, outputs = equivalent_graph(node) or (node.inputs, None)
+        if missing := [each for each in reversed(inputs) if each not in scope]:
+            return missing
+        slots = [scope[each] for each in inputs]
+        if outputs is not None:
+            slots = self.inline(*outputs(), slots)
+        elif hasattr(node.op, "perform_batch"):
+            slots = self.emit(node.op, node, slots)
+        else:
+            slots = lower_node(node.op, node, slots, self)
+        for output, slot in zip(node.outputs, slots, strict=True):
+            scope.setdefault(output, GENERATOR if isinstance(output.type, RandomType) else slot)
+        return []
+
+    def _constant(self, variable: Variable) -> int:
+        if not isinstance(variable, Constant | SharedVariable):
+            raise ValueError(
+                f"{self.owner!r} depends on {variable}, a symbolic input with no value. "
+                "Make it pm.Data, a constant or a random variable."
+            )
+        slot = self.new_slot()
+        value = variable.data if isinstance(variable, Constant) else variable.get_value(borrow=True)
+        self.constants[slot] = Fixed(value)
+        return slot
+
+    def _next_stream(self) -> tuple[int, ...]:
+        # Keyed by name, so that adding a variable to a model leaves the others' noise alone.
+        self._streams[self.owner] += 1
+        digest = hashlib.blake2b(f"{self._streams[self.owner]} {self.owner}".encode()).digest()
+        return int.from_bytes(digest[:4]), int.from_bytes(digest[4:8])
+
+
+def lower_graph(inputs: Sequence[Variable], outputs: Sequence[Variable], owner: str) -> Program:
+    """A program of its own for an inner graph."""
+    lowering = Lowering(owner)
+    slots = [lowering.new_slot() for _ in inputs]
+    return lowering.program(slots, lowering.inline(inputs, outputs, slots))
+
+
+def lower_named(graphs: Mapping[str, tuple[Variable, Variable]], plain: set[str]) -> Program:
+    """A program with an output for each name, parents first.
+
+    Each name has the variable that others refer to, and the graph that gives its value.
+    Those in `plain` are data, in which NaN is no failure.
+    """
+    lowering = Lowering()
+    scope: Scope = {}
+    outputs = []
+    for lowering.owner, (variable, graph) in graphs.items():
+        slot = lowering.lower(graph, scope)
+        scope[variable] = slot if lowering.owner in plain else lowering.name(variable, slot)
+        outputs.append(scope[variable])
+    return lowering.program((), outputs)
+
+
+def node_like(output: Variable, *inputs: Variable) -> Apply:
+    """A node that only declares types, for a step that is not a PyTensor Op."""
+    return Apply(None, list(inputs), [output.type()])
+
+
+def _detached(node: Apply) -> Apply:
+    # Pickling an attached node would recurse through the whole graph.
+    inputs = [each if isinstance(each, Constant) else each.type() for each in node.inputs]
+    return Apply(node.op, inputs, [each.type() for each in node.outputs])
+
+
+@singledispatch
+def lower_node(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> list[int]:
+    """Add the steps of one node, and return the slots of its outputs."""
+    return lowering.emit(op, node, inputs)
+
+
+@lower_node.register(TypeCastingOp)
+@lower_node.register(DeepCopyOp)
+@lower_node.register(ScalarFromTensor)
+@lower_node.register(TensorFromScalar)
+def _same_value(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> list[int]:
+    return inputs[:1]
+
+
+@lower_node.register(Elemwise)
+def _elemwise(op: Elemwise, node: Apply, inputs: list[int], lowering: Lowering) -> list[int]:
+    return inputs if isinstance(op.scalar_op, Identity) else lowering.emit(op, node, inputs)
+
+
+@lower_node.register(OpFromGraph)
+def _inner_graph(op: OpFromGraph, node: Apply, inputs: list[int], lowering: Lowering) -> list[int]:
+    return lowering.inline(op.inner_inputs, op.inner_outputs, inputs)

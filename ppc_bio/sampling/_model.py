@@ -1,0 +1,81 @@
+"""A PyMC model as a program, with the prior's constraints written into it."""
+
+from dataclasses import dataclass
+
+import pymc as pm
+from pymc.distributions.continuous import FlatRV, HalfFlatRV
+from pymc.distributions.multivariate import CARRV, ICARRV
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import toposort
+
+from .._contract import part_name
+from ._constraints import constraint
+from ._lowering import lower_named
+from ._program import Program
+
+
+class ImproperPriorError(ValueError, NotImplementedError):
+    """Also the type that PyMC raises for these, so that code written for it keeps working."""
+
+
+@dataclass(frozen=True)
+class ModelProgram:
+    """`weights` gives the name of the log weight of each constraint that needs rejection."""
+
+    program: Program
+    slots: dict[str, int]
+    weights: dict[str, str]
+    stock_problems: dict[str, str]
+
+
+def lower_model(model: pm.Model) -> ModelProgram:
+    data = set(model.data_vars)
+    named = _parents_first([each for each in model.named_vars.values() if each not in data])
+    random = set(model.basic_RVs)
+    graphs = {variable.name: (variable, variable) for variable in [*model.data_vars, *named]}
+    weights, problems = {}, {}
+    for variable in model.free_RVs:
+        transform = model.rvs_to_transforms.get(variable)
+        if (found := constraint(variable, transform, random)) is None:
+            continue
+        name = variable.name
+        problems[name] = f"stock PyMC ignores its {transform.name} transform"
+        graphs[name] = (variable, found.value)
+        if found.log_weight is not None:
+            weights[name] = part_name(name, "transform")
+            graphs[weights[name]] = (found.log_weight, found.log_weight)
+    program = lower_named(graphs, plain={variable.name for variable in data})
+    for step in program.all_steps():
+        if isinstance(step.op, CARRV):
+            problems[step.owner] = "stock PyMC's draws of pm.CAR disagree with its density"
+    return ModelProgram(program, dict(zip(graphs, program.outputs, strict=True)), weights, problems)
+
+
+def _parents_first(variables: list[Variable]) -> list[Variable]:
+    """The model's own order, which is already so unless a graph was rebuilt or reordered."""
+    position = {variable: i for i, variable in enumerate(variables)}
+    latest: dict[Variable, int] = {}
+    ordered = []
+    for node in toposort(variables):
+        rank = max((latest.get(each, -1) for each in node.inputs), default=-1)
+        for output in node.outputs:
+            latest[output] = max(rank, position.get(output, -1))
+            if output in position:
+                ordered.append(output)
+    roots = [variable for variable in variables if variable.owner is None]
+    return roots + sorted(ordered, key=latest.__getitem__)
+
+
+def refuse_improper(program: Program) -> None:
+    kinds = {FlatRV: "Flat", HalfFlatRV: "HalfFlat", ICARRV: "ICAR"}
+    improper = {
+        f"{step.owner!r} ({kinds[type(step.op)]})": None
+        for step in program.all_steps()
+        if type(step.op) in kinds
+    }
+    if improper:
+        raise ImproperPriorError(
+            f"The prior of {', '.join(improper)} is improper, so it cannot be drawn from. Use a "
+            "proper prior (a wide Normal for Flat, a HalfNormal for HalfFlat, CAR for ICAR), or "
+            "leave it, and what depends on it, out of var_names."
+        )

@@ -1,0 +1,113 @@
+"""A trial draw of the whole model, which finds its constants, its shapes and its cost."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.random.type import RandomType
+from scipy import sparse
+
+from ._call import batch_rule
+from ._program import Name, Nested, Program, Step
+from ._rules.families import FAMILIES
+from ._running import Run
+from ._values import Fixed, Ragged, Value, is_discrete
+
+# Enough draws to see a shape that varies.
+_SHAPE_TRIALS = 64
+# Below this, whether a block's output is sparse makes no difference to the batch size.
+_SMALL_OUTPUT = 2**15
+
+
+@dataclass
+class Probe:
+    """What a trial showed, by slot. A shape is None where it differs between draws."""
+
+    constants: dict[int, Fixed] = field(default_factory=dict)
+    shapes: dict[int, tuple[int, ...] | None] = field(default_factory=dict)
+    errors: dict[int, Exception] = field(default_factory=dict)
+    # Slots whose shape or fixed value might be different in another batch.
+    unsettled: set[int] = field(default_factory=set)
+    bytes_per_draw: dict[Step, int] = field(default_factory=dict)
+    looped: set[Step] = field(default_factory=set)
+
+
+def probe(program: Program) -> Probe:
+    """Errors are kept by slot, so that they matter only to those who ask for that variable."""
+    found = _trial(program, 1)
+    doubtful = [slot for slot in program.outputs if slot in found.unsettled]
+    if doubtful:
+        again = _trial(program.computing(doubtful), _SHAPE_TRIALS)
+        found.shapes |= {slot: again.shapes.get(slot) for slot in doubtful}
+    return found
+
+
+def _trial(program: Program, size: int) -> Probe:
+    found, run = Probe(), Run(program, size, seed=0, key=())
+    slots: dict[int, Value] = dict(program.constants)
+    found.shapes |= {slot: getattr(x.value, "shape", ()) for slot, x in slots.items()}
+    for step, wanted, spent in program.schedule:
+        try:
+            for slot in step.inputs:
+                if slot in found.errors:
+                    raise found.errors[slot]
+            inputs = [slots[slot] for slot in step.inputs]
+            with np.errstate(all="ignore"):
+                outputs, looped = _stand_ins(step, inputs, size) or run.step(step, inputs, wanted)
+        except Exception as error:
+            found.errors |= dict.fromkeys(step.outputs, error)
+            continue
+        slots.update(zip(step.outputs, outputs, strict=True))
+        _note(found, step, outputs, looped, size)
+        for slot in spent:
+            slots.pop(slot, None)
+    return found
+
+
+def _stand_ins(step: Step, inputs: list[Value], size: int) -> tuple[list[Value], bool] | None:
+    """Outputs of the right shape for foreign code, which may be slow and may not be needed."""
+    batches = hasattr(step.op, "perform_batch")
+    if isinstance(step.op, RandomVariable):
+        foreign = type(step.op) not in FAMILIES and not step.op.name == "car"
+    else:
+        foreign = not isinstance(step.op, Name | Nested) and (
+            batch_rule.dispatch(type(step.op)) is batch_rule.dispatch(object)
+            and (step.stream is not None or not all(isinstance(x, Fixed) for x in inputs))
+        )
+    if not (foreign or batches):
+        return None
+    outputs: list[Value] = []
+    for output in step.node.outputs:
+        if isinstance(output.type, RandomType):
+            outputs.append(Fixed(None))
+            continue
+        shape = getattr(output.type, "shape", (None,))
+        if None in shape or hasattr(output.type, "format"):
+            return None
+        if batches and len(shape) == 1 and shape[0] > _SMALL_OUTPUT:
+            return None
+        outputs.append(np.full((size, *shape), not is_discrete(output.dtype), output.dtype))
+    return outputs, not batches
+
+
+def _note(found: Probe, step: Step, outputs: list[Value], looped: bool, size: int) -> None:
+    doubtful = looped or not found.unsettled.isdisjoint(step.inputs)
+    if looped:
+        found.looped.add(step)
+    found.bytes_per_draw[step] = 0
+    for slot, value, declared in zip(step.outputs, outputs, step.node.outputs, strict=True):
+        if value is None:
+            continue
+        static = None not in getattr(declared.type, "shape", ())
+        if doubtful and (isinstance(value, Fixed) or not static):
+            found.unsettled.add(slot)
+        if isinstance(value, Fixed):
+            found.shapes[slot] = getattr(value.value, "shape", ())
+            if not doubtful and not isinstance(step.op, Name):
+                found.constants[slot] = value
+        elif isinstance(value, Ragged):
+            found.shapes[slot] = None
+        else:
+            found.shapes[slot] = value.shape[1:]
+            stored = 12 * value.nnz if sparse.issparse(value) else value.nbytes
+            found.bytes_per_draw[step] += 0 if isinstance(step.op, Name) else stored // size

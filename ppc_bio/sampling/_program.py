@@ -1,0 +1,100 @@
+"""A graph flattened into steps that read and write numbered slots."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pytensor.graph.basic import Apply
+
+from ._values import Fixed
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One Op. It belongs to `owner`, the first named variable that needs it.
+
+    A random step draws from the stream with the key `stream`.
+    """
+
+    op: Any
+    node: Apply
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    owner: str
+    stream: tuple[int, ...] | None = None
+    memo: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Name:
+    """The step at which a value becomes the named variable."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Program:
+    """Steps in running order. `constants`, and any other slot that no step writes, come first."""
+
+    steps: tuple[Step, ...]
+    constants: dict[int, Fixed]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+    def computing(self, outputs: Iterable[int], known: Iterable[int] = ()) -> "Program":
+        """Only the steps that lead to `outputs`. The slots of `known` in use become inputs."""
+        outputs, known = tuple(outputs), set(known)
+        available = known | self.constants.keys()
+        needed, steps = set(outputs), []
+        for step in reversed(self.steps):
+            if any(slot in needed and slot not in available for slot in step.outputs):
+                steps.append(step)
+                needed.update(step.inputs)
+        constants = {slot: value for slot, value in self.constants.items() if slot in needed}
+        inputs = tuple(sorted(needed & known - constants.keys()))
+        return Program(tuple(reversed(steps)), constants, inputs, outputs)
+
+    @cached_property
+    def schedule(self) -> list[tuple[Step, tuple[bool, ...], tuple[int, ...]]]:
+        """Each step, which of its outputs are wanted, and the slots that it is last to read."""
+        needed, schedule = set(self.outputs), []
+        for step in reversed(self.steps):
+            wanted = tuple(slot in needed for slot in step.outputs)
+            schedule.append((step, wanted, tuple(set(step.inputs) - needed)))
+            needed.update(step.inputs)
+        return schedule[::-1]
+
+    @cached_property
+    def writers(self) -> dict[int, Step]:
+        return {slot: step for step in self.steps for slot in step.outputs}
+
+    def definition(self, step: Step) -> list[Step]:
+        """The steps behind `step`, as far back as the nearest named variables and with them."""
+        found: dict[Step, None] = {}
+        pending = list(step.inputs)
+        while pending:
+            writer = self.writers.get(pending.pop())
+            if writer is not None and writer not in found:
+                found[writer] = None
+                if not isinstance(writer.op, Name):
+                    pending.extend(writer.inputs)
+        return list(found)
+
+    def all_steps(self) -> Iterator[Step]:
+        """The steps, and those of the loop bodies within them."""
+        for step in self.steps:
+            yield step
+            if isinstance(step.op, Nested):
+                yield from step.op.body.all_steps()
+
+
+@dataclass(frozen=True, eq=False)
+class Nested:
+    """An Op that runs a program of its own."""
+
+    body: Program
+
+
+def written(steps: Sequence[Step]) -> set[int]:
+    return {slot for step in steps for slot in step.outputs}

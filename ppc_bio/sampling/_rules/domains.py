@@ -1,0 +1,77 @@
+"""The values that a distribution's parameters may take."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._call import Call, Cause, Reason
+
+_TINY, _HUGE = np.float64(5e-324), np.finfo(float).max
+
+
+class Domain(NamedTuple):
+    """A closed interval, and a value within it to stand in for those outside."""
+
+    low: float
+    high: float
+    text: str
+    stand_in: float = 1
+
+
+REAL = Domain(-np.inf, np.inf, "a number")
+FINITE = Domain(-_HUGE, _HUGE, "finite")
+POSITIVE = Domain(_TINY, _HUGE, "positive and finite")
+# Zero is allowed: proportional noise on a concentration of zero is simply zero.
+SCALE = Domain(0, _HUGE, "finite and not negative")
+NOT_NEGATIVE = Domain(0, np.inf, "at least 0")
+PROBABILITY = Domain(0, 1, "between 0 and 1")
+FRACTION = Domain(_TINY, np.nextafter(1, 0), "strictly between 0 and 1", 0.5)
+
+
+class Relation(NamedTuple):
+    """A condition that involves several parameters, or several elements of one."""
+
+    holds: Callable[..., np.ndarray]
+    text: str
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """A domain for each parameter, by the name that users know it by."""
+
+    domains: dict[str, Domain]
+    relation: Relation | None = None
+
+    def invalid(self, values: Sequence[np.ndarray], core_ndims: Sequence[int], call: Call) -> Any:
+        """Where any parameter is invalid, over the axes outside their cores. Notes the reasons."""
+        found: Any = np.False_
+        for (name, domain), x, ndim in zip(self.domains.items(), values, core_ndims, strict=False):
+            if x.size == 0 or (domain.low <= x.min() and x.max() <= domain.high):
+                continue
+            outside, missing = (x < domain.low) | (x > domain.high), np.isnan(x)
+            call.fail(outside, Reason(f"invalid parameter: {name} must be {domain.text}"))
+            call.fail(missing, Reason(f"invalid parameter: {name} is NaN", Cause.INHERITED))
+            found = found | (outside | missing).any(axis=tuple(range(-ndim, 0)))
+        if self.relation is not None:
+            broken = ~self.relation.holds(*values) & ~found
+            call.fail(broken, Reason(f"invalid parameter: {self.relation.text}"))
+            found = found | broken
+        return found
+
+    def patched(
+        self, values: Sequence[np.ndarray], core_ndims: Sequence[int], invalid: np.ndarray
+    ) -> list[np.ndarray]:
+        """The parameters with valid stand-ins wherever `invalid` is true."""
+        return [
+            np.where(invalid.reshape(invalid.shape + (1,) * ndim), domain.stand_in, x)
+            for domain, x, ndim in zip(self.domains.values(), values, core_ndims, strict=True)
+        ]
+
+
+def parameters(relation: Relation | None = None, **domains: Domain) -> Parameters:
+    return Parameters(domains, relation)
+
+
+BOUNDS_IN_ORDER = Relation(lambda *values: values[-2] <= values[-1], "lower must not exceed upper")

@@ -1,0 +1,129 @@
+"""Elementwise Ops. A NaN operand gives NaN unless the result does not depend on it."""
+
+from collections.abc import Callable
+from functools import cache, reduce
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+from pytensor import scalar
+from pytensor.tensor.elemwise import Elemwise
+from scipy import special
+
+from .._call import OVERFLOW, Call, Unbatchable, batch_rule
+from .._perform import perform
+from .._values import Fixed, Value, blank, has_nan, is_discrete, leading, without_nan
+
+LARGEST_COUNT = 2.0**63
+
+
+def _log1mexp(x: np.ndarray) -> np.ndarray:
+    return np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
+
+
+_FUNCTIONS: dict[type, Callable[..., Any]] = {
+    scalar.Add: lambda *terms: reduce(np.add, terms),
+    scalar.Mul: lambda *factors: reduce(np.multiply, factors),
+    scalar.Cast: lambda x: x,
+    scalar.Clip: lambda x, low, high: np.where(x < low, low, np.minimum(x, high)),
+    scalar.Second: lambda like, x: np.broadcast_arrays(like, x)[1],
+    scalar.RoundHalfAwayFromZero: lambda x: np.trunc(x + np.copysign(0.5, x)),
+    scalar.Softplus: special.softplus,
+    scalar.Log1mexp: _log1mexp,
+    scalar.TriGamma: lambda x: special.polygamma(1, x),
+}
+# Floating-point arithmetic carries NaN through these by itself, or rightly ignores it.
+_HONEST = (scalar.Add, scalar.Sub, scalar.Mul, scalar.TrueDiv, scalar.UnaryScalarOp)
+_CAN_WRAP = (scalar.Add, scalar.Sub, scalar.Mul, scalar.Pow, scalar.Sqr)
+
+
+@cache
+def _function(kind: type) -> Callable[..., Any] | None:
+    if kind in _FUNCTIONS:
+        return _FUNCTIONS[kind]
+    spec = getattr(kind, "nfunc_spec", None)
+    return spec and resolve_name(spec[0] if "." in spec[0] else f"numpy.{spec[0]}")
+
+
+@batch_rule.register(Elemwise)
+def _elemwise(op: Elemwise, call: Call) -> list[Value]:
+    function = _function(type(op.scalar_op))
+    if all(isinstance(value, Fixed) for value in call.inputs):
+        constants = [value.value for value in call.inputs]
+        if function is None:
+            return [Fixed(value) for value in perform(call, constants)]
+        result = _apply(function, [np.asarray(value) for value in constants], call)
+        return [Fixed(np.asarray(result, dtype=call.dtype))]
+    if function is None:
+        raise Unbatchable
+    operands = [leading(value) for value in call.inputs]
+    if isinstance(op.scalar_op, scalar.Switch):
+        return [_switch(*operands)]
+    if isinstance(op.scalar_op, scalar.Second | scalar.IsNan):
+        return [function(*operands)]
+    if isinstance(op.scalar_op, _HONEST) and not is_discrete(call.dtype):
+        return [_apply(function, operands, call)]
+    return [_strictly(function, operands, call)]
+
+
+def _apply(function: Callable[..., Any], operands: list[np.ndarray], call: Call) -> np.ndarray:
+    if call.dtype != "bool":
+        # NumPy would take exp of an int8 in half precision, and add booleans as "or".
+        operands = [
+            x.astype(call.dtype)
+            if x.dtype != call.dtype and np.can_cast(x.dtype, call.dtype)
+            else x
+            for x in operands
+        ]
+    try:
+        return function(*operands)
+    except ValueError:
+        if isinstance(call.op.scalar_op, scalar.Pow) and call.size > 1:
+            raise Unbatchable from None  # an integer to a negative power fails its draw alone
+        raise
+
+
+def _switch(condition: np.ndarray, chosen: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    result = np.where(condition, chosen, otherwise)
+    return blank(result, np.isnan(condition)) if has_nan(condition) else result
+
+
+def _strictly(function: Callable[..., Any], operands: list[np.ndarray], call: Call) -> np.ndarray:
+    """Compute with stand-ins for failed elements, then put the failures back."""
+    scalar_op = call.op.scalar_op
+    logical = call.dtype == "bool" and isinstance(scalar_op, scalar.AND | scalar.OR)
+    neutral = int(not isinstance(scalar_op, scalar.OR))
+    filled = [
+        without_nan(x, declared.type.dtype, neutral)
+        for x, declared in zip(operands, call.node.inputs, strict=True)
+    ]
+    operands = [x for x, _ in filled]
+    result = _apply(function, operands, call)
+    unknown = reduce(np.logical_or, (mask for _, mask in filled if mask is not None), np.False_)
+    if logical:
+        # "False and x" and "True or x" hold whatever x is.
+        unknown = unknown & (result == neutral)
+    elif call.dtype.startswith(("int", "uint")):
+        overflow = _overflows(function, operands, call)
+        call.fail(np.atleast_1d(overflow), OVERFLOW)
+        unknown = unknown | overflow
+        result = result.astype(call.dtype, copy=False)
+    elif call.dtype == "bool":
+        result = result.astype(bool, copy=False)
+    return blank(result, unknown)
+
+
+def _overflows(function: Callable[..., Any], operands: list[np.ndarray], call: Call) -> Any:
+    scalar_op = call.op.scalar_op
+    if isinstance(scalar_op, scalar.Cast) and operands[0].dtype.kind == "f":
+        limits = np.iinfo(call.dtype)
+        return (operands[0] >= limits.max + 1.0) | (operands[0] <= limits.min - 1.0)
+    if isinstance(scalar_op, _CAN_WRAP) and call.dtype == "int64":
+        sizes = [np.float64(magnitude(x)) for x in operands]
+        if max(sum(sizes), abs(function(*sizes))) >= LARGEST_COUNT:
+            return abs(function(*(x.astype(float) for x in operands))) >= LARGEST_COUNT
+    return np.False_
+
+
+def magnitude(array: np.ndarray) -> float:
+    return max(-float(array.min(initial=0)), float(array.max(initial=0)))

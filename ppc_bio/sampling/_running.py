@@ -1,0 +1,154 @@
+"""Running a model's program on one batch, and tracing each failure to where it began."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._contract import Failure, Values
+from . import _rules  # noqa: F401 (registers the rules)
+from ._call import OVERFLOW, Call, Cause, Reason
+from ._evaluation import evaluate
+from ._program import Name, Program, Step
+from ._values import Value, blank, dense, failed_draws, has_nan, leading, spread
+
+UNDEFINED = Reason("undefined value (NaN)", Cause.INHERITED)
+
+
+@dataclass
+class Ledger:
+    """Masks over the draws of a batch.
+
+    `notes` holds the reasons that each step gave. Under None it holds the NaN draws of a step
+    that accounts for them itself. `failures` are by variable and reason.
+    """
+
+    notes: dict[tuple[Step, Reason | None], np.ndarray] = field(default_factory=dict)
+    failures: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
+
+    def fail(self, variable: str, reason: str, mask: np.ndarray) -> None:
+        if mask.any():
+            self.failures[variable, reason] = self.failures.get((variable, reason), False) | mask
+
+    def as_failures(self) -> tuple[Failure, ...]:
+        return tuple(
+            Failure(np.flatnonzero(mask), variable, reason)
+            for (variable, reason), mask in self.failures.items()
+            if mask.any()
+        )
+
+
+@dataclass
+class Run:
+    """One batch. `whole` is the program that any part being run was taken from."""
+
+    whole: Program
+    size: int
+    seed: int
+    key: tuple[int, ...]
+    given: Mapping[str, Values] = field(default_factory=dict)
+    swap: Callable[[Any], Any] | None = None
+    ledger: Ledger = field(default_factory=Ledger)
+
+    def stream(self, key: tuple[int, ...]) -> np.random.Generator:
+        sequence = np.random.SeedSequence(self.seed, spawn_key=(*self.key, *key))
+        return np.random.Generator(np.random.SFC64(sequence))
+
+    def outputs(self, program: Program, known: Mapping[int, Value]) -> list[Value]:
+        """The outputs of a program, given the slots of its inputs."""
+        slots: dict[int, Value] = {**program.constants, **known}
+        with np.errstate(all="ignore"):
+            for step, wanted, spent in program.schedule:
+                results, _ = self.step(step, [slots[slot] for slot in step.inputs], wanted)
+                slots.update(zip(step.outputs, results, strict=True))
+                for slot in spent:
+                    del slots[slot]
+        return [slots[slot] for slot in program.outputs]
+
+    def step(self, step: Step, inputs: list[Value], wanted: tuple[bool, ...]) -> tuple[Any, bool]:
+        """The outputs of a step, and whether it had to take the draws one at a time."""
+        if isinstance(step.op, Name):
+            return [self._named(step, inputs[0])], False
+        rng = self.stream(step.stream) if step.stream else None
+        call = Call(step.op, step.node, inputs, self.size, rng, wanted, step.memo, self.swap)
+        try:
+            outputs = evaluate(call)
+        except Exception as error:
+            error.add_note(f"This happened while drawing {step.owner!r}, at {step.node.op}.")
+            raise
+        for reason, mask in call.reasons.items():
+            if reason.cause is Cause.DECLARED:
+                self.ledger.fail(step.owner, reason.text, mask)
+            self.ledger.notes[step, reason] = mask
+        if hasattr(step.op, "perform_batch"):
+            for output, used in zip(outputs, wanted, strict=True):
+                if used and output is not None:
+                    self._account_for(step, failed_draws(output))
+        return outputs, call.looped
+
+    def _account_for(self, step: Step, failed: np.ndarray | None) -> None:
+        if failed is not None:
+            known = self.ledger.notes.get((step, None), False)
+            self.ledger.notes[step, None] = known | spread(failed, self.size)
+
+    def _named(self, step: Step, value: Value) -> Value:
+        if step.op.name in self.given:
+            value = self._merged(step, value, self.given[step.op.name])
+        failed = failed_draws(value)
+        if failed is not None:
+            self._attribute(step, spread(failed, self.size))
+            self._account_for(step, failed)
+        return value
+
+    def _notes_behind(self, step: Step) -> list[tuple[Reason | None, np.ndarray]]:
+        if "definition" not in step.memo:
+            step.memo["definition"] = {each.outputs[0] for each in self.whole.definition(step)}
+        behind = step.memo["definition"] | set(step.outputs)
+        return [
+            (reason, mask)
+            for (source, reason), mask in self.ledger.notes.items()
+            if source.outputs[0] in behind
+        ]
+
+    def _attribute(self, step: Step, failed: np.ndarray) -> None:
+        """Report each failed draw once, unless it only carries on a failure from upstream."""
+        notes = self._notes_behind(step)
+        left = failed.copy()
+        for reason, mask in notes:
+            if reason is not None and reason.cause in (Cause.OWN, Cause.CHANCE):
+                self.ledger.fail(step.op.name, reason.text, left & mask)
+                left &= ~mask
+        for reason, mask in notes:
+            if reason is None or reason.cause is Cause.DECLARED:
+                left &= ~mask
+        for reason, mask in [*notes, (UNDEFINED, failed)]:
+            if reason is not None and reason.cause is Cause.INHERITED:
+                self.ledger.fail(step.op.name, reason.text, left & mask)
+                left &= ~mask
+
+    def _merged(self, step: Step, fresh: Value, given: Values) -> Value:
+        """Given values, filled in from a fresh draw, which also shows where none can be valid."""
+        if sparse.issparse(given) and failed_draws(given) is None and failed_draws(fresh) is None:
+            return given
+        given, fresh = np.asarray(dense(given)), spread(leading(dense(fresh)), self.size)
+        if given.shape != fresh.shape:
+            raise ValueError(
+                f"The draws of {step.op.name!r} have shape {given.shape}, but this model gives "
+                f"{fresh.shape}. Pass the model that the draws were made from."
+            )
+        merged = np.where(np.isnan(given), fresh, given) if has_nan(given) else given
+        if step.node.outputs[0].type.dtype == "int64":
+            # What a cast leaves of a count that overflowed.
+            wrapped = abs(given.astype(float)) >= 2.0**63
+            self.ledger.notes[step, OVERFLOW] = wrapped.reshape(self.size, -1).any(axis=1)
+            merged = blank(merged, wrapped)
+        if has_nan(fresh):
+            unlucky, doomed = np.zeros(self.size, bool), np.zeros(self.size, bool)
+            for reason, mask in self._notes_behind(step):
+                (unlucky if reason and reason.cause is Cause.CHANCE else doomed)[mask] = True
+            invalid = np.isnan(fresh)
+            invalid[unlucky & ~doomed] = False
+            merged = blank(merged, invalid)
+        return merged

@@ -1,0 +1,258 @@
+"""Batches of prior draws from any PyMC model."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from scipy import sparse
+
+from .._contract import Batch, Values
+from ._batch_size import batch_size, bytes_per_draw
+from ._description import describe, group, labelled_groups, nearest_random_variables
+from ._model import lower_model, refuse_improper
+from ._potentials import Potentials, choose_potentials
+from ._probe import probe
+from ._program import Name, Program, written
+from ._rejection import Rejection
+from ._running import Run
+from ._threads import one_blas_thread
+from ._values import Ragged, Value, blank, conform, dense, leading, spread, stack
+
+_VARYING_SHAPE = "has a shape that differs between draws, so its draws do not form one array"
+
+
+class Sampler:
+    """Draws a model's prior in independent batches. It can be pickled, and shared by threads.
+
+    Parameters
+    ----------
+    model : pymc.Model
+        It is left unchanged. `pm.Data` is read now.
+    var_names : iterable of str, optional
+        The variables to return. By default, the random variables and Deterministics.
+    potentials : {"prior", "ignore"} or list of str, optional
+        Which Potentials belong to the prior. Required if the model has any.
+    potential_bound : float
+        The largest value that the sum of those Potentials can take.
+
+    Attributes
+    ----------
+    variables : dict of VariableInfo
+    dtypes : dict of str
+        The type of each variable when no draw has failed.
+    coords : dict of ndarray
+    constant_data, observed_data : xarray.Dataset
+    batch_size : int
+        A good number of draws for one batch. It depends on the model alone.
+    potentials : dict
+        "prior" or "ignore" for each Potential.
+    rejects : bool
+        Whether whole draws are proposed and rejected.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> from ppc_bio.sampling import Sampler
+    >>> with pm.Model() as model:
+    ...     x = pm.Normal("x", shape=3)
+    >>> Sampler(model).draw(seed=1, index=0, size=5).values["x"].shape
+    (5, 3)
+    """
+
+    def __init__(
+        self,
+        model: pm.Model,
+        var_names: Iterable[str] | None = None,
+        *,
+        potentials: Potentials = None,
+        potential_bound: float = 0.0,
+    ) -> None:
+        names = _requested(model, var_names)
+        self.potentials = choose_potentials([each.name for each in model.potentials], potentials)
+        if not math.isfinite(potential_bound):
+            raise ValueError(f"potential_bound must be a finite number, got {potential_bound}.")
+        lowered = lower_model(model)
+        self._slots = lowered.slots
+        priors = [name for name, choice in self.potentials.items() if choice == "prior"]
+        terms = {f"the Potential {name!r}": self._slots[name] for name in priors}
+        terms |= {f"the transform of {x!r}": self._slots[w] for x, w in lowered.weights.items()}
+        self.rejects = bool(terms)
+
+        needed = [*terms.values(), *(self._slots[name] for name in names)]
+        refuse_improper(lowered.program.computing(needed))
+        with one_blas_thread():
+            found = probe(lowered.program)
+        for slot in needed:
+            if slot in found.errors:
+                raise found.errors[slot]
+        folded = replace(lowered.program, constants=lowered.program.constants | found.constants)
+        whole = folded.computing(folded.outputs)
+        self.batch_size = batch_size(whole, found, self.rejects)
+        self._random = {each.name for each in model.basic_RVs}
+        self._stock_problems = lowered.stock_problems | dict.fromkeys(
+            priors, "stock PyMC ignores this Potential, which is part of the prior"
+        )
+
+        shapes = {name: found.shapes[self._slots[name]] for name in names}
+        regular = _with_one_shape(shapes, required=var_names is not None)
+        tree = labelled_groups(model, regular)
+        parents = nearest_random_variables(whole, self._random)
+        self.variables, self.coords = describe(model, regular, parents, tree)
+        self.constant_data = group(tree, "constant_data")
+        self.observed_data = group(tree, "observed_data")
+        self.dtypes = {name: model[name].type.dtype for name in regular}
+
+        outputs = [self._slots[name] for name in regular]
+        self._whole = whole.computing([*terms.values(), *outputs])
+        proposal = self._whole.computing(terms.values())
+        self._program = self._whole.computing(outputs, known=written(proposal.steps))
+        self._proposal = self._whole.computing([*terms.values(), *self._program.inputs])
+        self._rejection = Rejection(
+            terms,
+            float(potential_bound) if priors else 0.0,
+            bytes_per_draw(proposal, found),
+            slow=not found.looped.isdisjoint(proposal.steps),
+        )
+
+    def draw(self, seed: int, index: int, size: int) -> Batch:
+        """Batch number `index` of the run with this seed."""
+        run = Run(self._whole, size, seed, (index,))
+        with one_blas_thread():
+            if not self.rejects:
+                return self._batch(run, self.variables, run.outputs(self._program, {}), size)
+            accepted = self._rejection.accept(self._proposal, run)
+            run.ledger = accepted.ledger
+            outputs = run.outputs(self._program, accepted.slots)
+        batch = self._batch(run, self.variables, outputs, accepted.proposals)
+        if not accepted.undecided.any():
+            return batch
+        # Nobody knows whether such a draw belongs to the prior, so none of its values count.
+        unexplained = accepted.undecided.copy()
+        for mask in run.ledger.failures.values():
+            unexplained &= ~mask
+        run.ledger.fail(self._first_term, "the weight of the draw is undefined", unexplained)
+        values = {name: _blanked(x, accepted.undecided) for name, x in batch.values.items()}
+        return replace(batch, values=values, failures=run.ledger.as_failures())
+
+    def replay(
+        self,
+        given: Mapping[str, Values],
+        size: int,
+        seed: int,
+        index: int,
+        *,
+        swap: Callable[[Any], Any] | None = None,
+        names: Iterable[str] | None = None,
+    ) -> Batch:
+        """Recompute draws from the values of their random variables, checking them as `draw` does.
+
+        Random variables that are not given, and elements given as NaN, are drawn given their
+        parents. Nothing is rejected. A Deterministic with randomness of its own keeps its given
+        value. `swap` replaces Ops that have `perform_batch`, and `names` limits what is computed.
+        """
+        names = list(self.variables if names is None else names)
+        program = self._whole.computing(self._slots[name] for name in names)
+        held = _own_randomness(program) | self._random
+        kept = {name: values for name, values in given.items() if name in held}
+        run = Run(self._whole, size, seed, (index,), kept, swap)
+        with one_blas_thread():
+            return self._batch(run, names, run.outputs(program, {}), size)
+
+    def stock_problems(self) -> dict[str, str]:
+        """The variables that `pm.sample_prior_predictive` draws wrongly, and why."""
+        return dict(self._stock_problems)
+
+    @property
+    def _first_term(self) -> str:
+        return self._whole.writers[next(iter(self._rejection.terms.values()))].owner
+
+    def _batch(self, run: Run, names: Iterable[str], outputs: list[Value], proposals: int) -> Batch:
+        values = {
+            name: self._as_array(name, value, run.size)
+            for name, value in zip(names, outputs, strict=True)
+        }
+        return Batch(run.size, values, run.ledger.as_failures(), proposals)
+
+    def _as_array(self, name: str, value: Value, size: int) -> Values:
+        shape = self.variables[name].shape
+        if isinstance(value, Ragged):
+            value = stack([None if x is None else dense(x) for x in value.draws], shape)
+        if not (isinstance(value, Ragged) or sparse.issparse(value)):
+            value = conform(spread(leading(value), size), self.dtypes[name])
+        if isinstance(value, Ragged) or value.shape[1:] != shape:
+            raise ValueError(f"{name!r} {_VARYING_SHAPE}. Leave it out of var_names.")
+        return value
+
+
+def _requested(model: pm.Model, var_names: Iterable[str] | None) -> list[str]:
+    """The names to return, in model order."""
+    if var_names is None:
+        wanted = {each.name for each in model.basic_RVs + model.deterministics}
+    else:
+        listed = [var_names] if isinstance(var_names, str) else var_names
+        wanted = {
+            model.name_for(x) if x not in model.named_vars and x in model else x for x in listed
+        }
+    if unknown := wanted - model.named_vars.keys():
+        raise ValueError(
+            f"Unrecognized var_names: {sorted(unknown)}. The model has {list(model.named_vars)}."
+        )
+    return [name for name in model.named_vars if name in wanted]
+
+
+def _with_one_shape(shapes: Mapping[str, Any], required: bool) -> dict[str, tuple[int, ...]]:
+    for name, shape in shapes.items():
+        if shape is None and required:
+            raise ValueError(f"{name!r} {_VARYING_SHAPE}. Leave it out of var_names.")
+        if shape is None:
+            warnings.warn(f"{name!r} {_VARYING_SHAPE}. It is drawn but not returned.", stacklevel=4)
+    return {name: shape for name, shape in shapes.items() if shape is not None}
+
+
+def _own_randomness(program: Program) -> set[str]:
+    """The named variables that are random even when all named variables upstream are known."""
+    random: set[int] = set()
+    names = set()
+    for step in program.steps:
+        if step.stream is not None or not random.isdisjoint(step.inputs):
+            if isinstance(step.op, Name):
+                names.add(step.op.name)
+            else:
+                random.update(step.outputs)
+    return names
+
+
+def _blanked(values: Values, draws: np.ndarray) -> Values:
+    if not sparse.issparse(values):
+        return blank(values, draws)
+    rows = np.flatnonzero(draws)
+    marks = (np.full(len(rows), np.nan), (rows, np.zeros_like(rows)))
+    return values + sparse.csr_array(marks, shape=values.shape)
+
+
+def resolve_seed(random_seed: Any) -> int:
+    """One integer seed from anything that PyMC takes. A generator is advanced.
+
+    Examples
+    --------
+    >>> from ppc_bio.sampling import resolve_seed
+    >>> resolve_seed(7)
+    7
+    """
+    if isinstance(random_seed, Sequence | np.ndarray) and np.size(random_seed) == 1:
+        random_seed = np.asarray(random_seed).item()
+    if isinstance(random_seed, int | np.integer) and random_seed >= 0:
+        return int(random_seed)
+    if isinstance(random_seed, np.random.RandomState):
+        return int(random_seed.randint(2**63, dtype=np.int64))
+    try:
+        return int(np.random.default_rng(random_seed).integers(2**63))
+    except (TypeError, ValueError):
+        raise ValueError(
+            "random_seed must be an integer of at least 0, a Generator, a RandomState or None, "
+            f"got {random_seed!r}."
+        ) from None
