@@ -82,7 +82,7 @@ def _without_header(rows: list[Row], separator: str) -> tuple[float, Layout] | N
     start = next(row for row in rows if _starts_table(row, usual, separator))
     body = [len(row.cells) for row in rows if row.line >= start.line]
     width = usual if separator == SPACES else max(body)
-    return widths[usual] / len(rows), Layout(separator, None, start.line - 1, width)
+    return (usual > 1) * widths[usual] / len(rows), Layout(separator, None, start.line - 1, width)
 
 
 def _starts_table(row: Row, usual: int, separator: str) -> bool:

@@ -23,30 +23,35 @@ class Lines:
     def __init__(self, blocks: Iterable[str]) -> None:
         self.count = 0
         self._blocks = iter(blocks)
-        self._waiting: list[str] = []
+        self._block = ""
+        self._start = 0
 
     def __iter__(self) -> "Lines":
         return self
 
     def __next__(self) -> str:
-        if not self._waiting:
-            self.put_back(next(self._blocks))
+        if self.finished():
+            raise StopIteration
+        start, self._start = self._start, self._block.index("\n", self._start) + 1
         self.count += 1
-        return self._waiting.pop() + "\n"
+        return self._block[start : self._start]
 
-    @property
     def between_blocks(self) -> bool:
-        return not self._waiting
+        return self._start == len(self._block)
+
+    def finished(self) -> bool:
+        if self.between_blocks():
+            self.put_back(next(self._blocks, ""))
+        return not self._block
 
     def take_block(self) -> str:
         """The rest of this block, or the next one. The caller counts it or puts it back."""
-        if not self._waiting:
-            return next(self._blocks, "")
-        waiting, self._waiting = self._waiting, []
-        return "\n".join(reversed(waiting)) + "\n"
+        block = "" if self.finished() else self._block[self._start :]
+        self.put_back("")
+        return block
 
     def put_back(self, block: str) -> None:
-        self._waiting += block.split("\n")[-2::-1]
+        self._block, self._start = block, 0
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -57,8 +62,8 @@ def split_line(line: str, separator: str) -> list[str]:
         return []
 
 
-def split_rows(lines: Lines, separator: str, name: str) -> Iterator[Row]:
-    """Every remaining row, empty ones too. A quoted cell may span lines."""
+def block_rows(lines: Lines, separator: str, name: str) -> Iterator[Row]:
+    """The rows up to the end of a block, empty ones too. A quoted cell may span lines."""
     record: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -68,11 +73,13 @@ def split_rows(lines: Lines, separator: str, name: str) -> Iterator[Row]:
 
     try:
         for cells in _reader(remembered(), separator):
-            if len(record) > 1:
+            if len(record) > 1 or (cells and cells[-1].endswith("\n")):
                 # A stray quote would otherwise swallow the rows that follow it.
                 list(_reader(record, separator, strict=True))
             yield Row(lines.count - len(record) + 1, _stripped(cells))
             record.clear()
+            if lines.between_blocks():
+                return
     except csv.Error as error:
         raise ValueError(
             f"Cannot split line {lines.count - len(record) + 1} of {name} into cells ({error}). "
@@ -83,12 +90,12 @@ def split_rows(lines: Lines, separator: str, name: str) -> Iterator[Row]:
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
     if separator == SPACES:
-        lines = (" ".join(line.split()) for line in lines)
+        lines = (" ".join(line.split()) + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _stripped(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
+    cells = list(map(str.strip, cells))
     while cells and not cells[-1]:
         cells.pop()
     return cells

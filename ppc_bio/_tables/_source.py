@@ -1,7 +1,6 @@
 """Files, compressed or not, as blocks of whole lines of text."""
 
 import bz2
-import gzip
 import io
 import lzma
 import os
@@ -12,6 +11,8 @@ from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
+
+from isal import igzip, isal_zlib
 
 type FilePath = str | os.PathLike[str]
 
@@ -26,13 +27,28 @@ ENCODING_REMEDY = (
     "Save the file as UTF-8, or name its encoding, such as encoding='cp1252' or encoding='utf-16'."
 )
 _DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
+    b"\x1f\x8b": igzip.open,
     b"\xfd7zXZ\x00": lzma.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
 _ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+_DAMAGE = (
+    EOFError,
+    OSError,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    NotImplementedError,
+)
+
+
+class _File(io.BufferedReader):
+    """A file that a decompressor cannot read far ahead in, so its position shows what was used."""
+
+    def readinto(self, buffer: Any) -> int:
+        return super().readinto(memoryview(buffer)[: 2**16])
 
 
 def format_suffix(path: FilePath) -> str:
@@ -74,7 +90,7 @@ def read_blocks(path: Path, encoding: str | None) -> Iterator[str]:
 
 def _blocks(path: Path, encoding: str) -> Iterator[str]:
     _check_size(path, path.stat().st_size, path.stat().st_size)
-    with path.open("rb") as file, ExitStack() as stack:
+    with _File(io.FileIO(path)) as file, ExitStack() as stack:
         try:
             # Undecodable bytes become U+FFFD, which is an error only in cells that are used.
             text = io.TextIOWrapper(_unpacked(file, path, stack), encoding, errors="replace")

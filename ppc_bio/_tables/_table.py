@@ -32,6 +32,7 @@ class Table:
     decimal: str | None = None
     skipped: tuple[str, ...] = ()
     unit: str = "line"
+    screened: int = 0
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, name: str) -> Self:

@@ -5,7 +5,8 @@ import datetime
 import io
 import warnings
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -45,17 +46,37 @@ def _load(path: Path, sheet: str | None, limit: int) -> tuple[list[str], dict[st
     with path.open("rb") as file, warnings.catch_warnings():
         # They concern styles and extensions, never values.
         warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
-        pages = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-        texts = {}
-        for page in pages:
-            if page.title == sheet or (sheet is None and page.sheet_state == "visible"):
-                # Some programs store a wrong extent, which would cut rows off.
-                page.reset_dimensions()
-                texts[page.title] = _as_text(page.iter_rows(values_only=True), limit)
-        return [page.title for page in pages], texts
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        formulas = cache(lambda: openpyxl.load_workbook(file, read_only=True))
+        texts = {
+            page.title: _as_text(_values(page, formulas), limit)
+            for page in book.worksheets
+            if page.title == sheet or (sheet is None and page.sheet_state == "visible")
+        }
+        return [page.title for page in book.worksheets], texts
 
 
-def _as_text(rows: Iterable[tuple[Any, ...]], limit: int) -> str:
+def _values(page: Any, formulas: Callable[[], Any]) -> Iterator[list[Any]]:
+    """A sheet's rows. A formula that was never calculated stands for itself, not for a blank."""
+    from openpyxl.cell.read_only import EMPTY_CELL
+
+    written = None
+    for number, cells in enumerate(_rows(page)):
+        blank = [c.value is None and c.data_type == "n" and c is not EMPTY_CELL for c in cells]
+        if any(blank):
+            written = written or enumerate(_rows(formulas()[page.title]))
+            same = next(row for other, row in written if other == number)
+            cells = [new if gap else old for old, new, gap in zip(cells, same, blank, strict=True)]
+        yield [cell.value for cell in cells]
+
+
+def _rows(page: Any) -> Iterator[Any]:
+    # Some programs store a wrong extent, which would cut rows off.
+    page.reset_dimensions()
+    return page.iter_rows()
+
+
+def _as_text(rows: Iterable[list[Any]], limit: int) -> str:
     cells, size = [], 0
     for row in rows:
         cells.append([_cell_text(value) for value in row])

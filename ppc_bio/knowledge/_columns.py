@@ -9,12 +9,12 @@ type EndNames = Sequence[tuple[str, str]]
 
 _STEMS = ("protein", "node", "gene", "symbol", "interactor", "item id")
 
-# Symbols come before accessions where a format has both.
+# In order of preference.
 PAIR_ENDS: EndNames = (
     ("Official Symbol Interactor A", "Official Symbol Interactor B"),
     ("Official Symbol A", "Official Symbol B"),
-    ("source_genesymbol", "target_genesymbol"),
     ("source", "target"),
+    ("source_genesymbol", "target_genesymbol"),
     ("preferredName_A", "preferredName_B"),
     *((f"{stem} 1", f"{stem} 2") for stem in _STEMS),
     *((f"{stem} A", f"{stem} B") for stem in _STEMS),

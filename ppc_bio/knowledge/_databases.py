@@ -20,6 +20,11 @@ _ORGANISM_COLUMNS = {
 }
 
 
+def string_screen(min_score: float | None) -> tuple[str, int] | None:
+    """The rows of a bulk STRING file that need not be parsed."""
+    return (_STRING_SCORE, int(1000 * min_score)) if min_score and 0 < min_score <= 1 else None
+
+
 def filter_by_score(
     chunks: Iterable[Table], min_score: float | None
 ) -> tuple[Table, np.ndarray | None, list[str]]:
@@ -27,6 +32,7 @@ def filter_by_score(
     kept, scores, scale = [], [], None
     low = unscored = 0
     for chunk in chunks:
+        low += chunk.screened
         string_column = chunk.find(_STRING_SCORE)
         if len(chunk) and (string_column or min_score is not None):
             score = chunk.numbers(string_column or _score_column(chunk))
@@ -35,7 +41,8 @@ def filter_by_score(
                 score /= scale
             if min_score is not None:
                 low, unscored = low + (score < min_score).sum(), unscored + np.isnan(score).sum()
-                chunk, score = chunk.take(score >= min_score), score[score >= min_score]
+                if not (high := score >= min_score).all():
+                    chunk, score = chunk.take(high), score[high]
             scores.append(score)
         kept.append(chunk)
     table = Table.concat(kept)
@@ -81,20 +88,26 @@ def fill_biogrid_gaps(table: Table) -> Table:
     return replace(table, cells=pa.table(cells))
 
 
-def separate_organisms(listing: Listing, organism: str | int | None, name: str) -> None:
+def separate_organisms(listing: Listing, organism: str | int | None, table: Table) -> None:
     """Keep one organism's rows, or keep apart the genes that share a symbol across organisms."""
     columns = {
-        end: [c for n in names if (c := find_column(list(listing.rows), [n], name))]
+        end: [column for name in names if (column := table.find(name))]
         for end, names in _ORGANISM_COLUMNS.items()
     }
     if not all(columns.values()):
         if organism is not None:
-            raise ValueError(f"{name} has no organism columns. Leave organism out.")
+            raise ValueError(f"{table.name} has no organism columns. Leave organism out.")
         return
-    shown = {end: listing.rows[names[0]].astype(str) for end, names in columns.items()}
+    labels = {
+        end: [table.checked_strings(c).to_pandas().set_axis(listing.rows.index) for c in names]
+        for end, names in columns.items()
+    }
+    shown = {end: first for end, (first, *_) in labels.items()}
     counts = pd.concat(shown.values()).value_counts().drop("", errors="ignore")
     if organism is not None:
-        _keep_organism(listing, columns, str(organism), f"{name} has {examples(counts.index, 8)}")
+        _keep_organism(
+            listing, labels, str(organism), f"{table.name} has {examples(counts.index, 8)}"
+        )
     elif len(counts) > 1:
         listing.notes += [
             f"Kept rows from {counted(len(counts), 'organism')} ({examples(counts.index)}); "
@@ -104,12 +117,11 @@ def separate_organisms(listing: Listing, organism: str | int | None, name: str) 
 
 
 def _keep_organism(
-    listing: Listing, columns: dict[str, list[str]], organism: str, available: str
+    listing: Listing, labels: dict[str, list[pd.Series]], organism: str, available: str
 ) -> None:
     keep = np.ones(len(listing.rows), bool)
-    for names in columns.values():
-        words = (listing.rows[column].astype(str).str.casefold() for column in names)
-        keep &= np.any([word == organism.casefold() for word in words], axis=0)
+    for columns in labels.values():
+        keep &= np.any([column.str.lower() == organism.lower() for column in columns], axis=0)
     if not keep.any():
         raise ValueError(f"No row has both ends in organism={organism!r}: {available}.")
     listing.rows = listing.rows[keep]

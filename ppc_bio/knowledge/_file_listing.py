@@ -1,5 +1,6 @@
 """A table read from a file, as a listing."""
 
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -8,7 +9,7 @@ from .._tables import Table
 from ._annotations import typed_column
 from ._columns import Column, EndNames, annotation_names, find_ends
 from ._listing import Listing
-from ._notes import note
+from ._notes import titles_note
 
 
 def end_columns(table: Table, ends: EndNames, source: Column, target: Column) -> tuple[str, str]:
@@ -44,9 +45,22 @@ def table_listing(
         name: table.checked_strings(column).to_pandas()
         for name, column in zip(("source", "target"), found, strict=True)
     }
-    notes = note("Skipped {} above the table", len(table.skipped), table.unit, table.skipped)
+    _check_is_header(table, found, columns)
+    notes = titles_note(table.skipped)
     for column, name in annotation_names(table.columns, found).items():
         if wanted is None or column == table.find(*wanted):
             columns[name], column_notes = typed_column(table, column)
             notes += column_notes
     return Listing(pd.DataFrame(columns).set_axis(table.lines), table.unit, notes=notes)
+
+
+def _check_is_header(table: Table, names: tuple[str, str], ends: dict[str, pd.Series]) -> None:
+    """Refuse a first row such as "gene1 gene2" if those are also the names of nodes."""
+    numbered = table.has_header and all(
+        re.fullmatch(r"(?i)(gene|node|protein).?[12ab]", n) for n in names
+    )
+    if numbered and any(end.isin(names).any() for end in ends.values()):
+        raise ValueError(
+            f"The row {list(names)} of {table.name} could be its header or a pair, since other "
+            "rows hold those names. Start the file with the header 'source', 'target'."
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -95,8 +96,9 @@ class GeneSets:
             _members(owner, gene, conflicts),
         )
         self._history = notes
-        weight = merged.annotations["weight"].to_numpy() if "weight" in weights else None
-        self._store(owner.take(merged.first), gene.take(merged.first), weight)
+        order = np.argsort(owner.index[merged.first], kind="stable")
+        weight = merged.annotations["weight"].to_numpy()[order] if "weight" in weights else None
+        self._store(owner.take(merged.first[order]), gene.take(merged.first[order]), weight)
         self._select(genes, min_size, keep_genes=bool(listing.targets))
 
     def restrict(self, genes: Any, min_size: int = 1) -> Self:
@@ -160,30 +162,33 @@ class GeneSets:
             notes += note("Dropped {} found only in those sets", before - len(gene.names), "gene")
         self._history = self._history + notes
         weight = None if self._weight is None else self._weight[keep]
-        self._store(owner.take(keep).ordered(), gene, weight)
+        names = [self.names[at] for at in np.flatnonzero(large)]
+        self._store(
+            owner.take(keep).moved(np.cumsum(large, dtype=np.int32) - 1, names), gene, weight
+        )
+        self.membership = self._matrix(np.ones(len(gene.index)))
+        self.weights = None if self._weight is None else self._matrix(self._weight)
+        self.sizes = sizes[large]
         self.notes = (*self._history, *self._twin_notes())
 
     def _store(self, owner: Side, gene: Side, weight: np.ndarray | None) -> None:
-        order = np.argsort(owner.index, kind="stable")
-        self._owner, self._gene = owner.take(order), gene.take(order)
-        self._weight = None if weight is None else weight[order]
+        """Keep the members, which are in order of their sets."""
+        self._owner, self._gene, self._weight = owner, gene, weight
         self.names, self.genes = owner.names, gene.names
         self._row = {name: row for row, name in enumerate(self.names)}
-        self.sizes = np.bincount(owner.index, minlength=len(self))
-        self.membership = self._matrix(np.ones(len(order)))
-        self.weights = None if self._weight is None else self._matrix(self._weight)
 
     def _matrix(self, values: np.ndarray) -> sparse.csr_array:
         shape = len(self), len(self.genes)
-        return sparse.csr_array((values, (self._owner.index, self._gene.index)), shape)
+        # Going through columns sorts each row's indices in linear time.
+        return sparse.csc_array((values, (self._owner.index, self._gene.index)), shape).tocsr()
 
     def _twin_notes(self) -> list[str]:
         first: dict[bytes, str] = {}
-        members = np.split(self.membership.indices, self.membership.indptr[1:-1])
+        members, bounds = self.membership.indices, pairwise(self.membership.indptr.tolist())
         twins = [
             name
-            for name, genes in zip(self.names, members, strict=True)
-            if first.setdefault(genes.tobytes(), name) != name
+            for name, (start, stop) in zip(self.names, bounds, strict=True)
+            if first.setdefault(members[start:stop].tobytes(), name) != name
         ]
         return note("Kept {} with the same members as an earlier set", len(twins), "set", twins)
 

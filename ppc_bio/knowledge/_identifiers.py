@@ -66,7 +66,10 @@ def as_identifiers(values: Any, argument: str) -> list[str]:
 
 def encode(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     """The position of each value among the distinct identifiers, -1 if missing, and those."""
-    codes, distinct = pd.factorize(values)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes, distinct = values.cat.codes.to_numpy(), values.cat.categories
+    else:
+        codes, distinct = pd.factorize(values)
     cleaned = np.array([identifier(value) or None for value in distinct.tolist()], object)
     recoded, names = pd.factorize(cleaned)
     return np.append(recoded, -1).astype(np.int32)[codes], names.tolist()
@@ -99,7 +102,7 @@ def check_overlap(
     known = set(reference)
     shared = sum(name in known for name in ids)
     by_case = _case_matches(ids, known)
-    if shared and shared >= len(by_case):
+    if not ids or shared >= max(1, len(by_case)):
         return
     hint = "Use one kind of identifier, from one organism and in one letter case, on both sides."
     if by_case:

@@ -1,13 +1,14 @@
 """DataFrames, dicts, lists of pairs, graphs and matrices as listings."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._tables import name_key
 from ._columns import Column, EndNames, annotation_names, find_ends
 from ._identifiers import as_identifiers
 from ._listing import Listing
@@ -17,7 +18,8 @@ def is_matrix(table: Any) -> bool:
     """Whether an input is an adjacency or membership matrix, and not rows of pairs."""
     if isinstance(table, pd.DataFrame):
         labelled = not pd.api.types.is_numeric_dtype(table.index)
-        return labelled and not table.empty and all(t.kind in "biuf" for t in table.dtypes)
+        numeric = not table.empty and all(dtype.kind in "biuf" for dtype in table.dtypes)
+        return labelled and numeric and "source" not in table
     return sparse.issparse(table)
 
 
@@ -34,7 +36,7 @@ def to_listing(table: Any, ends: EndNames, source: Column, target: Column, reade
     if is_graph(table):
         return _from_edges(table.edges(data=True))
     if isinstance(table, Mapping):
-        if find_ends([str(key) for key in table], ends, source, target, "the table") is None:
+        if not _holds_columns(table, ends, source, target):
             return _from_members(table)
         table = _columns_to_frame(table)
     elif hasattr(table, "to_pandas"):
@@ -104,6 +106,26 @@ def _from_frame(frame: pd.DataFrame, ends: EndNames, source: Column, target: Col
     return Listing(frame[list(names)].rename(columns=names))
 
 
+def _holds_columns(
+    table: Mapping[Any, Any], ends: EndNames, source: Column, target: Column
+) -> bool:
+    """Whether a dict's keys name columns, and not nodes or sets."""
+    keys = [str(key) for key in table]
+    names = set(map(name_key, keys))
+    if source is not None or target is not None or {"source", "target"} <= names:
+        return True
+    lists = [values for values in table.values() if isinstance(values, Collection)]
+    members = (str(member) for values in lists for member in values)
+    if len(set(map(len, lists))) != 1 or not set(keys).isdisjoint(members):
+        return False
+    if any(names >= set(map(name_key, pair)) for pair in ends):
+        raise ValueError(
+            f"The keys {keys[:6]} could name columns or the first member of each pair. Pass "
+            "columns as a DataFrame, and pairs as a list of tuples."
+        )
+    return False
+
+
 def _columns_to_frame(columns: Mapping[Any, Any]) -> pd.DataFrame:
     lengths = {name: len(v) for name, v in columns.items() if pd.api.types.is_list_like(v)}
     if len(set(lengths.values())) != 1:
@@ -117,7 +139,8 @@ def _columns_to_frame(columns: Mapping[Any, Any]) -> pd.DataFrame:
 def _from_records(
     table: Any, ends: EndNames, source: Column, target: Column, reader: str
 ) -> Listing:
-    if isinstance(table, np.ndarray) and table.dtype.kind in "biuf" and table.shape[1:] != (2,):
+    numbers = isinstance(table, np.ndarray) and table.dtype.kind in "biuf"
+    if numbers and (table.shape[1:] != (2,) or len(table) == 2):
         raise TypeError(
             f"An array of shape {table.shape} could be pairs or a matrix. Pass a matrix as "
             "scipy.sparse.csr_array(array), and annotated pairs as a DataFrame."
@@ -154,6 +177,12 @@ def _from_members(members: Mapping[Any, Any]) -> Listing:
             items = sorted(items, key=str) if isinstance(items, set | frozenset) else items
             items = np.asarray(items) if hasattr(items, "__array__") else items
             edges += [(name, item, None) for item in items]
+    for name, item, _ in edges:
+        if isinstance(item, tuple | list | bool) or (isinstance(item, float) and item % 1 > 0):
+            raise ValueError(
+                f"{name!r} maps to {item!r}, which is not a name. Give weights as "
+                "{name: {member: weight}}, or name two columns 'source' and 'target'."
+            )
     listing = _from_edges(edges)
     listing.sources = as_identifiers(list(members), "The dict")
     return listing

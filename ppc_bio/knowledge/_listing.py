@@ -55,6 +55,13 @@ class Ends(NamedTuple):
     annotations: pd.DataFrame
     notes: list[str]
 
+    def where(self, keep: np.ndarray, notes: list[str]) -> "Ends":
+        """The rows under a mask, with further notes."""
+        if keep.all():
+            return self._replace(notes=self.notes + notes)
+        source, target = self.source.take(keep), self.target.take(keep)
+        return Ends(source, target, self.annotations[keep], self.notes + notes)
+
 
 def usable_rows(listing: Listing, sources_are_genes: bool = True) -> Ends:
     """The rows of a listing in which both ends have an undamaged identifier."""
@@ -64,11 +71,14 @@ def usable_rows(listing: Listing, sources_are_genes: bool = True) -> Ends:
     keep, damaged = ~blank, dict[str, None]()
     for side in (source, target) if sources_are_genes else (target,):
         is_damaged = np.array([*map(is_spreadsheet_damage, side.names), False])
-        damaged |= dict.fromkeys(side.names[at] for at in np.flatnonzero(is_damaged))
+        if not is_damaged.any():
+            continue
+        damaged |= dict.fromkeys(
+            side.names[at] for at in pd.unique(side.index[is_damaged[side.index]])
+        )
         keep &= ~is_damaged[side.index]
     places = (f"{listing.unit} {label}" for label in rows.index[blank])
     notes = [
-        *listing.notes,
         *note("Dropped {} with an empty identifier", blank.sum(), "row", places),
         *note(
             "Dropped {} that a spreadsheet turned into a date, a number or an error; "
@@ -78,5 +88,5 @@ def usable_rows(listing: Listing, sources_are_genes: bool = True) -> Ends:
             damaged,
         ),
     ]
-    annotations = rows.drop(columns=["source", "target"])[keep]
-    return Ends(source.take(keep), target.take(keep), annotations, notes)
+    annotations = rows.drop(columns=["source", "target"])
+    return Ends(source, target, annotations, listing.notes).where(keep, notes)

@@ -35,14 +35,20 @@ def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> Merged:
     `first` and `repeats` are positions of rows, and `conflicts` those of the first rows of
     pairs listed with opposite signs.
     """
-    group, _ = pd.factorize(keys)
-    is_first = np.diff(np.maximum.accumulate(group), prepend=-1) > 0
+    # Sorting is several times faster than grouping, and most tables repeat nothing.
+    if np.diff(np.sort(keys)).all():
+        rows = np.arange(len(keys))
+        return Merged(rows, rows[:0], annotations.reset_index(drop=True), rows[:0], [])
+    earliest = _earliest_rows(keys)
+    is_first = earliest == np.arange(len(keys))
+    group = (np.cumsum(is_first) - 1)[earliest]
     first, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
+    annotations = annotations.reset_index(drop=True)
     merged = annotations.iloc[first].reset_index(drop=True)
     rules: dict[str, list[str]] = {}
     conflicted = np.zeros(len(first), bool)
     for name, column in annotations.items():
-        differing = _differing(column, repeats, first[group[repeats]])
+        differing = _differing(column, repeats, earliest[repeats])
         if not len(differing):
             continue
         rows = np.isin(group, group[differing])
@@ -55,6 +61,15 @@ def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> Merged:
     kept = "; ".join(f"{rule} for {examples(names)}" for rule, names in rules.items())
     notes = [f"Where merged rows differed, kept {kept}."] if rules else []
     return Merged(first, repeats, merged, first[conflicted], notes)
+
+
+def _earliest_rows(keys: np.ndarray) -> np.ndarray:
+    """For each row, the first row with its key."""
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    earliest = np.empty_like(order)
+    earliest[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(keys)))
+    return earliest
 
 
 def _differing(column: pd.Series, repeats: np.ndarray, firsts: np.ndarray) -> np.ndarray:

@@ -152,8 +152,6 @@ def _among_shared_nodes(ends: Ends, listing: Listing) -> Ends:
 
 
 def _without_loops(ends: Ends) -> Ends:
-    source, target, annotations, notes = ends
-    keep = source.index != target.index
-    looped = [source.names[at] for at in pd.unique(source.index[~keep])]
-    notes = notes + note("Dropped {}", len(looped), "self-loop", looped)
-    return Ends(source.take(keep), target.take(keep), annotations[keep], notes)
+    keep = ends.source.index != ends.target.index
+    looped = [ends.source.names[at] for at in pd.unique(ends.source.index[~keep])]
+    return ends.where(keep, note("Dropped {}", len(looped), "self-loop", looped))

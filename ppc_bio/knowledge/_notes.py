@@ -24,6 +24,10 @@ def note(template: str, count: int, noun: str, items: Iterable[object] = ()) -> 
     return [f"{sentence} ({shown})." if shown else f"{sentence}."]
 
 
+def titles_note(titles: Sequence[str]) -> list[str]:
+    return note("Skipped {} above the table", len(titles), "line", titles)
+
+
 def describe(headline: str, notes: Sequence[str]) -> str:
     """The printed form of an object, with its notes."""
     return "\n  ".join([headline, *notes])

@@ -1,27 +1,12 @@
 """Gene sets from GMT, GMX and long tables."""
 
-import re
-from collections.abc import Iterator
-from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from .._tables import COMMENT, FilePath, Row, checked_text, format_suffix, read_rows, read_table
-from ._columns import SET_ENDS, Column, find_ends, known_names
+from .._tables import FilePath, Grid, format_suffix, read_grid, read_table
+from ._columns import SET_ENDS, Column, known_names
 from ._file_listing import table_listing
 from ._gene_sets import GeneSets
-from ._listing import Listing
-from ._notes import note
-
-_WEIGHTED = re.compile(r"(.+),\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
-
-
-class _Entry(NamedTuple):
-    place: str
-    name: str
-    members: list[str]
+from ._gmt import gmt_listing, gmx_listing, recognise_format
 
 
 def read_gene_sets(
@@ -66,11 +51,12 @@ def read_gene_sets(
         raise ValueError(f"format must be 'gmt', 'gmx' or 'long', not {format!r}.")
     if source is not None or target is not None:
         format = "long"
+
+    def grid(top_only: bool = False) -> Grid:
+        return read_grid(path, (";", ","), encoding=encoding, sheet=sheet, top_only=top_only)
+
     format = format or {".gmt": "gmt", ".gmx": "gmx"}.get(format_suffix(path))
-    if format != "long":
-        name, rows = read_rows(path, (";", ","), encoding=encoding, sheet=sheet)
-        rows = [row for row in rows if not _is_comment(row)]
-        format = format or _recognise(name, rows)
+    format = format or recognise_format(grid(top_only=True))
     if format == "long":
         known = known_names(SET_ENDS, source, target)
         table = read_table(
@@ -78,105 +64,5 @@ def read_gene_sets(
         )
         listing = table_listing(table, SET_ENDS, source, target, wanted=("weight", "mor"))
     else:
-        entries, notes = _gmt_entries(name, rows) if format == "gmt" else _gmx_entries(name, rows)
-        listing = _listing(name, entries, notes)
+        listing = gmt_listing(grid()) if format == "gmt" else gmx_listing(grid())
     return GeneSets(listing, genes, min_size)
-
-
-def _is_comment(row: Row) -> bool:
-    return bool(COMMENT.match(row.cells[0])) and len(row.cells) < 3
-
-
-def _recognise(name: str, rows: list[Row]) -> str:
-    """The format of a file whose name does not give it."""
-    for row in rows[:50]:
-        if len(row.cells) < 50 and find_ends(list(set(row.cells)), SET_ENDS, None, None, name):
-            return "long"
-    sets = [row.cells for row in rows if len(row.cells) > 2]
-    # Only a GMT's description tells it from a GMX or a long table of unknown columns.
-    if sets and all(_is_description(cells) for cells in sets):
-        return "gmt"
-    if len(sets) > 1 and all(
-        _is_description([a, b]) for a, b in zip_longest(*sets[:2], fillvalue="")
-    ):
-        return "gmx"
-    raise ValueError(
-        f"Cannot tell the format of {name}, which starts with "
-        f"{rows[0].cells[:6] if rows else 'comments alone'}. For a row per set (name, "
-        "description, genes) pass format='gmt'; for a column per set, format='gmx'; for a row "
-        "per member, name the columns with source= and target=."
-    )
-
-
-def _is_description(cells: list[str]) -> bool:
-    return bool(re.match(r"(?i)$|na$|https?:|R-[A-Z]{3}-\d|GO:\d|\S+ \S", cells[1])) or (
-        cells[1] == cells[0]
-    )
-
-
-def _gmt_entries(name: str, rows: list[Row]) -> tuple[list[_Entry], list[str]]:
-    if not any(len(row.cells) > 2 for row in rows):
-        raise ValueError(
-            f"No line of {name} holds a name, a description and genes separated by tabs, "
-            "as the lines of a GMT file do."
-        )
-    return [_Entry(f"line {line}", cells[0], cells[2:]) for line, cells in rows], []
-
-
-def _gmx_entries(name: str, rows: list[Row]) -> tuple[list[_Entry], list[str]]:
-    width = max((len(row.cells) for row in rows), default=0)
-    start = next((at for at, row in enumerate(rows) if len(row.cells) == width), 0)
-    if len(rows) < start + 2 or any(len(row.cells) > 2 for row in rows[:start]):
-        raise ValueError(
-            f"{name} is not a GMX file, which has a row that names every set, a row of "
-            "descriptions, and then the genes of each set in its column."
-        )
-    header = rows[start]
-    entries = [_Entry(f"column {at}", title, []) for at, title in enumerate(header.cells, 1)]
-    # The row of descriptions may be empty, so it is known by its line and not by its position.
-    for row in (row for row in rows if row.line > header.line + 1):
-        for entry, member in zip(entries, row.cells, strict=False):
-            entry.members.append(member)
-    titles = [row.cells[0] for row in rows[:start]]
-    return entries, note("Skipped {} above the table", len(titles), "line", titles)
-
-
-def _listing(name: str, entries: list[_Entry], notes: list[str]) -> Listing:
-    sets: dict[str, _Entry] = {}
-    repeated = []
-    for entry in _checked(name, entries):
-        first = sets.setdefault(entry.name, entry)
-        if first is entry:
-            continue
-        if set(first.members) != set(entry.members):
-            raise ValueError(
-                f"{name} defines the set {entry.name!r} twice with different genes, on "
-                f"{first.place} and {entry.place}. Rename or remove one."
-            )
-        repeated.append(entry.name)
-    members = [member for entry in sets.values() for member in entry.members]
-    owners = np.repeat(np.arange(len(sets)), [len(entry.members) for entry in sets.values()])
-    rows = pd.DataFrame(
-        {"source": pd.Categorical.from_codes(owners, list(sets)), **_weighed(members)}
-    )
-    notes = notes + note("Merged {} listed twice", len(repeated), "set", repeated)
-    return Listing(rows, sources=list(sets), notes=notes)
-
-
-def _checked(name: str, entries: list[_Entry]) -> Iterator[_Entry]:
-    for place, title, members in entries:
-        members = list(filter(None, members))
-        if not "".join([title, *members]).isascii():
-            title, *members = (checked_text(t, f"{place} of {name}") for t in [title, *members])
-        if members and not title:
-            raise ValueError(f"The set on {place} of {name} has genes but no name. Give it one.")
-        if title:
-            yield _Entry(place, title, members)
-
-
-def _weighed(members: list[str]) -> dict[str, Any]:
-    """The members, with their weights apart if every one ends in a comma and a number."""
-    if not members or not all(map(_WEIGHTED.fullmatch, members)):
-        return {"target": pd.Series(members, dtype=object)}
-    genes, _, weights = zip(*(member.rpartition(",") for member in members), strict=True)
-    return {"target": pd.Series(genes, dtype=object), "weight": np.array(weights, float)}

@@ -5,14 +5,21 @@ from itertools import chain
 from numbers import Real
 from typing import Any
 
-from .._tables import FilePath, Table, format_suffix, read_chunks
+from .._tables import FilePath, Grid, Table, format_suffix, read_chunks, read_grid
 from ._columns import PAIR_ENDS, Column, known_names
 from ._cross_layer import CrossLayer
-from ._databases import fill_biogrid_gaps, filter_by_score, separate_organisms, weigh_mirna_evidence
+from ._databases import (
+    fill_biogrid_gaps,
+    filter_by_score,
+    separate_organisms,
+    string_screen,
+    weigh_mirna_evidence,
+)
 from ._file_listing import end_columns, table_listing
-from ._headerless import looks_like_sif, name_columns, read_sif
+from ._headerless import name_columns
 from ._listing import Listing
 from ._network import Network
+from ._sif import SIF_SEPARATORS, looks_like_sif, sif_table
 
 
 def read_network(
@@ -115,7 +122,7 @@ def _read(
 ) -> Listing:
     if min_score is not None and not (isinstance(min_score, Real) and min_score == min_score):
         raise TypeError(f"min_score must be a number, such as 0.4, not {min_score!r}.")
-    chunks, nodes = _open(path, source, target, encoding, decimal, sheet)
+    chunks, nodes = _open(path, source, target, min_score, encoding, decimal, sheet)
     first = next(chunks)
     ends = end_columns(first, PAIR_ENDS, source, target)
     table, scores, notes = filter_by_score(chain([first], chunks), min_score)
@@ -123,7 +130,7 @@ def _read(
     listing.sources, listing.notes = nodes, listing.notes + notes
     if scores is not None:
         listing.rows["score"] = scores
-    separate_organisms(listing, organism, table.name)
+    separate_organisms(listing, organism, table)
     weigh_mirna_evidence(listing, table.name)
     return listing
 
@@ -132,22 +139,27 @@ def _open(
     path: FilePath,
     source: Column,
     target: Column,
+    min_score: float | None,
     encoding: str | None,
     decimal: str | None,
     sheet: str | None,
 ) -> tuple[Iterator[Table], list[str]]:
     """The chunks of a file, with named columns if its format is known, and any listed nodes."""
+
+    def grid(top_only: bool = False) -> Grid:
+        return read_grid(path, SIF_SEPARATORS, encoding=encoding, sheet=sheet, top_only=top_only)
+
     by_hand = source is not None or target is not None
     if by_hand or format_suffix(path) != ".sif":
-        known = known_names(PAIR_ENDS, source, target)
+        known, screen = known_names(PAIR_ENDS, source, target), string_screen(min_score)
         chunks = read_chunks(
-            path, known, min_known=2, encoding=encoding, decimal=decimal, sheet=sheet
+            path, known, min_known=2, encoding=encoding, decimal=decimal, sheet=sheet, screen=screen
         )
-        first = next(chunks)
-        if by_hand or first.has_header or not len(first):
-            return chain([first], chunks), []
-        if not looks_like_sif(first):
-            named = name_columns(first)
-            return chain([named], (chunk.renamed(named.columns) for chunk in chunks)), []
-    table, nodes = read_sif(path, encoding, sheet)
+        columns = next(chunks)
+        if by_hand or columns.has_header:
+            return chain([next(chunks, columns)], chunks), []
+        if not looks_like_sif(grid(top_only=True)):
+            first = name_columns(next(chunks, columns))
+            return chain([first], (chunk.renamed(first.columns) for chunk in chunks)), []
+    table, nodes = sif_table(grid())
     return iter([table]), nodes

@@ -1,0 +1,132 @@
+"""GMT files, with a row for each gene set, and GMX files, with a column for each."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from .._tables import Grid, Row, name_key
+from ._columns import SET_ENDS
+from ._identifiers import identifier
+from ._listing import Listing
+from ._notes import note, titles_note
+
+_WEIGHTED = re.compile(r"(.+),\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
+_DESCRIPTION = re.compile(r"(?i)$|na$|https?:|R-[A-Z]{3}-\d|GO:\d|\S+ \S")
+
+
+def recognise_format(grid: Grid) -> str:
+    """The format of a file whose name does not give it, from its first rows."""
+    top = grid.top_rows(100)
+    for row in top:
+        keys = set(map(name_key, row.cells[:100]))
+        # Members of a set may be called TF or SET, so a header must also be as wide as its rows.
+        widest = (
+            all(len(other.cells) <= len(row.cells) for other in top) and "" not in row.cells[1:2]
+        )
+        if widest and any(keys >= set(map(name_key, names)) for names in SET_ENDS):
+            return "long"
+    rows = [row.cells for row in top if len(row.cells) > 2]
+    widths = [len(cells) for cells in rows]
+    if rows and all(_describes(*cells[:2]) for cells in rows):
+        return "gmt"
+    header = [row.cells for row in top if len(row.cells) > 1][:2]
+    if len(header) == 2 and all(map(_describes, *header)):
+        return "gmx"
+    # The rows of a GMX file never grow, and those of a long table vary little.
+    if len(set(widths)) > 2 and widths != sorted(widths, reverse=True):
+        return "gmt"
+    raise ValueError(
+        f"Cannot tell the format of {grid.name}, which starts with "
+        f"{top[0].cells[:6] if top else 'empty cells'}. For a row per set (name, description, "
+        "genes) pass format='gmt'; for a column per set, format='gmx'; for a row per member, "
+        "name the columns with source= and target=."
+    )
+
+
+def _describes(name: str, text: str) -> bool:
+    return text == name or _DESCRIPTION.match(text) is not None
+
+
+def gmt_listing(grid: Grid) -> Listing:
+    """The members of a GMT file. A line that starts with "#" is a comment unless it has genes."""
+    ends = grid.row_ends()
+    if not (ends.column >= 2).any():
+        raise ValueError(
+            f"No line of {grid.name} holds a name, a description and genes separated by tabs, "
+            "as the lines of a GMT file do."
+        )
+    grid = grid.without_lines(np.intersect1d(grid.comment_lines(), ends.line[ends.column < 2]))
+    names, members = grid.take(grid.column == 0), grid.take(grid.column >= 2)
+    return _listing(names, names.line, members, members.line, "line")
+
+
+def gmx_listing(grid: Grid) -> Listing:
+    """The members of a GMX file."""
+    top = grid.without_lines(grid.comment_lines()).top_rows(100)
+    width = max((len(row.cells) for row in top), default=0)
+    start = next((at for at, row in enumerate(top) if len(row.cells) >= min(width, 3)), 0)
+    if len(top) < start + 2:
+        raise ValueError(
+            f"{grid.name} is not a GMX file, which has a row that names the sets, a row of "
+            "descriptions, and then the genes of each set in its column."
+        )
+    names = grid.take(grid.line == top[start].line)
+    members = grid.take(grid.line > _description_line(*top[start : start + 2]))
+    listing = _listing(names, names.column + 1, members, members.column + 1, "column")
+    listing.notes += titles_note([row.cells[0] for row in top[:start]])
+    return listing
+
+
+def _description_line(header: Row, following: Row) -> int:
+    """An empty line after a GMX header is either its descriptions or a gap before them."""
+    return (
+        following.line if all(map(_describes, header.cells, following.cells)) else header.line + 1
+    )
+
+
+def _listing(
+    names: Grid, places: np.ndarray, members: Grid, member_places: np.ndarray, unit: str
+) -> Listing:
+    """The members, each in the set whose name is at the same place: a line or a column."""
+    owner = pd.Index(places).get_indexer(member_places)
+    for place in member_places[owner < 0][:1]:
+        raise ValueError(f"The set on {unit} {place} of {names.name} has no name. Give it one.")
+    titles = pd.Series(map(identifier, names.text()), dtype=object)
+    set_codes, distinct = pd.factorize(titles)
+    again = titles.duplicated().to_numpy()
+    if again.any():
+        _check_repeats_agree(
+            titles, members.code, owner, [f"{unit} {p}" for p in places], names.name
+        )
+        members, owner = members.take(~again[owner]), owner[~again[owner]]
+    rows = _with_weights(members.text())
+    rows["source"] = pd.Categorical.from_codes(set_codes[owner], distinct)
+    notes = note("Merged {} listed twice", again.sum(), "set", titles[again])
+    return Listing(rows, sources=list(distinct), notes=notes)
+
+
+def _check_repeats_agree(
+    titles: pd.Series, codes: np.ndarray, owner: np.ndarray, places: list[str], name: str
+) -> None:
+    order = np.argsort(owner, kind="stable")
+    members = np.split(codes[order], np.searchsorted(owner[order], np.arange(1, len(titles))))
+    first: dict[str, int] = {}
+    for at, title in enumerate(titles):
+        earlier = first.setdefault(title, at)
+        if earlier != at and set(members[earlier]) != set(members[at]):
+            raise ValueError(
+                f"{name} defines the set {title!r} twice with different genes, on "
+                f"{places[earlier]} and {places[at]}. Rename or remove one."
+            )
+
+
+def _with_weights(members: pd.Categorical) -> pd.DataFrame:
+    """The members, with their weights apart if every one ends in a comma and a number."""
+    used = np.bincount(members.codes, minlength=len(members.categories)) > 0
+    words, codes = members.categories[used], (np.cumsum(used) - 1)[members.codes]
+    if not len(words) or not all(map(_WEIGHTED.fullmatch, words)):
+        return pd.DataFrame({"target": pd.Categorical.from_codes(codes, words)})
+    genes, _, weights = zip(*(word.rpartition(",") for word in words), strict=True)
+    target = pd.Categorical(genes)[codes]
+    return pd.DataFrame({"target": target, "weight": np.array(weights, float)[codes]})
