@@ -50,6 +50,7 @@ def assemble(tally: Tally, provenance: Provenance) -> Results:
     run = {
         "draws": sums.draws,
         "requested": assessor.requested,
+        "flagged": assessor.budget.flagged,
         "seed": provenance.seed,
         "versions": _versions(),
         "potentials": provenance.potentials,
@@ -212,8 +213,8 @@ def _coverage_notes(assessor: Assessor) -> Iterator[str]:
         times = check.judge.times
         if check.judge.misses_ends:
             yield (
-                f"The check on {check.name} covers times {times[0]:g} to {times[-1]:g}, the outputs "
-                "inside its slice. Add the slice's ends to times= to cover all of it."
+                f"The check on {check.name} covers times {times[0]:g} to {times[-1]:g}, the "
+                "outputs inside its slice. Add the slice's ends to times= to cover all of it."
             )
         if len(times) > 1 and check.rtol and not check.sees_between:
             yield (

@@ -59,7 +59,7 @@ class Count:
 def percent(share: float) -> str:
     """A share to three figures, never rounded to 0% or 100% unless it is."""
     if 0.9995 <= share < 1:
-        return f"{100 * share:.{math.ceil(-math.log10(1 - share)) - 1}f}%"
+        return f"{100 * share:.{1 + math.ceil(-math.log10(1 - share))}g}%"
     if 0 < share < 1e-6:
         return f"{100 * share:.{1 - math.floor(math.log10(100 * share))}f}%"
     return f"{100 * share:.3g}%"
