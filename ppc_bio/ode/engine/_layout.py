@@ -4,11 +4,8 @@ The stepper solves `LANES` jobs side by side, a job being one unit of one draw. 
 here, so a call can return at any step and the next one carries on.
 """
 
-import hashlib
 from enum import Enum, auto
-from functools import cache
 from itertools import accumulate
-from pathlib import Path
 
 LANES = 8
 ROW_BYTES = 8 * LANES
@@ -112,7 +109,7 @@ FIELDS = {
     **_fields(Kind.LANE_FLOAT, "goal length elapsed pace switch_slope next_slot cutoff"),
     **_fields(Kind.LANE_INT, "stretch_row"),
     # Its choice of steps and of method.
-    **_fields(Kind.LANE_FLAG, "stiff rejected undefined opening"),
+    **_fields(Kind.LANE_FLAG, "stiff rejected undefined opening strayed"),
     **_fields(
         Kind.LANE_FLOAT, "step proposal opening_step stiffness overall votes patience stalls"
     ),
@@ -138,10 +135,3 @@ def place_rows(rows: dict[str, int]) -> tuple[dict[str, int], int]:
     *starts, size = accumulate((count * LANES for count in rows.values()), initial=first)
     places = zip(rows, starts, strict=True)
     return {name: start + LANES * (name in POINTS) for name, start in places}, size
-
-
-@cache
-def source_digest() -> str:
-    """Identifies the engine's source, so that no cache outlives a change to any file of it."""
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

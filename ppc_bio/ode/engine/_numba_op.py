@@ -27,7 +27,7 @@ _linked: dict[str, Plan] = {}
 
 def _runner(symbol: str, plan: Plan) -> Any:
     """`Plan.run` for compiled code, on zeroed memory and results that the caller has made."""
-    word = ir.IntType(64)
+    word, byte = ir.IntType(64), ir.IntType(8)
 
     def build(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
         def address(kind: types.Array, array: ir.Value) -> ir.Value:
@@ -53,12 +53,12 @@ def _runner(symbol: str, plan: Plan) -> Any:
         for name, value in call.items():
             builder.store(value, builder.gep(block, [word(WORD[name])]))
         resume = builder.load(builder.gep(block, [word(WORD["resume"])]))
-        resume = builder.inttoptr(resume, ir.FunctionType(word, [block.type]).as_pointer())
+        resume = builder.inttoptr(resume, ir.FunctionType(byte, [block.type]).as_pointer())
         again, done = builder.append_basic_block(), builder.append_basic_block()
         builder.branch(again)
         builder.position_at_end(again)
         builder.cbranch(
-            builder.icmp_signed("==", builder.call(resume, [block]), word(0)), again, done
+            builder.icmp_signed("==", builder.call(resume, [block]), byte(0)), again, done
         )
         builder.position_at_end(done)
 

@@ -11,7 +11,7 @@ import numpy as np
 from ._compiler._program import load_program
 from ._layout import FIELDS, HEADER_WORDS, LANES, ROW_BYTES, WORD, Kind, all_rows, place_rows
 from ._schedule import Action, Schedule
-from ._stepper._entry import stepper
+from ._stepper import load_stepper
 from ._system import Solution, System
 from ._tolerance import Tolerance
 
@@ -21,7 +21,7 @@ _SUMMARIES = {"time_of_max", "auc", "first_negative"}
 _EXTREMES = {"low", "high"}
 # About a twentieth of a second of steps, in rows touched, between looks for Ctrl-C.
 _WORK_PER_CALL = 1_000_000
-_RESUME = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+_RESUME = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
 
 
 def result_shapes(system: System, schedule: Schedule) -> dict[str, tuple[int, ...]]:
@@ -71,7 +71,7 @@ class Plan:
         monitoring = bool(written & (_EXTREMES | _SUMMARIES))
         own = {
             **_schedule_settings(schedule),
-            **tolerance.settings(n, copies),
+            **tolerance.settings(settings["regrows"], copies),
             "n": n * copies,
             "n_directions": len(directions) or 1,
             "directions": directions or (-1,),
@@ -94,10 +94,10 @@ class Plan:
         places, self.words = place_rows(rows)
         self._tables: list[np.ndarray] = []
         self.header = np.zeros(HEADER_WORDS, np.int64)
-        for name, value in {**settings, **own, **places, "resume": stepper().address}.items():
+        for name, value in {**settings, **own, **places, **load_stepper().settings}.items():
             if name in FIELDS:
                 self.header[WORD[name]] = self._word(FIELDS[name], value)
-        self._resume = _RESUME(stepper().address)
+        self._resume = _RESUME(load_stepper().settings["resume"])
         self._identity = (self._program.key, self.shapes, self.words, own)
 
     def _word(self, kind: Kind, value: Any) -> int:

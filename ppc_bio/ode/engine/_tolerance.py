@@ -10,10 +10,11 @@ MAX_STEPS = 50_000
 TIGHTEST_RTOL = 1e-13
 # Without atol, a state keeps its relative accuracy down to this share of its largest value so far.
 _FLOOR = 1e-6
+_REGROWTH_FLOOR = 1e-250
 # While it rises from nothing, it does so down to this share of the largest state.
 _NEWBORN_SHARE = 1e-6
 # Slopes matter only in proportion to their largest value.
-_SLOPE_FLOOR = 1e-1
+_SLOPE_FLOOR = 1e-3
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,15 @@ class Tolerance:
         atol = None if self.atol is None else tuple(each / 1000 for each in self.atol)
         return Tolerance(max(self.rtol / 1000, TIGHTEST_RTOL), atol, 10 * self.max_steps)
 
-    def settings(self, n_states: int, copies: int) -> dict[str, Any]:
+    def settings(self, regrows: list[bool], copies: int) -> dict[str, Any]:
         """The stepper's fields. A state whose atol is 0 is scaled as if it had none."""
-        atol = np.zeros(n_states) if self.atol is None else np.array(self.atol)
-        slopes = n_states * (copies - 1)
+        atol = np.zeros(len(regrows)) if self.atol is None else np.array(self.atol)
+        slopes = len(regrows) * (copies - 1)
+        floor = np.where(atol > 0, 0, np.where(regrows, _REGROWTH_FLOOR, _FLOOR))
         return {
             "rtol": self.rtol,
             "max_steps": self.max_steps,
             "atol": np.concatenate([atol, np.zeros(slopes)]),
-            "floor": np.concatenate([np.where(atol > 0, 0, _FLOOR), np.full(slopes, _SLOPE_FLOOR)]),
+            "floor": np.concatenate([floor, np.full(slopes, _SLOPE_FLOOR)]),
             "newborn_share": 0.0 if atol.all() and not slopes else _NEWBORN_SHARE,
         }

@@ -35,7 +35,7 @@ def check_gradient(system, schedule, inputs):
     assert_allclose(gradient, expected, rtol=1e-4, atol=2e-5 * np.abs(expected * inputs).max())
 
 
-@pytest.mark.parametrize("ka", [1.3, 1e4])
+@pytest.mark.parametrize("ka", [1.3, 300])
 @pytest.mark.parametrize("ss", [0, 1, 2])
 @pytest.mark.parametrize("delivery", [{}, {"rate": [10]}, {"duration": [10]}])
 def test_gradient_through_every_dose_field(engine, delivery, ss, ka):

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from itertools import accumulate
 
 from .._layout import LANES, context_rows
+from .._native import PREFIX
 from ._elementary import vectorised
 from ._expression import Node, Reads, ancestors, rewrite
 
@@ -50,8 +51,8 @@ def emit(functions: Mapping[str, list[Node]], sizes: tuple[int, int]) -> tuple[s
             writer.store(node, "%context", row)
         body, arguments = "\n".join(writer.lines), "ptr %point, ptr %context, ptr %results"
         if (twin := bodies.setdefault(body, name)) != name:
-            body = f"tail call void @ppc_{twin}({arguments})"
-        definitions.append(f"define void @ppc_{name}({arguments}) #0 {{\n{body}\nret void\n}}")
+            body = f"tail call void @{PREFIX}{twin}({arguments})"
+        definitions.append(f"define void @{PREFIX}{name}({arguments}) #0 {{\n{body}\nret void\n}}")
     attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{64 * LANES}" }}'
     return "\n".join([*definitions, *declarations, attributes]), len(prepared)
 

@@ -1,23 +1,16 @@
 """Everything the stepper evaluates, derived from a system's expressions."""
 
-from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
+from typing import Any
 
 from .._system import System
 from ._calculus import Blur, along, differentiate, guard_domains
 from ._expression import Graph, Node, Reads, listing
+from ._regrowth import regrowing
 from ._sparsity import Factorisation, accumulators
 from ._switches import Switches
 from ._translate import translate
-
-
-@dataclass(frozen=True)
-class Derived:
-    """The results of each function that `Work` calls, and its settings and tables, by name."""
-
-    functions: dict[str, list[Node]]
-    settings: dict[str, int | list[int]]
 
 
 class Equations:
@@ -39,8 +32,11 @@ class Equations:
         self._starts = list(accumulate(map(len, system.assignments), initial=0))
         self.text = repr((n, q, len(system.params), self._targets, self._starts, listing(roots)))
 
-    def derive(self, tangent: bool) -> Derived:
-        """With `tangent`, every list of states, parameters or results is followed by its slopes."""
+    def derive(self, tangent: bool) -> tuple[dict[str, list[Node]], dict[str, Any]]:
+        """The results of each function that the stepper calls, and its settings, by name.
+
+        With `tangent`, every list of states, parameters or results is followed by its slopes.
+        """
         n, copies = len(self._states), 1 + tangent
         states = self._inputs("state", n * copies, Reads.STATES)
         params = self._inputs("params", len(self._params) * copies, Reads.PARAMS)
@@ -63,7 +59,8 @@ class Equations:
         switches = Switches(self._time, probe)
         rates, outputs = switches.hold(self._rates), switches.hold(self._outputs)
         lenient = infused(guard_domains(rates, None))
-        jacobian, drift, lu = self._linearise(lenient, states)
+        jacobian = self._jacobian(lenient, states)
+        lu = Factorisation(list(jacobian))
         clock_slope = self._graph.input("clock_slope", 0, Reads.STEPPER)
         functions = {
             "prepare": extended([switches.next()]),
@@ -71,7 +68,7 @@ class Equations:
             "audit": [*infused(guard_domains(rates, blur)), self._stiffness(jacobian[:n])],
             "linearise": [
                 *(self._graph.constant(jacobian[i].get(j, 0)) for i, j in lu.entries),
-                *drift,
+                *along(lenient, {self._time: 1}),
             ],
             "exact_outputs": extended(guard_domains(self._outputs, blur)),
             "blur_outputs": [blur.of(output) for output in guard_domains(outputs, blur)],
@@ -81,7 +78,7 @@ class Equations:
             functions["outputs"] = guard_domains(outputs, blur)
             functions["exact_rates"] = infused(guard_domains(self._rates, None))
             functions["blur_rates"] = [blur.of(rate) for rate in guard_domains(rates, None)]
-        settings: dict[str, int | list[int]] = {
+        settings = {
             "n_states": n,
             "n_params": len(self._params),
             "n_outputs": len(outputs),
@@ -92,32 +89,33 @@ class Equations:
             "forced": any(root.reads & Reads.TIME for root in rates + outputs),
             "assignment_start": self._starts,
             "assignment_target": self._targets,
+            "regrows": regrowing(
+                self._states, self._rates, self._jacobian(self._rates, self._states)
+            ),
             "accumulates": list(accumulators(self._states, self._rates)) * copies,
             **{name: getattr(lu, name) for name in _LU_TABLES},
         }
-        return Derived(functions, settings)
+        return functions, settings
 
     def _inputs(self, group: str, count: int, reads: Reads) -> list[Node]:
         return [self._graph.input(group, position, reads) for position in range(count)]
 
-    def _linearise(
-        self, rates: list[Node], states: list[Node]
-    ) -> tuple[list[dict[int, Node]], list[Node], Factorisation]:
+    def _jacobian(self, rates: list[Node], states: list[Node]) -> list[dict[int, Node]]:
         seeds = {state: {j: self._graph.constant(1)} for j, state in enumerate(states)}
-        jacobian = [dict(row) for row in differentiate(rates, seeds)]
-        return jacobian, along(rates, {self._time: 1}), Factorisation(list(jacobian))
+        return [dict(row) for row in differentiate(rates, seeds)]
 
     def _stiffness(self, jacobian: list[dict[int, Node]]) -> Node:
-        """The fastest rate of any one state or any pair, which no change of units alters."""
-        squares = [
-            abs(entry * jacobian[j][i])
-            for i, row in enumerate(jacobian)
-            for j, entry in row.items()
-            if j <= i and i in jacobian[j]
-        ]
-        # Parameters first, so that their part is computed once.
-        squares.sort(key=lambda square: square.reads)
-        return reduce(lambda a, b: (b > a).select(b, a), squares, self._graph.constant(0)) ** 0.5
+        """The fastest rate of any state and its partners, which no change of units alters."""
+        zero, squares = self._graph.constant(0), []
+        for i, row in enumerate(jacobian):
+            loops = [abs(entry * jacobian[j][i]) for j, entry in row.items() if i in jacobian[j]]
+            squares.append(sum(sorted(loops, key=_reads), zero))
+        return reduce(lambda a, b: (b > a).select(b, a), sorted(squares, key=_reads), zero) ** 0.5
+
+
+def _reads(node: Node) -> int:
+    """Sorts what depends on parameters alone to the front, where it is computed once."""
+    return node.reads
 
 
 _LU_TABLES = ("order", "rank", "row_start", "diagonal", "column")

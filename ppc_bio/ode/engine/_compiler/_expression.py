@@ -3,8 +3,10 @@
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from enum import IntFlag
+from typing import Any
 
 import numpy as np
+from scipy import special
 
 
 class Reads(IntFlag):
@@ -26,7 +28,7 @@ class Node:
     __slots__ = ("args", "graph", "index", "op", "reads", "value")
 
     def __init__(
-        self, graph: "Graph", op: str, args: tuple["Node", ...], value: object, reads: int
+        self, graph: "Graph", op: str, args: tuple["Node", ...], value: Any, reads: int
     ) -> None:
         self.graph, self.op, self.args, self.value, self.reads = graph, op, args, value, reads
         self.index = len(graph.nodes)
@@ -83,21 +85,27 @@ class Node:
     __rmul__ = __mul__
 
 
-_FOLDS: dict[str, Callable[..., float]] = {
-    **{op: getattr(operator, op) for op in ("add", "sub", "mul", "neg", "abs", "pow")},
-    **{op: getattr(operator, op) for op in ("lt", "le", "eq")},
-    "div": operator.truediv,
-    "floor": np.floor,
-    "scale": lambda a, b: a * b if a and b else 0.0,
+_NAMED_ALIKE = "abs sqrt floor exp expm1 log log10 log2 log1p pow sin cos tan sinh cosh tanh"
+_INVERSES = "asin acos atan atan2 asinh acosh atanh"
+# Every operation. `scale` is a product in which zero beats infinity and NaN.
+NUMPY_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{op: getattr(np, op) for op in f"{_NAMED_ALIKE} {_INVERSES}".split()},
+    **{op: getattr(operator, op) for op in ("add", "sub", "mul", "neg", "lt", "le", "eq")},
+    "div": np.divide,
+    "max": np.maximum,
+    "min": np.minimum,
+    "select": np.where,
+    "scale": lambda a, b: np.where((a == 0) | (b == 0), 0, a * b),
+    "erf": special.erf,
+    "erfc": special.erfc,
+    "lgamma": special.gammaln,
+    "tgamma": special.gamma,
 }
 _LONGEST_PRODUCT = 64
 
 
 class Graph:
-    """The nodes made so far, arguments before their users.
-
-    Besides the usual operations there is `scale`, a product in which zero beats infinity and NaN.
-    """
+    """The nodes made so far, arguments before their users."""
 
     def __init__(self) -> None:
         self.nodes: dict[tuple[object, ...], Node] = {}
@@ -112,9 +120,9 @@ class Graph:
 
     def apply(self, op: str, *operands: Operand) -> Node:
         args = tuple(map(self.constant, operands))
-        if op in _FOLDS and all(arg.op == "constant" for arg in args):
+        if op in NUMPY_FUNCTIONS and all(arg.op == "constant" for arg in args):
             with np.errstate(all="ignore"):
-                return self.constant(_FOLDS[op](*(np.float64(arg.value) for arg in args)))  # type: ignore[arg-type]
+                return self.constant(NUMPY_FUNCTIONS[op](*(np.float64(arg.value) for arg in args)))
         if (simpler := self._simplify(op, *args)) is not None:
             return simpler
         if op in ("add", "mul") and args[0].index > args[1].index:
@@ -125,7 +133,7 @@ class Graph:
         return self._shared((op, *args), args, None, reads)
 
     def _shared(
-        self, key: tuple[object, ...], args: tuple[Node, ...], value: object, reads: int
+        self, key: tuple[object, ...], args: tuple[Node, ...], value: Any, reads: int
     ) -> Node:
         if key not in self.nodes:
             self.nodes[key] = Node(self, str(key[0]), args, value, int(reads))

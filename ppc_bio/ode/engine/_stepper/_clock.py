@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ._work import Lane, compiled, evaluate, work_of
+from ._linking import compiled
+from ._work import Lane, evaluate, work_of
 
 # Times that differ by this share of their size are the same time.
 SAME_TIME = 1e-12

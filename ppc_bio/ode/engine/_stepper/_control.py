@@ -3,8 +3,9 @@
 import numpy as np
 
 from ._explicit import END
-from ._lanes import Mask, finite, larger, smaller, spread, sqrt, where
-from ._work import Work, compiled, evaluate
+from ._lanes import Mask, finite, larger, members, smaller, spread, sqrt, where
+from ._linking import compiled
+from ._work import Work, evaluate
 
 # A value within this many allowed errors of zero cannot be told from zero.
 NOISE = 4.0
@@ -25,11 +26,12 @@ def land(work: Work) -> None:
     overall = work.overall
     for i in range(n):
         overall = larger(overall, abs(ahead[i]))
-    shortest = work.step <= 1e-9 * work.length
+    shortest = work.step <= 1e-20 * work.length + 1e-14 * work.elapsed
     for i in range(n):
         size, largest = larger(abs(y[i]), abs(ahead[i])), work.largest[i]
         # A state rising from nothing has no scale of its own yet, so it borrows a little.
-        newborn = smaller(work.newborn_share * overall, size * (size / (largest + _TINY)))
+        growth = size / (larger(largest, abs(work.step * work.slope[i])) + _TINY)
+        newborn = smaller(work.newborn_share * overall, size * growth)
         weight = work.atol[i] + work.rtol * (size + work.floor[i] * largest + newborn) + _TINY
         weight = where(shortest & (largest == 0.0), weight + size, weight)
         unlifted[i] = ahead[i]
@@ -44,10 +46,34 @@ def land(work: Work) -> None:
     ahead[-1] = y[-1] + work.step * work.pace
     slopes = work.stages + END * n
     evaluate(work, work.audit, ahead, slopes)
+    work.stiffness = where(finite(slopes[n]), slopes[n], 0.0)
+    crossed = spread(0.0) > 0.0
     for i in range(work.n_states):
         # A state that still falls at zero is really crossing it.
-        ahead[i] = where(slopes[i] < 0.0, unlifted[i], ahead[i])
-    work.stiffness = where(finite(slopes[n]), slopes[n], 0.0)
+        crossing = (slopes[i] < 0.0) & (unlifted[i] < 0.0) & (y[i] >= 0.0)
+        ahead[i] = where(crossing, unlifted[i], ahead[i])
+        own_noise = NOISE * work.rtol * (y[i] - ahead[i])
+        work.noise[i] = where(crossing, smaller(work.noise[i], own_noise), work.noise[i])
+        crossed |= (ahead[i] < 0.0) & (y[i] >= 0.0)
+    work.strayed = _strayed(work) if members(crossed & work.running) else crossed
+
+
+@compiled
+def _strayed(work: Work) -> Mask:
+    """The lanes where a state has gone below zero, though it would have stopped there.
+
+    A saturable loss with a tiny constant looks like a straight line on both sides of zero.
+    """
+    point, slopes = work.sample, work.spare
+    for i in range(-1, work.n):
+        point[i] = work.ahead[i]
+    for i in range(work.n_states):
+        point[i] = where((point[i] < 0.0) & (work.y[i] >= 0.0), 0.0, point[i])
+    evaluate(work, work.rates, point, slopes)
+    worst = spread(-1.0)
+    for i in range(work.n_states):
+        worst = where(point[i] > work.ahead[i], larger(worst, slopes[i]), worst)
+    return worst >= 0.0
 
 
 @compiled
@@ -74,6 +100,7 @@ def judge(work: Work, active: Mask, stiff: bool) -> Mask:
         poison += 0.0 * (work.ahead[i] + work.stages[END * work.n + i] + work.dense_error[i])
     error = smaller(error, 1e100)
     error = larger(error * error / sqrt(error * error + rough * rough + _TINY), dense)
+    error = where(work.strayed, larger(error, 50.0), error)
     defined = poison == 0.0
     accepted = active & defined & (error <= 1.0)
 
@@ -108,7 +135,7 @@ def _vote(work: Work, voters: Mask, stiff: bool) -> None:
     work.votes = where(changing, 0.0, votes)
     work.stiff ^= changing
     if stiff:
-        work.patience = where(changing, smaller(2.0 * work.patience, 16.0), work.patience)
+        work.patience = where(changing, smaller(2.0 * work.patience, 32.0), work.patience)
 
 
 @compiled

@@ -4,8 +4,9 @@ import math
 
 from .._schedule import Delivery, Field
 from ._clock import SAME_TIME, follow
+from ._linking import compiled
 from ._tasks import Task, defer
-from ._work import Lane, compiled
+from ._work import Lane
 
 _FIELDS = len(Field)
 # Each dose earns the lane this many steps, so that the limit suits any number of doses.

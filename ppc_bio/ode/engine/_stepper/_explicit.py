@@ -4,7 +4,9 @@ import numpy as np
 from scipy.integrate import DOP853
 
 from .._layout import STAGES
-from ._work import Work, compiled, dot_with, dot_with_row, evaluate
+from ._lanes import larger, spread, where
+from ._linking import compiled
+from ._work import Work, dot_with, dot_with_row, evaluate
 
 # Stages 0 to 11 make the step, 12 is the slope at its end, and the rest serve the polynomial.
 END = 12
@@ -43,8 +45,15 @@ def explicit_step(work: Work) -> None:
 @compiled
 def explicit_polynomial(work: Work) -> None:
     """Fill `dense` and the errors, once the slope at the step's end is known."""
-    _run_stages(work, END + 1, STAGES)
     n, h, dense = work.n, work.step, work.dense
+    # The last stage and the step's end share a time, so their slopes differ by the states alone.
+    # That shows stiffness which is spread over many states, as no single row of the Jacobian does.
+    rise, run = spread(0.0), spread(0.0)
+    for i in range(work.n_states):
+        rise = larger(rise, abs(work.stages[END * n + i] - work.stages[(END - 1) * n + i]))
+        run = larger(run, abs(work.ahead[i] - work.point[i]))
+    work.stiffness = larger(work.stiffness, where(run > 0.0, 0.6 * rise / run, 0.0))
+    _run_stages(work, END + 1, STAGES)
     for i in range(n):
         stages = work.stages + i
         change = work.ahead[i] - work.y[i]

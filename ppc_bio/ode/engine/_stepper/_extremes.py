@@ -9,8 +9,9 @@ from numpy.polynomial import chebyshev, polynomial
 
 from .._layout import NODES
 from ._lanes import Lanes, Mask, larger, members, smaller, spread, where
+from ._linking import compiled
 from ._sampling import sample
-from ._work import Rows, Work, compiled, dot_with, dot_with_row
+from ._work import Rows, Work, dot_with, dot_with_row
 
 _DEGREE = NODES - 1
 _POSITIONS = chebyshev.chebpts2(NODES)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ._lanes import Lanes, finite, where
-from ._work import Rows, Work, compiled
+from ._linking import compiled
+from ._work import Rows, Work
 
 # A pivot this far below the shift is mostly cancellation. Another step size avoids it.
 _SMALLEST_PIVOT = 1e-5

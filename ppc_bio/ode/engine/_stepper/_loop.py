@@ -7,10 +7,11 @@ from ._clock import aim_at_slot, earliest, follow, set_clock
 from ._control import NOISE, adopt, judge, land, open_stretch
 from ._explicit import explicit_polynomial, explicit_step
 from ._lanes import Mask, count_members, first_member, members, smaller, spread, where
+from ._linking import compiled
 from ._record import record_step
 from ._rosenbrock import rosenbrock_polynomial, rosenbrock_step
 from ._rows import serve
-from ._work import Lane, Work, compiled, evaluate, lane_of
+from ._work import Lane, Work, evaluate, lane_of
 
 # Equations that vary smoothly with time are looked at in at least this many steps.
 _FORCED_STEPS = 50.0

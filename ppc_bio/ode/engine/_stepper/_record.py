@@ -8,8 +8,9 @@ from .._schedule import Action
 from ._clock import aim_at_slot
 from ._extremes import close_interval, fit_piece, open_piece
 from ._lanes import Lanes, Mask, first_member, larger, members, smaller, spread, where
+from ._linking import compiled
 from ._sampling import measure_blur, sample
-from ._work import Lane, Work, compiled, is_wanted, lane_of
+from ._work import Lane, Work, is_wanted, lane_of
 
 
 @compiled

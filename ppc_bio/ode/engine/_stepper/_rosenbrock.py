@@ -4,7 +4,8 @@ import numpy as np
 
 from ._lanes import finite, spread, where
 from ._linear import factorise, solve_in_place
-from ._work import Work, compiled, dot_with, dot_with_row, evaluate
+from ._linking import compiled
+from ._work import Work, dot_with, dot_with_row, evaluate
 
 _STAGES = 8
 _GAMMA = 0.21193756319429014

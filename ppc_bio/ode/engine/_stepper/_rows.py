@@ -6,10 +6,11 @@ from ...._contract import SolveStatus
 from .._schedule import Action, Delivery, Field
 from ._clock import aim_at_slot, earliest, follow, head_for, set_clock
 from ._doses import STEPS_PER_STOP, deliver, load_inputs, plan_dose, read_dose, read_field
+from ._linking import compiled
 from ._record import close_record, open_record
 from ._steady import begin_search, continue_search
 from ._tasks import TASK_KINDS, Task, defer, drop_first_task, next_task_time
-from ._work import Lane, compiled, evaluate, work_of
+from ._work import Lane, evaluate, work_of
 
 _INVALID = SolveStatus.INVALID_INPUT.value
 _PIECES_PER_STEP = 4.0

@@ -1,7 +1,8 @@
 """The channels at any point of the last step, with round-off around zero removed."""
 
 from ._lanes import Lanes, larger, smaller, where
-from ._work import Rows, Work, compiled, evaluate
+from ._linking import compiled
+from ._work import Rows, Work, evaluate
 
 
 @compiled

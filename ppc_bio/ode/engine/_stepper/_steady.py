@@ -12,8 +12,9 @@ from ...._contract import SolveStatus
 from .._schedule import Action
 from ._clock import earliest, follow, head_for, set_clock
 from ._doses import STEPS_PER_STOP, deliver, infuse, load_inputs, plan_dose
+from ._linking import compiled
 from ._tasks import Task, cancel_doses
-from ._work import Lane, compiled
+from ._work import Lane
 
 _FIRST_WINDOW, _WINDOWS, _CYCLES = 100.0, 15, 3000
 _LONGEST_LEAP = 1000.0

@@ -4,7 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from ._work import Lane, compiled
+from ._linking import compiled
+from ._work import Lane
 
 
 class Task(IntEnum):

@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import lower_getattr_generic, lower_setattr_generic, register_jitable
+from numba.extending import lower_getattr_generic, lower_setattr_generic
 
 from .._layout import FIELDS, LANES, PER_LANE, WORD, Kind
 from ._lanes import FLOATS, define, lanes, mask, new_type, primitive, weighted_sum
@@ -43,8 +43,6 @@ _TYPES = {
     Kind.LANE_INT: (None, types.int64),
     Kind.LANE_FLAG: (mask, types.boolean),
 }
-
-compiled = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
 
 
 def _load(builder: ir.IRBuilder, address: ir.Value, kind: ir.Type) -> ir.Value:
@@ -115,11 +113,6 @@ _define_attributes(work_type)
 _define_attributes(_lane)
 _define_indexing(_rows, lanes, FLOATS)
 _define_indexing(_column, types.float64, _DOUBLE)
-
-
-@primitive(work_type(types.CPointer(types.float64)))
-def as_work(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
-    return address
 
 
 @primitive(_lane(work_type, types.int64))

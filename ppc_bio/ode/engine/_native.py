@@ -1,0 +1,100 @@
+"""Machine code for this processor, made once for each content and kept on disk."""
+
+import contextlib
+import hashlib
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import llvmlite
+import numba
+import pytensor
+from llvmlite import binding as llvm
+from numba.core.codegen import get_host_cpu_features
+from numba.core.compiler_lock import global_compiler_lock
+
+# Every exported function's name starts with this.
+PREFIX = "ppc_"
+
+type Builder = Callable[[], tuple[llvm.ModuleRef, dict[str, Any]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Native:
+    """Loaded code. `settings` holds its builder's notes and its functions' addresses, by name."""
+
+    key: str
+    settings: dict[str, Any]
+    owner: llvm.ExecutionEngine
+
+
+_loaded: WeakValueDictionary[str, Native] = WeakValueDictionary()
+
+
+@global_compiler_lock  # LLVM's state is shared with Numba.
+def load_native(content: str, build: Builder) -> Native:
+    """The code that `content` identifies. `build` runs only if no process has built it yet."""
+    identity = (content, _processor(), llvmlite.__version__, numba.__version__, _source_digest())
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()
+    return _loaded.get(key) or _loaded.setdefault(key, _load(key, build))
+
+
+def target_machine() -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(*_processor(), opt=1, codemodel="jitdefault", jit=True)
+
+
+@cache
+def _processor() -> tuple[str, str]:
+    """The processor that Numba compiles for, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES set."""
+    name, features = numba.config.CPU_NAME, numba.config.CPU_FEATURES
+    if features is None:
+        features = get_host_cpu_features() if name is None else ""
+    return llvm.get_host_cpu_name() if name is None else name, features
+
+
+@cache
+def _source_digest() -> str:
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _load(key: str, build: Builder) -> Native:
+    path = Path(pytensor.config.base_compiledir) / "ppc_bio" / f"{key}.zip"
+    machine = target_machine()
+    try:
+        with zipfile.ZipFile(path) as archive:  # Its checksums turn damaged code away.
+            code, (settings, exported) = archive.read("code"), json.loads(archive.read("notes"))
+    except (OSError, KeyError, zipfile.BadZipFile):
+        module, settings = build()
+        module.triple = llvm.get_process_triple()
+        exported = [each.name for each in module.functions if each.name.startswith(PREFIX)]
+        code = machine.emit_object(module)
+        with contextlib.suppress(OSError):
+            _save(path, code, json.dumps([settings, exported]))
+    owner = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    owner.add_object_file(llvm.ObjectFileRef.from_data(code))
+    owner.finalize_object()
+    addresses = {name.removeprefix(PREFIX): owner.get_function_address(name) for name in exported}
+    return Native(key, settings | addresses, owner)
+
+
+def _save(path: Path, code: bytes, notes: str) -> None:
+    """Write the file whole or not at all, as another process may be reading it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file,
+        zipfile.ZipFile(file, "w") as archive,
+    ):
+        archive.writestr("code", code)
+        archive.writestr("notes", notes)
+    os.replace(file.name, path)

@@ -1,0 +1,83 @@
+"""Compile the stepper's functions with Numba into one module, and optimise that once.
+
+`numba.njit` would optimise and assemble each function again inside each of its callers, which
+takes three times as long, and its cache would not notice a change in another file.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from llvmlite import binding as llvm
+from numba import types
+from numba.core import compiler
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+from .._native import PREFIX, target_machine
+
+_modules: dict[str, None] = {}
+
+
+class _Collector(JITCodeLibrary):
+    def add_ir_module(self, module: Any) -> None:
+        _modules[str(module)] = None
+
+    def add_linking_library(self, library: Any) -> None:
+        _modules[library.get_llvm_str()] = None
+
+
+@cache
+def _compile(function: Callable[..., Any], args: tuple[types.Type, ...]) -> Any:
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
+    flags.error_model = "numpy"
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = _Collector(target.codegen(), function.__name__)
+    return compiler.compile_extra(typing, target, function, args, None, flags, {}, library)
+
+
+def compiled[F: Callable[..., Any]](function: F) -> F:
+    """Let the stepper's compiled code call a function."""
+
+    class Template(AbstractTemplate):
+        key = function
+
+        def generic(self, args: tuple[types.Type, ...], _: object) -> Any:
+            return _compile(function, tuple(map(types.unliteral, args))).signature
+
+    infer_global(function, types.Function(Template))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        described = _compile(function, signature.args).fndesc
+        return context.call_internal(builder, described, signature, args)
+
+    return function
+
+
+def link(function: Callable[..., bool], pointer: types.Type) -> llvm.ModuleRef:
+    """A module that exports a function of one pointer, with C's calling convention."""
+    inner, name = _compile(function, (pointer,)).fndesc.llvm_func_name, PREFIX + function.__name__
+    module = llvm.parse_assembly(f"""
+        declare i32 @"{inner}"(ptr, ptr, ptr)
+        define i8 @{name}(ptr %block) {{
+            %result = alloca i64
+            %exception = alloca ptr
+            call i32 @"{inner}"(ptr %result, ptr %exception, ptr %block)
+            %answer = load i8, ptr %result
+            ret i8 %answer
+        }}""")
+    for text in _modules:
+        module.link_in(llvm.parse_assembly(text))
+    for each in (*module.functions, *module.global_variables):
+        if not each.is_declaration and each.name != name:
+            each.linkage = "internal"
+    # The vectors are explicit and the loops short, so neither of these would gain anything.
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    passes = llvm.create_pass_builder(target_machine(), options)
+    passes.getModulePassManager().run(module, passes)
+    return module
