@@ -1,0 +1,99 @@
+"""The whole search, on arrays: causes, the hyperparameters behind them, and a rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ._causes import Causes, find_causes
+from ._derived import probably_derived
+from ._outcomes import Outcomes, Sample
+from ._parameters import Feature, Parameter
+from ._rule import Rule, quality
+from ._rule_search import find_rule
+from ._screening import screen
+
+# With fewer violating draws, or fine ones, nothing can be both fitted and measured.
+FEWEST = 15
+# Variables that look derived are set aside while the rest explain this share of what all do.
+ROOTS_SUFFICE = 0.75
+# A rule in hyperparameters is the one that a scientist can act on, if it fits this well.
+GOOD_RULE = 0.8
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`levels` has the direct causes, then what remains with those replaced by their parents.
+
+    `rules` are those that fit, the preferred one first, and `rejected` is the direct causes' rule
+    where none does. `derived` and `scarce` name parameters that were set aside: as consequences
+    of others, and as having shown no effect in the few draws kept of them.
+    """
+
+    outcomes: Outcomes
+    sample: Sample
+    levels: Sequence[Causes]
+    rules: Sequence[Rule] = ()
+    rejected: Rule | None = None
+    derived: Sequence[str] = ()
+    scarce: Sequence[Parameter] = ()
+
+    @property
+    def too_few(self) -> bool:
+        return self.outcomes.rarest < FEWEST
+
+    @property
+    def explained(self) -> float:
+        return max(level.explained for level in self.levels)
+
+    @property
+    def blamed(self) -> list[Feature]:
+        return list(dict.fromkeys(f for level in self.levels for f in level.columns))
+
+
+def investigate(
+    parameters: Sequence[Parameter], outcomes: Outcomes, with_model: bool = True
+) -> Findings | None:
+    """None where the kept draws are all of one kind, so that there is nothing to compare."""
+    most = max(len(parameter.kept) for parameter in parameters)
+    large = [parameter for parameter in parameters if len(parameter.kept) < most]
+    fewest = min(len(parameter.kept) for parameter in parameters)
+    found = _investigate(parameters, outcomes.within(fewest), with_model)
+    if not large or (found and any(feature.parameter in large for feature in found.blamed)):
+        return found
+    small = [parameter for parameter in parameters if parameter not in large]
+    found = _investigate(small, outcomes.within(most), with_model)
+    return found and replace(found, scarce=large)
+
+
+def _investigate(
+    parameters: Sequence[Parameter], outcomes: Outcomes, with_model: bool
+) -> Findings | None:
+    if not outcomes.rarest:
+        return None
+    if outcomes.rarest < FEWEST:
+        sample = outcomes.sample()
+        return Findings(outcomes, sample, [Causes(parameters, screen(parameters, sample))])
+    search, held_out = outcomes.split()
+    sample = search.sample()
+    levels, derived = [find_causes(parameters, sample)], []
+    if not with_model and levels[0].columns:
+        suspects = probably_derived(parameters)
+        if any(feature.parameter.name in suspects for feature in levels[0].columns):
+            roots = find_causes([p for p in parameters if p.name not in suspects], sample)
+            if roots.explained >= ROOTS_SUFFICE * levels[0].explained:
+                levels, derived = [roots], [p.name for p in parameters if p.name in suspects]
+    while children := blamed_children(levels[-1]):
+        levels.append(find_causes([p for p in levels[-1].parameters if p not in children], sample))
+    rules = [find_rule(level, search, held_out) for level in levels if level.columns]
+    fitting = sorted(
+        {str(rule): rule for rule in reversed(rules) if quality(rule, outcomes)}.values(),
+        key=lambda rule: -min(GOOD_RULE, quality(rule, outcomes)),
+    )
+    rejected = rules[0] if rules and not fitting else None
+    return Findings(outcomes, sample, levels, fitting, rejected, derived)
+
+
+def blamed_children(level: Causes) -> set[Parameter]:
+    """The lowest of the blamed parameters whose priors depend on other parameters."""
+    names = {parameter.name for parameter in level.parameters}
+    children = {f.parameter for f in level.columns if f.parameter.ancestors & names}
+    return {c for c in children if not any(c.name in other.ancestors for other in children)}

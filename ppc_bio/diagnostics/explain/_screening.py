@@ -1,0 +1,159 @@
+"""Narrowing thousands of features down to the few that are worth fitting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from ._outcomes import Sample
+from ._parameters import Feature, Parameter
+
+MOST_FITTED = 24
+# With this few features, all are fitted: their chance associations are too weak to mislead.
+ALWAYS_FITTED = 12
+MOST_RANKED = 1200
+LEAST_ELEMENTS = 50
+MOST_PAIRS = 3
+# The chance that any of the features tested passes by luck alone.
+FALSE_ALARM = 0.01
+TAILS = ("high", "low", "either extreme", "middle")
+
+type Pair = tuple[Feature, Feature]
+
+
+@dataclass(frozen=True)
+class Screening:
+    """The features, most suspect first, and those among them to fit.
+
+    `tails` says where each feature that stands out by itself lies in violating draws. `pairs`
+    interact, and `twins` maps a feature to an earlier one that orders the draws just as it does.
+    """
+
+    order: list[Feature]
+    columns: dict[Feature, np.ndarray]
+    tails: dict[Feature, str]
+    pairs: list[Pair]
+    twins: dict[Feature, Feature]
+
+
+def screen(parameters: Sequence[Parameter], sample: Sample) -> Screening:
+    room = max(LEAST_ELEMENTS, MOST_RANKED // max(1, sum(p.size > 1 for p in parameters)))
+    features = [f for p in parameters for f in (*p.aggregates, *_elements(p, sample, room))]
+    values = {f: v for f in features if np.ptp(v := _finite(f.values(sample.draws))) > 0}
+    if not values:
+        return Screening([], {}, {}, [], {})
+    features, places = list(values), quantile_places(np.array(list(values.values())))
+    tested = sum(p.size + len(p.aggregates) for p in parameters)
+    chance, strength, tail = _tail_tests(places, sample.hit)
+    stands_out = chance < FALSE_ALARM / (len(TAILS) * tested)
+    order = np.lexsort((-strength, chance))
+    twins = _twins(places, order[: 4 * MOST_FITTED])
+    order = order[~np.isin(order, list(twins))]
+    pairs = _interacting(places, order[:MOST_RANKED], sample.hit, tested)
+    chosen = [at for at in order if stands_out[at]][:MOST_FITTED]
+    chosen += [at for pair in pairs for at in pair]
+    few = order if tested <= ALWAYS_FITTED else [at for at in order if _is_scalar(features[at])]
+    chosen += list(few) if len(few) <= ALWAYS_FITTED else []
+    return Screening(
+        [features[at] for at in order],
+        {features[at]: values[features[at]] for at in chosen},
+        {features[at]: TAILS[tail[at]] for at in order if stands_out[at]},
+        [(features[min(pair)], features[max(pair)]) for pair in pairs],
+        {features[twin]: features[first] for twin, first in twins.items()},
+    )
+
+
+def quantile_places(values: np.ndarray) -> np.ndarray:
+    """Each value's place within its row, between 0 and 1. Ties share one."""
+    order = np.argsort(values, axis=-1)
+    places = np.empty(values.shape, np.float32)
+    for row, at, own in zip(values, order, places, strict=True):
+        ascending = row[at]
+        edges = np.flatnonzero(np.r_[True, ascending[1:] != ascending[:-1], True])
+        own[at] = np.repeat((edges[:-1] + edges[1:]) / (2 * len(row)), np.diff(edges))
+    return places
+
+
+def centre(values: np.ndarray) -> float:
+    """A median that has values on both sides, even for a switch."""
+    return float(np.median(np.unique(values)))
+
+
+def standardised(rows: np.ndarray) -> np.ndarray:
+    """Rows whose dot products are correlations. A constant row becomes zeros."""
+    centred = rows - rows.mean(axis=-1, keepdims=True)
+    length = np.linalg.norm(centred, axis=-1, keepdims=True)
+    return centred / np.where(length > 1e-4, length, np.inf)
+
+
+def _is_scalar(feature: Feature) -> bool:
+    return feature.parameter.size == 1
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    """A failed value is a consequence and no cause, so it becomes an ordinary one."""
+    finite = np.isfinite(values)
+    if finite.all() or not finite.any():
+        return np.where(finite, values, 0)
+    known = values[finite]
+    stand_ins = np.random.default_rng(0).choice(known, len(values))
+    return np.where(np.isnan(values), stand_ins, values.clip(known.min(), known.max()))
+
+
+def _elements(parameter: Parameter, sample: Sample, most: int) -> list[Feature]:
+    """All elements, or the `most` whose mean or spread differs most in violating draws."""
+    if parameter.size <= most:
+        return [parameter.element(at) for at in range(parameter.size)]
+    target = np.stack([standardised(sample.hit.astype(float)), np.ones(len(sample.hit))])
+    middle = np.nan_to_num(np.median(parameter.take(sample.draws[-15:]), axis=0))
+    sums = np.zeros((2, 2, parameter.size))
+    with np.errstate(all="ignore"):
+        for chunk in parameter.chunks(len(sample.draws)):
+            offsets = parameter.take(sample.draws[chunk]) - middle
+            offsets[np.isnan(offsets)] = 0
+            sums[0] += target[:, chunk] @ offsets
+            sums[1] += target[:, chunk] @ np.abs(offsets, out=offsets)
+        shift = np.nan_to_num(np.abs(sums[:, 0]).max(axis=0) / sums[1, 1])
+    return [parameter.element(at) for at in np.sort(np.argsort(-shift, kind="stable")[:most])]
+
+
+def _tail_tests(places: np.ndarray, hit: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each feature's most telling tail: the p-value, the z-score, and which tail it is."""
+    share, size = hit.mean(), len(hit)
+    # The rarer outcome is the one that gathers in a tail.
+    rare = standardised((hit if share <= 0.5 else ~hit).astype(np.float32))
+    outward = np.abs(2 * places - 1).clip(0.5 / size)
+    scores, skews = [], []
+    for nearness in (1 - places, places, 1 - outward, outward):
+        score = standardised(-np.log(nearness))
+        scores.append(score @ rare * np.sqrt(size))
+        skews.append(np.einsum("ij,ij,ij->i", score, score, score) * (rare**3).sum() * size**0.5)
+    z = np.array(scores, float)
+    # With few violations the sum is skewed, and a normal tail would cry wolf.
+    chance = stats.pearson3.sf(z, np.maximum(skews, 0))
+    # A switch scores the same for one extreme as for both.
+    tail = (z > z.max(axis=0) - 0.01).argmax(axis=0)
+    return chance.min(axis=0), z.max(axis=0), tail if share <= 0.5 else tail ^ 1
+
+
+def _twins(places: np.ndarray, leading: np.ndarray) -> dict[int, int]:
+    leading = np.sort(leading)
+    unit = standardised(places[leading].astype(float))
+    first = (np.abs(unit @ unit.T) > 1 - 1e-6).argmax(axis=1)
+    return {int(leading[at]): int(leading[own]) for at, own in enumerate(first) if own < at}
+
+
+def _interacting(
+    places: np.ndarray, among: np.ndarray, hit: np.ndarray, tested: int
+) -> list[tuple[int, int]]:
+    """Pairs that are correlated differently in violating draws than in the others."""
+    sides = [places[among][:, own] for own in (hit, ~hit)]
+    if min(side.shape[1] for side in sides) < 5:
+        return []
+    first, second = ((unit @ unit.T).clip(-0.999, 0.999) for unit in map(standardised, sides))
+    error = np.sqrt(sum(1.1 / (side.shape[1] - 3) for side in sides))
+    z = np.triu(np.abs(np.arctanh(first) - np.arctanh(second)), 1) / error
+    rows, columns = np.nonzero(z > stats.norm.isf(FALSE_ALARM / tested**2))
+    best = np.argsort(-z[rows, columns], kind="stable")[:MOST_PAIRS]
+    return [(int(among[rows[at]]), int(among[columns[at]])) for at in best]
