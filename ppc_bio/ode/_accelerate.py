@@ -3,7 +3,7 @@
 import itertools
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
 from pytensor.compile import ViewOp
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.replace import clone_replace
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.scalar import Cast
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -28,7 +28,7 @@ from ._grid import checked_times
 from ._record import record_solve
 from ._rows import pack_on_grid, with_outputs
 from ._tracing import close_system, placeholders
-from .engine._system import Solution, System
+from .engine import Solution, System
 
 # The relative tolerance that pm.ode has, so that moving a model costs no accuracy.
 PYMC_RTOL = 1.49e-8
@@ -70,11 +70,11 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
     >>> ppc.accelerate(model)["y"].type.shape
     (2, 1)
     """
-    fgraph, _ = fgraph_from_model(_without_initial_values(model))
+    fgraph, twins = fgraph_from_model(_without_initial_values(model))
     moved, left = [], []
     for node in filter(_is_pymc_solve, fgraph.toposort()):
         try:
-            moved.append(_move(node, rtol))
+            moved.append(_move(node, twins, rtol))
         except (ValueError, NotImplementedError) as error:
             left.append(str(error))
         else:
@@ -107,7 +107,8 @@ def _is_pymc_solve(node: Apply) -> bool:
     return isinstance(node.op, pm.ode.DifferentialEquation)
 
 
-def _move(node: Apply, rtol: float) -> _Moved:
+def _move(node: Apply, twins: Mapping[Variable, Variable], rtol: float) -> _Moved:
+    """`twins` maps the model's own variables, which the function may read, to the copy's."""
     op = node.op
     times = checked_times(op.times, op.t0)
     time = pt.dscalar("t")
@@ -118,11 +119,11 @@ def _move(node: Apply, rtol: float) -> _Moved:
         result = [result] if result.ndim == 0 else [result[i] for i in range(op.n_states)]
     derivatives = [pt.as_tensor_variable(term).astype("float64") for term in result]
     system, captured = close_system(System(time, states, params, tuple(derivatives)))
-    if captured:
-        raise NotImplementedError("Its function uses a shared variable. Pass that in `theta`.")
-
     y0, given = node.inputs
     vectors = [pt.specify_shape(y0, op.n_states), pt.specify_shape(given, op.n_theta)]
+    for variable in captured:
+        shared = {root: twins[root] for root in graph_inputs([variable]) if root in twins}
+        vectors.append(clone_replace(variable, shared, rebuild_strict=False).ravel())
     inputs = pt.concatenate(vectors).astype("float64")[None, :]
     schedule = pack_on_grid([with_outputs([], times)], [0], op.t0, len(times))
     solution = engine.solve(system, schedule, inputs, rtol=rtol, atol=None)

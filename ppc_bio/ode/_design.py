@@ -4,15 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pymc as pm
 
 from ._dose import check_range
 from ._inputs import Inputs, Spread
 from ._record import dim_length
-from ._rows import Row, Term
+from ._rows import Term
 from ._tracing import known_names
 from ._units import Units
-from .engine._schedule import Field, Schedule
+from ._values import as_value
+from .engine import Field, Schedule
 
 OPTION_NAMES = {
     Field.LAG: "lag",
@@ -95,13 +97,9 @@ class Design(ABC):
 
     lengths: dict[str, int]
     time_dim: str
+    t0: float  # The earliest start.
     table = False
     columns: Sequence[str] = ()
-
-    @property
-    @abstractmethod
-    def span(self) -> tuple[float, float]:
-        """The earliest start and the latest output."""
 
     @abstractmethod
     def param(self, name: str, given: Any) -> Spread:
@@ -109,7 +107,7 @@ class Design(ABC):
 
     @abstractmethod
     def schedule(
-        self, inputs: Inputs, dosing: Dosing, params: Mapping[str, int], stops: Sequence[Row]
+        self, inputs: Inputs, dosing: Dosing, params: Mapping[str, int], assignment_times: Sequence
     ) -> Schedule:
         """The rows of every unit. `params` holds each parameter's position in the system."""
 
@@ -120,6 +118,14 @@ class Design(ABC):
     def dose_times(self, schedule: Schedule) -> dict[str, list[float]]:
         """The dose times to mark in plots, by scenario."""
         return {}
+
+
+def delay_from(start: float, given: Any, what: str, inputs: Inputs) -> Term:
+    """The time from `start` to a time that may be random or a vector."""
+    time = as_value(given, what)
+    if isinstance(time.data, np.ndarray) and (time.data < start).any():
+        raise ValueError(f"{what} is {time.data.min():g}, before t0 = {start:g}. Lower `t0`.")
+    return inputs.term(time._replace(data=time.data - start) if start else time, what)
 
 
 def expected_range(field: Field) -> str:

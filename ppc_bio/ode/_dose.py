@@ -108,10 +108,14 @@ def check_range(given: Any, what: str, expected: str) -> None:
     if is_random(given):
         return
     values = as_value(getattr(given, "magnitude", given), what).data
-    good = np.isfinite(values)
-    if expected != "finite":
-        good &= values > 0 if expected == "above zero" else values >= 0
+    good = in_range(values, expected)
     if not good.all():
         wrong = values[~good].flat[0]
         negative = ", which is negative" if wrong < 0 and expected != "finite" else ""
         raise ValueError(f"{what} is {wrong:g}{negative}. It must be {expected}.")
+
+
+def in_range(values: Any, expected: str) -> Any:
+    """Which numbers are "finite", "zero or more" or "above zero"."""
+    bounded = {"finite": True, "zero or more": values >= 0, "above zero": values > 0}[expected]
+    return np.isfinite(values) & bounded

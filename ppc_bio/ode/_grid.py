@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from ._design import Design, Dosing, coordinate_order
+from ._design import Design, Dosing, coordinate_order, delay_from
 from ._dose import MAX_DOSES, Dose
 from ._inputs import Inputs, Spread, spread
 from ._record import add_time_coord, dim_length
 from ._rows import Row, Term, pack_on_grid, with_outputs
 from ._tracing import known_names
 from ._values import as_value
-from .engine._schedule import Action, Delivery, Field, Schedule
+from .engine import Action, Delivery, Field, Schedule
 
 SCENARIO = "scenario"
 _MAX_PLOTTED_DOSES = 500
@@ -72,20 +72,20 @@ class GridDesign(Design):
             raise ValueError(f"`dims` is {tuple(dims)}. List each once, and not {time_dim!r}.")
         self.lengths = {dim: dim_length(dim) for dim in dims}
 
-    @property
-    def span(self) -> tuple[float, float]:
-        return self.t0, float(self.times[-1])
-
     def param(self, name: str, given: Any) -> Spread:
         return spread(given, f"The parameter {name!r}", self.lengths)
 
     def schedule(
-        self, inputs: Inputs, dosing: Dosing, params: Mapping[str, int], stops: Sequence[Row]
+        self, inputs: Inputs, dosing: Dosing, params: Mapping[str, int], assignment_times: Sequence
     ) -> Schedule:
         scenario = np.zeros(inputs.n_units, dtype=int)
         if self.has_scenarios:
             grid = np.unravel_index(np.arange(inputs.n_units), list(self.lengths.values()))
             scenario = grid[list(self.lengths).index(SCENARIO)]
+
+        # Deferring all of them from the start keeps their order at a tie.
+        delays = [delay_from(self.t0, t, "An assignment's time", inputs) for t in assignment_times]
+        timed = [Row(Action.ASSIGN, self.t0, i, {Field.DELAY: d}) for i, d in enumerate(delays)]
 
         designs: list[list[Row]] = []
         design_of_unit = np.empty(inputs.n_units, dtype=int)
@@ -99,7 +99,7 @@ class GridDesign(Design):
                 counted = [row._replace(doses=n) for row, n in zip(rows, counts, strict=True)]
                 # A steady state replaces the states, so it precedes other doses at its time.
                 counted.sort(key=lambda row: row.steady_state != 1)
-                designs.append(with_outputs([*counted, *stops], self.times))
+                designs.append(with_outputs([*timed, *counted], self.times))
         return pack_on_grid(designs, design_of_unit, self.t0, len(self.times))
 
     def add_coords(self) -> None:
@@ -161,30 +161,20 @@ class GridDesign(Design):
     def _timing(self, dose: Dose, inputs: Inputs, dosing: Dosing) -> tuple[float, Term | None]:
         """A dose's row time, and its delay from `t0` where the time differs by unit or draw."""
         what = dose.describe("time")
-        time = as_value(dosing.units.time_magnitude(dose.time, what), what)
-        if isinstance(time.data, np.ndarray):
-            if time.data.min() < self.t0:
-                raise ValueError(
-                    f"{what} is {time.data.min():g}, before t0 = {self.t0:g}. Lower `t0`."
-                )
-            if not time.shape:
-                return float(time.data), None
-        delay = time._replace(data=time.data - self.t0) if self.t0 else time
-        return self.t0, inputs.term(delay, what)
+        magnitude, factor = dosing.units.dose_field(Field.DELAY, dose.state, dose.time, what)
+        delay = delay_from(self.t0, magnitude if factor == 1 else magnitude * factor, what, inputs)
+        if delay.source < 0:
+            return float(as_value(magnitude, what).data.item() * factor), None
+        return self.t0, delay
 
     def _check_steady_states(self, rows: Sequence[Row]) -> None:
-        """A steady state cancels all that came before, which must not lose a dose unnoticed."""
-        starts = [row.time for row in rows if row.steady_state == 1]
+        """A steady state replaces all that came before, which must not lose a dose unnoticed."""
+        starts = [(row.time, row.fields.get(Field.DELAY)) for row in rows if row.steady_state == 1]
         if len(set(starts)) < len(starts):
             raise ValueError(
                 "Two doses with steady_state=True start together, and the second would replace "
                 "the first. For linear kinetics give it steady_state='add'; otherwise repeat "
                 "both doses until the states settle."
-            )
-        if any(start > self.t0 for start in starts) and any(Field.DELAY in r.fields for r in rows):
-            raise ValueError(
-                "A steady-state dose after t0 would cancel a dose whose time is random or a "
-                "vector. Start the steady state at t0, or give that dose one fixed time."
             )
 
 

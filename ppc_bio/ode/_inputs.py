@@ -94,6 +94,7 @@ class Inputs:
         self.lengths = dict(lengths)
         self.n_units = math.prod(self.lengths.values())
         self._columns: list[Spread] = []
+        self._shared: dict[TensorVariable, int] = {}
 
     def append(self, values: Spread) -> int:
         """Add a column for each element that a unit sees, and return the first one's number."""
@@ -126,7 +127,15 @@ class Inputs:
         values = self.one_each(given, what)
         if isinstance(values.data, np.ndarray) and values.data.size == 1:
             return Term(factor * values.data.item())
+        if isinstance(given, TensorVariable):  # Doses that share a variable share its column.
+            if given not in self._shared:
+                self._shared[given] = self.append(values)
+            return Term(factor, self._shared[given])
         return Term(factor, self.append(values))
+
+    def varying(self) -> tuple[int, ...]:
+        """The columns that are not fixed numbers, and so may need a gradient."""
+        return tuple(i for i, c in enumerate(self._columns) if not isinstance(c.data, np.ndarray))
 
     def matrix(self) -> TensorVariable:
         """All columns, by one join and one gather, so the graph is small for any number."""

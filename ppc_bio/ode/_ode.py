@@ -1,5 +1,6 @@
 """The ODE block."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -7,15 +8,17 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from . import engine
-from ._design import Design, Dosing
+from ._design import OPTION_NAMES, Design, Dosing
+from ._dimensions import convert
 from ._grid import GridDesign
 from ._inputs import Inputs, Spread
 from ._record import check_names_are_free, register_solution
-from ._rows import Row
-from ._tracing import trace
+from ._tracing import Traced, known_names, trace
 from ._units import Units
 from ._values import shape_of
-from .engine._schedule import Action, Field
+from .events import EventTable
+from .events._design import TableDesign
+from .events._table import SUBJECT
 
 
 def ODE(
@@ -31,7 +34,7 @@ def ODE(
     t0: float = 0,
     units: Mapping[str, Any] | None = None,
     rtol: float = 1e-6,
-    atol: Any = None,
+    atol: float | Mapping[str, float] | None = None,
     lag: Mapping[str, Any] | None = None,
     bioavailability: Mapping[str, Any] | None = None,
     infusion_rate: Mapping[str, Any] | None = None,
@@ -39,46 +42,98 @@ def ODE(
     assignments: Sequence[tuple[Any, Callable]] = (),
     notes: Sequence[str] = (),
 ) -> dict[str, TensorVariable]:
-    """Solve differential equations inside a PyMC model."""
+    """Solve differential equations inside a PyMC model.
+
+    Each state and output becomes a Deterministic of that name, with time as its last dimension.
+    A solve that fails is NaN from then on, and checks count it.
+
+    Parameters
+    ----------
+    name
+        The name of the block, under which its solver status and extremes are recorded.
+    equations
+        `equations(t, y, p)` returns the derivatives by state name and, if wanted, a second dict
+        of named outputs. It is called once, with PyTensor scalars: read `y.state` and `p.name`,
+        and use `pm.math` for functions and conditions.
+    initial, params
+        Values by name. Each is a number, a model variable, or a vector over `dims`. A parameter
+        with any other axis reaches the equations as a vector.
+    times
+        Output times, in order. They may repeat. Leave them out with an event table.
+    doses
+        A list of `Dose`, a dict of such lists (dimension "scenario"), or a table from
+        `read_events` (dimensions "subject" for inputs and "record" for results).
+    dims
+        Dimensions of the model, such as "subject", whose elements are each solved on their own.
+    time_dim
+        The name of the time dimension, or of an event table's in place of "record".
+    t0
+        The time of the initial values. In an event table, each subject's first row sets it.
+    units
+        Units by name, and under "time" and "dose". Compatible units are converted, and
+        incompatible ones are an error.
+    rtol, atol
+        Tolerances. By default `atol` follows the size of each state; a dict sets it by state.
+    lag, bioavailability, infusion_rate, infusion_duration
+        By dosed state: a value, or the name of a parameter or of a table column.
+    assignments
+        Pairs `(time, update)`. At that time, which may be random, `update(t, y, p)` gives a dict
+        of new values for states or parameters.
+    notes
+        Sentences for every report to repeat.
+
+    Returns
+    -------
+    dict
+        The Deterministics, by state and output name.
+
+    Examples
+    --------
+    >>> import pymc as pm, ppc_bio as ppc
+    >>> def one_compartment(t, y, p):
+    ...     return {"A": -p.k * y.A}, {"C": y.A / p.V}
+    >>> with pm.Model() as model:
+    ...     pk = ppc.ODE(
+    ...         "pk",
+    ...         one_compartment,
+    ...         initial={"A": 0},
+    ...         params={"k": pm.LogNormal("k", -2, 0.3), "V": 10},
+    ...         times=[0, 12, 24],
+    ...         doses={"low": [ppc.Dose("A", 50)], "high": [ppc.Dose("A", 200)]},
+    ...     )
+    >>> list(pk), model.named_vars_to_dims["C"]
+    (['A', 'C'], ('scenario', 'time'))
+    """
     pm.modelcontext(None)
+    for label, given in [("initial", initial), ("params", params)]:
+        if not isinstance(given, Mapping):
+            raise TypeError(
+                f"`{label}` is a {type(given).__name__}. Give a dict of values by name."
+            )
     measures = Units(units)
-    dims = [dims] if isinstance(dims, str) else list(dims or ())
-    design: Design = GridDesign(times, doses, dims, time_dim, t0)
+    initial = {key: measures.magnitude(key, value) for key, value in initial.items()}
+    params = {key: measures.magnitude(key, value) for key, value in params.items()}
+    design = _design(times, doses, dims, time_dim, t0)
 
-    spreads: dict[str, Spread] = {}
+    traced, inputs, positions = _trace(equations, initial, params, design, assignments)
+    quantities = [*traced.states, *traced.outputs]
+    check_names_are_free(name, quantities, [design.time_dim])
+    measures.check_names([*quantities, *params, *design.columns, *OPTION_NAMES.values()])
+    system, labels = convert(traced, measures)
 
-    def shape_of_param(param: str) -> tuple[int, ...]:
-        spreads[param] = design.param(param, measures.magnitude(param, params.get(param)))
-        return spreads[param].index.shape[1:]
-
-    updates = [update for _, update in assignments]
-    traced = trace(
-        equations, list(initial), [*params, *design.columns], shape_of_param, updates=updates
+    options = dict(
+        zip(OPTION_NAMES, [lag, bioavailability, infusion_rate, infusion_duration], strict=True)
     )
-    check_names_are_free(name, [*traced.states, *traced.outputs], [design.time_dim])
-    system = measures.convert(traced)
-
-    inputs = Inputs(design.lengths)
-    for state, given in initial.items():
-        what = f"The initial value of {state!r}"
-        inputs.append(inputs.one_each(measures.magnitude(state, given), what))
-    positions = {param: inputs.append(spreads[param]) - len(initial) for param in traced.params}
-    for variable in traced.captured:
-        inputs.append_shared(variable, shape_of(variable))
-
-    options = {
-        Field.LAG: lag,
-        Field.BIOAVAILABILITY: bioavailability,
-        Field.RATE: infusion_rate,
-        Field.DURATION: infusion_duration,
-    }
     dosing = Dosing(options, traced.states, params, inputs, measures)
-    stops = [
-        Row(Action.ASSIGN, t0, i, {Field.DELAY: inputs.term(time - t0, "An assignment's time")})
-        for i, (time, _) in enumerate(assignments)
-    ]
-    schedule = design.schedule(inputs, dosing, positions, stops)
-    solution = engine.solve(system, schedule, inputs.matrix(), rtol=rtol, atol=atol)
+    schedule = design.schedule(inputs, dosing, positions, [time for time, _ in assignments])
+    solution = engine.solve(
+        system,
+        schedule,
+        inputs.matrix(),
+        rtol=rtol,
+        atol=_absolute_tolerance(atol, traced.states),
+        varying=inputs.varying(),
+    )
 
     design.add_coords()
     return register_solution(
@@ -89,9 +144,67 @@ def ODE(
         unit_dims=list(design.lengths),
         time_dim=design.time_dim,
         table=design.table,
-        t0=design.span[0],
+        t0=design.t0,
         rtol=rtol,
-        units=measures.labels,
+        units=labels,
         dose_times=design.dose_times(schedule),
         notes=[*notes, *dosing.notes()],
     )
+
+
+def _design(times: Any, doses: Any, dims: Any, time_dim: str, t0: float) -> Design:
+    dims = [dims] if isinstance(dims, str) else list(dims or ())
+    if not isinstance(doses, EventTable):
+        return GridDesign(times, doses, dims, time_dim, t0)
+    if times is not None or t0 != 0 or dims not in ([], [SUBJECT]):
+        raise ValueError(
+            "An event table sets the subjects and their times, so leave out `times`, `t0` and "
+            "`dims`. For more output times, add rows with EVID 2."
+        )
+    return TableDesign(doses, "record" if time_dim == "time" else time_dim)
+
+
+def _trace(
+    equations: Callable,
+    initial: Mapping[str, Any],
+    params: Mapping[str, Any],
+    design: Design,
+    assignments: Sequence[tuple[Any, Callable]],
+) -> tuple[Traced, Inputs, dict[str, int]]:
+    """The traced system, its states and parameters as inputs, and each parameter's position."""
+    spreads: dict[str, Spread] = {}
+
+    def shape_of_param(param: str) -> tuple[int, ...]:
+        spreads[param] = design.param(param, params.get(param))
+        return spreads[param].index.shape[1:]
+
+    source = "`params` or the event table" if design.table else "`params`"
+    updates = [update for _, update in assignments]
+    names = [*params, *design.columns]
+    # The engine fails a solve with an input that is not finite, but "never" is a fair time.
+    infinite = {k: v for k, v in params.items() if isinstance(v, float) and math.isinf(v)}
+    traced = trace(equations, list(initial), names, shape_of_param, source, updates, infinite)
+    if not (traced.states or traced.outputs):
+        raise ValueError(
+            "The ODE has no state and no output. Give each state a value in `initial`."
+        )
+
+    inputs = Inputs(design.lengths)
+    for state, given in initial.items():
+        inputs.append(inputs.one_each(given, f"The initial value of {state!r}"))
+    positions = {param: inputs.append(spreads[param]) - len(initial) for param in traced.params}
+    for variable in traced.captured:
+        inputs.append_shared(variable, shape_of(variable))
+    return traced, inputs, positions
+
+
+def _absolute_tolerance(atol: Any, states: Sequence[str]) -> Any:
+    """A dict as the engine takes it, where 0 leaves a state's tolerance to follow its size."""
+    if not isinstance(atol, Mapping):
+        return atol
+    for state in atol:
+        if state not in states:
+            raise ValueError(
+                f"`atol` names {state!r}, which is not a state. {known_names(state, states)}"
+            )
+    return [atol.get(state, 0.0) for state in states]

@@ -10,7 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from .._contract import part_name
 from .._recording import record_block, record_draws
-from .engine._system import Solution
+from .engine import Solution
 
 
 def register_solution(

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .engine._schedule import Action, Delivery, Field, Schedule
+from .engine import Action, Delivery, Field, Schedule
 
 # Times closer than this, relative to their size, differ only by round-off.
-TIME_ROUND_OFF = 1e-13
+TIME_ROUND_OFF = 1e-12
 
 
 class Term(NamedTuple):

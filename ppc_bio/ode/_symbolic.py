@@ -57,6 +57,11 @@ def _remedy(message: str) -> str | None:
             "or time, which have no value yet. Use pm.math.switch(condition, a, b), `&`, `|`, "
             "pm.math.maximum or pm.math.minimum."
         )
+    if "object too deep" in message or "dtype('O')" in message:
+        return (
+            "The equations pass a state, a parameter or time to a NumPy function that needs "
+            "numbers. Use its twin in pytensor.tensor, such as pt.interp."
+        )
     if any(text in message for text in ("Python float", "Python integer", "loop of ufunc")):
         return (
             "The equations pass a state, a parameter or time to a function that needs a number, "

@@ -14,7 +14,7 @@ from pytensor.tensor import TensorVariable
 
 from ._symbolic import symbolic_python
 from ._values import shape_of
-from .engine._system import System
+from .engine import System
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,11 @@ def trace(
     shape_of_param: Callable[[str], tuple[int, ...]],
     params_source: str = "`params`",
     updates: Sequence[Callable] = (),
+    constants: Mapping[str, float] | None = None,
 ) -> Traced:
     """Trace `equations(t, y, p)`, and each of `updates` alike, which become the assignments.
 
-    Only the parameters that they use enter the system.
+    Only the parameters that they use enter the system, less those in `constants`.
     """
     time = pt.dscalar("t")
     y = {state: pt.dscalar(state) for state in states}
@@ -92,6 +93,8 @@ def trace(
     vectors: dict[str, tuple[int, ...]] = {}
 
     def make_param(name: str) -> TensorVariable:
+        if constants and name in constants:
+            return pt.constant(constants[name], dtype="float64")
         shape = shape_of_param(name)
         if shape:
             vectors[name] = shape
@@ -109,7 +112,7 @@ def trace(
     graphs = [_scalar(value, label, vectors) for label, value in terms.items()]
 
     def target(name: str) -> TensorVariable:
-        if name not in y and (name not in p or p[name].ndim):
+        if name not in y and (name not in p or p[name].ndim or name not in read):
             raise ValueError(f"An assignment sets {name!r}, which is no state or scalar parameter.")
         return y[name] if name in y else p[name]
 

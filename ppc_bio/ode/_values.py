@@ -14,6 +14,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor import TensorConstant, TensorVariable
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Dot
 from pytensor.tensor.shape import SpecifyShape
@@ -57,7 +58,7 @@ def is_random(given: Any) -> bool:
 
 
 def shape_of(tensor: TensorVariable) -> tuple[int, ...]:
-    """The shape that a tensor has now, found without drawing or compiling."""
+    """The shape that a tensor has now, found without compiling."""
     if None not in tensor.type.shape:
         return tuple(tensor.type.shape)
     current = {
@@ -65,8 +66,11 @@ def shape_of(tensor: TensorVariable) -> tuple[int, ...]:
         for root in graph_inputs([tensor])
         if isinstance(root, SharedVariable) and isinstance(root, TensorVariable)
     }
-    frozen = clone_replace(tensor, current)
-    return tuple(int(length) for length in constant_fold(tuple(frozen.shape)))
+    lengths = constant_fold(tuple(clone_replace(tensor, current).shape), raise_not_constant=False)
+    return tuple(
+        int(length.eval(mode="FAST_COMPILE") if isinstance(length, Variable) else length)
+        for length in lengths
+    )
 
 
 def axis_names(tensor: TensorVariable, seen: dict | None = None) -> AxisNames:
@@ -88,6 +92,7 @@ def _declared_names(tensor: TensorVariable) -> AxisNames:
 
 def _derived_names(tensor: TensorVariable, seen: dict) -> AxisNames:
     op = tensor.owner.op if tensor.owner else None
+    op = op.core_op if isinstance(op, Blockwise) and isinstance(op.core_op, Dot) else op
     if isinstance(op, Elemwise):
         per_axis = zip(*(axis_names(term, seen) for term in tensor.owner.inputs), strict=True)
         found = [set(names) - {None} for names in per_axis]
@@ -105,7 +110,7 @@ def _derived_names(tensor: TensorVariable, seen: dict) -> AxisNames:
             if isinstance(index, slice)
         )
     if isinstance(op, Dot):
-        return names[:-1] + axis_names(tensor.owner.inputs[1], seen)[1:]
+        return names[:-1] + axis_names(tensor.owner.inputs[1], seen)[-1:]
     return names
 
 

@@ -6,16 +6,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._contract import SolveStatus
-from ..engine._schedule import Action, Delivery, Field, Schedule
+from ..engine import Action, Delivery, Field, Schedule
 from ._integrate import Budget, Integrator, SolveFailed
+from ._jumps import next_jump
 
-_SAME_TIME = 1e-13
+_SAME_TIME = 1e-12
+_COST_OF_SEARCH = 50
 _MOST_CYCLES = 1000
 _LONGEST_SETTLING = 1e12
+
+
+class _Work(NamedTuple):
+    time: float
+    order: int
+    do: Callable[[], None]
+    is_row: bool  # A delayed row, which outlasts a steady state. Lagged and added doses do not.
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,7 @@ class Equations:
 
     derivatives: Callable
     outputs: Callable
+    levels: Callable | None  # Terms that change where the derivatives jump in time.
     assignments: list[tuple[list[int], Callable]]  # Targets count states, then parameters.
     n_params: int
     accumulators: np.ndarray  # States, such as an AUC, that take no part in a steady state.
@@ -52,9 +63,11 @@ class Course:
         """Fill the unit's slots of `values`, up to any `SolveFailed`."""
         schedule = self.schedule
         self._restart(schedule.start_time[unit])
-        if not np.isfinite([*self.y, *self.p]).all():
+        if not np.isfinite(self.inputs).all():
             raise SolveFailed(SolveStatus.INVALID_INPUT, self.t)
         rows = range(schedule.first_row[unit], schedule.stop_row[unit])
+        while rows and schedule.action[rows[-1]] != Action.OBSERVE:
+            rows = rows[:-1]
         for observing, group in itertools.groupby(
             rows, lambda row: schedule.action[row] == Action.OBSERVE
         ):
@@ -68,7 +81,7 @@ class Course:
 
     def _restart(self, time: float) -> None:
         self.t, self.y = float(time), self.initial.copy()
-        self.deferred: list[tuple[float, int, Callable[[], None]]] = []
+        self.deferred: list[_Work] = []
         self.infusions: list[tuple[float, int, float]] = []  # End, state, rate.
 
     def _write(
@@ -84,7 +97,7 @@ class Course:
         fields = self.schedule.values[row] * np.append(self.inputs, 1.0)[sources]
         self._require(np.isfinite(fields).all() and fields[Field.DELAY] >= 0)
         if fields[Field.DELAY] > 0:
-            self._defer(self.t + fields[Field.DELAY], partial(self._act, row, fields))
+            self._defer(self.t + fields[Field.DELAY], partial(self._act, row, fields), is_row=True)
         else:
             self._act(row, fields)
 
@@ -105,17 +118,15 @@ class Course:
                     raise SolveFailed(SolveStatus.UNDEFINED_EQUATIONS, self.t)
                 self.y, self.p = np.split(both, [len(self.y)])
             case Action.EQUILIBRATE:
-                self._equilibrate()
+                self._equilibrate(kept=False)
 
     def _dose(self, row: int, fields: np.ndarray) -> None:
         amount, rate, duration, interval, lag, available, _ = fields
         state, delivery = self.schedule.target[row], self.schedule.delivery[row]
         count, steady_state = self.schedule.count[row], self.schedule.steady_state[row]
         endless = steady_state and delivery == Delivery.RATE and amount == 0 and interval == 0
-        self._require(min(amount, lag, available) >= 0)
-        self._require(
-            delivery == Delivery.BOLUS or (rate if delivery == Delivery.RATE else duration) > 0
-        )
+        self._require(min(amount, lag, available, duration) >= 0)
+        self._require(delivery != Delivery.RATE or rate > 0)
         self._require(interval > 0 or endless or (count == 1 and not steady_state))
         amount *= available
         if delivery != Delivery.DURATION:
@@ -133,31 +144,33 @@ class Course:
             self._defer(self.t + lag, partial(give, self.t + lag, 0, count))
 
         if steady_state:
-            before = self.y, self.deferred, self.infusions
+            y, deferred, infusions = self.y, self.deferred, self.infusions
             self._restart(self.t)
             if endless:
                 self.infusions = [(np.inf, state, rate)]
-                self._equilibrate()
+                self._equilibrate(kept=self.equations.accumulators)
                 self.infusions = []
             else:
                 self._cycle(partial(give_course, 1), interval, lag, duration)
-            if steady_state == 2:
-                self.y = before[0] + np.where(self.equations.accumulators, 0.0, self.y)
-                self.deferred, self.infusions = before[1], before[2] + self.infusions
+            adds = steady_state == 2
+            self.y = np.where(self.equations.accumulators, y, self.y + adds * y)
+            self.deferred = sorted(work for work in deferred if adds or work.is_row)
+            self.infusions += infusions if adds else []
         give_course(count)
         self._do_due_work()
 
     def _cycle(self, give: Callable, interval: float, lag: float, duration: float) -> None:
-        """Repeat the interval that ends now, a dose each time, until the states repeat too."""
+        """Repeat the interval that starts now, a dose each time, until the states repeat too."""
         now, kept, change = self.t, self.equations.accumulators, np.inf
         if lag >= interval:
             raise SolveFailed(SolveStatus.NO_STEADY_STATE, now)
         with self._failing_at(now):
             for cycle in range(_MOST_CYCLES):
-                start, self.t = self.y.copy(), now - interval
-                self.infusions = [(end - interval, *rest) for end, *rest in self.infusions]
+                start = self.y.copy()
                 give()
-                self._advance(np.array([now]))
+                self._advance(np.array([now + interval]))
+                self.t = now
+                self.infusions = [(end - interval, *rest) for end, *rest in self.infusions]
                 self.y[kept] = start[kept]
                 previous, change = change, self._change(start)
                 # What is left of a geometric series of such changes.
@@ -168,9 +181,9 @@ class Course:
         growing = change > (1 - 1e-3) * previous
         raise SolveFailed(SolveStatus.NO_STEADY_STATE if growing else SolveStatus.STEP_LIMIT, now)
 
-    def _equilibrate(self) -> None:
-        """Solve with the clock stopped, for ever longer, until nothing changes."""
-        slope, kept, length = self._slope(), self.equations.accumulators, 1e4
+    def _equilibrate(self, kept: np.ndarray | bool) -> None:
+        """Solve with the clock stopped, for ever longer, until only the `kept` states change."""
+        slope, length = self._slope(), 1e4
         with self._failing_at(self.t):
             while length <= _LONGEST_SETTLING:
                 start = self.y
@@ -206,8 +219,8 @@ class Course:
                 done += 1
             if done == len(times):
                 return
-            ends = [end for end, _, _ in self.infusions] + [w[0] for w in self.deferred[:1]]
-            stop = min([times[-1], *ends])
+            ends = [end for end, _, _ in self.infusions] + [work.time for work in self.deferred[:1]]
+            stop = self._smooth_until(min([times[-1], *ends]))
             inside = times[done : np.searchsorted(times, stop - _SAME_TIME * abs(stop))]
             states = np.empty((0, 0))
             try:
@@ -230,12 +243,19 @@ class Course:
             return lambda t, y: (inflow + defined(derivatives, t, y, p)).tolist()
         return lambda t, y: defined(derivatives, t, y, p)
 
-    def _defer(self, time: float, work: Callable[[], None]) -> None:
-        heapq.heappush(self.deferred, (time, next(self.order), work))
+    def _smooth_until(self, end: float) -> float:
+        levels = self.equations.levels
+        if levels is None:
+            return end
+        self.integrator.budget.evaluations -= _COST_OF_SEARCH
+        return next_jump(lambda t: levels(t, self.y, self.p), self.t, end)
+
+    def _defer(self, time: float, do: Callable[[], None], is_row: bool = False) -> None:
+        heapq.heappush(self.deferred, _Work(time, next(self.order), do, is_row))
 
     def _do_due_work(self) -> None:
-        while self.deferred and self._due(self.deferred[0][0]):
-            heapq.heappop(self.deferred)[2]()
+        while self.deferred and self._due(self.deferred[0].time):
+            heapq.heappop(self.deferred).do()
         self.infusions = [infusion for infusion in self.infusions if not self._due(infusion[0])]
 
     def _due(self, time: float) -> bool:

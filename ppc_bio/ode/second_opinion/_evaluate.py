@@ -11,7 +11,7 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.basic import MakeVector
 from pytensor.tensor.elemwise import Elemwise
 
-from ..engine._system import System
+from ..engine import System
 
 _OPERATORS = {
     scalar.Add: " + ",

@@ -14,6 +14,8 @@ from ..._contract import SolveStatus
 # Errors below this share of a state's peak are measured against the peak, not the state.
 _FLOOR = 1e-4
 _EXPLOSIVE_GROWTH = 1e6
+# A solve has stalled once this many evaluations move time by less than this share.
+_STALL_WINDOW, _STALLED = 500, 1e-11
 _LONGEST_STEPS = 2**31 - 1
 
 
@@ -90,7 +92,7 @@ class Integrator:
         margin = min(4 * np.spacing(np.abs(times[[0, -1]]).max()), length / 4)
         first, last = origin + margin, times[-1] - margin
         self.peak = np.maximum(self.peak, _FLOOR * scale * (self.peak == 0))
-        latest = [origin, start]
+        latest, watched = [origin, start], [-np.inf]
 
         def counted(elapsed: float, y: np.ndarray) -> list:
             t = min(max(origin + elapsed, first), last)
@@ -100,6 +102,10 @@ class Integrator:
             values = slope(t, y)
             if not math.isfinite(sum(values)):
                 raise SolveFailed(SolveStatus.UNDEFINED_EQUATIONS, t)
+            if budget.evaluations % _STALL_WINDOW < 1:
+                if abs(elapsed - watched[0]) <= _STALLED * elapsed:
+                    raise SolveFailed(SolveStatus.STEP_LIMIT, t)
+                watched[0] = elapsed
             latest[:] = t, y.copy()
             return values
 

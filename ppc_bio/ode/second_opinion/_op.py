@@ -10,10 +10,11 @@ from pytensor.graph.traversal import ancestors, toposort
 
 from ..._contract import SolveStatus
 from .. import engine
-from ..engine._system import Solution, System
+from ..engine import Solution, System
 from ._course import Course, Equations
 from ._evaluate import python_function
 from ._integrate import Budget, SolveFailed
+from ._jumps import levels_of
 
 # Operations that SciPy may spend on one draw, about half a second's worth.
 DEFAULT_WORK = 1e7
@@ -39,7 +40,7 @@ class ScipySolve(Op):
 
     __props__ = ("solve", "work")
 
-    def __init__(self, solve: Any, work: float) -> None:
+    def __init__(self, solve: engine.Solve, work: float) -> None:
         self.solve, self.work = solve, work
 
     def make_node(self, *inputs: Any) -> Apply:
@@ -95,9 +96,11 @@ class ScipySolve(Op):
 
 def _equations(system: System) -> Equations:
     position = {variable: index for index, variable in enumerate([*system.states, *system.params])}
+    levels = levels_of(system)
     return Equations(
         derivatives=python_function(system, system.derivatives),
         outputs=python_function(system, system.outputs),
+        levels=python_function(system, levels) if levels else None,
         assignments=[
             ([position[key] for key in changes], python_function(system, list(changes.values())))
             for changes in system.assignments

@@ -1,0 +1,219 @@
+"""The design of an ODE that follows an event table: one unit a subject, one output a row."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from ..._contract import annotation_name
+from ..._recording import record_annotation
+from .._design import OPTION_NAMES, Design, Dosing, expected_range
+from .._dose import in_range
+from .._inputs import Inputs, Spread, spread
+from .._record import dim_length
+from .._rows import Row, Term, pack
+from .._tracing import known_names
+from .._values import as_value
+from ..engine import Action, Delivery, Field, Schedule
+from ._table import DOSE_CODES, MODELLED_DURATION, MODELLED_RATE, RESET_CODES, SUBJECT, EventTable
+
+_MOST_ANNOTATION_LEVELS = 50
+_MOST_ANNOTATIONS = 30
+
+
+class TableDesign(Design):
+    """Each subject is solved from their first row, and gives a value after each of their rows."""
+
+    table = True
+
+    def __init__(self, events: EventTable, record_dim: str) -> None:
+        self.events, self.time_dim, self.columns = events, record_dim, events.columns
+        subjects = events.subjects_in_model_order()
+        self.lengths = {SUBJECT: len(subjects)}
+        positions = events.items.groupby("ID").indices
+        self.records = [positions[subject] for subject in subjects]
+        self.firsts = np.array([records[0] for records in self.records])
+        self.by_record: dict[str, np.ndarray | TensorVariable] = {}
+        self._column_values: dict[str, np.ndarray] = {}
+
+        self.t0 = float(events["TIME"].min())
+        self._check_record_dim()
+
+    def param(self, name: str, given: Any) -> Spread:
+        what = f"The parameter {name!r}"
+        if given is None and name in self.columns:
+            values = self.events.covariate(name)
+        else:
+            value = as_value(given, what)
+            unnamed = value.names == (None,) and len(self.events) > len(self.records)
+            if not (
+                value.names == (self.time_dim,) or (unnamed and value.shape == (len(self.events),))
+            ):
+                return spread(value, what, self.lengths)
+            values = value.data
+        if not isinstance(values, np.ndarray):
+            values = self.by_record[name] = pt.specify_shape(values, len(self.events))
+        elif any(np.ptp(values[records]) != 0 for records in self.records):
+            self.by_record[name] = values
+        return Spread(values, self.firsts)
+
+    def schedule(
+        self, inputs: Inputs, dosing: Dosing, params: Mapping[str, int], assignment_times: Sequence
+    ) -> Schedule:
+        if not all(isinstance(time, Real) for time in assignment_times):
+            raise TypeError("With an event table, each assignment's time must be one fixed number.")
+        settings = {params[name]: self._terms(v, inputs) for name, v in self.by_record.items()}
+        items = list(self.events.items.itertuples())
+        designs = [
+            list(self._rows([items[r] for r in records], settings, assignment_times, dosing))
+            for records in self.records
+        ]
+        self._check_rate_column(dosing)
+        return pack(
+            designs,
+            np.arange(len(designs)),
+            start_time=self.events["TIME"][self.firsts],
+            slot_offset=0,
+            n_slots=len(self.events),
+        )
+
+    def add_coords(self) -> None:
+        model, events = pm.modelcontext(None), self.events
+        if self.time_dim not in model.coords:
+            model.add_coord(self.time_dim, range(len(events)))
+        for label, item in [(SUBJECT, "ID"), ("time", "TIME"), ("EVID", "EVID")]:
+            record_annotation(self.time_dim, label, events[item])
+        for label, values in itertools.islice(self._groupings(), _MOST_ANNOTATIONS):
+            record_annotation(self.time_dim, label, values)
+            if all((values[records] == values[records[0]]).all() for records in self.records):
+                record_annotation(SUBJECT, label, values[self.firsts])
+
+    def _groupings(self) -> Iterator[tuple[str, np.ndarray]]:
+        """The columns with few enough values to group by, such as DVID or a study arm."""
+        for column in self.columns:
+            if not column.isidentifier() or column.upper() in ("C", "DV"):
+                continue
+            try:
+                values = self.events[column]
+            except ValueError:
+                continue  # A cell that cannot be read matters only in a column that is used.
+            if values.dtype.kind == "f":
+                whole = np.nan_to_num(values, nan=0, posinf=0, neginf=0)  # As NONMEM reads ".".
+                if np.isnan(values).any() and column.upper() not in ("DVID", "MDV"):
+                    continue
+                values = whole.astype(int) if (whole % 1 == 0).all() else whole
+            if len(pd.unique(values)) <= _MOST_ANNOTATION_LEVELS:
+                yield column, values
+
+    def _check_record_dim(self) -> None:
+        model, dim = pm.modelcontext(None), self.time_dim
+        earlier = [
+            v for k, v in model.root.named_vars.items() if k.endswith(annotation_name(dim, "time"))
+        ]
+        differs = any(not np.array_equal(v.get_value(), self.events["TIME"]) for v in earlier)
+        if differs or (dim in model.coords and dim_length(dim) != len(self.events)):
+            raise ValueError(
+                f"The model's dimension {dim!r} does not hold the {len(self.events):,} rows of "
+                f"this event table. Give them their own dimension with time_dim=."
+            )
+
+    def _terms(self, values: np.ndarray | TensorVariable, inputs: Inputs) -> list[Term]:
+        """A parameter's value at each record: fixed, or the subject's input for that row."""
+        if isinstance(values, np.ndarray):
+            return [Term(value) for value in values.tolist()]
+        longest = max(map(len, self.records))
+        padded = np.array([np.resize(records, longest) for records in self.records])
+        first = inputs.append(Spread(values, padded))
+        return [Term(1.0, first + n) for n in self.events.items.groupby("ID").cumcount()]
+
+    def _rows(
+        self,
+        items: Sequence[Any],
+        settings: Mapping[int, Sequence[Term]],
+        assignment_times: Sequence[float],
+        dosing: Dosing,
+    ) -> Iterator[Row]:
+        """One subject's rows."""
+        current: dict[int, Term] = {}
+        for item in items:
+            if item.EVID in RESET_CODES:
+                yield Row(Action.RESET, item.TIME)
+            # Between two rows the later row's value applies, so it is set before solving.
+            for target, terms in settings.items():
+                if current.get(target) != terms[item.Index]:
+                    current[target] = terms[item.Index]
+                    yield Row(Action.SET, item.TIME, target, {Field.AMOUNT: current[target]})
+            if item is items[0] or item.EVID in RESET_CODES:
+                for index, time in enumerate(assignment_times):
+                    if time >= item.TIME:
+                        delay = {Field.DELAY: Term(time - item.TIME)}
+                        yield Row(Action.ASSIGN, item.TIME, index, delay)
+            if item.EVID in DOSE_CODES:
+                yield self._dose(item, dosing)
+            yield Row(Action.OBSERVE, item.TIME, item.Index)
+
+    def _dose(self, item: Any, dosing: Dosing) -> Row:
+        state = self._state(item, dosing.states)
+        factor = dosing.units.dose_factor(state)
+        fields = {Field.AMOUNT: Term(item.AMT * factor), Field.INTERVAL: Term(item.II)}
+        modelled = [f for f in (Field.LAG, Field.BIOAVAILABILITY) if dosing.has(f, state)]
+        delivery = Delivery.RATE if item.RATE else Delivery.BOLUS
+        if item.RATE > 0:
+            fields[Field.RATE] = Term(item.RATE * factor)
+        elif item.RATE == MODELLED_RATE:
+            modelled.append(Field.RATE)
+        elif item.RATE == MODELLED_DURATION:
+            modelled.append(Field.DURATION)
+            delivery = Delivery.DURATION
+        fields |= {field: self._modelled(field, state, item, dosing) for field in modelled}
+        target = dosing.states.index(state)
+        return Row(Action.DOSE, item.TIME, target, fields, delivery, item.ADDL + 1, item.SS)
+
+    def _state(self, item: Any, states: Sequence[str]) -> str:
+        numbered = isinstance(item.CMT, int) and len(states) >= item.CMT
+        state = states[item.CMT - 1] if numbered else item.CMT
+        if state not in states:
+            raise ValueError(
+                f"The dose on {self.events.source.where(item.Index)} goes into compartment "
+                f"{state!r}, which is not a state. {known_names(state, states)}"
+            )
+        return state
+
+    def _modelled(self, field: Field, state: str, item: Any, dosing: Dosing) -> Term:
+        option, where = OPTION_NAMES[field], self.events.source.where(item.Index)
+        if not dosing.has(field, state):
+            raise ValueError(
+                f"RATE is {item.RATE:g} on {where}, so the model must give it. "
+                f"Pass {option}={{{state!r}: a value or a column's name}}."
+            )
+        column = dosing.column(field, state)
+        if column is None:
+            return dosing.modelled(field, state)
+        if column not in self.columns:
+            raise ValueError(
+                f"The {option} of {state!r} is {column!r}, which is no column or parameter. "
+                f"{known_names(column, self.columns)}"
+            )
+        if column not in self._column_values:
+            self._column_values[column] = self.events.covariate(column)
+        value, expected = self._column_values[column][item.Index], expected_range(field)
+        if not in_range(value, expected):
+            raise ValueError(
+                f"{column} is {value:g} on {where}. As a {option} it must be {expected}."
+            )
+        return Term(value * dosing.units.dose_field(field, state, value, option, column)[1])
+
+    def _check_rate_column(self, dosing: Dosing) -> None:
+        for field, code in [(Field.RATE, MODELLED_RATE), (Field.DURATION, MODELLED_DURATION)]:
+            given = any(dosing.has(field, state) for state in dosing.states)
+            if given and self.events.source.find("RATE") is None:
+                raise ValueError(
+                    f"{OPTION_NAMES[field]} applies to doses with RATE {code}, but "
+                    f"{self.events.source.name} has no RATE column. Add one."
+                )
