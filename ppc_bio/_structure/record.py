@@ -13,6 +13,10 @@ from ..knowledge import GeneSets
 INVALID = -1
 UNDECIDED = -2
 
+INVALID_PROBABILITY = "probability outside [0, 1]"
+INVALID_FIELD = "negative or undefined coupling, or undefined logit_p"
+UNMET_CHAINS = "MRF chains did not meet within max_sweeps"
+
 
 @dataclass
 class Record:

@@ -11,7 +11,7 @@ from pymc.distributions.dist_math import check_parameters
 from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 
-from .._structure.record import INVALID
+from .._structure.record import INVALID, INVALID_PROBABILITY
 from ._random_vector import BinaryVectorRV, draws_first, shape_of_draw
 from ._skipping import Grouping, draw_indicators
 
@@ -44,9 +44,9 @@ class IndicatorsRV(BinaryVectorRV):
         wanted: Sequence[bool],
     ) -> list[Any]:
         p = draws_first(inputs[2], batched[2])
-        outside = np.broadcast_to(((p < 0) | (p > 1)).any(axis=1), size)
+        outside = np.broadcast_to(~((p >= 0) & (p <= 1)).all(axis=1), size)
         drawn = draw_indicators(rng, p, Grouping(*inputs[3:]), size)
-        return [None, drawn, [(outside, "probability outside [0, 1]")]]
+        return [None, drawn, [(outside, INVALID_PROBABILITY)]]
 
 
 class Indicators(pm.Discrete):

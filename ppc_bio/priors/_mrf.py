@@ -9,11 +9,12 @@ import pymc as pm
 import pytensor.tensor as pt
 from numba import njit
 from pymc.distributions.dist_math import check_parameters
+from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 
 from .._recording import record_draws
-from .._structure.record import INVALID, Record
+from .._structure.record import INVALID, INVALID_FIELD, UNDECIDED, UNMET_CHAINS, Record
 from ..knowledge import Network
 from ._arguments import is_random, require, scalar
 from ._blocks import add_dimension, gene_labels, per_gene, require_knowledge, write_record
@@ -94,6 +95,24 @@ class Field(pm.Discrete):
         return check_parameters(total, coupling >= 0, msg="coupling >= 0")
 
 
+class Decode(OpFromGraph):
+    """A field's state as floats, with NaN where it has none, and the reason for that."""
+
+    def perform_batch(
+        self,
+        node: Apply,
+        inputs: Sequence[Any],
+        batched: Sequence[bool],
+        size: int,
+        rng: np.random.Generator,
+        wanted: Sequence[bool],
+    ) -> list[Any]:
+        state = draws_first(inputs[0], batched[0])
+        reasons = ((INVALID, INVALID_FIELD), (UNDECIDED, UNMET_CHAINS))
+        failures = [((state == code).any(axis=1), reason) for code, reason in reasons]
+        return [np.where(state < 0, np.nan, state), failures]
+
+
 def MRF(
     name: str,
     network: Network,
@@ -152,15 +171,17 @@ def MRF(
         )
 
     add_dimension(dims, genes)
-    write_record(
-        name, Record("selection", {"gene_dim": dims, "max_sweeps": int(max_sweeps)}, notes)
-    )
+    state_name = pm.modelcontext(None).name_for(f"{name}_state")
+    details = {"gene_dim": dims, "max_sweeps": int(max_sweeps), "codes": state_name}
+    write_record(name, Record("selection", details, notes))
     graph = map(pt.constant, (adjacency.indptr, adjacency.indices, np.int64(max_sweeps)))
     logits = logit_p if logit_p.ndim else pt.full(len(genes), logit_p)
     state = Field(f"{name}_state", logits, coupling, *graph, dims=dims)
-    selected = pm.Deterministic(name, pt.switch(state < 0, np.nan, state).astype(float), dims=dims)
+    code = state.type()
+    undecided_as_nan = Decode(
+        [code], [pt.switch(code < 0, np.nan, code).astype(float)], inline=True
+    )
     # Chains that cross mark a draw with invalid inputs.
-    invalid = pt.eq(state, INVALID)
-    record_draws(name, "lower", pt.eq(selected, 1) | invalid, dims=[dims])
-    record_draws(name, "upper", pt.neq(selected, 0) & ~invalid, dims=[dims])
-    return selected
+    record_draws(name, "lower", pt.eq(state, 1) | pt.eq(state, INVALID), dims=[dims])
+    record_draws(name, "upper", pt.eq(state, 1) | pt.eq(state, UNDECIDED), dims=[dims])
+    return pm.Deterministic(name, undecided_as_nan(state), dims=dims)

@@ -56,8 +56,8 @@ class SmoothRV(RandomVector):
         wanted: Sequence[bool],
     ) -> list[Any]:
         sigma, rho = (draws_first(inputs[at], batched[at]) for at in (2, 3))
-        bad_sigma = np.broadcast_to((sigma <= 0).any(axis=1), size)
-        bad_rho = np.broadcast_to((rho < 0) | (rho >= 1), size)
+        bad_sigma = np.broadcast_to(~(sigma > 0).all(axis=1), size)
+        bad_rho = np.broadcast_to(~((rho >= 0) & (rho < 1)), size)
         effects = draw_smooth(rng, np.where(bad_sigma, np.nan, rho), *inputs[4:], size)
         effects *= sigma
         return [None, effects, [(bad_sigma, "sigma not above 0"), (bad_rho, "rho outside [0, 1)")]]

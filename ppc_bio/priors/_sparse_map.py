@@ -39,4 +39,5 @@ def sparse_map(
     inner = [pt.vector(dtype=item.dtype) for item in inputs]
     x, offset, weights, columns, rows, _ = inner
     total = offset.astype(float)[rows].inc(weights * x[columns])
+    total = pt.specify_shape(total, matrix.shape[:1])
     return SparseMap(inner, [total], inline=True, on_unused_input="ignore")(*inputs)

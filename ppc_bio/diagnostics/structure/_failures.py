@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._contract import BlockSpec, Failure
+from ..._structure.record import INVALID_FIELD, INVALID_PROBABILITY, UNMET_CHAINS
 from .._draws import Draws
 from ._graph import invalid_background
 from ._indicators import indicators
@@ -24,13 +25,12 @@ def failures(draws: Draws) -> list[Failure]:
 
 def _failed(draws: Draws, block: BlockSpec) -> Iterator[tuple[np.ndarray, str]]:
     if block.kind in ("edges", "links") and not block.details.get("declared"):
-        yield indicators(draws, block)[1], "probability outside [0, 1]"
-        yield invalid_background(draws, block), "background probability outside [0, 1]"
+        yield indicators(draws, block)[1], INVALID_PROBABILITY
+        yield invalid_background(draws, block), f"background {INVALID_PROBABILITY}"
     elif chains := quantity_bounds(draws, block.name):
         lower, upper = chains
-        yield np.isnan(lower).any(axis=1), "negative or undefined coupling, or undefined logit_p"
-        sweeps = block.details["max_sweeps"]
-        yield (lower < upper).any(axis=1), f"MRF chains did not meet in {sweeps:,} sweeps"
+        yield np.isnan(lower).any(axis=1), INVALID_FIELD
+        yield (lower < upper).any(axis=1), UNMET_CHAINS
     elif block.kind in ("pathways", "link_effects", "network_effects"):
         # A sum is NaN if any term is, and costs less than looking at each.
         totals = draws.dense(block.name).reshape(draws.size, -1).sum(axis=1)

@@ -66,8 +66,8 @@ def _selection(layout: Layout, block: BlockSpec, get: Get) -> Iterator[str]:
     if unmet := int((lower < upper).sum()):
         yield (
             f"{name}: the chains did not meet in {share_text(unmet, 0, len(lower))}, as happens "
-            "near a tipping point. The figures below are bounds over all draws; a larger "
-            "max_sweeps may narrow them."
+            "near a tipping point. The figures below are bounds over all draws; raising "
+            f"max_sweeps from {block.details['max_sweeps']:,} may narrow them."
         )
     yield from _sizes(name, lower, upper, nodes, f"{nodes:,} nodes", "selected node", "fraction")
 

@@ -37,6 +37,9 @@ def quantity_bounds(draws: Draws, name: str) -> Pair | None:
 
 def _chains(draws: Draws, block: BlockSpec) -> Pair:
     lower, upper = (draws.dense(block.part(chain)) for chain in ("lower", "upper"))
+    # Known values come first, since `pm.do` replaces them and not the record.
+    values = draws.dense(block.name)
+    lower, upper = (np.where(np.isnan(values), chain, values) for chain in (lower, upper))
     # A draw with invalid inputs has chains that cross.
     invalid = ~(lower <= upper).all(axis=1)
     return nan_where(invalid, lower), nan_where(invalid, upper)

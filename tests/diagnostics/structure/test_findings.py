@@ -1,0 +1,54 @@
+import networkx as nx
+import numpy as np
+import pymc as pm
+import pytest
+
+import ppc_bio as ppc
+from ppc_bio.diagnostics._counting import share_text
+from ppc_bio.diagnostics.structure._findings import two_modes
+
+
+def text_of(report):
+    return " ".join(repr(report).split())
+
+
+def test_a_plausible_mean_that_hides_two_modes_is_pointed_out():
+    with pm.Model() as model:
+        ppc.Edges("edges", ppc.Network(nx.complete_graph(10)), p=pm.Beta("p", 0.1, 0.1))
+    report = ppc.check(model, draws=1000, random_seed=1)
+    count, text = report["edges.count"][0].values, text_of(report)
+    assert "45 candidate undirected edges" in text
+    assert "hides two modes" in text
+    assert f"no edge in {share_text((count == 0).sum(), 0, 1000)}" in text
+    assert f"(density ≤ 0.05) in {share_text((count <= 2).sum(), 0, 1000)}" in text
+    assert f"(density ≥ 0.95) in {share_text((count >= 43).sum(), 0, 1000)}" in text
+
+
+@pytest.mark.parametrize("draws", [20, 4000])
+def test_one_mode_is_never_called_two(draws):
+    rng = np.random.default_rng(1)
+    for _ in range(20):
+        for counts in (
+            rng.binomial(10, 0.35, draws),
+            rng.integers(0, 100, draws),
+            rng.lognormal(3, 2, draws).astype(int),
+            rng.binomial(1, 0.5, draws),
+            np.full(draws, 7),
+        ):
+            assert two_modes(counts) is None
+
+
+def test_unequal_modes_are_found():
+    rng = np.random.default_rng(1)
+    low, high, *_ = two_modes(rng.binomial(200, rng.choice([0.05, 0.8], 4000, p=[0.85, 0.15])))
+    assert (low, high) == pytest.approx((10, 160), abs=5)
+
+
+@pytest.mark.parametrize("lowest", [0, 1.5])
+def test_failed_draws_stay_in_the_denominator(lowest):
+    with pm.Model() as model:
+        ppc.Edges("edges", ppc.Network(nx.path_graph(3)), p=pm.Uniform("p", lowest, 2))
+    report = ppc.check(model, draws=200, random_seed=1)
+    count = report["edges.count"][0].values
+    empty = share_text((count == 0).sum(), np.isnan(count).sum(), 200)
+    assert ("all 200 draws failed" if lowest else empty) in text_of(report)
