@@ -141,7 +141,7 @@ def _draw_groups(tally: Tally) -> dict[str, xr.Dataset]:
     ) -> xr.Dataset:
         if not values:
             return xr.Dataset()
-        labels = {"chain": [0], "draw": range(len(next(iter(values.values()))))}
+        labels: dict[str, Any] = {"chain": [0], "draw": range(len(next(iter(values.values()))))}
         labels |= {} if numbers is None else {"draw": numbers}
         labels |= {dim: coords[dim] for name in values for dim in dims[name]}
         data = {name: (("chain", "draw", *dims[name]), v[None]) for name, v in values.items()}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import xarray as xr
@@ -87,6 +88,9 @@ class Assessor:
         }
         self.budget = Budget.plan(raw | derived, draws, len(checks), memory)
         working = sum(derived.values()) + sum(raw.get(name, 0) for name in set(read))
+        # The tally closes an entry once it has all the flagged draws it will take. That only saves
+        # work: a worker in another process never hears of it, and its extra draws are discarded.
+        self.flagging = [True] * (len(checks) + 1)
         self._piece_size = max(1, PIECE_BYTES // max(1, working))
 
     def _bind(self, check: Plausible, sample: Draws) -> BoundCheck:
@@ -152,7 +156,8 @@ class Assessor:
                 log.add(Failure(undecided, check.name, "the value is NaN"))
             marks.append(ranks < unknown)
         marks.append(log.failed[:, None])
-        flagged = np.unique(np.concatenate([first_marked(m, self.budget.flagged) for m in marks]))
+        picks = [first_marked(m, self.budget.flagged) for m in compress(marks, self.flagging)]
+        flagged = np.unique(np.concatenate([np.empty(0, int), *picks]))
         kept, apart = self._stored(draws, start, flagged)
         failed = np.flatnonzero(log.failed)[:MOST_LISTED_FAILURES]
         rows = {"draw": start + failed} | log.columns(failed) if len(failed) else {}

@@ -55,17 +55,22 @@ class Layout:
         }
 
     @cached_property
-    def _coordinates(self) -> dict[tuple[str, ...], xr.Coordinates]:
+    def _templates(self) -> dict[Hashable, xr.DataArray]:
         return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Pickling would write out each template's blank array in full.
+        return {name: value for name, value in vars(self).items() if name != "_templates"}
 
     def label(self, values: np.ndarray, dims: Sequence[str] = ()) -> xr.DataArray:
         """Wrap an array over ("draw", *dims) with the labels known for those dimensions."""
-        dims = tuple(dims)
-        if dims not in self._coordinates:
-            # An index over 20,000 genes costs more than a batch of draws, so build each once.
+        key = (*dims, values.shape)
+        if key not in self._templates:
+            # Building the indexes costs more than a batch of draws, so each is built once.
             known = {dim: self.coords[dim] for dim in dims if dim in self.coords}
-            self._coordinates[dims] = xr.Coordinates(known)
-        return xr.DataArray(values, dims=("draw", *dims), coords=self._coordinates[dims])
+            blank = np.broadcast_to(0, values.shape)
+            self._templates[key] = xr.DataArray(blank, known, ("draw", *dims))
+        return self._templates[key].copy(deep=False, data=values)
 
     def annotated(self, array: xr.DataArray) -> xr.DataArray:
         return annotate(array, self.annotations)

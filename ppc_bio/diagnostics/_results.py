@@ -1,4 +1,4 @@
-"""The outcome of a check, read from the one DataTree that holds it. See docs/reports.md."""
+"""The outcome of a check, read from the one DataTree that holds it. See docs/architecture.md."""
 
 import json
 from collections.abc import Mapping
@@ -71,14 +71,18 @@ class Results:
         self.checks = [CheckRecord(**check) for check in self.run["checks"]]
 
     def group(self, name: str) -> xr.Dataset:
-        return self.tree[name].to_dataset() if name in self.tree.children else xr.Dataset()
+        return self._groups[name] if name in self._groups else xr.Dataset()
+
+    @cached_property
+    def _groups(self) -> dict[str, xr.Dataset]:
+        return {name: child.to_dataset() for name, child in self.tree.children.items()}
 
     @cached_property
     def rows(self) -> list[Row]:
         rows: list[Row] = []
         taken: set[str] = set()
         for index, check in enumerate(self.checks):
-            counts = self._rank_counts(index)
+            counts = self._rank_counts[index]
             violations, unknown = counts[:, :-1].sum(axis=1).tolist(), counts[:, -1].tolist()
             for position, level in enumerate(check.levels):
                 within = ", ".join(f"{key}={value}" for key, value in level.items())
@@ -88,21 +92,23 @@ class Results:
                 rows.append(Row(label, check, index, position, level, count))
         return rows
 
-    def _rank_counts(self, index: int) -> np.ndarray:
-        return self.tree["counts"][ranks_name(index)].values
+    @cached_property
+    def _rank_counts(self) -> list[np.ndarray]:
+        counts = self.group("counts")
+        return [counts[ranks_name(index)].values for index in range(len(self.checks))]
 
     def onset(self, row: Row) -> xr.DataArray | None:
         """The share of all draws that have violated by each time; None without a time axis."""
         if not row.check.times:
             return None
-        share = self._rank_counts(row.index)[row.position, :-1].cumsum() / row.count.draws
+        share = self._rank_counts[row.index][row.position, :-1].cumsum() / row.count.draws
         return xr.DataArray(share, coords={"time": row.check.times}, name=row.label)
 
     @cached_property
     def layout(self) -> Layout:
         variables = {
             name: VariableInfo(
-                **{key: tuple(v) if isinstance(v, list) else v for key, v in info.items()}
+                **info | {key: tuple(info[key]) for key in ("dims", "shape", "parents")}
             )
             for name, info in self.run["variables"].items()
         }

@@ -35,7 +35,8 @@ class Labels:
     @classmethod
     def of(cls, name: str, example: xr.DataArray, layout: Layout) -> "Labels":
         dims = [str(dim) for dim in example.dims[1:]]
-        vectors = {**layout.constants.data_vars, **example.coords, **{d: example[d] for d in dims}}
+        vectors = dict(layout.constants.data_vars) | dict(example.coords)
+        vectors |= {dim: example[dim] for dim in dims}
         by_key = {
             str(key): (str(array.dims[0]), array.values)
             for key, array in vectors.items()

@@ -30,7 +30,7 @@ class StoredDraws:
         groups = {name: group(name) for name in DRAW_GROUPS}
         self.observed_data = group("observed_data").compute()
         self.origin = json.loads(tree.attrs.get(SAMPLING_ATTRIBUTE, "null"))
-        self._failures = group("failures").get(["draw", "variable", "reason"])
+        self._failures = group("failures")
         self._arrays = {
             str(name): data.variables[name].transpose("chain", "draw", ...)
             for data in map(_with_chain, groups.values())
@@ -94,10 +94,11 @@ class StoredDraws:
         return Batch(size, values, self._recorded_failures(start, stop))
 
     def _recorded_failures(self, start: int, stop: int) -> tuple[Failure, ...]:
-        if self._failures is None:
+        if "draw" not in self._failures:
             return ()
         draw = self._failures["draw"].values
-        rows = self._failures.isel(failure=(start <= draw) & (draw < stop)).to_dataframe()
+        columns = self._failures[["draw", "variable", "reason"]]
+        rows = columns.isel(failure=(start <= draw) & (draw < stop)).to_dataframe()
         solves = {block.name for block in self.layout.blocks if block.kind == "ode"}
         return tuple(
             Failure(same["draw"].to_numpy() - start, str(variable), str(reason))
@@ -127,7 +128,7 @@ def distrusted(layout: Layout, batch: Batch) -> Batch:
     for name, values in own.items():
         if values.dtype.kind == "f" or name in blocks:
             continue
-        overflowed = np.asarray(values == OVERFLOWED) if values.dtype == np.int64 else np.False_
+        overflowed = np.asarray(values == OVERFLOWED)
         if overflowed.any():
             failures.append(
                 Failure(np.flatnonzero(per_draw_any(overflowed)), name, "count overflow")

@@ -82,6 +82,7 @@ class Tally:
             room = most - self._flagged_by_check[index]
             picks.append(first_marked(marks, most, self._flagged_by_row[index])[:room])
             self._flagged_by_check[index] += len(picks[-1])
+            self.assessor.flagging[index] = self._flagged_by_check[index] < most
             self._flagged_by_row[index] += marks[picks[-1]].sum(axis=0)
         if len(at := np.unique(np.concatenate(picks))):
             values = {name: dense(array[at]) for name, array in piece.flagged.items()}

@@ -28,7 +28,7 @@ class Timeline:
     def find(cls, labels: Labels, layout: Layout) -> "Timeline | None":
         solved = [block.details for block in layout.blocks if block.kind == "ode"]
         views = [
-            details | {"time_dim": layout.variables[name].dims[view["time_axis"]]}
+            {**details, "time_dim": layout.variables[name].dims[view["time_axis"]]}
             for details in solved
             for name, view in details.get("views", {}).items()
             if name in layout.variables

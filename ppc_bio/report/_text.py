@@ -61,11 +61,11 @@ def row_evidence(results: Results, row: Row) -> Iterator[str]:
         else:
             yield "The estimate equals the tolerance, so no number of draws is likely to settle it."
     onset = results.onset(row)
-    if onset is not None and count.hits and onset.size > 1:
+    if onset is not None and count.hits and onset[0] < onset[-1]:
         at = np.unique(np.searchsorted(onset.values, np.array([1e-15, 0.5, 1]) * onset.values[-1]))
         unit = f" {results.units('time')}".rstrip()
-        steps = (f"{percent(onset.values[i])} by {row.check.times[i]:.4g}{unit}" for i in at)
-        yield f"Over time: {', '.join(steps)}."
+        steps = (f"{percent(onset.values[i])} by time {row.check.times[i]:.4g}{unit}" for i in at)
+        yield f"Violated so far: {', '.join(steps)}."
     if description := results.run["summaries"].get(row.check.name):
         yield f"{row.check.name} is {description.rstrip('.')}."
 
