@@ -28,7 +28,6 @@ def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
     if probe.looped:
         limits.append(_MOST_LOOPED)
     for step in program.all_steps():
-        if hasattr(step.op, "perform_batch"):
-            default = _MOST_SOLVED if step.stream is None else _MOST_DRAWS
-            limits.append(getattr(step.op, "batch_limit", default))
+        solves = hasattr(step.op, "perform_batch") and step.stream is None
+        limits.append(getattr(step.op, "batch_limit", _MOST_SOLVED if solves else _MOST_DRAWS))
     return max(1, min(limits))

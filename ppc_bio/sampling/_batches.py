@@ -3,7 +3,7 @@
 import operator
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import batched, islice
@@ -39,7 +39,7 @@ def map_batches[T](
     cores: int | None = None,
     executor: Executor | None = None,
     progressbar: bool = True,
-) -> Iterator[T]:
+) -> Generator[T, None, None]:
     """Yield `task(index, size)` for each batch in order, with only a few in flight.
 
     Closing the iterator, or an interrupt, cancels the batches that have not finished.
@@ -82,7 +82,7 @@ def _workers(executor: Any) -> int:
 
 def _results(
     task: Any, draws: int, batch_size: int, workers: int, executor: Any, bar: ProgressBar
-) -> Iterator[Any]:
+) -> Generator[Any, None, None]:
     starts = range(0, draws, batch_size)
     batches = ((index, min(batch_size, draws - start)) for index, start in enumerate(starts))
     done = 0

@@ -68,6 +68,7 @@ def _needs_rule(call: Call) -> bool:
     return (
         call.rng is not None
         or isinstance(call.op, _RULED_WHEN_FIXED)
+        or call.node.op is None
         or hasattr(call.op, "perform_batch")
     )
 

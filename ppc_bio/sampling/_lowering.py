@@ -17,7 +17,7 @@ from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.type import RandomType
 
 from ._program import Name, Program, Step
-from ._rewriting import equivalent_graph
+from ._rewriting import lowering_of_dims, stabilising
 from ._values import Fixed
 
 type Scope = dict[Variable, int]
@@ -42,8 +42,11 @@ class Lowering:
     def new_slot(self) -> int:
         return next(self._slots)
 
-    def lower(self, variable: Variable, scope: Scope) -> int:
-        """The slot of a variable. `scope` holds those already placed, and is added to."""
+    def lower(self, variable: Variable, scope: Scope, as_written: bool = True) -> int:
+        """The slot of a variable. `scope` holds those already placed, and is added to.
+
+        `as_written` is false for graphs that PyTensor or PyMC made, which need no stabilising.
+        """
         pending = [variable]
         while pending:
             top = pending[-1]
@@ -54,7 +57,7 @@ class Lowering:
             elif top.owner is None:
                 scope[top] = self._constant(top)
             else:
-                pending.extend(self._place(top.owner, scope))
+                pending.extend(self._place(top.owner, scope, as_written))
         return scope[variable]
 
     def inline(
@@ -62,7 +65,7 @@ class Lowering:
     ) -> list[int]:
         """The slots of an inner graph's outputs, given those of its inputs."""
         scope = dict(zip(inputs, slots, strict=True))
-        return [self.lower(output, scope) for output in outputs]
+        return [self.lower(output, scope, as_written=False) for output in outputs]
 
     def emit(self, op: Any, node: Apply, inputs: Sequence[int], random: bool = False) -> list[int]:
         """Add a step, and return the slots of its outputs."""
@@ -76,14 +79,16 @@ class Lowering:
         """Give the value in `slot` the name of the current owner."""
         return self.emit(Name(self.owner), node_like(variable), [slot])[0]
 
-    def _place(self, node: Apply, scope: Scope) -> list[Variable]:
+    def _place(self, node: Apply, scope: Scope, as_written: bool) -> list[Variable]:
         """Place a node's outputs, or return the inputs that must be placed first."""
-        inputs, outputs = equivalent_graph(node) or (node.inputs, None)
+        rewrite = lowering_of_dims(node) or (stabilising(node) if as_written else None)
+        inputs = rewrite.inputs if rewrite else node.inputs
         if missing := [each for each in reversed(inputs) if each not in scope]:
             return missing
         slots = [scope[each] for each in inputs]
-        if outputs is not None:
-            slots = self.inline(*outputs(), slots)
+        if rewrite:
+            graph = rewrite.graph()
+            slots = self.inline(graph.inputs, graph.outputs, slots)
         elif hasattr(node.op, "perform_batch"):
             slots = self.emit(node.op, node, slots)
         else:
@@ -114,7 +119,8 @@ def lower_graph(inputs: Sequence[Variable], outputs: Sequence[Variable], owner: 
     """A program of its own for an inner graph."""
     lowering = Lowering(owner)
     slots = [lowering.new_slot() for _ in inputs]
-    return lowering.program(slots, lowering.inline(inputs, outputs, slots))
+    scope = dict(zip(inputs, slots, strict=True))
+    return lowering.program(slots, [lowering.lower(output, scope) for output in outputs])
 
 
 def lower_named(graphs: Mapping[str, tuple[Variable, Variable]], plain: set[str]) -> Program:

@@ -10,12 +10,34 @@ from pytensor.graph.traversal import toposort
 
 from .._contract import part_name
 from ._constraints import constraint
-from ._lowering import lower_named
+from ._lowering import lower_graph, lower_named
 from ._program import Program
+from ._running import Run
+from ._values import leading
+
+# Enough to tell whether a transform rules out any of a CustomDist, whose support is unknown.
+_DOUBT_DRAWS = 5000
 
 
 class ImproperPriorError(ValueError, NotImplementedError):
     """Also the type that PyMC raises for these, so that code written for it keeps working."""
+
+
+@dataclass(frozen=True)
+class StockProblems:
+    """Why stock PyMC draws each variable wrongly. For those in `doubts`, it may not."""
+
+    reasons: dict[str, str]
+    doubts: dict[str, Program]
+
+    def confirmed(self) -> dict[str, str]:
+        return {name: why for name, why in self.reasons.items() if self._binds(name)}
+
+    def _binds(self, name: str) -> bool:
+        if (program := self.doubts.get(name)) is None:
+            return True
+        runs = (Run(program, 100, seed=0, key=(index,)) for index in range(_DOUBT_DRAWS // 100))
+        return any((leading(run.outputs(program, {})[0]) == 0).any() for run in runs)
 
 
 @dataclass(frozen=True)
@@ -25,7 +47,7 @@ class ModelProgram:
     program: Program
     slots: dict[str, int]
     weights: dict[str, str]
-    stock_problems: dict[str, str]
+    stock_problems: StockProblems
 
 
 def lower_model(model: pm.Model) -> ModelProgram:
@@ -33,14 +55,16 @@ def lower_model(model: pm.Model) -> ModelProgram:
     named = _parents_first([each for each in model.named_vars.values() if each not in data])
     random = set(model.basic_RVs)
     graphs = {variable.name: (variable, variable) for variable in [*model.data_vars, *named]}
-    weights, problems = {}, {}
+    weights, problems, doubts = {}, {}, {}
     for variable in model.free_RVs:
         transform = model.rvs_to_transforms.get(variable)
         if (found := constraint(variable, transform, random)) is None:
             continue
         name = variable.name
-        problems[name] = f"stock PyMC ignores its {transform.name} transform"
+        problems[name] = f"stock PyMC ignores its transform ({transform.name})"
         graphs[name] = (variable, found.value)
+        if found.doubt is not None:
+            doubts[name] = lower_graph([], [found.doubt], name)
         if found.log_weight is not None:
             weights[name] = part_name(name, "transform")
             graphs[weights[name]] = (found.log_weight, found.log_weight)
@@ -48,7 +72,8 @@ def lower_model(model: pm.Model) -> ModelProgram:
     for step in program.all_steps():
         if isinstance(step.op, CARRV):
             problems[step.owner] = "stock PyMC's draws of pm.CAR disagree with its density"
-    return ModelProgram(program, dict(zip(graphs, program.outputs, strict=True)), weights, problems)
+    slots = dict(zip(graphs, program.outputs, strict=True))
+    return ModelProgram(program, slots, weights, StockProblems(problems, doubts))
 
 
 def _parents_first(variables: list[Variable]) -> list[Variable]:

@@ -8,7 +8,7 @@ from pytensor.tensor.random.type import RandomType
 from scipy import sparse
 
 from ._call import batch_rule
-from ._program import Name, Nested, Program, Step
+from ._program import Name, Program, Step
 from ._rules.families import FAMILIES
 from ._running import Run
 from ._values import Fixed, Ragged, Value, is_discrete
@@ -67,14 +67,8 @@ def _trial(program: Program, size: int) -> Probe:
 def _stand_ins(step: Step, inputs: list[Value], size: int) -> tuple[list[Value], bool] | None:
     """Outputs of the right shape for foreign code, which may be slow and may not be needed."""
     batches = hasattr(step.op, "perform_batch")
-    if isinstance(step.op, RandomVariable):
-        foreign = type(step.op) not in FAMILIES and not step.op.name == "car"
-    else:
-        foreign = not isinstance(step.op, Name | Nested) and (
-            batch_rule.dispatch(type(step.op)) is batch_rule.dispatch(object)
-            and (step.stream is not None or not all(isinstance(x, Fixed) for x in inputs))
-        )
-    if not (foreign or batches):
+    varies = step.stream is not None or not all(isinstance(x, Fixed) for x in inputs)
+    if not (batches or (varies and _lacks_rule(step.op))):
         return None
     outputs: list[Value] = []
     for output in step.node.outputs:
@@ -88,6 +82,13 @@ def _stand_ins(step: Step, inputs: list[Value], size: int) -> tuple[list[Value],
             return None
         outputs.append(np.full((size, *shape), not is_discrete(output.dtype), output.dtype))
     return outputs, not batches
+
+
+def _lacks_rule(op: object) -> bool:
+    rule = batch_rule.dispatch(type(op))
+    if rule is batch_rule.dispatch(RandomVariable):
+        return type(op) not in FAMILIES
+    return rule is batch_rule.dispatch(object) and not isinstance(op, Name)
 
 
 def _note(found: Probe, step: Step, outputs: list[Value], looped: bool, size: int) -> None:

@@ -93,9 +93,7 @@ class Sampler:
         whole = folded.computing(folded.outputs)
         self.batch_size = batch_size(whole, found, self.rejects)
         self._random = {each.name for each in model.basic_RVs}
-        self._stock_problems = lowered.stock_problems | dict.fromkeys(
-            priors, "stock PyMC ignores this Potential, which is part of the prior"
-        )
+        self._stock_problems = lowered.stock_problems
 
         shapes = {name: found.shapes[self._slots[name]] for name in names}
         regular = _with_one_shape(shapes, required=var_names is not None)
@@ -164,7 +162,9 @@ class Sampler:
 
     def stock_problems(self) -> dict[str, str]:
         """The variables that `pm.sample_prior_predictive` draws wrongly, and why."""
-        return dict(self._stock_problems)
+        priors = [name for name, choice in self.potentials.items() if choice == "prior"]
+        ignored = "stock PyMC ignores this Potential, which is part of the prior"
+        return self._stock_problems.confirmed() | dict.fromkeys(priors, ignored)
 
     @property
     def _first_term(self) -> str:

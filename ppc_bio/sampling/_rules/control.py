@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
+from pytensor.conditional.op import IfElse
 from pytensor.graph.basic import Apply
-from pytensor.ifelse import IfElse
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scan.op import Scan
 

@@ -6,7 +6,7 @@ from scipy import special
 from .._call import Call, Reason
 from .._values import Fixed, blank, has_nan
 from .linalg import cholesky, times_matrix
-from .noise import normal
+from .noise import standard_normal
 
 type Shape = tuple[int, ...]
 
@@ -49,7 +49,7 @@ def correlated_normal(call: Call, shape: Shape, mu: np.ndarray, cov: np.ndarray)
     else:
         root = _square_root(cov)
     call.fail(np.isnan(root[..., :1, :1]), NOT_A_COVARIANCE)
-    noise = normal(call.rng, (*shape, cov.shape[-1]), np.zeros(1), np.ones(1))
+    noise = standard_normal(call.rng, (*shape, cov.shape[-1]))
     if root.size == root.shape[-1] ** 2:
         return mu + times_matrix(noise, root.reshape(root.shape[-2:]).T)
     return mu + np.einsum("...ij,...j->...i", root, noise)
