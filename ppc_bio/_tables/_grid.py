@@ -63,7 +63,7 @@ class Grid:
             for at in range(start, last + 1):
                 cells[self.column[at]] = self.words[self.code[at]]
             rows.append(Row(int(self.line[last]), cells))
-            start = last + 1
+            start = int(last) + 1
         return rows
 
 
@@ -77,13 +77,15 @@ def read_grid(
 ) -> Grid:
     """Read rows of any length, or with `top_only` the first few megabytes of them.
 
-    Tabs separate if there are any, and else the one of `separators` that splits most lines.
+    Tabs separate if there are any, or else one of `separators` that splits most lines, or else
+    the last of them.
     """
     file = open_text(path, encoding, sheet)
-    separator, lines, parts = _separator(file, separators), file.lines, []
+    separator, lines = _separator(file, separators), file.lines
     if file.top.startswith("sep="):
         next(lines)
-    while not parts or not (top_only or lines.finished()):
+    parts = [_next_cells(lines, separator, file.name)]
+    while not (top_only or lines.finished()):
         parts.append(_next_cells(lines, separator, file.name))
     numbers, columns, texts = zip(*parts, strict=True)
     encoded = pa.chunked_array(texts, pa.string()).dictionary_encode().combine_chunks()
@@ -96,7 +98,8 @@ def _separator(file: Opened, separators: Sequence[str]) -> str:
     if file.in_workbook or any("\t" in line.strip() for line in sample):
         return "\t"
     widths = {mark: np.array([len(split_line(x, mark)) for x in sample]) for mark in separators}
-    return max(separators, key=lambda mark: np.minimum(widths[mark], 3).sum())
+    best = max(separators, key=lambda mark: np.minimum(widths[mark], 3).sum())
+    return best if (widths[best] > 1).mean() > 0.5 else separators[-1]
 
 
 def _next_cells(lines: Lines, separator: str, name: str) -> tuple[np.ndarray, np.ndarray, pa.Array]:

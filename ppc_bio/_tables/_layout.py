@@ -4,7 +4,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -44,13 +44,19 @@ def find_layout(
         separator: [Row(n, cells) for n, line in lines if (cells := split_line(line, separator))]
         for separator in separators
     }
-    for guesses in (
-        [_with_header(rows, separator, keys, min_known) for separator, rows in samples.items()],
-        [_without_header(rows, separator) for separator, rows in samples.items()],
-    ):
-        if found := [guess for guess in guesses if guess is not None]:
-            return max(found, key=lambda guess: (guess[1].width > 1, guess[0]))[1]
+    if layout := _best(_with_header(rows, mark, keys, min_known) for mark, rows in samples.items()):
+        return layout
+    if layout := _best(_without_header(rows, mark) for mark, rows in samples.items()):
+        # A line that leaves a quote open is the start of a row, however narrow it looks.
+        unclosed = (n - 1 for n, line in lines if line.count('"') % 2 and not line.startswith("#"))
+        return layout._replace(skip=min([layout.skip, *unclosed]))
     return Layout(separators[0], None, 0, 0)
+
+
+def _best(guesses: Iterable[tuple[float, Layout] | None]) -> Layout | None:
+    """The first layout that the largest share of rows fits."""
+    found = list(filter(None, guesses))
+    return max(found, key=lambda guess: (guess[1].width > 1, guess[0]))[1] if found else None
 
 
 def _with_header(

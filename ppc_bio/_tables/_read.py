@@ -12,7 +12,7 @@ import pyarrow as pa
 from ._layout import SEPARATORS, Layout, find_layout, name_key
 from ._open import open_text
 from ._regular import parse_regular
-from ._rows import COMMENT, SPACES, Lines, Row, block_rows
+from ._rows import COMMENT, SPACES, Lines, Row, block_rows, trimmed
 from ._source import FilePath
 from ._table import Table
 
@@ -25,6 +25,7 @@ def read_table(
     *,
     min_known: int = 1,
     comment: str | None = None,
+    full_rows: bool = False,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -34,12 +35,14 @@ def read_table(
     The header is the line near the top with the most `known` column names, and at least
     `min_known`. Empty rows, repeats of the header and rows that start with "#" are left out,
     as are rows whose first cell starts with a match of the regular expression `comment`.
+    A row of text that ends early is filled with empty cells, or with `full_rows` refused.
     """
     chunks = read_chunks(
         path,
         known,
         min_known=min_known,
         comment=comment,
+        full_rows=full_rows,
         encoding=encoding,
         decimal=decimal,
         sheet=sheet,
@@ -53,6 +56,7 @@ def read_chunks(
     *,
     min_known: int = 1,
     comment: str | None = None,
+    full_rows: bool = False,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -84,7 +88,9 @@ def read_chunks(
     named = [position for position, column in enumerate(names) if column]
     yield empty
     while not lines.finished():
-        cells, numbers, screened = _next_rows(lines, layout, comment, floor, name)
+        cells, numbers, screened = _next_rows(
+            lines, layout, comment, full_rows and not in_workbook, floor, name
+        )
         cells = cells.select(named).rename_columns(empty.columns)
         yield replace(empty, cells=cells, lines=numbers, screened=screened)
 
@@ -110,7 +116,7 @@ def _column_names(layout: Layout, known: Collection[str], name: str) -> list[str
 
 
 def _next_rows(
-    lines: Lines, layout: Layout, comment: str | None, floor: int | None, name: str
+    lines: Lines, layout: Layout, comment: str | None, full_rows: bool, floor: int | None, name: str
 ) -> tuple[pa.Table, np.ndarray, int]:
     """The rows of the next block, their line numbers, and how many were screened out."""
     block = lines.take_block()
@@ -120,10 +126,12 @@ def _next_rows(
         return cells, start + positions, count - len(positions)
     lines.put_back(block)
     rows = [
-        r for r in block_rows(lines, layout.separator, name) if _is_data(r.cells, layout, comment)
+        r
+        for r in block_rows(lines, layout.separator, name)
+        if _is_data(trimmed(r.cells), layout, comment)
     ]
     for row in rows:
-        _check_width(row, layout, name)
+        _check_width(row, layout, full_rows, name)
     columns = {
         str(at): pa.array([c[at] if at < len(c) else "" for _, c in rows], pa.string())
         for at in range(layout.width)
@@ -137,12 +145,14 @@ def _is_data(cells: list[str], layout: Layout, comment: str | None) -> bool:
     return comment is None or not re.match(comment, cells[0])
 
 
-def _check_width(row: Row, layout: Layout, name: str) -> None:
-    count = len(row.cells)
+def _check_width(row: Row, layout: Layout, full_rows: bool, name: str) -> None:
+    count = len(trimmed(row.cells))
     if count > layout.width:
         remedy = "Name every column, and put quotes around a cell that holds the separator."
     elif count < layout.width and layout.separator == SPACES:
         remedy = "Spaces cannot show which cell is empty: write '.' in it."
+    elif len(row.cells) < layout.width and full_rows:
+        remedy = "Complete the row, with '.' or nothing between separators for an empty cell."
     else:
         return
     raise ValueError(

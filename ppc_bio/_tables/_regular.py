@@ -21,7 +21,8 @@ def parse_regular(
     quoted = b'"' in data
     if not layout.width or (layout.separator == SPACES and b"\t" in data):
         return None
-    if quoted and (data.count(b'"') % 2 or b' "' in data):
+    # Arrow does not take a quote after padding as the start of a quoted cell.
+    if quoted and b' "' in data and _has_padding(block, layout.separator):
         return None
     if floor is not None and not quoted and layout.separator != ",":
         buffer, positions, count = _screened(data, layout.separator, floor)
@@ -33,6 +34,10 @@ def parse_regular(
     if quoted and (len(cells) != data.count(b"\n") or cells[-1][-1].as_py().endswith("\n")):
         return None
     return cells, np.arange(len(cells)), len(cells)
+
+
+def _has_padding(block: str, separator: str) -> bool:
+    return block.startswith(" ") or "\n " in block or f"{separator} " in block
 
 
 def _screened(data: bytes, separator: str, floor: int) -> tuple[pa.Buffer, np.ndarray, int]:

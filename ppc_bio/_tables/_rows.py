@@ -11,7 +11,7 @@ COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 
 
 class Row(NamedTuple):
-    """The stripped cells of one row, without the empty ones at its end."""
+    """The cells of one row, without the spaces around them."""
 
     line: int
     cells: list[str]
@@ -57,7 +57,7 @@ class Lines:
 def split_line(line: str, separator: str) -> list[str]:
     """The cells of a line taken alone, or none if it cannot be split this way."""
     try:
-        return _stripped(next(_reader([line], separator), []))
+        return trimmed(list(map(str.strip, next(_reader([line], separator), []))))
     except csv.Error:
         return []
 
@@ -76,7 +76,7 @@ def block_rows(lines: Lines, separator: str, name: str) -> Iterator[Row]:
             if len(record) > 1 or (cells and cells[-1].endswith("\n")):
                 # A stray quote would otherwise swallow the rows that follow it.
                 list(_reader(record, separator, strict=True))
-            yield Row(lines.count - len(record) + 1, _stripped(cells))
+            yield Row(lines.count - len(record) + 1, list(map(str.strip, cells)))
             record.clear()
             if lines.between_blocks():
                 return
@@ -94,8 +94,9 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _stripped(cells: list[str]) -> list[str]:
-    cells = list(map(str.strip, cells))
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def trimmed(cells: list[str]) -> list[str]:
+    """The cells without the empty ones at the end."""
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return cells[:end]

@@ -20,7 +20,7 @@ def typed_column(table: Table, column: str) -> tuple[np.ndarray | pd.Series, lis
     if name_key(column) in _NUMERIC:
         return table.numbers(column), []
     cells = table.strings(column)
-    if _IDENTIFIER.search(column):
+    if _IDENTIFIER.search(column) or _is_plainly_text(cells):
         return _text(cells), []
     words = pc.utf8_lower(cells)
     filled = ~_among(words, MISSING)
@@ -36,6 +36,14 @@ def typed_column(table: Table, column: str) -> tuple[np.ndarray | pd.Series, lis
     return _text(cells), note(
         f"Kept {column!r} as text because of {{}}", len(others), "cell", places
     )
+
+
+def _is_plainly_text(cells: pa.ChunkedArray) -> bool:
+    """Whether most of a sample are words, so that no cell need be tried as a number."""
+    sample = cells.take(np.arange(0, len(cells), len(cells) // 1000 + 1))
+    words = pc.match_substring_regex(sample, "(?i)^[a-z]").to_numpy()
+    words = words & ~_among(pc.utf8_lower(sample), [*MISSING, *_TRUE, *_FALSE, "inf", "infinity"])
+    return bool(words.mean() > 0.5)
 
 
 def _among(words: pa.ChunkedArray, choices: list[str] | tuple[str, ...]) -> np.ndarray:

@@ -8,11 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._tables import Table, find_column
+from .._tables import Table, find_column, name_key
 from ._listing import Listing
 from ._notes import counted, examples, note
 
 _STRING_SCORE = "combined_score"
+_BIOGRID_ALIASES = ("synonyms", "swissprot", "trembl", "refseq")
 # For each end, the columns that name its organism. The first is preferred in notes.
 _ORGANISM_COLUMNS = {
     end: [*(f"Organism {kind} Interactor {side}" for kind in ("Name", "ID", "")), f"Species ({of})"]
@@ -40,7 +41,8 @@ def filter_by_score(
                 scale = scale or _string_scale(score, min_score)
                 score /= scale
             if min_score is not None:
-                low, unscored = low + (score < min_score).sum(), unscored + np.isnan(score).sum()
+                low += int((score < min_score).sum())
+                unscored += int(np.isnan(score).sum())
                 if not (high := score >= min_score).all():
                     chunk, score = chunk.take(high), score[high]
             scores.append(score)
@@ -72,11 +74,15 @@ def _string_scale(scores: np.ndarray, min_score: float | None) -> int:
     return 1000 if (scores > 1).any() else 1
 
 
-def fill_biogrid_gaps(table: Table) -> Table:
-    """A BioGRID table with "-" emptied, and systematic names for genes with no symbol."""
+def tidy_biogrid(table: Table, ends: tuple[str, str]) -> Table:
+    """A BioGRID table with "-" emptied, and systematic names for genes with no symbol.
+
+    The lists of each gene's other names are left out, since they swell every row.
+    """
     if not table.find("Official Symbol Interactor A"):
         return table
-    cells = {column: table.strings(column) for column in table.columns}
+    aliases = {c for c in table.columns if name_key(c).startswith(_BIOGRID_ALIASES)} - set(ends)
+    cells = {column: table.strings(column) for column in table.columns if column not in aliases}
     cells = {name: pc.if_else(pc.equal(text, "-"), "", text) for name, text in cells.items()}
     for end in "AB":
         symbol = table.find(f"Official Symbol Interactor {end}")

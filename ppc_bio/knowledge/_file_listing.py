@@ -31,23 +31,18 @@ def end_columns(table: Table, ends: EndNames, source: Column, target: Column) ->
 
 
 def table_listing(
-    table: Table,
-    ends: EndNames,
-    source: Column,
-    target: Column,
-    wanted: Sequence[str] | None = None,
+    table: Table, ends: tuple[str, str], wanted: Sequence[str] | None = None
 ) -> Listing:
     """The rows of a table, with every other column, or the first of `wanted`, as annotations."""
-    found = end_columns(table, ends, source, target)
     if not len(table):
         raise ValueError(f"{table.name} has a header but no rows. Download or save it again.")
     columns = {
         name: table.checked_strings(column).to_pandas()
-        for name, column in zip(("source", "target"), found, strict=True)
+        for name, column in zip(("source", "target"), ends, strict=True)
     }
-    _check_is_header(table, found, columns)
+    _check_is_header(table, ends, columns)
     notes = titles_note(table.skipped)
-    for column, name in annotation_names(table.columns, found).items():
+    for column, name in annotation_names(table.columns, ends).items():
         if wanted is None or column == table.find(*wanted):
             columns[name], column_notes = typed_column(table, column)
             notes += column_notes

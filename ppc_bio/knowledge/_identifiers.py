@@ -26,7 +26,7 @@ def identifier(value: Any) -> str:
     if isinstance(value, bytes):
         value = value.decode()
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", str(value).strip())
+        return unicodedata.normalize("NFC", str(value).strip().replace("\xa0", " "))
     if pd.isna(value) is True:
         return ""
     # One missing value turns a pandas column of Entrez ids into floats.
@@ -84,6 +84,13 @@ def positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
 def is_spreadsheet_damage(name: str) -> bool:
     """Whether a spreadsheet has replaced an identifier with a date, a number or an error."""
     return _SPREADSHEET_DAMAGE.fullmatch(name) is not None
+
+
+def case_twins(names: Sequence[str]) -> list[str]:
+    """The distinct names that differ only in letter case, in pairs."""
+    first: dict[str, str] = {}
+    earlier = (first.setdefault(name.casefold(), name) for name in names)
+    return [f"{a} and {b}" for a, b in zip(earlier, names, strict=True) if a != b]
 
 
 def check_overlap(

@@ -145,7 +145,7 @@ def _from_records(
             f"An array of shape {table.shape} could be pairs or a matrix. Pass a matrix as "
             "scipy.sparse.csr_array(array), and annotated pairs as a DataFrame."
         )
-    records = list(table) if isinstance(table, Iterable) else [None]
+    records: list[Any] = list(table) if isinstance(table, Iterable) else [None]
     if not all(pd.api.types.is_list_like(record) for record in records):
         raise TypeError(
             "Expected a DataFrame, a dict, a list of pairs, a NetworkX graph or a sparse matrix, "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ._identifiers import encode, is_spreadsheet_damage, positions
+from ._identifiers import case_twins, encode, is_spreadsheet_damage, positions
 from ._notes import note
 
 
@@ -25,7 +25,8 @@ class Listing:
     notes: list[str] = field(default_factory=list)
 
 
-class Side(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Side:
     """One end of every pair, as positions among names."""
 
     index: np.ndarray
@@ -67,6 +68,8 @@ def usable_rows(listing: Listing, sources_are_genes: bool = True) -> Ends:
     """The rows of a listing in which both ends have an undamaged identifier."""
     rows = listing.rows
     source, target = Side(*encode(rows["source"])), Side(*encode(rows["target"]))
+    _check_one_line(source, listing)
+    _check_one_line(target, listing)
     blank = (source.index < 0) | (target.index < 0)
     keep, damaged = ~blank, dict[str, None]()
     for side in (source, target) if sources_are_genes else (target,):
@@ -88,5 +91,19 @@ def usable_rows(listing: Listing, sources_are_genes: bool = True) -> Ends:
             damaged,
         ),
     ]
+    if len(rows) and not keep.any():
+        raise ValueError(" ".join(["No row has two usable identifiers.", *notes]))
+    twins = list(dict.fromkeys(case_twins(source.names) + case_twins(target.names)))
+    notes += note("Kept apart {} of names that differ only in case", len(twins), "pair", twins)
     annotations = rows.drop(columns=["source", "target"])
     return Ends(source, target, annotations, listing.notes).where(keep, notes)
+
+
+def _check_one_line(side: Side, listing: Listing) -> None:
+    """Refuse a name with a line break, since two stray quotes make one out of many rows."""
+    for at in (at for at, name in enumerate(side.names) if "\n" in name):
+        raise ValueError(
+            f"The identifier {side.names[at][:60]!r} spans several lines "
+            f"({listing.unit} {listing.rows.index[np.argmax(side.index == at)]}). "
+            "Remove the line break, or the stray quotes around it."
+        )

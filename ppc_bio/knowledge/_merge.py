@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .._tables import name_key
 from ._notes import examples
@@ -37,8 +39,8 @@ def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> Merged:
     """
     # Sorting is several times faster than grouping, and most tables repeat nothing.
     if np.diff(np.sort(keys)).all():
-        rows = np.arange(len(keys))
-        return Merged(rows, rows[:0], annotations.reset_index(drop=True), rows[:0], [])
+        none = np.arange(0)
+        return Merged(np.arange(len(keys)), none, annotations.reset_index(drop=True), none, [])
     earliest = _earliest_rows(keys)
     is_first = earliest == np.arange(len(keys))
     group = (np.cumsum(is_first) - 1)[earliest]
@@ -51,11 +53,9 @@ def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> Merged:
         differing = _differing(column, repeats, earliest[repeats])
         if not len(differing):
             continue
-        rows = np.isin(group, group[differing])
+        rows = np.isin(group, group[differing], kind="table")
         rule, values, conflicts = _combine(name, column[rows].reset_index(drop=True), group[rows])
-        if not pd.api.types.is_numeric_dtype(column):
-            merged[name] = merged[name].astype(object)
-        merged.loc[values.index, name] = values
+        merged[name] = pd.concat([merged[name].drop(values.index), values]).sort_index()
         conflicted[conflicts] = True
         rules.setdefault(rule, []).append(name)
     kept = "; ".join(f"{rule} for {examples(names)}" for rule, names in rules.items())
@@ -100,9 +100,15 @@ def _combine(name: str, column: pd.Series, group: np.ndarray) -> tuple[str, pd.S
 
 
 def _joined(column: pd.Series, group: np.ndarray) -> pd.Series:
-    values: dict[int, dict[str, None]] = {}
-    for at, value, filled in zip(group.tolist(), column.tolist(), column.notna(), strict=True):
-        distinct = values.setdefault(at, {})
-        if filled and (text := str(value)):
-            distinct[text] = None
-    return pd.Series({at: "|".join(distinct) for at, distinct in values.items()}, dtype=object)
+    text = column.astype(str).where(column.notna(), "")
+    codes, words = pd.factorize(text)
+    is_new = _earliest_rows(pair_keys(group, codes, directed=True)) == np.arange(len(group))
+    rows = np.flatnonzero(is_new & (text != "").to_numpy())
+    rows = rows[np.argsort(group[rows], kind="stable")]
+    groups = np.flatnonzero(np.bincount(group))
+    bounds = np.append(np.searchsorted(group[rows], groups), len(rows))
+    values = pa.array(words.tolist(), pa.large_string()).take(codes[rows])
+    joined = pc.binary_join(
+        pa.LargeListArray.from_arrays(bounds, values), pa.scalar("|", values.type)
+    )
+    return joined.to_pandas().set_axis(groups)

@@ -147,8 +147,9 @@ def _among_shared_nodes(ends: Ends, listing: Listing) -> Ends:
     source, target = ends.source, ends.target
     index = np.column_stack([source.index, target.index + len(source.names)]).ravel()
     listed = [name for name in listing.sources if not is_spreadsheet_damage(name)]
-    index, nodes = Side(index, source.names + target.names).ordered(listed)
-    return ends._replace(source=Side(index[::2], nodes), target=Side(index[1::2], nodes))
+    both = Side(index, source.names + target.names).ordered(listed)
+    source, target = (Side(both.index[end::2].copy(), both.names) for end in (0, 1))
+    return ends._replace(source=source, target=target)
 
 
 def _without_loops(ends: Ends) -> Ends:

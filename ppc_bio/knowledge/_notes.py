@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
+import numpy as np
 
-def counted(count: int, noun: str) -> str:
+type Count = int | np.integer
+
+
+def counted(count: Count, noun: str) -> str:
     """A count with its noun, as in "1 gene" and "1,200 genes"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -16,7 +20,7 @@ def examples(items: Iterable[object], count: int = 3) -> str:
     return ", ".join(shown + ["…"] * (len(first) > count))
 
 
-def note(template: str, count: int, noun: str, items: Iterable[object] = ()) -> list[str]:
+def note(template: str, count: Count, noun: str, items: Iterable[object] = ()) -> list[str]:
     """A sentence with the count and noun in place of its first `{}`, or none for a count of 0."""
     if not count:
         return []

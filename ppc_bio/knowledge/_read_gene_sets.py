@@ -4,7 +4,7 @@ from typing import Any
 
 from .._tables import FilePath, Grid, format_suffix, read_grid, read_table
 from ._columns import SET_ENDS, Column, known_names
-from ._file_listing import table_listing
+from ._file_listing import end_columns, table_listing
 from ._gene_sets import GeneSets
 from ._gmt import gmt_listing, gmx_listing, recognise_format
 
@@ -53,7 +53,7 @@ def read_gene_sets(
         format = "long"
 
     def grid(top_only: bool = False) -> Grid:
-        return read_grid(path, (";", ","), encoding=encoding, sheet=sheet, top_only=top_only)
+        return read_grid(path, (";", ",", "\t"), encoding=encoding, sheet=sheet, top_only=top_only)
 
     format = format or {".gmt": "gmt", ".gmx": "gmx"}.get(format_suffix(path))
     format = format or recognise_format(grid(top_only=True))
@@ -62,7 +62,9 @@ def read_gene_sets(
         table = read_table(
             path, known, min_known=2, encoding=encoding, decimal=decimal, sheet=sheet
         )
-        listing = table_listing(table, SET_ENDS, source, target, wanted=("weight", "mor"))
+        listing = table_listing(
+            table, end_columns(table, SET_ENDS, source, target), wanted=("weight", "mor")
+        )
     else:
         listing = gmt_listing(grid()) if format == "gmt" else gmx_listing(grid())
     return GeneSets(listing, genes, min_size)

@@ -9,10 +9,10 @@ from .._tables import FilePath, Grid, Table, format_suffix, read_chunks, read_gr
 from ._columns import PAIR_ENDS, Column, known_names
 from ._cross_layer import CrossLayer
 from ._databases import (
-    fill_biogrid_gaps,
     filter_by_score,
     separate_organisms,
     string_screen,
+    tidy_biogrid,
     weigh_mirna_evidence,
 )
 from ._file_listing import end_columns, table_listing
@@ -125,8 +125,9 @@ def _read(
     chunks, nodes = _open(path, source, target, min_score, encoding, decimal, sheet)
     first = next(chunks)
     ends = end_columns(first, PAIR_ENDS, source, target)
-    table, scores, notes = filter_by_score(chain([first], chunks), min_score)
-    listing = table_listing(fill_biogrid_gaps(table), PAIR_ENDS, *map(table.columns.index, ends))
+    tidied = (tidy_biogrid(chunk, ends) for chunk in chain([first], chunks))
+    table, scores, notes = filter_by_score(tidied, min_score)
+    listing = table_listing(table, ends)
     listing.sources, listing.notes = nodes, listing.notes + notes
     if scores is not None:
         listing.rows["score"] = scores

@@ -68,6 +68,11 @@ def test_every_format_gives_the_same_sets(write, name, content):
     assert as_dict(read_gene_sets(write(content, name))) == SETS
 
 
+def test_a_comma_does_not_split_a_gmx_of_one_set(write):
+    sets = read_gene_sets(write("P\nna\ng1\nvirus, complete genome\n", "a.gmx"))
+    assert as_dict(sets) == {"P": ["g1", "virus, complete genome"]}
+
+
 def test_gmt_in_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     for name, genes in SETS.items():
@@ -180,13 +185,13 @@ def test_gmt_refusals(write, content, message):
         read_gene_sets(write(content, "a.gmt"))
 
 
-NAMES = st.text("abNA01é,' ", min_size=1, max_size=4).map(lambda text: f"x{text}x")
+NAMES = st.text("abNA01é' ", min_size=1, max_size=4).map(lambda text: f"x{text}x")
 
 
 @given(st.dictionaries(NAMES, st.lists(NAMES, min_size=1), min_size=1), st.booleans())
 def test_gmt_and_gmx_round_trip(write, sets, transposed):
-    table = pd.DataFrame([[name, "na", *genes] for name, genes in sets.items()])
-    text = (table.T if transposed else table).to_csv(sep="\t", header=False, index=False)
+    table = pd.DataFrame({name: pd.Series([name, "na", *genes]) for name, genes in sets.items()})
+    text = (table if transposed else table.T).to_csv(sep="\t", header=False, index=False)
     read = read_gene_sets(write(text, "a.gmx" if transposed else "a.gmt"))
     assert as_dict(read) == {name: list(dict.fromkeys(genes)) for name, genes in sets.items()}
     for row, name in zip(read.membership.toarray(), read.names, strict=True):

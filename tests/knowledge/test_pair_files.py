@@ -10,7 +10,10 @@ from ppc_bio import read_cross_layer, read_network
 from ppc_bio._tables import _source
 
 BULK = "protein1 protein2 combined_score\nA B 900\nA C 399\nB A 900\nB C 400\nC A 399\nC B 400\n"
-WEB = "#node1\tnode2\tnode1_string_id\tcombined_score\nA\tB\t9.A\t0.9\nA\tC\t9.A\t0.399\nB\tC\t9.B\t0.4\n"
+WEB = (
+    "#node1\tnode2\tnode1_string_id\tcombined_score\n"
+    "A\tB\t9.A\t0.9\nA\tC\t9.A\t0.399\nB\tC\t9.B\t0.4\n"
+)
 
 
 def pairs(candidates):
@@ -157,6 +160,9 @@ def test_workbook_with_a_symbol_turned_into_a_date(tmp_path):
         ("bait,prey\nA,B\n", {"source": "bait", "target": "pray"}, "'pray'.*'prey'"),
         ("gene1,gene2\ngene2,gene3\n", {}, "header or a pair"),
         ("source,target\nA,Bé\n".encode("cp1252"), {}, "line 2 .*encoding="),
+        ('source,target\nA,"B\nC,D"\n', {}, r"several lines \(line 2"),
+        ('R\t"a\nb"\tUnknown\nR\tc\tUnknown\nR\td\tUnknown\n', {}, r"several lines \(line 1"),
+        ("source,target\nA,\n", {}, "No row has two usable"),
         ("A pp B\nB pp\n", {}, "Line 2 .* SIF"),
     ],
 )

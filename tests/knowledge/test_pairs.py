@@ -134,6 +134,11 @@ def test_a_network_may_have_nodes_and_no_listed_pair():
     assert (len(net), net.nodes) == (0, ["A", "B"])
 
 
+def test_names_that_differ_in_case_stay_apart_and_are_reported():
+    net = Network([("dl", "N"), ("Dl", "N")])
+    assert (len(net), "dl and Dl" in net.notes[0]) == (2, True)
+
+
 def test_rows_without_a_name_are_reported():
     net = Network(pd.DataFrame({"source": [1, None, 3], "target": [2, 2, 2]}))
     assert net.nodes == ["1", "2", "3"]

@@ -89,6 +89,12 @@ def test_missing_header(write):
         table.renamed(["ID", "TIME"])
 
 
+def test_full_rows_tells_a_cut_row_from_an_empty_cell(write):
+    assert_clean(read_table(write(CLEAN.replace(",.", ",") + "\n"), KNOWN, full_rows=True))
+    with pytest.raises(ValueError, match=r"Line 3 .* has 2 cells"):
+        read_table(write(SAVED["short row"]), KNOWN, full_rows=True)
+
+
 def test_own_comment_marker(write):
     path = write("C,ID,TIME\nC checked, twice, by two, people\n.,1,0\n")
     assert read_table(path, KNOWN, comment=r"C\b").lines.tolist() == [3]
