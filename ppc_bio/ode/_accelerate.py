@@ -12,8 +12,8 @@ import pytensor.tensor as pt
 from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
 from pytensor.compile import ViewOp
 from pytensor.graph.basic import Apply, Variable
-from pytensor.graph.replace import clone_replace
-from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.graph.replace import clone_replace, graph_replace
+from pytensor.graph.traversal import ancestors
 from pytensor.scalar import Cast
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -70,7 +70,8 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
     >>> ppc.accelerate(model)["y"].type.shape
     (2, 1)
     """
-    fgraph, twins = fgraph_from_model(_without_initial_values(model))
+    fgraph, memo = fgraph_from_model(_without_initial_values(model))
+    twins = {variable: memo[variable] for variable in model.named_vars.values()}
     moved, left = [], []
     for node in filter(_is_pymc_solve, fgraph.toposort()):
         try:
@@ -122,8 +123,7 @@ def _move(node: Apply, twins: Mapping[Variable, Variable], rtol: float) -> _Move
     y0, given = node.inputs
     vectors = [pt.specify_shape(y0, op.n_states), pt.specify_shape(given, op.n_theta)]
     for variable in captured:
-        shared = {root: twins[root] for root in graph_inputs([variable]) if root in twins}
-        vectors.append(clone_replace(variable, shared, rebuild_strict=False).ravel())
+        vectors.append(graph_replace(variable, twins, strict=False).ravel())
     inputs = pt.concatenate(vectors).astype("float64")[None, :]
     schedule = pack_on_grid([with_outputs([], times)], [0], op.t0, len(times))
     solution = engine.solve(system, schedule, inputs, rtol=rtol, atol=None)
@@ -199,5 +199,5 @@ def _copy_initial_values(model: pm.Model, copy: pm.Model) -> None:
     for rv, value in model.rvs_to_initial_values.items():
         if isinstance(value, Variable):
             twins = {var: copy[name] for name, var in model.named_vars.items()}
-            value = clone_replace(value, twins)
+            value = graph_replace(value, twins, strict=False)
         copy.rvs_to_initial_values[copy[rv.name]] = value

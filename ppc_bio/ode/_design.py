@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from ._rows import Term
 from ._tracing import known_names
 from ._units import Units
 from ._values import as_value
-from .engine import Field, Schedule
+from .engine import Action, Field, Schedule
 
+_MOST_PLOTTED = 200
 OPTION_NAMES = {
     Field.LAG: "lag",
     Field.BIOAVAILABILITY: "bioavailability",
@@ -115,9 +117,34 @@ class Design(ABC):
     def add_coords(self) -> None:
         """Give the model the dimension that trajectories lie along."""
 
+    @abstractmethod
+    def labelled_units(self) -> dict[str, int]:
+        """The units whose doses plots mark, by the label of their panel."""
+
     def dose_times(self, schedule: Schedule) -> dict[str, list[float]]:
-        """The dose times to mark in plots, by scenario."""
-        return {}
+        """The fixed dose times of those units."""
+        shown = islice(self.labelled_units().items(), _MOST_PLOTTED)
+        times = {label: _fixed_dose_times(schedule, unit) for label, unit in shown}
+        return times if any(times.values()) else {}
+
+
+def _fixed_dose_times(schedule: Schedule, unit: int) -> list[float]:
+    """Up to the last output. A reset or a steady state ends the repeats of earlier doses."""
+    rows = np.arange(schedule.first_row[unit], schedule.stop_row[unit])
+    cancels = (schedule.action[rows] == Action.RESET) | (schedule.steady_state[rows] == 1)
+    times: set[float] = set()
+    for stretch in np.split(rows, np.flatnonzero(cancels)):
+        if not stretch.size:
+            continue
+        end = schedule.time[stretch[-1] : min(stretch[-1] + 2, rows[-1] + 1)].max()
+        fixed = (schedule.action[stretch] == Action.DOSE) & (
+            schedule.sources[stretch, Field.DELAY] < 0
+        )
+        for row in stretch[fixed][:_MOST_PLOTTED]:
+            count = schedule.count[row] if schedule.sources[row, Field.INTERVAL] < 0 else 1
+            offsets = np.arange(min(count, _MOST_PLOTTED)) * schedule.values[row, Field.INTERVAL]
+            times.update(t for t in (schedule.time[row] + offsets).tolist() if t <= end)
+    return sorted(times)[:_MOST_PLOTTED]
 
 
 def delay_from(start: float, given: Any, what: str, inputs: Inputs) -> Term:

@@ -1,5 +1,6 @@
 """The design of an ODE whose units share output times: scenarios, subjects and lists of doses."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,7 +17,6 @@ from ._values import as_value
 from .engine import Action, Delivery, Field, Schedule
 
 SCENARIO = "scenario"
-_MAX_PLOTTED_DOSES = 500
 
 
 def checked_times(times: Any, t0: float) -> np.ndarray:
@@ -105,18 +105,13 @@ class GridDesign(Design):
     def add_coords(self) -> None:
         add_time_coord(self.time_dim, self.times)
 
-    def dose_times(self, schedule: Schedule) -> dict[str, list[float]]:
-        if not any(self.regimens.values()):
-            return {}
-        first_units = np.zeros(1, dtype=int)
-        if self.has_scenarios:
-            units = np.arange(len(schedule.first_row)).reshape(list(self.lengths.values()))
-            first_units = np.moveaxis(units, list(self.lengths).index(SCENARIO), 0)
-            first_units = first_units.reshape(len(self.regimens), -1)[:, 0]
-        return {
-            str(label): _fixed_dose_times(schedule, unit, self.times[-1])
-            for label, unit in zip(self.regimens, first_units, strict=True)
-        }
+    def labelled_units(self) -> dict[str, int]:
+        """The first unit of each scenario."""
+        if not self.has_scenarios:
+            return {"": 0}
+        lengths = list(self.lengths.values())
+        stride = math.prod(lengths[list(self.lengths).index(SCENARIO) + 1 :])
+        return {str(label): index * stride for index, label in enumerate(self.regimens)}
 
     def _row(self, dose: Dose, inputs: Inputs, dosing: Dosing) -> Row:
         if dose.state not in dosing.states:
@@ -201,13 +196,3 @@ def _counts(doses: Sequence[Dose], inputs: Inputs) -> np.ndarray:
             f"steady_state=True or an infusion in place of so many repeats."
         )
     return counts
-
-
-def _fixed_dose_times(schedule: Schedule, unit: int, end: float) -> list[float]:
-    times: set[float] = set()
-    for row in range(schedule.first_row[unit], schedule.stop_row[unit]):
-        if schedule.action[row] == Action.DOSE and schedule.sources[row, Field.DELAY] < 0:
-            fixed = schedule.sources[row, Field.INTERVAL] < 0
-            repeats = np.arange(min(schedule.count[row], _MAX_PLOTTED_DOSES) if fixed else 1)
-            times.update(schedule.time[row] + repeats * schedule.values[row, Field.INTERVAL])
-    return sorted(float(time) for time in times if time <= end)[:_MAX_PLOTTED_DOSES]

@@ -1,5 +1,6 @@
 """The units that a user declares, and the conversions of values and doses that follow."""
 
+import re
 from collections.abc import Collection, Mapping
 from functools import cache
 from tokenize import TokenError
@@ -34,7 +35,8 @@ def factor(source: Any, target: Any, what: str) -> float:
 
 def text_of(unit: Any) -> str:
     """A unit as messages and axis labels show it."""
-    return f"{unit:~P}" or "dimensionless"
+    text = f"{unit:~P}".replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
+    return re.sub(r"\b([dmµnpf]?)l\b", r"\1L", text) or "dimensionless"
 
 
 class Units:

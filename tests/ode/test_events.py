@@ -99,6 +99,7 @@ def test_a_reset_restarts_time_and_cancels_added_doses(model, base, agreed):
     )
     solved = base(initial={"A": 1}, doses=events)
     assert_allclose(agreed(solved["A"]), [10, 10 / np.e, 1, 1 / np.e], rtol=1e-5)
+    assert '"dose_times": {"1": [-5.0]}' in model.coords["pk@spec"][0]
 
 
 def test_subjects_line_up_by_id_and_rows_keep_their_order(base, agreed):

@@ -20,7 +20,7 @@ def labels(model):
 def test_a_rate_per_hour_and_a_dose_in_mg(model, base, agreed):
     solved = base(times=[0, 1], doses=[ppc.Dose("A", 2)], units=PK | {"dose": "mg"})
     assert_allclose(agreed(solved["C"]), 200 * np.exp([0, -2.4]), rtol=1e-5)
-    assert labels(model) == {"time": "day", "A": "µg", "C": "µg/l"}
+    assert labels(model) == {"time": "day", "A": "µg", "C": "µg/L"}
 
 
 def test_an_output_is_converted_to_its_declared_unit(model, base, value):

@@ -34,7 +34,7 @@ class TableDesign(Design):
 
     def __init__(self, events: EventTable, record_dim: str) -> None:
         self.events, self.time_dim, self.columns = events, record_dim, events.columns
-        subjects = events.subjects_in_model_order()
+        self.subjects = subjects = events.subjects_in_model_order()
         self.lengths = {SUBJECT: len(subjects)}
         positions = events.items.groupby("ID").indices
         self.records = [positions[subject] for subject in subjects]
@@ -93,6 +93,9 @@ class TableDesign(Design):
             record_annotation(self.time_dim, label, values)
             if all((values[records] == values[records[0]]).all() for records in self.records):
                 record_annotation(SUBJECT, label, values[self.firsts])
+
+    def labelled_units(self) -> dict[str, int]:
+        return {str(subject): unit for unit, subject in enumerate(self.subjects)}
 
     def _groupings(self) -> Iterator[tuple[str, np.ndarray]]:
         """The columns with few enough values to group by, such as DVID or a study arm."""

@@ -92,7 +92,7 @@ def _open(path: Any, columns: Any, **options: Any) -> Table:
         )
 
     known = [*ITEMS, *(columns or ()), *(columns.values() if isinstance(columns, Mapping) else ())]
-    read = partial(read_table, path, known, min_known=2, **options)
+    read = partial(read_table, path, known, min_known=2, full_rows=True, **options)
     # Comments need not fit the columns, so they go before the header can say if there are any.
     table = _renamed(read(comment=_COMMENT), columns)
     return table if _has_comment_column(table) else _renamed(read(), columns)
