@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._counting import percent
 from ._findings import FEWEST, Findings
 from ._ranking import Suspect
-from ._rule import Rule
+from ._rule import LEAST_SHARE, Rule
 
 MOST_NAMED = 4
 # Parameters that predict less than this leave most of the outcome to something else.
@@ -51,7 +51,11 @@ def cause_sentences(
         rest = f"That leaves {chance}" if chance else "The cause may be spread over many of them"
         yield f"No parameter sets the {words.adjective} draws apart. {rest}."
     elif findings.explained < MOSTLY:
-        rest = f"Suspect {chance}" if chance else "The rest has no pattern that these draws reveal"
+        rest = (
+            f"The rest points to {chance}"
+            if chance
+            else "The rest has no pattern that these draws reveal"
+        )
         yield (
             f"The parameters predict only {findings.explained:.0%} of which draws {words.verb}, "
             f"led by {blamed[0].name}. {rest}."
@@ -106,6 +110,8 @@ def _rule_sentences(findings: Findings, words: Words) -> Iterator[str]:
         f"{words.adjective} draws ({rule.caught:,} of {rule.caught + rule.missed:,}; "
         f"{' to '.join(map(percent, rule.coverage_interval))})."
     )
+    if rule.weighted and least < LEAST_SHARE:
+        yield "Few fine draws were kept near the rule. Raise memory= to pin its precision down."
     for other in others:
         yield f"At another level of the model: {other}, with {_record(other)}."
 

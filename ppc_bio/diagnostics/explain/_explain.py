@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from .._counting import Count, share_text
 from .._results import Results, Row
 from . import _place_sentences as say
 from ._cause_sentences import FAILED, UNDECIDED, VIOLATING, Words, cause_sentences, listed
 from ._explanation import Explanation, Plane
-from ._findings import investigate
+from ._findings import Findings, investigate
+from ._members import Member, unusual_members
 from ._outcomes import Outcomes, failure_outcomes, row_outcomes
 from ._parameters import Feature, Parameter, has_model, read_parameters
 from ._places import Places, failure_places, no_shares, violation_places
-from ._ranking import Suspect, rank, ranking_table
+from ._ranking import NO_EFFECT, Suspect, rank, ranking_table
 
 FAILURES = "failures"
 WORST_DRAWS, WORST_PARAMETERS = 20, 5
@@ -40,6 +42,8 @@ class _Case:
     opening: list[str]
     closing: list[str]
     chance: str = ""
+    members: Sequence[Member] = ()
+    checked: Sequence[str] = ()
 
 
 def explain(results: Results, row: int | str | None = None) -> Explanation:
@@ -87,9 +91,9 @@ def _violations(results: Results, row: Row) -> _Case:
             "The unknown draws count as neither violating nor fine here; "
             f"explain({FAILURES!r}) traces them."
         )
-    names, chance = check.parameters, ""
+    names, chance, members = check.parameters, "", []
     if noisy := say.noisy_inputs(results, row):
-        chance = f"the observation noise in {listed(noisy)}"
+        chance = say.noise_to_blame(results, noisy)
     elif not names and check.name in results.run["parameters"]:
         names = [check.name]
     elif own := _random_reads(results, row):
@@ -98,12 +102,18 @@ def _violations(results: Results, row: Row) -> _Case:
     closing = [*say.sibling_sentences(results, row), *say.time_sentences(results, row)]
     if places is not None:
         closing += say.gathering_sentences(places, VIOLATING.adjective)
-        if check.name in results.catalogue.variables or check.name in results.catalogue.summaries:
-            closing += say.member_sentences(results, places, parameters)
+        # A function may return part of a dimension, whose positions then mean something else.
+        if check.reads == [check.name] != names:
+            members = list(unusual_members(results, places, parameters))
+        closing += say.member_sentences(members)
         closing += say.extent_sentences(results, row, places)
+        closing += say.later_failure_sentences(results, places)
     closing += say.noise_sentences(results, row)
     title = f"Why draws violate {row.label}"
-    return _Case(title, VIOLATING, parameters, outcomes, places, opening, closing, chance)
+    checked = [results.catalogue.variable_behind(name) for name in check.reads]
+    return _Case(
+        title, VIOLATING, parameters, outcomes, places, opening, closing, chance, members, checked
+    )
 
 
 def _random_reads(results: Results, row: Row) -> list[str]:
@@ -143,15 +153,17 @@ def _failures(results: Results) -> _Case:
     parameters = read_parameters(results, names)
     outcomes = failure_outcomes(results, max((len(p.kept) for p in parameters), default=0))
     places = failure_places(results)
-    opening = [f"{share_text(outcomes.count.hits, 0, outcomes.count.draws)} failed."]
+    opening = [f"Failed in {share_text(outcomes.count.hits, 0, outcomes.count.draws)}."]
     closing = [*say.failure_sentences(results, places), *say.gathering_sentences(places, "failed")]
     return _Case("Why draws fail", FAILED, parameters, outcomes, places, opening, closing)
 
 
 def _explained(results: Results, case: _Case) -> Explanation:
     outcomes, words, with_model = case.outcomes, case.words, has_model(results)
-    findings = investigate(case.parameters, outcomes, with_model) if case.parameters else None
-    suspects = rank(findings) if findings else []
+    # The fits are small, so threads only wait for each other, and make the last digits vary.
+    with threadpool_limits(1):
+        findings = investigate(case.parameters, outcomes, with_model) if case.parameters else None
+    suspects = _with_members(rank(findings), case.members) if findings else []
     sentences = list(case.opening)
     if outcomes.total_fine < (1 - NEARLY_ALL) * (outcomes.count.hits + outcomes.total_fine):
         sentences.append(_everywhere(case))
@@ -163,10 +175,10 @@ def _explained(results: Results, case: _Case) -> Explanation:
         rest = f", which leaves {case.chance}" if case.chance else ""
         sentences.append(f"No random parameter lies upstream{rest}.")
     sentences += [*case.closing, *([NO_MODEL] if findings and not with_model else [])]
-    features = [suspect.feature for suspect in suspects if suspect.feature]
-    features = features or [f for p in case.parameters for f in p.aggregates[:1] or [p.element(0)]]
-    if findings and len(features) == 1:
-        features += [f for f in findings.levels[0].screening.order if f != features[0]][:1]
+    features = [s.feature for s in suspects if s.feature and (s.importance > 0 or s.violates_when)]
+    features += [p.element(0) for p in case.parameters if p.size == 1]
+    features = list(dict.fromkeys(features))
+    axes = [*features, *(findings.levels[0].screening.order[:2] if findings else ())]
     fitted = findings is not None and not findings.too_few
     suspects += _others(results, case, suspects, fitted)
     explanation = Explanation(
@@ -175,11 +187,23 @@ def _explained(results: Results, case: _Case) -> Explanation:
         _ranking=ranking_table(suspects),
         _worst=_worst(case.places, features[:WORST_PARAMETERS]),
         _places=case.places.shares if case.places else no_shares(),
-        _plane=_plane(findings.outcomes, features[:2], words) if findings and features else None,
+        _plane=_plane(findings, axes, words) if findings and axes else None,
     )
     if findings is None or not fitted:
         return explanation
     return replace(explanation, rule=next(iter(findings.rules), None), explained=findings.explained)
+
+
+def _with_members(suspects: list[Suspect], members: Sequence[Member]) -> list[Suspect]:
+    """A vector that acts within single subjects is not cleared, though its share is unknown."""
+    within = {member.parameter: f"within a {member.dim}" for member in members}
+    suspects = [
+        s._replace(importance=np.nan, role=within[s.name])
+        if s.role == NO_EFFECT and s.name in within
+        else s
+        for s in suspects
+    ]
+    return sorted(suspects, key=lambda suspect: suspect.importance == 0)
 
 
 def _everywhere(case: _Case) -> str:
@@ -201,7 +225,7 @@ def _others(
         if name not in ranked:
             yield Suspect(name) if fitted else Suspect(name, np.nan, role="nothing to compare")
     if upstream:
-        ranked.update(upstream)
+        ranked.update(upstream, case.checked)
         rest = [name for name in results.run["parameters"] if name not in ranked]
         yield from (Suspect(name, 0 if fitted else np.nan, role="not upstream") for name in rest)
 
@@ -223,7 +247,8 @@ def _worst(places: Places | None, features: Sequence[Feature]) -> pd.DataFrame:
     return table.join(values.rename(columns={name: f"{name} (parameter)" for name in table}))
 
 
-def _plane(outcomes: Outcomes, features: Sequence[Feature], words: Words) -> Plane:
+def _plane(findings: Findings, axes: Sequence[Feature], words: Words) -> Plane:
+    outcomes, features = findings.outcomes, list(dict.fromkeys(axes))[:2]
     kinds = [words.adjective if words is not UNDECIDED else "unknown", "fine", "unknown"]
     groups = [draws[:PLANE_DRAWS] for draws in (outcomes.hits, outcomes.fine, outcomes.unknown)]
     values = _values(features, np.concatenate(groups))

@@ -17,6 +17,7 @@ FEWEST = 15
 ROOTS_SUFFICE = 0.75
 # A rule in hyperparameters is the one that a scientist can act on, if it fits this well.
 GOOD_RULE = 0.8
+MOST_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,12 @@ def _investigate(
     levels, derived = [find_causes(parameters, sample)], []
     if not with_model and levels[0].columns:
         suspects = probably_derived(parameters)
-        if any(feature.parameter.name in suspects for feature in levels[0].columns):
+        associated = [*levels[0].columns, *levels[0].screening.tails]
+        if any(feature.parameter.name in suspects for feature in associated):
             roots = find_causes([p for p in parameters if p.name not in suspects], sample)
             if roots.explained >= ROOTS_SUFFICE * levels[0].explained:
                 levels, derived = [roots], [p.name for p in parameters if p.name in suspects]
-    while children := blamed_children(levels[-1]):
+    while len(levels) < MOST_LEVELS and (children := blamed_children(levels[-1])):
         levels.append(find_causes([p for p in levels[-1].parameters if p not in children], sample))
     rules = [find_rule(level, search, held_out) for level in levels if level.columns]
     fitting = sorted(

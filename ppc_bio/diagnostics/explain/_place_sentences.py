@@ -3,24 +3,44 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from .._counting import percent
 from .._results import Results, Row
 from ._cause_sentences import listed
-from ._parameters import Parameter
+from ._members import Member
 from ._places import Places
 
 MOST_LABELS = 3
 # Violations gather at a label that has this many times the average share of the others.
 GATHERED = 1.5
-# Elements that stand out in the violating subjects are measured against this many draws.
-REFERENCE_DRAWS = 500
+# Below this share of the variance, noise is not the only suspect when no parameter is found.
+MUCH_NOISE = 0.05
 
 
 def noisy_inputs(results: Results, row: Row) -> list[str]:
     behind = map(results.catalogue.variable_behind, row.check.reads)
     return [name for name in dict.fromkeys(behind) if name in results.run["noisy"]]
+
+
+def noise_to_blame(results: Results, noisy: list[str]) -> str:
+    """What to point to when the parameters do not explain a noisy quantity's violations."""
+    splits = [results.run["variance"].get(name) for name in noisy]
+    slight = all(s and s["noise"] < MUCH_NOISE * (s["prior"] + s["noise"]) for s in splits)
+    return "many small effects together, or " * slight + f"the observation noise in {listed(noisy)}"
+
+
+def later_failure_sentences(results: Results, places: Places) -> Iterator[str]:
+    failed = results.group("failures").get("draw")
+    if failed is None:
+        return
+    draws = places.draws.index
+    if len(failed) < sum(failure["draws"] for failure in results.run["failures"]):
+        draws = draws[draws <= failed.values[-1]]
+    if (also := draws.isin(failed.values)).any():
+        yield (
+            f"{percent(also.mean())} of the violating draws also failed. Their values are those "
+            "reached before that."
+        )
 
 
 def noise_sentences(results: Results, row: Row) -> Iterator[str]:
@@ -56,7 +76,8 @@ def time_sentences(results: Results, row: Row) -> Iterator[str]:
     if at[0] == at[2]:
         start = ", the first time checked" if at[0] == 0 else ""
         share = onset.values[at[0]] / onset.values[-1]
-        yield f"{percent(share)} of the violations begin by time {first}{start}."
+        how_many = "All" if share == 1 else percent(share)
+        yield f"{how_many} of the violations begin by time {first}{start}."
     else:
         yield f"The first violations begin by time {first}, half by {half}, and 90% by {most}."
 
@@ -100,6 +121,12 @@ def gathering_sentences(places: Places, adjective: str) -> Iterator[str]:
             )
 
 
+def member_sentences(members: Sequence[Member]) -> Iterator[str]:
+    for dim in dict.fromkeys(member.dim for member in members):
+        texts = [f"{m.parameter} is in the {m.place}" for m in members if m.dim == dim]
+        yield f"In a draw's worst {dim}, typically {listed(texts)}."
+
+
 def sibling_sentences(results: Results, row: Row) -> Iterator[str]:
     """How the row compares with the other levels of its check's `by`."""
     others = [other for other in results.rows if other.index == row.index and other is not row]
@@ -110,39 +137,3 @@ def sibling_sentences(results: Results, row: Row) -> Iterator[str]:
     rest = f"the most is {percent(worst.count.probability)}, in {there}"
     rest = rest if worst.count.hits else "no draw violates"
     yield f"This row is {here}. In the check's other rows {rest}."
-
-
-def member_sentences(
-    results: Results, places: Places, parameters: Sequence[Parameter]
-) -> Iterator[str]:
-    """Which per-subject effects are unusual in the very subjects that violate."""
-    draws = places.draws.index.to_numpy()
-    for dim, positions in places.positions.items():
-        found = {}
-        for parameter in parameters:
-            dims = results.layout.variables[parameter.name].dims
-            if dims == (dim,) and parameter.size > 1 and not parameter.discrete:
-                found[parameter.name] = _typical_place(parameter, draws, positions)
-        texts = [f"{name} is {text}" for name, text in found.items() if text]
-        if texts:
-            yield f"In a draw's worst {dim}, typically {listed(texts)}."
-
-
-def _typical_place(parameter: Parameter, draws: np.ndarray, positions: np.ndarray) -> str:
-    """Where the worst member's effect lies among the members of its own draw, if not anywhere."""
-    step = max(1, len(draws) // REFERENCE_DRAWS)
-    values, positions = parameter.take(draws[::step]), positions[::step]
-    own = values[np.arange(len(values)), positions, None]
-    below = pd.Series((values < own).sum(axis=1) + 0.5)[~np.isnan(own[:, 0])] / parameter.size
-    if len(below) < 10 or parameter.size < 10:
-        return ""
-    margin = max(0.15, 2.5 / np.sqrt(len(below)))
-    if abs(middle := below.median() - 0.5) > margin:
-        return f"in the {'top' if middle > 0 else 'bottom'} {_about(0.5 - abs(middle))}"
-    if (outward := 2 * (below - 0.5).abs().median()) > 0.5 + margin:
-        return f"in the most extreme {_about(1 - outward)}"
-    return ""
-
-
-def _about(share: float) -> str:
-    return percent(float(f"{share:.1g}"))

@@ -11,8 +11,9 @@ from ._findings import Findings, blamed_children
 from ._parameters import Feature
 
 # A cause matters only jointly when it explains less than this share of its importance alone.
-JOINT_SHARE = 0.1
+JOINT_SHARE, LEAST_JOINT = 0.1, 0.01
 ASSOCIATED = 0.02
+NO_EFFECT = "no effect found"
 
 
 class Suspect(NamedTuple):
@@ -21,14 +22,14 @@ class Suspect(NamedTuple):
     name: str
     importance: float = 0.0
     alone: float = np.nan
-    role: str = "no effect found"
+    role: str = NO_EFFECT
     violates_when: str = ""
     feature: Feature | None = None
 
 
 def rank(findings: Findings) -> list[Suspect]:
     """The blamed parameters and elements, then the other parameters, most suspect first."""
-    suspects = {}
+    suspects: dict[str, Suspect] = {}
     for suspect in sorted(_blamed(findings), key=lambda suspect: -suspect.importance):
         suspects.setdefault(suspect.name, suspect)
     seen = {feature.parameter for feature in findings.blamed}
@@ -60,7 +61,7 @@ def rank(findings: Findings) -> list[Suspect]:
 def _blamed(findings: Findings) -> Iterator[Suspect]:
     levels = findings.levels
     for depth, level in enumerate(levels):
-        children = blamed_children(level)
+        children = blamed_children(level) if level is not levels[-1] else set()
         # A hyperparameter takes the blame for what it explains, and its children for the rest.
         own = _rows([f for f in level.columns if f.parameter in children])
         rest = level.explained - levels[depth + 1].explained if children else 0
@@ -71,7 +72,10 @@ def _blamed(findings: Findings) -> Iterator[Suspect]:
             importance = level.importance[name]
             alone = explained_alone(level.columns[feature], findings.sample.hit)
             tail = level.screening.tails.get(feature, "")
-            hidden = alone < JOINT_SHARE * importance and tail not in ("high", "low")
+            hidden = max(alone, LEAST_JOINT) < JOINT_SHARE * importance and tail not in (
+                "high",
+                "low",
+            )
             role = "joint cause" if hidden and len(level.importance) > 1 else "cause"
             if depth and name not in levels[0].importance:
                 through = [

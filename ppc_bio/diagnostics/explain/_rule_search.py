@@ -50,7 +50,7 @@ def find_rule(causes: Causes, search: Outcomes, held_out: Outcomes) -> Rule:
     scorer = _Scorer(_term_values(best, sample.draws), sample)
     best = scorer.rounded(scorer.tuned(best))
     best = tuple(sorted(best, key=lambda clause: (str(clause[0].term), clause[0].above)))
-    conditions = [[_condition(cut, scorer.values[cut.term]) for cut in own] for own in best]
+    conditions = [_joined([_condition(c, scorer.values[c.term]) for c in own]) for own in best]
     return measure(conditions, lambda draws: _meets(best, _term_values(best, draws)), held_out)
 
 
@@ -89,6 +89,15 @@ def _condition(cut: Cut, values: np.ndarray) -> Condition:
     return Condition(str(cut.term), operator, float(whole), str(int(whole)))
 
 
+def _joined(conditions: list[Condition]) -> list[Condition]:
+    """Write ``n >= 2 and n <= 2`` as ``n == 2``."""
+    seen: dict[tuple[str, float], Condition] = {}
+    for own in conditions:
+        key = own.term, own.threshold
+        seen[key] = own._replace(operator="==") if key in seen and seen[key] != own else own
+    return list(seen.values())
+
+
 class _Scorer:
     """Scores and improves rules on one sample, in which each term has `values`."""
 
@@ -118,7 +127,7 @@ class _Scorer:
             )
             tree = model.fit(matrix, self._sample.hit).tree_
             paths: dict[int, tuple[Cut, ...]] = {0: ()}
-            for node in np.flatnonzero(tree.children_left >= 0):
+            for node in np.flatnonzero(tree.children_left >= 0).tolist():
                 term, path = terms[tree.feature[node]], paths.pop(node)
                 low, values = (
                     matrix[:, tree.feature[node]] <= tree.threshold[node],
@@ -166,7 +175,9 @@ class _Scorer:
             if len(steps := np.flatnonzero(values[1:] != values[:-1])):
                 met = self._weights[:, order].cumsum(axis=1)[:, steps]
                 at = steps[self._correlation(*met + (self._weights @ elsewhere)[:, None]).argmax()]
-                threshold = float(values[at] / 2 + values[at + 1] / 2)
+                # A draw that stands for many hides others in the gap, so it gets more of it.
+                stands_for = self._sample.weights[order[at : at + 2]]
+                threshold = float(values[at : at + 2] @ (stands_for[::-1] / stands_for.sum()))
                 clauses = _with(clauses, i, j, cut._replace(threshold=threshold))
         return clauses
 

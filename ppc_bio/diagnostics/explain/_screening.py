@@ -10,8 +10,7 @@ from ._outcomes import Sample
 from ._parameters import Feature, Parameter
 
 MOST_FITTED = 24
-# With this few features, all are fitted: their chance associations are too weak to mislead.
-ALWAYS_FITTED = 12
+
 MOST_RANKED = 1200
 LEAST_ELEMENTS = 50
 MOST_PAIRS = 3
@@ -53,8 +52,10 @@ def screen(parameters: Sequence[Parameter], sample: Sample) -> Screening:
     pairs = _interacting(places, order[:MOST_RANKED], sample.hit, tested)
     chosen = [at for at in order if stands_out[at]][:MOST_FITTED]
     chosen += [at for pair in pairs for at in pair]
-    few = order if tested <= ALWAYS_FITTED else [at for at in order if _is_scalar(features[at])]
-    chosen += list(few) if len(few) <= ALWAYS_FITTED else []
+    sizes = np.array([features[at].parameter.size for at in order])
+    too_large = np.sort(sizes)[MOST_FITTED] if len(sizes) > MOST_FITTED else np.inf
+    # The smallest parameters are fitted unscreened, in case they act only with several others.
+    chosen += list(order[sizes < too_large])
     return Screening(
         [features[at] for at in order],
         {features[at]: values[features[at]] for at in chosen},
@@ -85,10 +86,6 @@ def standardised(rows: np.ndarray) -> np.ndarray:
     centred = rows - rows.mean(axis=-1, keepdims=True)
     length = np.linalg.norm(centred, axis=-1, keepdims=True)
     return centred / np.where(length > 1e-4, length, np.inf)
-
-
-def _is_scalar(feature: Feature) -> bool:
-    return feature.parameter.size == 1
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

@@ -72,6 +72,9 @@ def find_terms(columns: Columns, pairs: Sequence[Pair], hit: np.ndarray) -> list
         return _two_cuts(term.values(columns), hit)[0]
 
     def improves(term: Term, simpler: Sequence[Term]) -> bool:
+        if len({feature.suspect for feature in term.features}) < len(term.parts):
+            # Arithmetic on several aggregates of one vector fits a little better and says nothing.
+            return False
         before = min(map(error, simpler))
         return before - error(term) > max(LEAST_GAIN * before, LEAST_DRAWS)
 

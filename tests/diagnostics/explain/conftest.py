@@ -1,0 +1,39 @@
+from functools import partial
+
+import numpy as np
+import pytest
+
+import ppc_bio as ppc
+from ppc_bio.diagnostics._counting import Count
+from ppc_bio.diagnostics.explain._findings import investigate
+from ppc_bio.diagnostics.explain._outcomes import Outcomes
+from ppc_bio.diagnostics.explain._parameters import Parameter
+from ppc_bio.diagnostics.explain._ranking import rank, ranking_table
+
+
+@pytest.fixture(scope="session")
+def check():
+    return partial(ppc.check, random_seed=1, cores=1, progressbar=False)
+
+
+@pytest.fixture(scope="session")
+def fit():
+    """The ranking, and the rule or None, for named arrays of draws and the draws that violate."""
+
+    def fit(arrays, hit):
+        parameters = [
+            Parameter(
+                name,
+                values.reshape(len(values), -1),
+                tuple(map(np.arange, values.shape[1:])),
+                discrete=values.dtype.kind != "f",
+                position=position,
+            )
+            for position, (name, values) in enumerate(arrays.items())
+        ]
+        nobody, count = np.empty(0, int), Count(int(hit.sum()), 0, len(hit))
+        outcomes = Outcomes(np.flatnonzero(hit), np.flatnonzero(~hit), nobody, count, nobody)
+        findings = investigate(parameters, outcomes)
+        return ranking_table(rank(findings)), next(iter(findings.rules), None)
+
+    return fit

@@ -1,0 +1,115 @@
+"""Choosing the row, the cases with nothing to fit, and the forms of the result."""
+
+import dataclasses
+import subprocess
+import sys
+
+import pandas as pd
+import pymc as pm
+import pytest
+
+import ppc_bio as ppc
+from ppc_bio import Plausible
+
+NAME = "<b>k&"
+
+
+@pytest.fixture(scope="module")
+def model():
+    with pm.Model() as model:
+        pm.Deterministic("y", pm.Uniform(NAME) * pm.Uniform("other", 1, 1.001))
+    return model
+
+
+@pytest.fixture(scope="module")
+def report(check, model):
+    checks = [
+        Plausible("y", lower=0, label="clean"),
+        Plausible("y", upper=0.9, tolerate=0.5, label="tolerated"),
+        Plausible("y", upper=0.8, label="<i>failing</i>"),
+        Plausible("y", upper=-1, label="always"),
+        Plausible("y", lower=0.001, label="seldom"),
+    ]
+    return check(model, checks)
+
+
+def test_the_default_is_the_first_failing_row(report):
+    assert {repr(report.explain(row)) for row in (None, 2, -3, "<i>failing</i>", "y")} == {
+        repr(report.explain(2))
+    }
+    assert str(report.explain().rule) == f"{NAME} > 0.80"
+
+
+def test_without_a_failing_row_the_default_is_one_with_violations(check, model):
+    checks = [Plausible("y", lower=0), Plausible("y", upper=0.9, tolerate=0.5)]
+    assert str(check(model, checks).explain().rule) == f"{NAME} > 0.90"
+
+
+def test_nothing_to_explain(check, model, report):
+    for why in (report.explain("clean"), report.explain("failures"), check(model).explain()):
+        assert repr(why).startswith("Nothing to explain")
+        assert why.ranking.empty
+        assert (why.rule, why.plane) == (None, None)
+        assert "Nothing to explain" in why._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("row", "error"), [("z", ValueError), (9, ValueError), (1.5, TypeError), (True, TypeError)]
+)
+def test_a_wrong_row_is_named(report, row, error):
+    with pytest.raises(error, match=str(row)):
+        report.explain(row)
+
+
+def test_every_draw_violating_points_away_from_the_prior(report):
+    why = report.explain("always")
+    assert why.rule is None
+    assert why.ranking.importance.isna().all()
+    assert any("Every draw violates" in s and "units" in s for s in why.sentences)
+
+
+def test_too_few_violations_give_a_lead_but_no_rule(report):
+    assert 1 < report.table.violations["seldom"] < 15
+    why = report.explain("seldom")
+    assert why.rule is None
+    assert why.ranking.iloc[0][["role", "when"]].tolist() == ["suspect", "low"]
+    assert any("too few violating draws" in s and "draws=" in s for s in why.sentences)
+
+
+def test_names_are_escaped_in_the_notebook_form(report):
+    page = report.explain()._repr_html_()
+    assert NAME not in page
+    assert "<i>" not in page
+    assert "&lt;b&gt;k&amp;" in page
+
+
+def test_it_cannot_be_changed(report):
+    why = report.explain()
+    before = repr(why)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        why.rule = None
+    for table in (why.ranking, why.worst, why.plane.values):
+        table.iloc[0, 0] = -7
+    assert repr(why) == before
+    assert why.plane.values.iloc[0, 0] != -7
+
+
+def test_the_plane_holds_the_draws_own_values(report):
+    values, outcome, totals = report.explain().plane
+    assert values.columns.tolist() == [NAME, "other"]
+    assert ((values.prod(axis=1) > 0.8) == (outcome == "violating")).all()
+    assert totals["violating"] == report.table.violations.iloc[2]
+    assert sum(totals.values()) == 4000
+
+
+def test_a_loaded_report_explains_the_same(report, tmp_path):
+    report.save(tmp_path / "report.nc")
+    first, again = report.explain(), ppc.load(tmp_path / "report.nc").explain()
+    assert (first.sentences, first.rule) == (again.sentences, again.rule)
+    pd.testing.assert_frame_equal(first.ranking, again.ranking)
+    pd.testing.assert_frame_equal(first.worst, again.worst)
+
+
+def test_reports_do_not_import_scikit_learn():
+    code = "import sys, ppc_bio.report; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
