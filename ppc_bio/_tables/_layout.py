@@ -73,10 +73,19 @@ def _with_header(
     header = [cells[0].lstrip("#\ufeff "), *cells[1:]]
     if separator == SPACES and not header[0]:
         del header[0]
+    below = [row.cells for row in _data(rows) if row.line > line]
+    if separator in ("\t", SPACES) and _has_row_numbers(below, len(header)):
+        header.insert(0, "")
     width = len(header)
     least = width if separator == SPACES else min(2, width)
-    fits = [least <= len(row.cells) <= width for row in _data(rows) if row.line > line]
+    fits = [least <= len(cells) <= width for cells in below]
     return sum(fits) / len(fits) if fits else 1, Layout(separator, header, line, width)
+
+
+def _has_row_numbers(rows: list[list[str]], width: int) -> bool:
+    """Whether rows start 1, 2, 3 in a column that the header leaves out, as R writes them."""
+    numbered = (len(cells) == width + 1 and cells[0] == str(n) for n, cells in enumerate(rows, 1))
+    return len(rows) > 1 and all(numbered)
 
 
 def _without_header(rows: list[Row], separator: str) -> tuple[float, Layout] | None:

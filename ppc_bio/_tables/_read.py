@@ -17,6 +17,7 @@ from ._source import FilePath
 from ._table import Table
 
 MAX_COLUMNS = 16_384
+MAX_PADDING = 20
 
 
 def read_table(
@@ -130,6 +131,11 @@ def _next_rows(
         for r in block_rows(lines, layout.separator, name)
         if _is_data(trimmed(r.cells), layout, comment)
     ]
+    if len(rows) * layout.width > max(10**6, MAX_PADDING * len(block)):
+        raise ValueError(
+            f"The rows of {name} fill almost none of its {layout.width:,} columns, past the limit "
+            f"of {MAX_PADDING} cells for each character. Remove the unused columns."
+        )
     for row in rows:
         _check_width(row, layout, full_rows, name)
     columns = {

@@ -26,7 +26,7 @@ def typed_column(table: Table, column: str) -> tuple[np.ndarray | pd.Series, lis
     filled = ~_among(words, MISSING)
     true = _among(words, _TRUE)
     if filled.any() and (true | _among(words, _FALSE))[filled].all():
-        return true, note(f"Took {{}} in {column!r} as false", (~filled).sum(), "empty cell")
+        return pd.Series(true, dtype="boolean").where(filled), []
     others = np.flatnonzero(table.non_numbers(column))
     if filled.any() and not len(others):
         return _whole_if_possible(table.numbers(column)), []

@@ -41,7 +41,7 @@ def table_listing(
         for name, column in zip(("source", "target"), ends, strict=True)
     }
     _check_is_header(table, ends, columns)
-    notes = titles_note(table.skipped)
+    notes = titles_note(table.skipped) + _first_row_note(table, columns)
     for column, name in annotation_names(table.columns, ends).items():
         if wanted is None or column == table.find(*wanted):
             columns[name], column_notes = typed_column(table, column)
@@ -50,12 +50,28 @@ def table_listing(
 
 
 def _check_is_header(table: Table, names: tuple[str, str], ends: dict[str, pd.Series]) -> None:
-    """Refuse a first row such as "gene1 gene2" if those are also the names of nodes."""
-    numbered = table.has_header and all(
-        re.fullmatch(r"(?i)(gene|node|protein).?[12ab]", n) for n in names
-    )
-    if numbered and any(end.isin(names).any() for end in ends.values()):
+    """Refuse a header that may be a pair, or that has pairs above it, as after sorting."""
+
+    def occur(words: Sequence[str]) -> bool:
+        return any(end.isin(words).any() for end in ends.values())
+
+    if all(re.fullmatch(r"(?i)(gene|node|protein).?[12ab]", n) for n in names) and occur(names):
         raise ValueError(
             f"The row {list(names)} of {table.name} could be its header or a pair, since other "
             "rows hold those names. Start the file with the header 'source', 'target'."
         )
+    for title in table.skipped:
+        cells = [cell.strip(' "') for cell in title.split(table.separator)]
+        if len(cells) == len(table.columns) and occur(cells):
+            raise ValueError(
+                f"{title[:80]!r} stands above the header of {table.name}, but looks like one of "
+                "its rows. Move the header to the top, or start a title with '#'."
+            )
+
+
+def _first_row_note(table: Table, ends: dict[str, pd.Series]) -> list[str]:
+    """A note if the first row of a file read by position could be an unrecognised header."""
+    first = [end.iloc[0] for end in ends.values()]
+    if table.has_header or any(end.iloc[1:].isin(first).any() for end in ends.values()):
+        return []
+    return [f"Read the first row ({', '.join(first)}) as data; if it is a header, use its names."]

@@ -18,18 +18,17 @@ _DESCRIPTION = re.compile(r"(?i)$|na$|https?:|R-[A-Z]{3}-\d|GO:\d|\S+ \S")
 def recognise_format(grid: Grid) -> str:
     """The format of a file whose name does not give it, from its first rows."""
     top = grid.top_rows(100)
-    for row in top:
-        keys = set(map(name_key, row.cells[:100]))
-        # Members of a set may be called TF or SET, so a header must also be as wide as its rows.
-        widest = (
-            all(len(other.cells) <= len(row.cells) for other in top) and "" not in row.cells[1:2]
-        )
-        if widest and any(keys >= set(map(name_key, names)) for names in SET_ENDS):
-            return "long"
     rows = [row.cells for row in top if len(row.cells) > 2]
     widths = [len(cells) for cells in rows]
-    if rows and all(_describes(*cells[:2]) for cells in rows):
+    ends = [set(map(name_key, names)) for names in SET_ENDS]
+    # This comes first because a set's members may be called TF or SET, like columns.
+    described = rows and all(_describes(*cells[:2]) for cells in rows)
+    if described and name_key(rows[0][1]) not in set().union(*ends):
         return "gmt"
+    for row in top:
+        keys = set(map(name_key, row.cells[:100]))
+        if len(row.cells) >= max(widths, default=0) - 1 and any(keys >= names for names in ends):
+            return "long"
     header = [row.cells for row in top if len(row.cells) > 1][:2]
     if len(header) == 2 and all(map(_describes, *header)):
         return "gmx"

@@ -35,6 +35,10 @@ def to_listing(table: Any, ends: EndNames, source: Column, target: Column, reade
         raise TypeError(f"Got the path {str(table)!r} in place of a table. Use {reader}(path).")
     if is_graph(table):
         return _from_edges(table.edges(data=True))
+    if isinstance(table, pd.Series):
+        return _from_members(
+            dict(zip(as_identifiers(table.index, "The index"), table, strict=True))
+        )
     if isinstance(table, Mapping):
         if not _holds_columns(table, ends, source, target):
             return _from_members(table)

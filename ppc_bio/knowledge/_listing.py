@@ -95,8 +95,18 @@ def usable_rows(listing: Listing, sources_are_genes: bool = True) -> Ends:
         raise ValueError(" ".join(["No row has two usable identifiers.", *notes]))
     twins = list(dict.fromkeys(case_twins(source.names) + case_twins(target.names)))
     notes += note("Kept apart {} of names that differ only in case", len(twins), "pair", twins)
-    annotations = rows.drop(columns=["source", "target"])
-    return Ends(source, target, annotations, listing.notes).where(keep, notes)
+    annotations, flag_notes = _complete_flags(rows.drop(columns=["source", "target"]))
+    return Ends(source, target, annotations, listing.notes).where(keep, notes + flag_notes)
+
+
+def _complete_flags(annotations: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Missing flags as false, since NumPy would take NaN for true."""
+    notes = []
+    for name, column in annotations.items():
+        if column.dtype != bool and pd.api.types.infer_dtype(column) == "boolean":
+            annotations[name] = column.astype("boolean").to_numpy(bool, na_value=False)
+            notes += note(f"Took {{}} in {name!r} as false", column.isna().sum(), "empty cell")
+    return annotations, notes
 
 
 def _check_one_line(side: Side, listing: Listing) -> None:

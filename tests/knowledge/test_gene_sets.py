@@ -30,6 +30,7 @@ def as_dict(sets):
         lambda: GeneSets(SETS),
         lambda: GeneSets({name: set(genes) for name, genes in SETS.items()}),
         lambda: GeneSets({name: pd.Series(genes) for name, genes in SETS.items()}),
+        lambda: GeneSets(pd.Series(SETS)),
         lambda: GeneSets(PAIRS),
         lambda: GeneSets(pd.DataFrame(PAIRS, columns=["pathway", "gene"]).iloc[:, ::-1]),
         lambda: GeneSets(nx.DiGraph(PAIRS)),
@@ -71,6 +72,10 @@ def test_every_format_gives_the_same_sets(write, name, content):
 def test_a_comma_does_not_split_a_gmx_of_one_set(write):
     sets = read_gene_sets(write("P\nna\ng1\nvirus, complete genome\n", "a.gmx"))
     assert as_dict(sets) == {"P": ["g1", "virus, complete genome"]}
+
+
+def test_genes_named_like_columns_do_not_make_a_header(write):
+    assert read_gene_sets(write("P\tna\tSET\tTF\ttarget\n"))["P"] == ["SET", "TF", "target"]
 
 
 def test_gmt_in_a_workbook(tmp_path):

@@ -125,6 +125,7 @@ def test_columns_by_name_or_position(write):
     net = read_network(path, source="Bait", target="prey")
     assert (pairs(net), net["source_original"]) == (["A B"], "screen")
     assert pairs(read_network(write("x,A,B\ny,C,D\n"), source=1, target=2)) == ["A B", "C D"]
+    assert "(bait, prey) as data" in repr(read_network(write("bait,prey\nA,B\n"), 0, 1))
     assert pairs(read_network(write("A B\nB C\n"))) == ["A B", "B C"]
     assert read_network(write("A B 0.5\nC D 2\n"))["weight"].tolist() == [0.5, 2]
 
@@ -162,6 +163,7 @@ def test_workbook_with_a_symbol_turned_into_a_date(tmp_path):
         ("source,target\nA,Bé\n".encode("cp1252"), {}, "line 2 .*encoding="),
         ('source,target\nA,"B\nC,D"\n', {}, r"several lines \(line 2"),
         ('R\t"a\nb"\tUnknown\nR\tc\tUnknown\nR\td\tUnknown\n', {}, r"several lines \(line 1"),
+        ("A,B\nsource,target\nt,A\n", {}, "'A,B' stands above the header"),
         ("source,target\nA,\n", {}, "No row has two usable"),
         ("A pp B\nB pp\n", {}, "Line 2 .* SIF"),
     ],

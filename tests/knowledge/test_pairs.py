@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from ppc_bio import CrossLayer, Network
+from ppc_bio import CrossLayer, Network, read_network
 
 BOTH_WAYS = [("A", "B"), ("B", "A"), ("B", "C"), ("C", "B")]
 ADJACENCY = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
@@ -137,6 +137,14 @@ def test_a_network_may_have_nodes_and_no_listed_pair():
 def test_names_that_differ_in_case_stay_apart_and_are_reported():
     net = Network([("dl", "N"), ("Dl", "N")])
     assert (len(net), "dl and Dl" in net.notes[0]) == (2, True)
+
+
+def test_a_missing_flag_is_false(write):
+    graph = nx.Graph([("A", "B", {"annotated": True}), ("B", "C")])
+    file = write("source,target,annotated\nA,B,TRUE\nB,C,\n")
+    for net in (Network(graph), read_network(file)):
+        assert np.where(net["annotated"], 0.8, 0.05).tolist() == [0.8, 0.05]
+        assert net.notes == ("Took 1 empty cell in 'annotated' as false.",)
 
 
 def test_rows_without_a_name_are_reported():

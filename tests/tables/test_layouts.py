@@ -46,6 +46,7 @@ SAVED = {
     "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "index column": ",ID,TIME,AMT\n0,1,0,100\n1,1,0.5,.\n2,2,12,50\n",
+    "row numbers from R": '"ID" "TIME" "AMT"\n"1" 1 0 100\n"2" 1 0.5 NA\n"3" 2 12 50\n',
     "repeated header": CLEAN.replace("2,12", "ID,TIME,AMT\n2,12"),
     "short row": CLEAN.replace(",.", ""),
     "all quoted": '"ID","TIME","AMT"\n"1","0","100"\n"1","0.5","."\n"2","12","50"\n',
@@ -155,6 +156,8 @@ def test_limits(write, monkeypatch):
         read_table(write("x" * (_source.MAX_LINE + _source.BLOCK + 1)))
     with pytest.raises(ValueError, match="20,000 columns"):
         read_table(write("x," * 20_000))
+    with pytest.raises(ValueError, match="fill almost none"):
+        read_table(write("ID" + ",x" * 2000 + "\n" + "1,2\n" * 1000), KNOWN)
     with pytest.raises(ValueError, match="expands to more than"):
         next(read_chunks(write(gzip.compress(b"\n" * 2**22) * 500)))
     monkeypatch.setattr(_source, "MAX_TEXT", 10)
