@@ -1,6 +1,7 @@
 """The fast, strict drop-in for `pm.sample_prior_predictive`."""
 
 import json
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
@@ -11,8 +12,7 @@ import pymc as pm
 import xarray as xr
 
 from ._contract import Failure, annotate, read_annotations
-from .ode import accelerated
-from .sampling import Potentials, Sampler, collect, resolve_seed
+from .sampling import BareSampler, Potentials, collect, resolve_seed
 
 
 def sample_prior_predictive(
@@ -83,8 +83,8 @@ def sample_prior_predictive(
             "Change the model itself, with pm.do or pm.set_data."
         )
     model = pm.modelcontext(model)
-    sampler = Sampler(
-        accelerated(model), var_names, potentials=potentials, potential_bound=potential_bound
+    sampler = BareSampler(
+        _with_fast_odes(model), var_names, potentials=potentials, potential_bound=potential_bound
     )
     seed = resolve_seed(random_seed)
     run = collect(sampler, draws, seed, cores=cores, executor=executor, progressbar=progressbar)
@@ -94,7 +94,8 @@ def sample_prior_predictive(
         return dict(run.values)
 
     tree = pm.to_inference_data(prior=run.values, **{"model": model} | (idata_kwargs or {}))
-    if annotations := read_annotations(sampler.constant_data):
+    constants = tree["constant_data"].to_dataset() if "constant_data" in tree else xr.Dataset()
+    if annotations := read_annotations(constants):
         for name in ("prior", "prior_predictive"):
             tree[name] = annotate(tree[name].to_dataset(), annotations)
     if run.failures:
@@ -102,6 +103,15 @@ def sample_prior_predictive(
     how = {"seed": seed, "potentials": sampler.potentials, "proposals": run.proposals}
     tree.attrs["ppc_bio_sampling"] = json.dumps(how)
     return tree
+
+
+def _with_fast_odes(model: pm.Model) -> pm.Model:
+    # Our solver brings Numba, which takes longer to load than most runs take.
+    if "pymc.ode" not in sys.modules:
+        return model
+    from .ode import accelerated
+
+    return accelerated(model)
 
 
 def _failure_message(failures: Sequence[Failure], draws: int) -> str:

@@ -2,7 +2,9 @@
 
 from ._batches import map_batches
 from ._collection import collect
+from ._description import Sampler
 from ._potentials import Potentials
-from ._sampler import Sampler, resolve_seed
+from ._sampler import BareSampler
+from ._seeds import resolve_seed
 
-__all__ = ["Potentials", "Sampler", "collect", "map_batches", "resolve_seed"]
+__all__ = ["BareSampler", "Potentials", "Sampler", "collect", "map_batches", "resolve_seed"]

@@ -3,11 +3,12 @@
 from ._probe import Probe
 from ._program import Nested, Program
 
-_CACHE_BYTES = 4 << 20
+# All that a batch writes, of which far less is alive at once.
+_USUAL_BYTES = 16 << 20
 _MOST_BYTES = 64 << 20
 # A step costs some microseconds of Python, so it should have about this much to work on.
 _BYTES_PER_STEP = 64 << 10
-_MOST_DRAWS = 1 << 15
+_MOST_DRAWS = 1 << 16
 # Slow draws go in small batches, to spread over workers and to show progress.
 _MOST_SOLVED = 1000
 _MOST_LOOPED = 250
@@ -19,7 +20,7 @@ def bytes_per_draw(program: Program, probe: Probe) -> int:
 
 
 def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
-    budget = min(max(_CACHE_BYTES, _BYTES_PER_STEP * len(probe.bytes_per_draw) // 4), _MOST_BYTES)
+    budget = min(max(_USUAL_BYTES, _BYTES_PER_STEP * len(program.steps)), _MOST_BYTES)
     if any(isinstance(step.op, Nested) for step in program.steps):
         budget = max(budget, _MOST_BYTES // 2)
     limits = [_MOST_DRAWS, budget // bytes_per_draw(program, probe)]

@@ -10,7 +10,7 @@ import psutil
 
 from .._contract import Batch, Failure
 from ._batches import map_batches, positive_integer
-from ._sampler import Sampler
+from ._sampler import BareSampler
 from ._values import dense
 
 # Where a container's limit is kept, under the two versions of control groups.
@@ -18,7 +18,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def collect(
-    sampler: Sampler,
+    sampler: BareSampler,
     draws: int,
     seed: int,
     *,
@@ -41,8 +41,8 @@ def collect(
     _refuse_if_too_large(sampler, draws)
     store = _Store(
         {
-            name: np.empty((draws, *info.shape), sampler.dtypes[name])
-            for name, info in sampler.variables.items()
+            name: np.empty((draws, *shape), sampler.dtypes[name])
+            for name, shape in sampler.shapes.items()
         }
     )
     step = sampler.batch_size
@@ -105,10 +105,10 @@ def _available_bytes() -> int:
     return min(limits)
 
 
-def _refuse_if_too_large(sampler: Sampler, draws: int) -> None:
+def _refuse_if_too_large(sampler: BareSampler, draws: int) -> None:
     sizes = {
-        name: draws * math.prod(info.shape) * np.dtype(sampler.dtypes[name]).itemsize
-        for name, info in sampler.variables.items()
+        name: draws * math.prod(shape) * np.dtype(sampler.dtypes[name]).itemsize
+        for name, shape in sampler.shapes.items()
     }
     # The labels of the draws take room too.
     needed, available = sum(sizes.values()) + 16 * draws, _available_bytes()

@@ -19,7 +19,9 @@ from pytensor.tensor.random import basic
 
 from ._lowering import Lowering, lower_graph, lower_node
 from ._rules.families import FAMILIES
+from ._rules.ordering import NearlyOrdered
 from ._rules.redrawing import Redraw
+from ._rules.truncation import SCIPY_LAWS
 from ._transforms import (
     SIMPLEX,
     SURFACES,
@@ -30,6 +32,9 @@ from ._transforms import (
     kind,
     parts_of,
 )
+
+# So few are often in order unaided.
+_FEW_ELEMENTS = 3
 
 
 class Constraint(NamedTuple):
@@ -61,6 +66,8 @@ def constraint(variable: Variable, transform: Any, random: set[Variable]) -> Con
         return Constraint(_on_surface(parts, value, variable, alone))
     if kind(parts[-1]) == "ordered" and (found := _sorted(parts, natural, variable, alone)):
         return found
+    if alone and _can_propose_in_order(parts, variable):
+        value = NearlyOrdered(variable)(*variable.owner.inputs)[1]
     ndims = [getattr(each, "ndim_supp", None) for each in (op, *parts)]
     if all(map(is_elementwise, parts)) and hasattr(op, "core_op"):
         ndims = [op.core_op.ndim_supp and None]
@@ -70,6 +77,18 @@ def constraint(variable: Variable, transform: Any, random: set[Variable]) -> Con
     if alone:
         return Constraint(_Restricted(value, allowed, variable.name)(), doubt=doubt)
     return Constraint(variable, pt.log(allowed), doubt)
+
+
+def _can_propose_in_order(parts: list[Any], variable: Any) -> bool:
+    op = variable.owner.op
+    return (
+        [kind(part) for part in parts] in (["ordered"], ["log", "ordered"], ["logodds", "ordered"])
+        and parts[-1].ascending
+        and type(op) in FAMILIES
+        and op.name in SCIPY_LAWS
+        and (variable.type.shape[-1] or np.inf) > _FEW_ELEMENTS
+        and all(all(x.type.broadcastable[:-1]) for x in op.dist_params(variable.owner))
+    )
 
 
 def _sorted(parts: list[Any], natural: list[Any], variable: Any, alone: bool) -> Constraint | None:

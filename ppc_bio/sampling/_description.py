@@ -1,6 +1,6 @@
 """What a model says of its variables, with dimensions and groups as PyMC would give them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,75 @@ import xarray as xr
 from pymc.printing import str_for_dist
 
 from .._contract import VariableInfo
+from ._potentials import Potentials
 from ._program import Name, Program
+from ._sampler import BareSampler
 from ._values import is_discrete
 
 
-def labelled_groups(model: pm.Model, shapes: Mapping[str, tuple[int, ...]]) -> xr.DataTree:
+class Sampler(BareSampler):
+    """Draws a model's prior in independent batches. It can be pickled, and shared by threads.
+
+    Parameters
+    ----------
+    model : pymc.Model
+        It is left unchanged. `pm.Data` is read now.
+    var_names : iterable of str, optional
+        The variables to return. By default, the random variables and Deterministics.
+    potentials : {"prior", "ignore"} or list of str, optional
+        Which Potentials belong to the prior. Required if the model has any.
+    potential_bound : float
+        The largest value that the sum of those Potentials can take.
+
+    Attributes
+    ----------
+    variables : dict of VariableInfo
+    coords : dict of ndarray
+    constant_data, observed_data : xarray.Dataset
+    batch_size : int
+        A good number of draws for one batch. It depends on the model alone.
+    potentials : dict
+        "prior" or "ignore" for each Potential.
+    rejects : bool
+        Whether whole draws are proposed and rejected.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> from ppc_bio.sampling import Sampler
+    >>> with pm.Model() as model:
+    ...     x = pm.Normal("x", shape=3)
+    >>> Sampler(model).draw(seed=1, index=0, size=5).values["x"].shape
+    (5, 3)
+    """
+
+    def __init__(
+        self,
+        model: pm.Model,
+        var_names: Iterable[str] | None = None,
+        *,
+        potentials: Potentials = None,
+        potential_bound: float = 0.0,
+    ) -> None:
+        super().__init__(model, var_names, potentials=potentials, potential_bound=potential_bound)
+        tree = _labelled_groups(model, self.shapes)
+        parents = _nearest_random_variables(self._whole, self._random)
+        self.variables, self.coords = _describe(model, self.shapes, parents, tree)
+        self.constant_data = _group(tree, "constant_data")
+        self.observed_data = _group(tree, "observed_data")
+
+
+def _labelled_groups(model: pm.Model, shapes: Mapping[str, tuple[int, ...]]) -> xr.DataTree:
     """PyMC's own DataTree for one draw that takes no memory."""
     empty = {name: np.broadcast_to(0.0, (1, *shape)) for name, shape in shapes.items()}
     return pm.to_inference_data(prior=empty, model=model)
 
 
-def group(tree: xr.DataTree, name: str) -> xr.Dataset:
+def _group(tree: xr.DataTree, name: str) -> xr.Dataset:
     return tree[name].to_dataset() if name in tree.children else xr.Dataset()
 
 
-def nearest_random_variables(program: Program, random: set[str]) -> dict[str, tuple[str, ...]]:
+def _nearest_random_variables(program: Program, random: set[str]) -> dict[str, tuple[str, ...]]:
     """For each named variable, the named random variables just upstream, in model order."""
     position = {
         step.op.name: i for i, step in enumerate(program.steps) if isinstance(step.op, Name)
@@ -40,14 +94,14 @@ def nearest_random_variables(program: Program, random: set[str]) -> dict[str, tu
     return parents
 
 
-def describe(
+def _describe(
     model: pm.Model,
     shapes: Mapping[str, tuple[int, ...]],
     parents: Mapping[str, tuple[str, ...]],
     tree: xr.DataTree,
 ) -> tuple[dict[str, VariableInfo], dict[str, np.ndarray]]:
     """The variables in `shapes`, and the labels of their dimensions."""
-    groups = {"observed": group(tree, "prior_predictive"), "free": group(tree, "prior")}
+    groups = {"observed": _group(tree, "prior_predictive"), "free": _group(tree, "prior")}
     random, named = set(model.basic_RVs), set(model.named_vars.values())
     variables, coords = {}, {}
     for name, shape in shapes.items():

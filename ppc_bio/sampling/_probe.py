@@ -39,6 +39,7 @@ def probe(program: Program) -> Probe:
     if doubtful:
         again = _trial(program.computing(doubtful), _SHAPE_TRIALS)
         found.shapes |= {slot: again.shapes.get(slot) for slot in doubtful}
+        found.errors |= again.errors
     return found
 
 
@@ -54,6 +55,8 @@ def _trial(program: Program, size: int) -> Probe:
             inputs = [slots[slot] for slot in step.inputs]
             with np.errstate(all="ignore"):
                 outputs, looped = _stand_ins(step, inputs, size) or run.step(step, inputs, wanted)
+            if size > 1 and any(_all_failed(value) for value in outputs):
+                raise _no_shape(step, run)
         except Exception as error:
             found.errors |= dict.fromkeys(step.outputs, error)
             continue
@@ -62,6 +65,18 @@ def _trial(program: Program, size: int) -> Probe:
         for slot in spent:
             slots.pop(slot, None)
     return found
+
+
+def _all_failed(value: Value) -> bool:
+    return isinstance(value, Ragged) and all(draw is None for draw in value.draws)
+
+
+def _no_shape(step: Step, run: Run) -> ValueError:
+    reasons = [reason.text for _, reason in run.ledger.notes if reason is not None]
+    return ValueError(
+        f"All {run.size} trial draws of {step.owner!r} failed at {step.node.op}, so its shape is "
+        f"unknown. The last cause was: {reasons[-1] if reasons else 'an input that is NaN'}"
+    )
 
 
 def _stand_ins(step: Step, inputs: list[Value], size: int) -> tuple[list[Value], bool] | None:

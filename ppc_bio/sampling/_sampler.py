@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,6 @@ from scipy import sparse
 
 from .._contract import Batch, Values
 from ._batch_size import batch_size, bytes_per_draw
-from ._description import describe, group, labelled_groups, nearest_random_variables
 from ._model import lower_model, refuse_improper
 from ._potentials import Potentials, choose_potentials
 from ._probe import probe
@@ -25,42 +24,19 @@ from ._values import Ragged, Value, blank, conform, dense, leading, spread, stac
 _VARYING_SHAPE = "has a shape that differs between draws, so its draws do not form one array"
 
 
-class Sampler:
-    """Draws a model's prior in independent batches. It can be pickled, and shared by threads.
+class BareSampler:
+    """All of `Sampler` but the labels, which drawing does not need and workers need not get.
 
-    Parameters
-    ----------
-    model : pymc.Model
-        It is left unchanged. `pm.Data` is read now.
-    var_names : iterable of str, optional
-        The variables to return. By default, the random variables and Deterministics.
-    potentials : {"prior", "ignore"} or list of str, optional
-        Which Potentials belong to the prior. Required if the model has any.
-    potential_bound : float
-        The largest value that the sum of those Potentials can take.
-
-    Attributes
-    ----------
-    variables : dict of VariableInfo
-    dtypes : dict of str
-        The type of each variable when no draw has failed.
-    coords : dict of ndarray
-    constant_data, observed_data : xarray.Dataset
-    batch_size : int
-        A good number of draws for one batch. It depends on the model alone.
-    potentials : dict
-        "prior" or "ignore" for each Potential.
-    rejects : bool
-        Whether whole draws are proposed and rejected.
+    `shapes` and `dtypes` give the form of one draw of each variable returned.
 
     Examples
     --------
     >>> import pymc as pm
-    >>> from ppc_bio.sampling import Sampler
+    >>> from ppc_bio.sampling import BareSampler
     >>> with pm.Model() as model:
     ...     x = pm.Normal("x", shape=3)
-    >>> Sampler(model).draw(seed=1, index=0, size=5).values["x"].shape
-    (5, 3)
+    >>> BareSampler(model).shapes
+    {'x': (3,)}
     """
 
     def __init__(
@@ -96,15 +72,10 @@ class Sampler:
         self._stock_problems = lowered.stock_problems
 
         shapes = {name: found.shapes[self._slots[name]] for name in names}
-        regular = _with_one_shape(shapes, required=var_names is not None)
-        tree = labelled_groups(model, regular)
-        parents = nearest_random_variables(whole, self._random)
-        self.variables, self.coords = describe(model, regular, parents, tree)
-        self.constant_data = group(tree, "constant_data")
-        self.observed_data = group(tree, "observed_data")
-        self.dtypes = {name: model[name].type.dtype for name in regular}
+        self.shapes = _with_one_shape(shapes, required=var_names is not None)
+        self.dtypes = {name: model[name].type.dtype for name in self.shapes}
 
-        outputs = [self._slots[name] for name in regular]
+        outputs = [self._slots[name] for name in self.shapes]
         self._whole = whole.computing([*terms.values(), *outputs])
         proposal = self._whole.computing(terms.values())
         self._program = self._whole.computing(outputs, known=written(proposal.steps))
@@ -121,11 +92,11 @@ class Sampler:
         run = Run(self._whole, size, seed, (index,))
         with one_blas_thread():
             if not self.rejects:
-                return self._batch(run, self.variables, run.outputs(self._program, {}), size)
+                return self._batch(run, self.shapes, run.outputs(self._program, {}), size)
             accepted = self._rejection.accept(self._proposal, run)
             run.ledger = accepted.ledger
             outputs = run.outputs(self._program, accepted.slots)
-        batch = self._batch(run, self.variables, outputs, accepted.proposals)
+        batch = self._batch(run, self.shapes, outputs, accepted.proposals)
         if not accepted.undecided.any():
             return batch
         # Nobody knows whether such a draw belongs to the prior, so none of its values count.
@@ -152,7 +123,7 @@ class Sampler:
         parents. Nothing is rejected. A Deterministic with randomness of its own keeps its given
         value. `swap` replaces Ops that have `perform_batch`, and `names` limits what is computed.
         """
-        names = list(self.variables if names is None else names)
+        names = list(self.shapes if names is None else names)
         program = self._whole.computing(self._slots[name] for name in names)
         held = _own_randomness(program) | self._random
         kept = {name: values for name, values in given.items() if name in held}
@@ -178,7 +149,7 @@ class Sampler:
         return Batch(run.size, values, run.ledger.as_failures(), proposals)
 
     def _as_array(self, name: str, value: Value, size: int) -> Values:
-        shape = self.variables[name].shape
+        shape = self.shapes[name]
         if isinstance(value, Ragged):
             value = stack([None if x is None else dense(x) for x in value.draws], shape)
         if not (isinstance(value, Ragged) or sparse.issparse(value)):
@@ -232,27 +203,3 @@ def _blanked(values: Values, draws: np.ndarray) -> Values:
     rows = np.flatnonzero(draws)
     marks = (np.full(len(rows), np.nan), (rows, np.zeros_like(rows)))
     return values + sparse.csr_array(marks, shape=values.shape)
-
-
-def resolve_seed(random_seed: Any) -> int:
-    """One integer seed from anything that PyMC takes. A generator is advanced.
-
-    Examples
-    --------
-    >>> from ppc_bio.sampling import resolve_seed
-    >>> resolve_seed(7)
-    7
-    """
-    if isinstance(random_seed, Sequence | np.ndarray) and np.size(random_seed) == 1:
-        random_seed = np.asarray(random_seed).item()
-    if isinstance(random_seed, int | np.integer) and random_seed >= 0:
-        return int(random_seed)
-    if isinstance(random_seed, np.random.RandomState):
-        return int(random_seed.randint(2**63, dtype=np.int64))
-    try:
-        return int(np.random.default_rng(random_seed).integers(2**63))
-    except (TypeError, ValueError):
-        raise ValueError(
-            "random_seed must be an integer of at least 0, a Generator, a RandomState or None, "
-            f"got {random_seed!r}."
-        ) from None

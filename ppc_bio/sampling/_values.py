@@ -40,7 +40,8 @@ def spread(array: np.ndarray, size: int) -> np.ndarray:
 
 
 def dense(value: Value) -> Value:
-    return value.toarray() if sparse.issparse(value) else value
+    plain = isinstance(value, (np.ndarray, Fixed))  # far quicker than asking SciPy
+    return value if plain or not sparse.issparse(value) else value.toarray()
 
 
 def pad_after_draws(array: np.ndarray, ndim: int) -> np.ndarray:

@@ -167,6 +167,34 @@ def test_many_elements_need_no_hopeless_rejection(draw):
         assert stats.kstest(values[name].ravel(), "halfnorm").pvalue > 1e-3
 
 
+@pytest.mark.parametrize(
+    ("family", "parameters"),
+    [
+        (pm.Normal, {"mu": [0, 1, 0, 0.5], "sigma": [1, 0.3, 2, 1]}),
+        (pm.Gamma, {"alpha": [2, 1, 3, 2], "beta": 1}),
+    ],
+)
+def test_unlike_elements_in_order_match_plain_rejection(family, parameters, draw, same_law):
+    with pm.Model():
+        family("x", **parameters, shape=(2, 4), transform=ordered)
+        family("free", **parameters, shape=(50, 4))
+        values = draw(5000).values
+    free = values["free"].reshape(-1, 4)
+    same_law(values["x"].reshape(-1, 4), free[rising(free)])
+
+
+def test_many_unlike_elements_in_order(draw):
+    # The gaps of ordered exponentials are exponential, at the summed rates of those above.
+    rates = np.linspace(0.5, 3, 25)
+    with pm.Model():
+        pm.Exponential("x", rates, transform=ordered)
+        pm.Normal("cutpoints", np.linspace(-2, 2, 15), 10, transform=ordered)
+        values = draw(500).values
+    gaps = np.diff(values["x"], prepend=0) * rates[::-1].cumsum()[::-1]
+    assert stats.kstest(gaps.ravel(), "expon").pvalue > 1e-3
+    assert rising(values["cutpoints"]).all()
+
+
 def test_a_hopeless_transform_is_an_error(draw):
     with pm.Model():
         pm.Normal("x", transform=Interval(9, 10))

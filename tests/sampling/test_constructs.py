@@ -230,9 +230,10 @@ def test_a_model_deeper_than_the_stack_is_drawn_and_pickled():
 
 
 def test_the_result_saves_with_its_failures(tmp_path):
-    with pm.Model(), pytest.warns(UserWarning, match="draws failed.*'y'.*sigma"):
+    with pm.Model() as model:
         pm.Normal("y", 0, pm.Normal("sigma"))
-        tree = ppc.sample_prior_predictive(100, random_seed=4)
+    with pytest.warns(UserWarning, match=r"draws failed.*'y'.*sigma"):
+        tree = ppc.sample_prior_predictive(100, model, random_seed=4)
     tree.to_netcdf(tmp_path / "prior.nc")
     with xr.open_datatree(tmp_path / "prior.nc") as saved:
         negative = np.flatnonzero(saved["prior"]["sigma"].values[0] < 0)

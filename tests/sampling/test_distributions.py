@@ -149,6 +149,25 @@ def test_same_joint_law_as_pymc_for_a_random_parameter(name, draw, same_law, sto
     same_law(*(np.c_[a, x.reshape(len(x), -1)] for a, x in [(ours["a"], ours["x"]), theirs]))
 
 
+# Their support moves with the parameter, or the parameter is a whole number.
+NO_SCORE = {"Uniform", "Pareto", "Censored", "HyperGeometric", "DiscreteUniform", "Multinomial"}
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("name", [name for name in DISTRIBUTIONS if name not in NO_SCORE])
+def test_draws_agree_with_the_density(name, draw):
+    """Under the right law, the derivative of the log density in a parameter averages zero."""
+    with pm.Model():
+        a = pm.Data("a", 0.7)
+        variable = build(name, a, size=4000)
+        x = draw(1, var_names=["x"]).values["x"][0]
+    density, sides = pm.logp(variable, x), []
+    for value in (0.699, 0.701):
+        a.set_value(value)
+        sides.append(density.eval().reshape(4000, -1).sum(axis=1))
+    assert stats.ttest_1samp(sides[1] - sides[0], 0).pvalue > 1e-4
+
+
 @pytest.mark.parametrize("name", DISTRIBUTIONS)
 def test_an_invalid_parameter_fails_its_draw_alone(name, failed):
     with pm.Model() as model:

@@ -4,8 +4,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+from pytensor.compile.ops import wrap_py
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
+from pytensor.raise_op import Assert
 from scipy import sparse
 
 from ppc_bio.sampling import Sampler
@@ -39,7 +41,7 @@ def test_a_failure_is_reported_once_where_it_began(draw, failed):
         pm.Bernoulli("direct", pt.sqrt(x) / 100)
         batch = draw(50)
     negative = batch.values["x"] < 0
-    assert failed(batch) == dict.fromkeys(["root", "direct"], list(np.flatnonzero(negative)))
+    assert failed(batch) == {name: list(np.flatnonzero(negative)) for name in ("root", "direct")}
     for name in ("count", "large", "direct"):
         np.testing.assert_array_equal(np.isnan(batch.values[name]), negative)
 
@@ -88,6 +90,25 @@ def test_an_invalid_constant_fails_every_draw(draw, failed):
         pm.Normal("x", 0, sigma)
         pm.Gamma("y", mu=1, sigma=sigma)
         assert failed(draw(3)) == {"x": [0, 1, 2], "y": [0, 1, 2]}
+
+
+def test_an_assertion_on_a_constant_still_checks_each_draw(draw):
+    with pm.Model():
+        pm.Deterministic("y", Assert("too high")(pt.constant(1.0), pm.Normal("x") < 2) * 2)
+        batch = draw(500)
+    np.testing.assert_array_equal(batch.values["y"], np.where(batch.values["x"] < 2, 2, np.nan))
+    assert batch.failures[0].reason == "check failed: too high"
+
+
+def test_code_that_always_raises_is_an_error_with_its_cause(draw):
+    @wrap_py([pt.dscalar], [pt.dvector])
+    def broken(x):
+        raise RuntimeError("no licence")
+
+    with pm.Model():
+        pm.Deterministic("y", broken(pm.Normal("x")))
+        with pytest.raises(ValueError, match=r"'y' failed.*no licence"):
+            draw()
 
 
 def test_an_index_out_of_range_fails(draw):

@@ -41,7 +41,8 @@ def _check(op: CheckAndRaise, call: Call) -> list[Value]:
     holds = np.stack([spread(leading(condition), call.size) for condition in conditions])
     broken, unknown = (holds == 0).any(axis=0), np.isnan(holds).any(axis=0)
     if not (broken.any() or unknown.any()):
-        return [value]
+        # A value that another batch may fail must not pass for a constant.
+        return [value if all(isinstance(x, Fixed) for x in conditions) else leading(value)]
     call.fail(broken, Reason(f"check failed: {op.msg}"))
     # A value that has failed in part keeps its other elements.
     if (partly := failed_draws(value)) is not None:
@@ -91,6 +92,10 @@ def _lower_scan(op: Scan, node: Apply, inputs: list[int], lowering: Lowering) ->
     return lowering.emit(_Loop(body, shared, iteration), node, inputs)
 
 
+def _is_generator(value: Value) -> bool:
+    return isinstance(value, Fixed) and value.value is None
+
+
 def _at(value: Value, time: int) -> Value:
     return Fixed(value.value[time, ...]) if isinstance(value, Fixed) else value[:, time]
 
@@ -105,6 +110,8 @@ def _scan(op: _Loop, call: Call) -> list[Value]:
         [next(remaining) for _ in range(count)] for count in counts
     )
     steps = int(call.fixed(steps))
+    if info.as_while and call.size > 1 and not all(map(_is_generator, carried)):
+        raise Unbatchable  # such a state keeps no history to go back to
     shared = run_nested(op.shared, others, call)
     histories = [
         [_at(start, time) for time in range(-min(lags))]

@@ -56,7 +56,7 @@ def truncated(
         pending, rest = tuple(axis[outside] for axis in pending), [x[outside] for x in rest]
     if not len(rest[0]):
         return draws
-    inverted = _inverted(call.rng, op, rest[0], rest[1], rest[2:])
+    inverted = quantile_between(call.rng, op, rest[0], rest[1], rest[2:])
     found = np.isfinite(inverted) & (rest[0] <= inverted) & (inverted <= rest[1])
     draws[pending] = np.where(found, inverted, 0)
     empty = np.zeros(shape, bool)
@@ -65,23 +65,43 @@ def truncated(
     return blank(draws, empty)
 
 
-def _inverted(
-    rng: np.random.Generator, op: Any, lower: np.ndarray, upper: np.ndarray, values: list[Any]
-) -> np.ndarray:
+def scipy_law(op: RandomVariable, values: list[np.ndarray]) -> tuple[Any, tuple[Any, ...]]:
     from scipy import stats  # slow to import, and seldom needed
 
-    uniform = rng.random(len(lower))
-    if isinstance(op, basic.NormalRV):
-        mu, sigma = values
-        ends = (lower - mu) / sigma, (upper - mu) / sigma
-        return stats.truncnorm.ppf(uniform, *ends, mu, sigma).clip(lower, upper)
     name, arguments = SCIPY_LAWS[op.name](*values)
-    law = getattr(stats, name)
+    return getattr(stats, name), arguments
+
+
+def _tails(op: RandomVariable, lower: Any, upper: Any, values: list[Any]) -> tuple[Any, Any, Any]:
+    """Whether an interval starts in the left half, its distance from that end, and its mass.
+
+    A tail keeps its precision only when it is measured from its own end.
+    """
+    law, arguments = scipy_law(op, values)
     below = np.ceil(lower) - 1 if op.dtype.startswith("int") else lower
-    # Each tail keeps its precision only when measured from its own end.
-    left, right = law.cdf(below, *arguments), law.cdf(upper, *arguments)
-    beyond, above = law.sf(upper, *arguments), law.sf(below, *arguments)
-    from_left = law.ppf(left + uniform * (right - left), *arguments)
-    from_right = law.isf(above - uniform * (above - beyond), *arguments)
-    mass = np.where(left < 0.5, right - left, above - beyond)
-    return blank(np.where(left < 0.5, from_left, from_right).clip(lower, upper), ~(mass > 0))
+    left, right = law.cdf(below, *arguments), law.sf(upper, *arguments)
+    on_left = left < 0.5
+    mass = np.where(on_left, law.cdf(upper, *arguments) - left, law.sf(below, *arguments) - right)
+    return on_left, np.where(on_left, left, right), mass
+
+
+def mass_between(op: RandomVariable, lower: Any, upper: Any, values: list[Any]) -> np.ndarray:
+    return _tails(op, lower, upper, values)[2]
+
+
+def quantile_between(
+    rng: np.random.Generator, op: RandomVariable, lower: Any, upper: Any, values: list[Any]
+) -> np.ndarray:
+    """A draw within each interval by inversion, or NaN where it holds no probability."""
+    uniform = rng.random(lower.shape)
+    law, arguments = scipy_law(op, values)
+    if isinstance(op, basic.NormalRV):
+        from scipy.stats import truncnorm  # it works in logs, so no tail is too far
+
+        mu, sigma = values
+        draws = truncnorm.ppf(uniform, (lower - mu) / sigma, (upper - mu) / sigma, mu, sigma)
+        return draws.clip(lower, upper)
+    on_left, outside, mass = _tails(op, lower, upper, values)
+    level = outside + uniform * mass
+    draws = np.where(on_left, law.ppf(level, *arguments), law.isf(level, *arguments))
+    return blank(draws.clip(lower, upper), ~(mass > 0))
