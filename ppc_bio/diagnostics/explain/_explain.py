@@ -107,7 +107,7 @@ def _violations(results: Results, row: Row) -> _Case:
             members = list(unusual_members(results, places, parameters))
         closing += say.member_sentences(members)
         closing += say.extent_sentences(results, row, places)
-        closing += say.later_failure_sentences(results, places)
+
     closing += say.noise_sentences(results, row)
     title = f"Why draws violate {row.label}"
     checked = [results.catalogue.variable_behind(name) for name in check.reads]

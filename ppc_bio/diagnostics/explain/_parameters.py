@@ -124,6 +124,8 @@ class Feature:
 
 
 def label_text(label: object) -> str:
+    if isinstance(label, np.datetime64):
+        return str(np.datetime_as_string(label, unit="auto"))
     return f"{label:.10g}" if isinstance(label, float | np.floating) else str(label)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from .._counting import percent
 from .._results import Results, Row
 from ._cause_sentences import listed
+from ._findings import FEWEST
 from ._members import Member
 from ._places import Places
 
@@ -27,20 +28,6 @@ def noise_to_blame(results: Results, noisy: list[str]) -> str:
     splits = [results.run["variance"].get(name) for name in noisy]
     slight = all(s and s["noise"] < MUCH_NOISE * (s["prior"] + s["noise"]) for s in splits)
     return "many small effects together, or " * slight + f"the observation noise in {listed(noisy)}"
-
-
-def later_failure_sentences(results: Results, places: Places) -> Iterator[str]:
-    failed = results.group("failures").get("draw")
-    if failed is None:
-        return
-    draws = places.draws.index
-    if len(failed) < sum(failure["draws"] for failure in results.run["failures"]):
-        draws = draws[draws <= failed.values[-1]]
-    if (also := draws.isin(failed.values)).any():
-        yield (
-            f"{percent(also.mean())} of the violating draws also failed. Their values are those "
-            "reached before that."
-        )
 
 
 def noise_sentences(results: Results, row: Row) -> Iterator[str]:
@@ -65,6 +52,11 @@ def extent_sentences(results: Results, row: Row, places: Places) -> Iterator[str
         which = f"{percent(len(own) / len(values))} of the" if sides[1:] else "The"
         typical = np.quantile(own[~np.isnan(own)], 0.5, method="nearest")
         yield f"{which} violating draws go {side} {bound:g}{unit}, typically to {typical:.3g}."
+    if places.cut_short:
+        yield (
+            f"{percent(places.cut_short)} of the violating draws also failed, so their values are "
+            "only those reached before that."
+        )
 
 
 def time_sentences(results: Results, row: Row) -> Iterator[str]:
@@ -101,7 +93,7 @@ def _time(results: Results, time: float) -> str:
 
 
 def gathering_sentences(places: Places, adjective: str) -> Iterator[str]:
-    size = len(places.draws)
+    size, widest = len(places.draws), places.shares["dimension"].mode().tolist()[:1]
     for dimension, table in places.shares.groupby("dimension", sort=False):
         prefix = "" if dimension == "within" else f"{dimension}="
         if len(table) < 2 and prefix:
@@ -114,7 +106,7 @@ def gathering_sentences(places: Places, adjective: str) -> Iterator[str]:
         if len(leading):
             texts = (f"{prefix}{p.label} ({percent(p.share)})" for p in leading.itertuples())
             yield f"By share of {adjective} draws, they gather in {listed(texts, MOST_LABELS)}."
-        elif prefix:
+        elif prefix and dimension in widest and size >= FEWEST:
             yield (
                 f"No {dimension} stands out: on average a {adjective} draw is out of range in "
                 f"{share.sum():.3g} of the {len(share):,}."

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .._batches import per_draw_any
 from .._results import Results, Row
 from .._selection import Labels
 from ._outcomes import Outcomes
@@ -22,12 +23,14 @@ class Places:
 
     `draws` has a row for each, worst first: its worst `value`, and the `time` and labels of that
     value. `shares` says how many of them are out of range at each label of each dimension.
-    `positions` has the worst value's position along each dimension, in the order of `draws`.
+    `positions` has the worst value's position along each dimension, in the order of `draws`,
+    and `cut_short` is the share of draws in which some of the quantity failed.
     """
 
     draws: pd.DataFrame
     shares: pd.DataFrame
     positions: dict[str, np.ndarray]
+    cut_short: float = 0.0
 
 
 def violation_places(results: Results, row: Row, outcomes: Outcomes) -> Places | None:
@@ -35,7 +38,7 @@ def violation_places(results: Results, row: Row, outcomes: Outcomes) -> Places |
     kept = results.get(check.name)
     labels = Labels.of(check.name, kept, results.layout)
     chosen = _chosen(row, kept, labels)
-    draws, low, high = _ranges(results, row, outcomes, kept, chosen)
+    draws, values, low, high = _ranges(results, row, outcomes, kept, chosen)
     if not len(draws):
         return None
     below = (-np.inf if check.lower is None else check.lower) - low
@@ -55,7 +58,8 @@ def violation_places(results: Results, row: Row, outcomes: Outcomes) -> Places |
             others = tuple(axis for axis, own in enumerate(chosen, 1) if own != dim)
             shares.append(_shares(key, names[chosen[dim]], (excess > 0).any(axis=others)))
     table = pd.DataFrame(columns, index=pd.Index(draws[order], name="draw"))
-    return Places(table, pd.concat(shares, ignore_index=True) if shares else no_shares(), positions)
+    joined = pd.concat(shares, ignore_index=True) if shares else no_shares()
+    return Places(table, joined, positions, float(per_draw_any(np.isnan(values)).mean()))
 
 
 def failure_places(results: Results, draws: np.ndarray | None = None) -> Places:
@@ -98,8 +102,8 @@ def _ranges(
     outcomes: Outcomes,
     kept: xr.DataArray,
     chosen: dict[str, np.ndarray],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The violating draws that have the quantity, and each chosen element's least and most."""
+) -> tuple[np.ndarray, ...]:
+    """The violating draws that have the quantity, with each element's value, least and most."""
     name, time_dim = row.check.name, row.check.time_dim
     traced = name in results.catalogue.trajectories and time_dim not in row.level
     size = results.whole_draws().size if traced else len(kept)
@@ -112,16 +116,15 @@ def _ranges(
     ranges = []
     for flagged, rows in sources:
         index = np.ix_(rows, *chosen.values())
-        low = high = results.get(name, flagged).values[index].astype(float)
+        values = low = high = results.get(name, flagged).values[index].astype(float)
         if traced and time_dim and (extremes := results.quantity(name, flagged).extremes):
             # An extreme covers the time since the previous output, which `where` may leave out.
             times = chosen[time_dim]
             shape = [-1 if dim == time_dim else 1 for dim in chosen]
             covered = (np.diff(times, prepend=-1) == 1).reshape(shape)
             low, high = (np.where(covered, end[index], low) for end in extremes)
-        ranges.append((low, high))
-    low, high = map(np.concatenate, zip(*ranges, strict=True))
-    return draws, low, high
+        ranges.append((values, low, high))
+    return draws, *map(np.concatenate, zip(*ranges, strict=True))
 
 
 def _dimensions(row: Row, labels: Labels) -> Iterator[tuple[str, str, np.ndarray]]:

@@ -11,7 +11,8 @@ from ._parameters import Feature, Parameter
 
 MOST_FITTED = 24
 
-MOST_RANKED = 1200
+MOST_RANKED, MOST_PAIRED = 1200, 5000
+PAIR_ROWS = 256
 LEAST_ELEMENTS = 50
 MOST_PAIRS = 3
 # The chance that any of the features tested passes by luck alone.
@@ -38,6 +39,16 @@ class Screening:
 
 def screen(parameters: Sequence[Parameter], sample: Sample) -> Screening:
     room = max(LEAST_ELEMENTS, MOST_RANKED // max(1, sum(p.size > 1 for p in parameters)))
+    found = _screen(parameters, sample, room, MOST_RANKED)
+    size = sum(parameter.size for parameter in parameters)
+    if found.tails or found.pairs or not min(room, MOST_RANKED) < size <= MOST_PAIRED:
+        return found
+    # Only a pair that shows nothing singly can be left, and finding it means trying every pair.
+    return _screen(parameters, sample, size, 2 * size)
+
+
+def _screen(parameters: Sequence[Parameter], sample: Sample, room: int, paired: int) -> Screening:
+    """With up to `room` elements of each vector, and pairs of the first `paired` features."""
     features = [f for p in parameters for f in (*p.aggregates, *_elements(p, sample, room))]
     values = {f: v for f in features if np.ptp(v := _finite(f.values(sample.draws))) > 0}
     if not values:
@@ -49,7 +60,7 @@ def screen(parameters: Sequence[Parameter], sample: Sample) -> Screening:
     order = np.lexsort((-strength, chance))
     twins = _twins(places, order[: 4 * MOST_FITTED])
     order = order[~np.isin(order, list(twins))]
-    pairs = _interacting(places, order[:MOST_RANKED], sample.hit, tested)
+    pairs = _interacting(places, order[:paired], sample.hit, tested)
     chosen = [at for at in order if stands_out[at]][:MOST_FITTED]
     chosen += [at for pair in pairs for at in pair]
     sizes = np.array([features[at].parameter.size for at in order])
@@ -148,9 +159,18 @@ def _interacting(
     sides = [places[among][:, own] for own in (hit, ~hit)]
     if min(side.shape[1] for side in sides) < 5:
         return []
-    first, second = ((unit @ unit.T).clip(-0.999, 0.999) for unit in map(standardised, sides))
+    units = [standardised(side) for side in sides]
     error = np.sqrt(sum(1.1 / (side.shape[1] - 3) for side in sides))
-    z = np.triu(np.abs(np.arctanh(first) - np.arctanh(second)), 1) / error
-    rows, columns = np.nonzero(z > stats.norm.isf(FALSE_ALARM / tested**2))
-    best = np.argsort(-z[rows, columns], kind="stable")[:MOST_PAIRS]
-    return [(int(among[rows[at]]), int(among[columns[at]])) for at in best]
+    least = float(error * stats.norm.isf(FALSE_ALARM / tested**2))
+    found = []
+    for start in range(0, len(among), PAIR_ROWS):
+        first, second = (
+            np.arctanh((unit[start : start + PAIR_ROWS] @ unit[start:].T).clip(-0.999, 0.999))
+            for unit in units
+        )
+        gap = np.triu(np.abs(first - second), 1)
+        rows, columns = np.nonzero(gap > least)
+        best = np.argsort(-gap[rows, columns], kind="stable")[:MOST_PAIRS]
+        for row, column in zip(rows[best], columns[best], strict=True):
+            found.append((-gap[row, column], int(among[start + row]), int(among[start + column])))
+    return [(one, other) for _, one, other in sorted(found)[:MOST_PAIRS]]

@@ -80,10 +80,10 @@ def test_importance_is_the_sobol_index(fit):
     assert ranking.alone[:2].to_numpy() == pytest.approx(1 / 3, abs=0.06)
 
 
-def test_a_pair_that_matters_only_jointly_is_found_among_a_thousand(fit):
-    values = np.random.default_rng(0).normal(size=(DRAWS, 1000))
-    ranking, _ = fit({"w": values}, values[:, 3] * values[:, 700] > 0)
-    assert blamed(ranking) == {"w[3]", "w[700]"}
+def test_a_pair_that_matters_only_jointly_is_found_among_thousands(fit):
+    values = np.random.default_rng(0).normal(size=(1000, 3000))
+    ranking, _ = fit({"w": values}, values[:, 3] * values[:, 2700] > 0)
+    assert blamed(ranking) == {"w[3]", "w[2700]"}
     assert set(ranking.role) == {"joint cause"}
 
 

@@ -85,11 +85,11 @@ def test_small_parameters_use_the_draws_that_large_ones_lack(check):
 
 def test_rare_violations_are_weighted_back_to_the_prior(check):
     with pm.Model() as model:
-        pm.Normal("y", pm.Normal("a"), 0.3)
+        pm.Normal("y", pm.Normal("a"), 0.2)
     report = check(model, [Plausible("y", upper=3)], draws=600_000, memory="2MB")
     rule = report.explain().rule
     assert rule.weighted
-    joint = stats.multivariate_normal([0, 0], [[1, 1], [1, 1.09]], abseps=1e-9)
+    joint = stats.multivariate_normal([0, 0], [[1, 1], [1, 1.04]], abseps=1e-9)
     threshold = rule.conditions[0].threshold
     truth = joint.cdf([-threshold, -3]) / stats.norm.sf(threshold)
     low, high = rule.precision_interval
