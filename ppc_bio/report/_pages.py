@@ -1,0 +1,138 @@
+"""A report as HTML: the form that a notebook shows, and one self-contained page."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ..diagnostics import CheckRecord, Results, Row, _tables
+from ..diagnostics._counting import percent
+from . import _text
+from ._wording import interval_text, level_text, worst_first
+
+MOST_PAGE_ROWS = 200
+MOST_EXPLAINED = 3
+MOST_LISTED = 10
+
+
+class Listed(NamedTuple):
+    """A check and the rows of it that are shown, each with what its numbers do not say."""
+
+    check: CheckRecord
+    kind: str
+    description: str
+    rows: list[tuple[Row, list[str]]]
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": percent,
+        "interval": interval_text,
+        "level": level_text,
+        "cell": _cell,
+    }
+    return environment
+
+
+def render(template: str, **content: Any) -> str:
+    return _environment().get_template(template).render(content)
+
+
+def _cell(value: Any) -> str:
+    if pd.api.types.is_integer(value):
+        return f"{value:,}"
+    if pd.api.types.is_float(value):
+        return "" if pd.isna(value) else f"{value:.4g}"
+    return str(value)
+
+
+def _listed(results: Results, rows: Sequence[Row]) -> Iterator[Listed]:
+    in_order = sorted(rows, key=lambda row: (row.index, row.position))
+    for _, group in groupby(in_order, key=lambda row: row.index):
+        own = list(group)
+        check, lines = own[0].check, []
+        description = results.run["summaries"].get(check.name, "")
+        for row in own:
+            # The first sentence repeats the table's numbers, and the last the description.
+            evidence = list(_text.row_evidence(results, row))
+            lines.append((row, evidence[1 : len(evidence) - bool(description)]))
+        yield Listed(check, _text.row_kind(results, own[0]), description, lines)
+
+
+def _content(results: Results, rows: Sequence[Row]) -> dict[str, Any]:
+    implied = [*_text.range_sentences(results), *_text.variance_sentences(results)]
+    return {
+        "headline": _text.headline(results),
+        "run_line": _text.run_line(results),
+        "checks": list(_listed(results, rows)),
+        "hidden_rows": len(results.rows) - len(rows),
+        "failures": _text.failure_sentences(results),
+        "implied": [*results.run["findings"], *implied],
+        "notes": results.run["notes"],
+    }
+
+
+def notebook_form(results: Results) -> str:
+    """The verdicts and findings, with nothing that is slow to compute."""
+    content = _content(results, _text.shown_rows(results))
+    return render("notebook.html", most_sentences=_text.MOST_SENTENCES, **content)
+
+
+def full_page(results: Results) -> str:
+    from .plots import _gallery
+
+    checks = groupby(results.rows, key=lambda row: row.index)
+    rows = [row for _, own in checks for row in worst_first(own)[:MOST_PAGE_ROWS]]
+    pictures, not_drawn = _gallery.quantity_pictures(results)
+    return render(
+        "page.html",
+        overview=_gallery.overview_picture(results),
+        explanations=[(e, _gallery.cause_picture(results, e)) for e in _explanations(results)],
+        pictures=pictures,
+        not_drawn=not_drawn,
+        failed_draws=_tables.failure_table(results).set_index("draw"),
+        summary=_tables.summary_table(results),
+        variables=_random_variables(results),
+        run=results.run,
+        most_rows=MOST_PAGE_ROWS,
+        most_listed=MOST_LISTED,
+        **_content(results, rows),
+    )
+
+
+def _explanations(results: Results) -> Iterator[Any]:
+    """Of the worst row of each of the worst failing checks, and of the failed draws."""
+    failing: dict[int, str] = {}
+    for row in worst_first(row for row in results.rows if row.verdict == "fail"):
+        failing.setdefault(row.index, row.label)
+    subjects = [
+        *list(failing.values())[:MOST_EXPLAINED],
+        *["failures"] * bool(results.run["failures"]),
+    ]
+    if subjects:
+        from ..diagnostics.explain import explain
+
+        yield from (explain(results, subject) for subject in subjects)
+
+
+def _random_variables(results: Results) -> list[tuple[str, str, str, str]]:
+    """The name, distribution, dimensions and role of each."""
+    roles = dict.fromkeys(results.run["parameters"], "parameter")
+    roles |= dict.fromkeys(results.run["noisy"], "observation")
+    lines = []
+    for name, role in roles.items():
+        info = results.layout.variables[name]
+        sizes = " × ".join(f"{dim} ({n:,})" for dim, n in zip(info.dims, info.shape, strict=True))
+        lines.append((name, info.formula or "not recorded with these draws", sizes, role))
+    return lines

@@ -1,0 +1,53 @@
+"""Short forms of a row's result, shared by plots, pages and comparisons."""
+
+import re
+from collections.abc import Iterable
+
+from ..diagnostics import CheckRecord, Row
+from ..diagnostics._counting import Count, percent
+
+SEVERITY = {"fail": 0, "undecided": 1, "pass": 2}
+
+
+def worst_first(rows: Iterable[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (SEVERITY[row.verdict], -row.count.hits))
+
+
+def check_name(check: CheckRecord) -> str:
+    """A formula as a paper prints it. A label that the user wrote stays as it is."""
+    if check.label != check.formula:
+        return check.label
+    signed = re.sub(r"(^|= )-(?=\d)", r"\1−", check.formula)
+    return signed.replace(" <= ", " ≤ ").replace(" >= ", " ≥ ")
+
+
+def row_name(row: Row) -> str:
+    if row.level:
+        return f"{check_name(row.check)} [{level_text(row)}]"
+    return check_name(row.check) + row.label.removeprefix(row.check.label)
+
+
+def tolerance_text(check: CheckRecord) -> str:
+    return f"; {percent(check.tolerate)} tolerated" if check.tolerate else ""
+
+
+def interval_text(count: Count) -> str:
+    low, high = count.interval
+    return f"{percent(low)} to {percent(high)}"
+
+
+def count_text(count: Count) -> str:
+    """A probability with its interval, and the draws that it could not judge."""
+    unknown = f", {count.unknown:,} unknown" if count.unknown else ""
+    return f"{percent(count.probability)} ({interval_text(count)}){unknown}"
+
+
+def level_text(row: Row) -> str:
+    """A level that is only a number says what it counts."""
+    return ", ".join(
+        value if isinstance(value, str) else f"{key} {value}" for key, value in row.level.items()
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,66 @@
+"""Violating against other draws, in the plane of the two leading parameters."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...diagnostics import Results
+from ...diagnostics._counting import percent
+from ._axis import Axis, fit_axis
+from ._kept import with_units
+from ._options import Options
+from ._scene import Panel, Phrase, Section, blank
+
+if TYPE_CHECKING:
+    from ...diagnostics.explain import Explanation
+
+VISUAL_OF = {
+    "violating": "violating_points",
+    "failed": "violating_points",
+    "unknown": "unknown_points",
+    "fine": "points",
+}
+FEW = 100
+
+
+def cause(results: Results, explanation: "Explanation", options: Options) -> Section:
+    plane, rule = explanation.plane, explanation.rule
+    if plane is None:
+        return Section(explanation.title, [blank(explanation.sentences[0])])
+    names, values = list(plane.values.columns), plane.values.to_numpy(float)
+    outcomes = plane.outcome.to_numpy()
+    present = [outcome for outcome in VISUAL_OF if (outcomes == outcome).any()]
+    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, (len(values), 2))
+    notes, axes, points = [], [], []
+    for column, name in enumerate(names):
+        own, label = values[:, column], with_units(options.name(name), results.units(name))
+        finite = own[np.isfinite(own)]
+        if whole := np.array_equal(finite, np.rint(finite)) and np.ptp(finite) < FEW:
+            own = own + jitter[:, column]
+            notes.append("Whole numbers are jittered.")
+        blamed = own[(outcomes == present[0]) & np.isfinite(own)]
+        include = np.quantile(blamed, [0.02, 0.98], method="nearest") if blamed.size else ()
+        scale = "linear" if whole else options.scale
+        axes.append(replace(fit_axis(own, label, scale, include=include), integer=whole))
+        points.append(own)
+    if len(names) == 1:
+        axes.append(Axis.listing([name for outcome in present for name in ("", outcome, "")]))
+        lines = np.array([3 * present.index(outcome) + 1 for outcome in outcomes])
+        points.append(lines + 3.5 * jitter[:, 1])
+
+    panel = Panel(axes[0], axes[1])
+    for outcome in present:
+        own = (outcomes == outcome) & axes[0].holds(points[0]) & axes[1].holds(points[1])
+        label = f"{outcome}: {own.sum():,} of {plane.totals[outcome]:,} shown"
+        bold = {"size": 22, "alpha": 0.9} if own.sum() < FEW else {}
+        panel.add(VISUAL_OF[outcome], points[0][own], points[1][own], label=label, **bold)
+    for condition in rule.conditions if rule else ():
+        if condition.term in names:
+            ends = [condition.threshold, axes[1 - names.index(condition.term)].limits]
+            panel.add("bound", *(ends if condition.term == names[0] else ends[::-1]), label="rule")
+    phrases = []
+    if rule:
+        scores = f"precision {percent(rule.precision)}, coverage {percent(rule.coverage)}"
+        phrases.append(Phrase(f"Rule: {rule} ({scores})"))
+    return Section(explanation.title, [panel], phrases, notes)

@@ -1,0 +1,86 @@
+"""Choosing the plots that suit a model or a quantity."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ...diagnostics import Results, Row
+from .._wording import worst_first
+from ._degrees import SUFFIX as DEGREES
+from ._degrees import degree_distribution
+from ._distribution import distribution
+from ._forest import forest
+from ._kept import Kept
+from ._options import Options
+from ._scene import Section
+from ._trajectory import trajectories
+
+# What stands for a block's indicators, whose own values are only zeros and ones.
+SUMMARIES_OF = {
+    "edges": ("count", "density", DEGREES),
+    "links": ("count", "density", f"out_{DEGREES}", f"in_{DEGREES}"),
+    "selection": ("count",),
+}
+TELLING_SUMMARIES = ("pathway_mean", "zero_fraction", "library_size")
+ALWAYS_LISTED = (".pathway_mean", ".inclusion")
+
+
+def block_summaries(results: Results, name: str, suffixes: Sequence[str] = ()) -> list[str]:
+    """Those of `suffixes`, or by default those that show a block best, that `name` has."""
+    kind = next((block.kind for block in results.layout.blocks if block.name == name), "")
+    names = [f"{name}.{suffix}" for suffix in suffixes or SUMMARIES_OF.get(kind, ())]
+    return [name for name in names if name in results.catalogue.summaries]
+
+
+def quantity_sections(
+    results: Results, name: str, kind: str | None, options: Options, row: Row | None = None
+) -> Iterator[Section]:
+    checked = any(check.name == name for check in results.checks)
+    if kind == "degree" and not name.endswith(DEGREES):
+        owner = results.catalogue.variable_behind(name)
+        stand_ins = [n for n in block_summaries(results, owner) if n.endswith(DEGREES)]
+        if not stand_ins:
+            raise ValueError(f'kind="degree" needs edges or links, and {name!r} is neither.')
+    else:
+        stand_ins = [] if kind or checked or options.coords else block_summaries(results, name)
+    for stand_in in stand_ins:
+        yield from quantity_sections(results, stand_in, None, options)
+    if stand_ins:
+        return
+    kept = Kept.of(results, name, options, row)
+    if kind in (None, "degree") and name.endswith(DEGREES) and name in results.catalogue.summaries:
+        yield degree_distribution(kept)
+    elif kind == "trajectory" or (kind is None and kept.timeline):
+        yield from trajectories([kept])
+    else:
+        for part in kept.by_check():
+            listed = kind == "forest" or (kind is None and _suits_forest(part))
+            yield forest(part) if listed else distribution(part)
+
+
+def _suits_forest(kept: Kept) -> bool:
+    few = kept.size <= kept.options.max_rows
+    return kept.size > 1 and (few or len(kept.rows) > 1 or kept.name.endswith(ALWAYS_LISTED))
+
+
+def telling_quantities(results: Results) -> list[str]:
+    """The checked quantities, worst first, and then those that show what the model is about."""
+    checked = [row.check.name for row in worst_first(results.rows)]
+    names, blocks = list(checked), results.layout.blocks
+    for block in blocks:
+        names += block_summaries(results, block.name)
+    names += [n for n in results.run["summaries"] if n.rpartition(".")[2] in TELLING_SUMMARIES]
+    trajectories = results.catalogue.trajectories
+    names += [n for n in map(results.catalogue.variable_behind, checked) if n in trajectories]
+    if not checked:
+        parameters = results.run["parameters"]
+        others = [n for n in reversed(results.catalogue.variables) if n not in parameters]
+        names += [*trajectories, *results.run["noisy"]]
+        names += [] if blocks and names else [*others, *parameters]
+    return list(dict.fromkeys(names))
+
+
+def brief(options: Options) -> Options:
+    """For a figure that several quantities share."""
+    return replace(
+        options, max_rows=min(options.max_rows, 12), max_panels=min(options.max_panels, 6)
+    )

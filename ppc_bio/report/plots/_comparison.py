@@ -1,0 +1,240 @@
+"""`Comparison.plot`: reports side by side, or as curves over numeric labels."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from arviz_plots import PlotCollection
+
+from ...diagnostics import Results, Row
+from .._text import failed_draws, is_partial, run_line
+from .._wording import check_name, level_text, row_name
+from ._axis import Axis, fit_axis
+from ._choice import brief, telling_quantities
+from ._degrees import SUFFIX as DEGREES
+from ._drawing import draw
+from ._forest import interval_panel, widest
+from ._kept import Kept
+from ._options import Options, quantity_names, require_choice
+from ._ranges import add_bands, add_range
+from ._scene import Panel, Section
+from ._trajectory import trajectories
+from ._verdicts import (
+    INTERVAL_LABEL,
+    MOST_CURVES,
+    TOLERATED_LABEL,
+    add_verdicts,
+    percents,
+    unknown_notes,
+    verdict_panel,
+    violation_axis,
+)
+
+MOST_SECTIONS = 6
+MOST_NAMED = 4
+
+# One check's row in each report that has it, by the report's label.
+type Versions = Mapping[Hashable, Row]
+
+
+@dataclass(frozen=True)
+class Compared:
+    """`rows` come with the most telling first. `name` says what the labels are."""
+
+    reports: Mapping[Hashable, Results]
+    rows: Sequence[Versions]
+    notes: Sequence[str]
+    name: str
+
+    @property
+    def numeric(self) -> bool:
+        return len(self.reports) > 1 and all(
+            isinstance(label, Real) and not isinstance(label, bool) and math.isfinite(label)
+            for label in self.reports
+        )
+
+    def ordered(self, labels: Any) -> list[Any]:
+        return sorted(labels) if self.numeric else list(labels)
+
+    @property
+    def axis(self) -> Axis:
+        """Labels that rise by equal factors, as doses do, get a log axis."""
+        labels = np.array(self.ordered(self.reports), float)
+        positive, axis = labels[labels > 0], Axis(self.name, integer=not (labels % 1).any())
+        if labels[0] >= 0 and len(positive) > 2 and positive[-1] >= 16 * positive[0]:
+            gaps, factors = np.diff(positive), np.diff(np.log(positive))
+            if factors.max() / factors.min() < gaps.max() / gaps.min():
+                axis = Axis(
+                    self.name, scale="log" if labels[0] else "symlog", threshold=positive[0]
+                )
+        return axis.spanning(labels)
+
+    def label_text(self, label: Hashable) -> str:
+        text = f"{label:.6g}" if isinstance(label, float) else str(label)
+        return f"{self.name} {text}".strip()
+
+
+def plot_comparison(
+    compared: Compared,
+    quantity: str | Sequence[str] | None,
+    *,
+    kind: str | None = None,
+    var_names: str | Sequence[str] | None = None,
+    **given: Any,
+) -> PlotCollection:
+    options, quantities = Options.of(given), quantity_names(quantity, var_names)
+    kind = kind or ("checks" if compared.rows and not quantities else "summary")
+    require_choice("kind of plot", kind, ("checks", "summary"))
+    if kind == "summary":
+        names = quantities or _common_quantities(compared)
+        chosen = names if quantities else names[:MOST_SECTIONS]
+        sections = [s for name in chosen for s in _quantity_sections(compared, name, options)]
+        notes = _left_out(len(names) - len(chosen), "quantities")
+    else:
+        sections, notes = _check_sections(compared, quantities, options)
+    return draw(sections, " ".join([f"{_runs_line(compared)}.", *notes]).rstrip("."), options)
+
+
+def _left_out(count: int, what: str) -> list[str]:
+    return [f"{count:,} more {what} are not shown; plot them by name."] * (count > 0)
+
+
+def _runs_line(compared: Compared) -> str:
+    reports = compared.reports
+    fewest, most = (f(results.run["draws"] for results in reports.values()) for f in (min, max))
+    draws = f"{fewest:,}" + f" to {most:,}" * (most > fewest)
+    troubled = [
+        f"{compared.label_text(label)}: {run_line(results)}"
+        for label, results in reports.items()
+        if failed_draws(results) or is_partial(results)
+    ]
+    if not troubled:
+        return f"{draws} draws in each report, none failed"
+    more = [f"Draws failed in {len(troubled) - MOST_NAMED} more"] * (len(troubled) > MOST_NAMED)
+    return ". ".join([f"{draws} draws in each report", *troubled[:MOST_NAMED], *more])
+
+
+def _first(versions: Versions) -> Row:
+    return next(iter(versions.values()))
+
+
+def _check_sections(
+    compared: Compared, names: Sequence[str], options: Options
+) -> tuple[list[Section], list[str]]:
+    def is_named(row: Row) -> bool:
+        return not names or not {row.label, row.check.label, row.check.name}.isdisjoint(names)
+
+    rows = [versions for versions in compared.rows if is_named(_first(versions))]
+    if not rows:
+        raise ValueError('No report has such a check to compare. Try kind="summary".')
+    groups: dict[str, list[Versions]] = {}
+    for versions in rows:
+        row = _first(versions)
+        key = row.check.label if compared.numeric and row.level else row.label
+        groups.setdefault(key, []).append(versions)
+    shown = list(groups.values())[: min(MOST_SECTIONS, options.max_panels)]
+    every = [row for group in shown for versions in group for row in versions.values()]
+    if compared.numeric:
+        sections = [_curves(compared, group, options) for group in shown]
+    else:
+        axis = violation_axis(every, options)
+        sections = [_side_by_side(compared, group[0], axis) for group in shown]
+    notes = [*compared.notes[:MOST_NAMED], *unknown_notes(every)]
+    return sections, notes + _left_out(len(groups) - len(shown), "rows")
+
+
+def _side_by_side(compared: Compared, versions: Versions, axis: Axis) -> Section:
+    names = [compared.label_text(label) for label in versions]
+    return Section(
+        row_name(_first(versions)), [verdict_panel(list(versions.values()), names, axis)]
+    )
+
+
+def _curves(compared: Compared, group: list[Versions], options: Options) -> Section:
+    notes = []
+    if len(group) > MOST_CURVES:
+        notes.append(f"These are {MOST_CURVES} of {len(group):,} rows, the most changed.")
+    group = group[:MOST_CURVES]
+    every = [row for versions in group for row in versions.values()]
+    panel = Panel(compared.axis, violation_axis(every, options))
+    for index, versions in enumerate(group):
+        labels = compared.ordered(versions)
+        x, rows = np.array(labels, float), [versions[label] for label in labels]
+        estimate, low, high, tolerate = percents(rows)
+        panel.add("curve", x, estimate, label=level_text(rows[0]), color=f"C{index}")
+        panel.add("interval", x[:, None], np.column_stack([low, high]), label=INTERVAL_LABEL)
+        if tolerate.any() and not index:
+            line = (x, tolerate) if np.ptp(tolerate) else (panel.x.limits, tolerate[0])
+            panel.add("bound", *line, label=TOLERATED_LABEL)
+        add_verdicts(panel, rows, x, estimate, named=True)
+    first = _first(group[0])
+    return Section(
+        check_name(first.check) if first.level else row_name(first), [panel], notes=notes
+    )
+
+
+def _has(results: Results, name: str) -> bool:
+    known = [*results.catalogue.variables, *results.catalogue.summaries]
+    return name in known or any(name in (check.name, check.label) for check in results.checks)
+
+
+def _common_quantities(compared: Compared) -> list[str]:
+    reports = list(compared.reports.values())
+    names = dict.fromkeys(name for results in reports for name in telling_quantities(results))
+    names = dict.fromkeys(name for name in names if not name.endswith(DEGREES))
+    if compared.numeric:
+        paths = reports[0].catalogue.trajectories
+        names = dict.fromkeys(f"{name}.max" if name in paths else name for name in names)
+    return [name for name in names if all(_has(r, name) for r in reports)] or list(names)
+
+
+def _quantity_sections(compared: Compared, name: str, options: Options) -> Iterator[Section]:
+    having = [label for label, results in compared.reports.items() if _has(results, name)]
+    # A name that no report has gets the first report's error, with its suggestions.
+    labels = compared.ordered(having or compared.reports)
+    versions = [Kept.of(compared.reports[label], name, brief(options)) for label in labels]
+    texts = [compared.label_text(label) for label in labels]
+    missing = [compared.label_text(label) for label in compared.reports if label not in having]
+    notes = [f"It is not in {', '.join(missing)}."] * bool(missing)
+    if all(kept.timeline for kept in versions):
+        spaced = np.unique(np.linspace(0, len(labels) - 1, options.max_panels).round().astype(int))
+        notes += [f"{len(spaced)} of {len(labels)} reports are shown."] * (
+            len(spaced) < len(labels)
+        )
+        for at, section in zip(spaced, trajectories([versions[at] for at in spaced]), strict=True):
+            title = f"{section.title}: {texts[at]}"
+            yield replace(
+                section, title=title, notes=[*section.notes, *notes], short_title=texts[at]
+            )
+        return
+    notes += [f"The values of {versions[0].size:,} elements are pooled."] * (versions[0].size > 1)
+    covered = [(text, kept.coverage_notes()) for text, kept in zip(texts, versions, strict=True)]
+    notes += [f"{text}: {' '.join(own)}" for text, own in covered if own][-MOST_NAMED:]
+    ranges = {
+        (kept.rows[0].check.lower, kept.rows[0].check.upper) if kept.rows else ()
+        for kept in versions
+    }
+    check = versions[0].rows[0].check if len(ranges) == 1 and versions[0].rows else None
+    check = None if check is None or check.selected else check
+    if compared.numeric:
+        panel = _quantile_curve(compared.axis, np.array(labels, float), versions, options)
+        if check:
+            add_range(panel, check, "y")
+    else:
+        panel = interval_panel(versions, texts, check, notes)
+    yield Section(versions[0].title, [panel], notes=notes)
+
+
+def _quantile_curve(axis: Axis, x: np.ndarray, versions: list[Kept], options: Options) -> Panel:
+    spreads = [kept.spread(options.levels) for kept in versions]
+    bands = np.column_stack([widest(spread) for spread in spreads])
+    panel = Panel(axis, fit_axis(bands, versions[0].axis_label, options.scale, floor=0, tail=0))
+    add_bands(panel, x, bands, options)
+    panel.add("point_estimate", x, bands[2])
+    least, most = np.array(spreads)[:, :, 2].T
+    if (least < most).any():
+        panel.add("outline", x, [least, most], label="bounds on the median")
+    return panel

@@ -1,0 +1,49 @@
+"""The degree distribution of a network, with a band."""
+
+import numpy as np
+
+from ..._contract import part_name
+from ._axis import Axis
+from ._kept import Kept, quantiles, row_phrase
+from ._ranges import add_bands
+from ._scene import Panel, Section, blank
+
+SUFFIX = "degree_distribution"
+LINEAR_DEGREES = 30
+MARKED_DEGREES = 20
+
+
+def degree_distribution(kept: Kept) -> Section:
+    block, _, kind = kept.name.removesuffix("_distribution").rpartition(".")
+    kind, options = kind.replace("_", "-"), kept.options
+    title, notes = f"{options.name(block)}: {kind} distribution", kept.coverage_notes()
+    phrases = [row_phrase(row) for row in kept.rows]
+    if np.isnan(kept.values).all():
+        return Section(title, [blank("Every draw failed", kind)], phrases, notes)
+    (dim,) = kept.dims
+    positions = kept.positions(dim)
+    widths = kept.results.layout.constants[part_name(block, "bin_width")].values[positions]
+    shares = 100 * kept.values / widths
+    mean = np.nanmean(shares, axis=0)
+    used = slice(0, np.flatnonzero(mean).max(initial=1) + 1)
+    degrees = (kept.array[dim].values[positions] + (widths - 1) / 2)[used]
+    bands, mean = quantiles(shares[:, used], options.levels), mean[used]
+
+    x, y = (
+        Axis(kind, integer=True),
+        Axis("nodes (%)", (0, 1.05 * max(bands.max(), mean.max()) or 1)),
+    )
+    wide = degrees[-1] > LINEAR_DEGREES and mean[: len(mean) // 4].sum() > mean.sum() / 2
+    if mean.any() and (options.scale or ("log" if wide else "linear")) != "linear":
+        x = Axis(kind, scale="symlog")
+        y = Axis(y.label, scale="log").spanning([*mean[mean > 0], *bands[bands > 0]])
+    panel = Panel(x.spanning(degrees, 0.02), y)
+    # A degree that most draws lack has a median of zero; the means add up to all the nodes.
+    drawn = (mean > 0) | (y.scale == "linear")
+    panel.add("curve", degrees[drawn], mean[drawn], label="mean")
+    if len(degrees) <= MARKED_DEGREES:
+        panel.add("point_estimate", degrees[drawn], mean[drawn])
+    add_bands(panel, degrees, bands, options, median=False)
+    if (widths[used] > 1).any():
+        notes.append("High degrees are binned, and shown per degree.")
+    return Section(title, [panel], phrases, notes, kept.name)

@@ -1,0 +1,147 @@
+"""A quantity's distribution, with its plausible range and the tail probabilities."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...diagnostics import Row
+from ...diagnostics._counting import percent
+from .._wording import counted, worst_first
+from ._axis import Axis, fit_axis, number
+from ._bins import bar_outline, bin_edges, lattice_step
+from ._kept import Kept, limits, outside, row_phrase
+from ._ranges import add_range, bound_values, range_notes
+from ._scene import Panel, Section, blank
+
+# Violations rarer than this make bars too low to see, so each gets a tick as well.
+RARE = 0.003
+MOST_TICKS = 200
+SEPARATE_BARS = 40
+
+
+def distribution(kept: Kept) -> Section:
+    """For a quantity under at most one check. Its elements are pooled."""
+    rows = worst_first(kept.rows)
+    notes = kept.coverage_notes()
+    if kept.size > 1:
+        notes.append(f"The values of {kept.size:,} elements are pooled.")
+    series = [values.ravel() for values in kept.bounds or [kept.values]]
+    pooled = np.concatenate(series)
+    for sign, end in (("−", -np.inf), ("+", np.inf)):
+        if share := np.mean(pooled == end):
+            never = " (never)" * kept.name.endswith(".first_negative")
+            notes.append(f"{percent(share)} are {sign}∞{never}, and have no bar.")
+    if np.isfinite(pooled).any():
+        panel = _histogram(kept, series, rows[0] if rows else None, notes)
+    else:
+        message = "Every draw failed" if np.isnan(pooled).all() else "No draw has a finite value"
+        panel = blank(message, kept.axis_label)
+    return Section(kept.title, [panel], [row_phrase(row) for row in rows], notes)
+
+
+def _histogram(kept: Kept, series: list[np.ndarray], row: Row | None, notes: list[str]) -> Panel:
+    pooled = np.concatenate(series)
+    finite = pooled[np.isfinite(pooled)]
+    bounds = bound_values(row.check) if row else []
+    rare = _rare_violations(kept, row) if row else np.empty(0)
+    constant = finite.min() == finite.max()
+    needed = bounds if constant else _crossed(row, finite, rare)
+    axis = fit_axis(
+        finite,
+        kept.axis_label,
+        kept.options.scale or ("linear" if constant else None),
+        include=[*needed, *np.sort(rare)[len(rare) // 2 :][:1]],
+        if_near=[*bounds, *rare],
+    )
+    step, shown = lattice_step(finite), finite[axis.holds(finite)]
+    edges = bin_edges(shown, axis, step, limits(row.check) if row else (-np.inf, np.inf))
+    axis = _reaching(replace(axis, integer=step == 1), edges)
+    if hidden := len(finite) - len(shown):
+        notes.append(
+            f"Off the axis: {counted(hidden, 'value')} (all lie from {number(finite.min(), 3)} to "
+            f"{number(finite.max(), 3)})."
+        )
+    if constant:
+        notes.append(f"Every finite value is {number(finite[0], 6)}.")
+
+    def shares(values: np.ndarray) -> np.ndarray:
+        return 100 * np.histogram(values[axis.holds(values)], edges)[0] / len(series[0])
+
+    heights = [shares(values) for values in series]
+    top = np.max(heights) * 1.05
+    panel = Panel(axis, Axis(f"{'draws' if kept.size == 1 else 'values'} (%)", (0, top)))
+    apart = step is not None and len(edges) <= SEPARATE_BARS and np.diff(edges).max() < 1.5 * step
+    x, raised = bar_outline(edges, 0.15 * apart)
+    bars = [height.repeat(4) * raised for height in heights]
+    if len(series) == 2:
+        panel.add("dist", x, 0, bars[0], label="lower bound", alpha=0.45)
+        steps = np.pad(heights[1].repeat(2), 1)
+        panel.add("outline", edges.repeat(2), steps, label="upper bound")
+    else:
+        beyond = series[0][outside(row.check, series[0])] if row else np.empty(0)
+        red = shares(beyond).repeat(4) * raised
+        panel.add("dist", x, red, bars[0])
+        if beyond.size:
+            panel.add("violating_dist", x, 0, red, label="outside the range")
+    if row:
+        add_range(panel, row.check, "x")
+        notes += range_notes(axis, row.check)
+        panel.add("rug", rare[axis.holds(rare)], 0.04 * top, label="a rare violation")
+        panel.corners = _tails(kept, row)
+    return panel
+
+
+def _reaching(axis: Axis, edges: np.ndarray) -> Axis:
+    ends = axis.spanning(edges[[0, -1]], 0.02).limits
+    return replace(axis, limits=(min(axis.limits[0], ends[0]), max(axis.limits[1], ends[1])))
+
+
+def _crossed(row: Row | None, *samples: np.ndarray) -> list[float]:
+    """The bounds that some value lies beyond."""
+    if row is None:
+        return []
+    values, (lower, upper) = np.concatenate(samples), limits(row.check)
+    return [lower] * bool(values.min() < lower) + [upper] * bool(values.max() > upper)
+
+
+def _rare_violations(kept: Kept, row: Row) -> np.ndarray:
+    """Values outside the range, where there are too few to make bars."""
+    if not row.count.hits or outside(row.check, kept.values).mean() > RARE:
+        return np.empty(0)
+    return kept.flagged_outside(row)[:MOST_TICKS]
+
+
+def _tails(kept: Kept, row: Row) -> tuple[str, str]:
+    """The share of all draws on each side, where a row judges just the one element shown."""
+    if kept.size > 1 or not kept.is_exactly(kept.covered(row)):
+        return "", ""
+    (lower, upper), count = limits(row.check), row.count
+    below, about = count.hits * (row.check.upper is None), ""
+    if count.hits and np.isfinite(lower + upper):
+        # The counts do not tell the sides apart, so the kept violations share them out.
+        sides = _violations_by_side(kept, row)
+        if not sides.sum():
+            return "", ""
+        below, about = count.hits * sides[0] / sides.sum(), "≈" * int(sides.sum() < count.hits)
+    least = "≥" * bool(count.unknown)
+    left, right = (
+        f"{least}{about}{percent(hits / count.draws)} {word} {number(bound, 4)}"
+        if np.isfinite(bound)
+        else ""
+        for hits, word, bound in ((below, "below", lower), (count.hits - below, "above", upper))
+    )
+    return left, right
+
+
+def _violations_by_side(kept: Kept, row: Row) -> np.ndarray:
+    results, (lower, upper) = kept.results, limits(row.check)
+    found = []
+    for flagged in (False, True):
+        violated = results.outcomes(row, flagged)["violated"].values
+        values = results.get(kept.name, flagged).values
+        quantity = kept.quantity(flagged) if np.isnan(values).any() else None
+        ends = quantity.bounds if quantity and quantity.bounds else (values, values)
+        size = min(len(violated), len(ends[0]))
+        floor, ceiling = (kept.take(end[:size][violated[:size]]) for end in ends)
+        found.append(np.array([np.sum(ceiling < lower), np.sum(floor > upper)]))
+    return max(found, key=np.sum)

@@ -1,0 +1,247 @@
+"""The kept draws of one quantity, with the rows that judge it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ...diagnostics import CheckRecord, Results, Row
+from ...diagnostics._counting import percent
+from ...diagnostics._quantity import Pair, Quantity
+from ...diagnostics._selection import Labels
+from ...diagnostics._timeline import Timeline
+from .._wording import check_name, count_text, row_name, tolerance_text
+from ._options import Options
+from ._scene import Phrase
+
+# Positions along some of a quantity's dimensions; the others are whole.
+type Picks = Mapping[str, np.ndarray]
+
+# Enough values to fix any drawn quantile to less than a pixel.
+MOST_VALUES = 2_000_000
+FEWEST_DRAWS = 400
+
+
+@dataclass(frozen=True)
+class Kept:
+    """`array` is the whole quantity over ("draw", ...), and `picks` the part to show."""
+
+    results: Results
+    name: str
+    array: xr.DataArray
+    labels: Labels
+    rows: Sequence[Row]
+    picks: Picks
+    options: Options
+
+    @classmethod
+    def of(cls, results: Results, name: str, options: Options, row: Row | None = None) -> "Kept":
+        if name not in results.layout.variables:
+            name = next((c.name for c in results.checks if c.label == name), name)
+        array = results.get(name)
+        rows = [row] if row else [row for row in results.rows if row.check.name == name]
+        kept = cls(results, name, array, Labels.of(name, array, results.layout), rows, {}, options)
+        for key, selector in options.coords.items():
+            kept = kept.within(kept._selected(key, selector))
+        if options.coords:
+            kept = replace(kept, rows=[row for row in rows if kept.meets(kept.covered(row))])
+        return kept.within(kept.covered(row)) if row and row.level and kept.rows else kept
+
+    def _selected(self, key: str, selector: Any) -> Picks:
+        try:
+            return {
+                self.labels.along(key, "coords")[0]: np.flatnonzero(
+                    self.labels.select(key, selector)
+                )
+            }
+        except ValueError as error:
+            raise ValueError(str(error).replace("where=", "coords=")) from None
+
+    @property
+    def dims(self) -> list[str]:
+        return [str(dim) for dim in self.array.dims[1:]]
+
+    def positions(self, dim: str) -> np.ndarray:
+        return self.picks[dim] if dim in self.picks else np.arange(self.array.sizes[dim])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(self.positions(dim)) for dim in self.dims)
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    def within(self, picks: Picks) -> "Kept":
+        narrowed = {dim: np.intersect1d(self.positions(dim), own) for dim, own in picks.items()}
+        if not all(map(len, narrowed.values())):
+            raise ValueError(f"No element of {self.name!r} meets all of coords=. Loosen one.")
+        return replace(self, picks={**self.picks, **narrowed})
+
+    def meets(self, picks: Picks) -> bool:
+        return all(np.isin(own, self.positions(dim)).any() for dim, own in picks.items())
+
+    def is_exactly(self, picks: Picks) -> bool:
+        return all(
+            np.array_equal(self.positions(dim), picks.get(dim, np.arange(self.array.sizes[dim])))
+            for dim in self.dims
+        )
+
+    def covered(self, row: Row) -> Picks:
+        """The elements that a row judges."""
+        picks = dict(selected(row.check))
+        for key, level in row.level.items():
+            dim, labels = self.labels.by_key[key]
+            equal = np.flatnonzero(pd.Index(labels).isin(_as_labels(level, labels)))
+            picks[dim] = np.intersect1d(picks[dim], equal) if dim in picks else equal
+        return picks
+
+    def by_check(self) -> list["Kept"]:
+        """A part for each check, narrowed to its `where`; without checks, the whole."""
+        groups: dict[int, list[Row]] = {}
+        for row in self.rows:
+            groups.setdefault(row.index, []).append(row)
+        parts = [
+            replace(self, rows=rows).within(selected(rows[0].check)) for rows in groups.values()
+        ]
+        return parts or [self]
+
+    def take(self, values: np.ndarray) -> np.ndarray:
+        """The part to show, as floats, of an array laid out like the quantity."""
+        axes = [(axis, dim) for axis, dim in enumerate(self.dims, 1) if dim in self.picks]
+        for axis, dim in sorted(axes, key=lambda a: len(self.picks[a[1]]) / values.shape[a[0]]):
+            values = values.take(self.picks[dim], axis)
+        return values.astype(float, copy=False)
+
+    @property
+    def draws(self) -> int:
+        """How many of the first draws a plot of this part uses."""
+        return min(len(self.array), max(FEWEST_DRAWS, MOST_VALUES // max(1, self.size)))
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self.take(self.array.values[: self.draws])
+
+    @cached_property
+    def bounds(self) -> Pair | None:
+        """What is known in place of the values, where an MRF's chains did not all meet."""
+        quantity = self.quantity() if np.isnan(self.values).any() else None
+        if quantity is None or quantity.bounds is None:
+            return None
+        lower, upper = (self.take(bound[: self.draws]) for bound in quantity.bounds)
+        unsettled = np.isnan(self.values[: len(lower)]) & np.isfinite(lower + upper)
+        return (lower, upper) if unsettled.any() else None
+
+    def quantity(self, flagged: bool = False) -> Quantity | None:
+        """With its extremes and bounds; None for a function of the draws, which has neither."""
+        catalogue = self.results.catalogue
+        known = self.name in catalogue.variables or self.name in catalogue.summaries
+        return self.results.quantity(self.name, flagged) if known else None
+
+    def flagged(self) -> np.ndarray:
+        """The violating and failed draws that were kept apart, which come from the whole run."""
+        if not self.results.has_flagged:
+            return self.values[:0]
+        return self.take(self.results.get(self.name, flagged=True).values)
+
+    def flagged_outside(self, row: Row) -> np.ndarray:
+        values = self.flagged()
+        return values[outside(row.check, values) & np.isfinite(values)]
+
+    def spread(self, levels: np.ndarray) -> Pair:
+        """The least and the most that each quantile of the pooled values can be."""
+        ends = [quantiles(v.reshape(-1, 1), levels)[:, 0] for v in self.bounds or [self.values]]
+        return ends[0], ends[-1]
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        timeline = Timeline.find(self.labels, self.results.layout)
+        return timeline if timeline and len(self.positions(timeline.dim)) > 1 else None
+
+    @property
+    def title(self) -> str:
+        """The name, with the label of each dimension that is narrowed to one element."""
+        single = [dim for dim in self.dims if dim in self.picks and len(self.picks[dim]) == 1]
+        within = ", ".join(self.element_label(dim, self.picks[dim][0], True) for dim in single)
+        return self.options.name(self.name) + (f" [{within}]" if within else "")
+
+    def element_label(self, dim: str, position: int, named: bool = False) -> str:
+        """A label that is only a number says what it counts."""
+        label = self.array[dim].values[position]
+        if isinstance(label, str):
+            return label
+        text = f"{label:.6g}" if isinstance(label, float) else str(label)
+        return f"{dim.rpartition('@')[2]} {text}" if named and "_dim_" not in dim else text
+
+    @property
+    def axis_label(self) -> str:
+        return with_units(self.options.name(self.name), self.results.units(self.name))
+
+    def coverage_notes(self, within: str = "") -> list[str]:
+        """Which draws a plot of `values` leaves out."""
+        notes, draws = [], len(self.bounds[0] if self.bounds else self.values)
+        if draws < self.results.run["draws"]:
+            notes.append(f"Drawn from the first {draws:,} draws; verdicts count them all.")
+        failed = np.isnan(self.values).reshape(self.draws, -1).any(axis=1)
+        if self.bounds:
+            notes.append(
+                f"{int(failed[:draws].sum()):,} draws are known only between a lower and an upper "
+                "bound, so both bounds are drawn."
+            )
+        elif failed.any():
+            notes.append(
+                f"{failed.sum():,} of {draws:,} draws ({percent(failed.mean())}) failed"
+                f"{within and f' in {within}'}, and are not shown where they have no value."
+            )
+        return notes
+
+
+def least_complete(parts: Sequence[Kept]) -> Kept:
+    """The part that leaves out most, to speak for all."""
+    return min(parts, key=lambda part: (-np.isnan(part.values).mean(), part.draws))
+
+
+def _as_labels(level: Any, labels: np.ndarray) -> Sequence[Any]:
+    """A saved level holds a date as text."""
+    return pd.Index([level], dtype=labels.dtype) if labels.dtype.kind in "Mm" else [level]
+
+
+def selected(check: CheckRecord) -> Picks:
+    return {dim: np.array(positions) for dim, positions in check.selected.items()}
+
+
+def limits(check: CheckRecord) -> tuple[float, float]:
+    return (
+        -np.inf if check.lower is None else check.lower,
+        np.inf if check.upper is None else check.upper,
+    )
+
+
+def outside(check: CheckRecord, values: np.ndarray) -> np.ndarray:
+    lower, upper = limits(check)
+    return (values < lower) | (values > upper)
+
+
+def with_units(name: str, units: str) -> str:
+    return f"{name} ({units})" if units else name
+
+
+def row_phrase(row: Row, name: str = "") -> Phrase:
+    violated = f"violated in {count_text(row.count)}{tolerance_text(row.check)}"
+    return Phrase(f"{name or row_name(row)}: {violated}", row.verdict)
+
+
+def check_phrase(check: CheckRecord) -> Phrase:
+    """Heads rows that each show only their share and interval."""
+    return Phrase(f"Draws violating {check_name(check)}{tolerance_text(check)}")
+
+
+def quantiles(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Quantiles down each column over what did not fail. They are drawn values, so ±inf is kept."""
+    ascending = np.sort(values.T, axis=1)
+    last = np.maximum((~np.isnan(ascending)).sum(axis=1, keepdims=True) - 1, 0)
+    return np.take_along_axis(ascending, np.rint(last * levels).astype(int), axis=1).T

@@ -1,0 +1,98 @@
+"""The options that all plots share. Their names are ArviZ's wherever it has one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from arviz_base import rcParams
+from arviz_base.labels import BaseLabeller
+
+from ...diagnostics._selection import choices_text
+from ._axis import Scale
+from ._visuals import TEXT_VISUALS, VISUALS
+
+BACKENDS = ("matplotlib", "plotly", "none")
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/reports.md describes each."""
+
+    coords: Mapping[str, Any] = field(default_factory=dict)
+    ci_probs: Sequence[float] = (0.5, 0.9)
+    num_samples: int = 20
+    scale: Scale | None = None
+    max_rows: int = 25
+    max_panels: int = 12
+    title: str = ""
+    labeller: Any = field(default_factory=BaseLabeller)
+    visuals: Mapping[str, Mapping[str, Any] | bool] = field(default_factory=dict)
+    col_wrap: int | None = None
+    figure_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    backend: str = field(default_factory=lambda: rcParams["plot.backend"])
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        for name in given:
+            require_choice("plot option", name, [option.name for option in fields(cls)])
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        require_choice("backend", self.backend, BACKENDS)
+        require_choice("scale", self.scale or "linear", ("linear", "log", "symlog"))
+        for name in ("coords", "visuals", "figure_kwargs"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise TypeError(f"{name}={getattr(self, name)!r} is not a dictionary. Give one.")
+        for name in self.visuals:
+            require_choice("visual", name, [*VISUALS, *TEXT_VISUALS])
+        for name, least in {
+            "num_samples": 0,
+            "max_rows": 1,
+            "max_panels": 1,
+            "col_wrap": 1,
+        }.items():
+            value = getattr(self, name)
+            if value is not None and (not isinstance(value, Integral) or int(value) < least):
+                raise ValueError(f"{name}={value!r} is not a whole number of at least {least}.")
+        if np.shape(self.ci_probs) != (2,) or not 0 < self.ci_probs[0] < self.ci_probs[1] <= 1:
+            raise ValueError(
+                f"ci_probs={self.ci_probs!r} is not two rising probabilities. Try (0.5, 0.9)."
+            )
+
+    @property
+    def levels(self) -> np.ndarray:
+        """The five quantiles that two central intervals and the median need, in rising order."""
+        inner, outer = self.ci_probs
+        return 0.5 + np.array([-outer, -inner, 0, inner, outer]) / 2
+
+    @property
+    def interval_labels(self) -> list[str]:
+        return [f"central {100 * prob:g}%" for prob in self.ci_probs]
+
+    def shows(self, visual: str) -> bool:
+        return self.visuals.get(visual) is not False
+
+    def name(self, variable: str) -> str:
+        return str(self.labeller.var_name_to_str(variable))
+
+
+def require_choice(what: str, given: Any, choices: Iterable[str]) -> None:
+    if given not in (choices := list(choices)):
+        raise ValueError(f"There is no {what} {given!r}. {choices_text(str(given), choices, 40)}")
+
+
+def quantity_names(quantity: Any, var_names: Any, row: int | str | None = None) -> list[str]:
+    given = [value for value in (quantity, var_names, row) if value is not None]
+    if len(given) > 1:
+        raise ValueError("Give only one of a quantity, var_names= and row=.")
+    if not given or row is not None:
+        return []
+    names = list(given[0]) if isinstance(given[0], list | tuple) else given
+    if not names or not all(isinstance(name, str) for name in names):
+        raise TypeError(
+            f'{given[0]!r} does not name a quantity. Give a name such as "C", a list of names, or '
+            "row= for a row of the table."
+        )
+    return names

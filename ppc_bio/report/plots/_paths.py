@@ -1,0 +1,139 @@
+"""Choosing the single paths that a trajectory's panel shows."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from ...diagnostics import Row
+from ._kept import Kept, limits
+
+# Draws searched for violating paths, per path wanted: a draw may violate in another panel.
+SEARCHED_PER_PATH = 20
+MOST_FAILED = 8
+
+
+class Path(NamedTuple):
+    """Values at the output times. `extreme` violates within the interval ending at `interval`."""
+
+    values: np.ndarray
+    interval: int = -1
+    extreme: float = np.nan
+
+
+class Paths(NamedTuple):
+    usual: list[Path]
+    violating: list[Path]
+    failed: list[Path]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The first draws of a quantity, or the flagged ones, which hold the rare violations."""
+
+    kept: Kept
+    flagged: bool
+
+    @cached_property
+    def arrays(self) -> list[np.ndarray]:
+        """The values, and the lowest and highest since the previous output."""
+        values = self.kept.results.get(self.kept.name, self.flagged).values
+        quantity = self.kept.quantity(self.flagged)
+        ends = quantity.extremes if quantity and quantity.extremes else (values, values)
+        return [values[: len(ends[0])], *ends]
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        return self.kept.results.get(self.kept.name, self.flagged)["draw"].values
+
+    @cached_property
+    def _violators(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def violators(self, row: Row) -> np.ndarray:
+        if row.label not in self._violators:
+            violated = self.kept.results.outcomes(row, self.flagged)["violated"].values
+            self._violators[row.label] = np.flatnonzero(violated[: len(self.arrays[0])])
+        return self._violators[row.label]
+
+    def others(self, rows: list[Row], among: int) -> np.ndarray:
+        """Those of the first `among` draws that violate none of the rows."""
+        return reduce(np.setdiff1d, map(self.violators, rows), np.arange(among))
+
+
+def as_paths(part: Kept, time_dim: str, values: np.ndarray) -> np.ndarray:
+    """Values that `part.take` gave, over (draw, unit, time)."""
+    moved = np.moveaxis(values, 1 + part.dims.index(time_dim), -1)
+    return moved.reshape(len(moved), part.size // moved.shape[-1], moved.shape[-1])
+
+
+def choose_paths(part: Kept, time_dim: str, sources: list[Source]) -> Paths:
+    wanted = part.options.num_samples
+    rows = [row for row in part.rows if row.count.hits][: part.options.max_rows]
+    by_row = [_violating(part, time_dim, row, sources) for row in rows]
+    mixed = dict(
+        item for items in zip_longest(*(f.items() for f in by_row)) for item in items if item
+    )
+    violating = list(mixed.values())[: (wanted + 1) // 2]
+
+    first = as_paths(part, time_dim, part.values)
+    candidates = sources[0].others(rows, min(len(first), SEARCHED_PER_PATH * wanted))
+    usual = first[candidates, candidates % first.shape[1]]
+    usual = usual[~np.isnan(usual).any(axis=1)][:wanted]
+
+    last = sources[-1]
+    others = last.others(rows, min(len(last.arrays[0]), part.draws))
+    cut = as_paths(part, time_dim, part.take(last.arrays[0][others]))
+    failed = cut[np.isnan(cut).any(axis=2) & ~np.isnan(cut).all(axis=2)][: min(wanted, MOST_FAILED)]
+    return Paths([Path(v) for v in usual], violating, [Path(v) for v in failed])
+
+
+def _violating(part: Kept, time_dim: str, row: Row, sources: list[Source]) -> dict[int, Path]:
+    """By draw, a path that is out of range in this panel, of draws that violate the row."""
+    covered, wanted = part.covered(row), part.options.num_samples
+    units = part.within({dim: picks for dim, picks in covered.items() if dim != time_dim})
+    times = part.positions(time_dim)
+    checked = np.isin(times, covered.get(time_dim, times))
+    # An interval counts when the outputs at both its ends are checked.
+    between = checked & np.append(False, checked[:-1])
+    between[0] = checked[0] and _is_first_output(part, time_dim)
+    lower, upper = limits(row.check)
+    found: dict[int, Path] = {}
+    for source in sources:
+        draws = source.violators(row)[: min(part.draws, SEARCHED_PER_PATH * wanted)]
+        for draw in draws:
+            if len(found) >= wanted:
+                return found
+            values, low, high = (
+                as_paths(units, time_dim, units.take(array[draw : draw + 1]))[0]
+                for array in source.arrays
+            )
+            at_outputs = _excess(values, values, lower, upper, checked)
+            within = _excess(low, high, lower, upper, between)
+            outside = np.flatnonzero(np.maximum(at_outputs, within).max(axis=1) > 0)
+            if not len(outside):
+                continue
+            unit = outside[draw % len(outside)]
+            path, at = Path(values[unit]), int(within[unit].argmax())
+            # Outputs that come close to the worst value already tell the story.
+            if within[unit, at] > 1.5 * at_outputs[unit].max():
+                below = lower - low[unit, at] >= within[unit, at]
+                path = Path(values[unit], at, (low if below else high)[unit, at])
+            found.setdefault(source.numbers[draw], path)
+    return found
+
+
+def _is_first_output(part: Kept, time_dim: str) -> bool:
+    assert part.timeline is not None
+    first, units = part.positions(time_dim)[0], part.timeline.units
+    return units[first] not in units[:first]
+
+
+def _excess(
+    low: np.ndarray, high: np.ndarray, lower: float, upper: float, counted: np.ndarray
+) -> np.ndarray:
+    """How far outside the range, and 0 inside it or where nothing is known."""
+    with np.errstate(invalid="ignore"):
+        return np.where(counted, np.fmax(np.fmax(lower - low, high - upper), 0), 0)

@@ -1,0 +1,100 @@
+"""`Report.plot`: from its arguments to the sections of one figure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from arviz_plots import PlotCollection
+
+from ...diagnostics import Results, Row
+from .._text import run_line
+from ._cause import cause
+from ._choice import block_summaries, brief, quantity_sections, telling_quantities
+from ._degrees import SUFFIX as DEGREES
+from ._drawing import draw
+from ._kept import Kept
+from ._options import Options, quantity_names, require_choice
+from ._scene import Section
+from ._verdicts import over_time, overview
+
+KINDS = ("overview", "dist", "forest", "trajectory", "over_time", "degree", "cause")
+MOST_QUANTITIES = 6
+
+
+def plot_report(
+    results: Results,
+    quantity: str | Sequence[str] | None = None,
+    *,
+    kind: str | None = None,
+    row: int | str | None = None,
+    var_names: str | Sequence[str] | None = None,
+    **given: Any,
+) -> PlotCollection:
+    options = Options.of(given)
+    if kind is not None:
+        require_choice("kind of plot", kind, KINDS)
+    names = quantity_names(quantity, var_names, row)
+    if kind == "cause":
+        from ...diagnostics.explain import explain
+
+        explained: Sequence[int | str | None] = names or [row]
+        sections = [cause(results, explain(results, one), options) for one in explained]
+    elif kind in ("overview", "over_time"):
+        build = overview if kind == "overview" else over_time
+        sections = [build(results, _rows(results, names, row), options)]
+    elif row is not None:
+        found = results.find_row(row)
+        sections = list(quantity_sections(results, found.check.name, kind, options, found))
+    elif names:
+        sections = _sections(results, names, kind, options)
+    else:
+        sections = _suited(results, kind, options)
+    return draw(sections, run_line(results), options)
+
+
+def _rows(results: Results, names: Sequence[str], row: int | str | None) -> list[Row]:
+    if row is not None:
+        return [results.find_row(row)]
+    checked = {results.find_row(name).check.name for name in names}
+    return [row for row in results.rows if not names or row.check.name in checked]
+
+
+def _sections(
+    results: Results, names: Sequence[str], kind: str | None, options: Options
+) -> list[Section]:
+    """As in ArviZ, `coords` narrows those of the quantities that have the dimension."""
+    own = dict.fromkeys(names, options)
+    if options.coords and len(names) > 1:
+        keys = {n: Kept.of(results, n, replace(options, coords={})).labels.by_key for n in names}
+        for key in options.coords:
+            require_choice(
+                "dimension", key, {key: None for known in keys.values() for key in known}
+            )
+        for name in names:
+            coords = {key: value for key, value in options.coords.items() if key in keys[name]}
+            own[name] = replace(options, coords=coords)
+    return [s for name in own for s in quantity_sections(results, name, kind, own[name])]
+
+
+def _suited(results: Results, kind: str | None, options: Options) -> list[Section]:
+    names = telling_quantities(results)
+    if kind == "trajectory":
+        timed = [row.check.name for row in results.rows if len(row.check.times) > 1]
+        names = list(dict.fromkeys(timed or results.catalogue.trajectories))
+    elif kind == "degree":
+        blocks = [block.name for block in results.layout.blocks]
+        names = [n for b in blocks for n in block_summaries(results, b) if n.endswith(DEGREES)]
+    elif kind is not None:
+        names = [name for name in names if not name.endswith(DEGREES)]
+    if not names:
+        raise ValueError(f"Nothing in this model suits kind={kind!r}. Leave kind= out.")
+    shown, left_out = names[:MOST_QUANTITIES], names[MOST_QUANTITIES:]
+    sections = _sections(results, shown, kind, options if len(shown) == 1 else brief(options))
+    sections = sorted(sections[: 2 * MOST_QUANTITIES], key=lambda section: section.is_wide)
+    if kind is None and len(results.rows) > 1:
+        sections.insert(0, overview(results, results.rows, brief(options)))
+    if left_out:
+        more = ", ".join(left_out[:4]) + (f" and {len(left_out) - 4:,} more" * (len(left_out) > 4))
+        for section in sections:
+            section.notes = [*section.notes, f"Not shown: {more}; plot them by name."]
+    return sections

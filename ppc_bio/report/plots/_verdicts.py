@@ -1,0 +1,120 @@
+"""Plots of the counts alone: all checks at a glance, and violations over time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...diagnostics import Results, Row
+from ...diagnostics._counting import Count
+from .._text import headline
+from .._wording import count_text, level_text, row_name, worst_first
+from ._axis import Axis, share_axis
+from ._kept import check_phrase, with_units
+from ._options import Options
+from ._scene import Panel, Phrase, Section
+from ._visuals import VERDICT_COLOURS
+
+VIOLATING = "draws violating (%)"
+INTERVAL_LABEL = "95% interval"
+TOLERATED_LABEL = "tolerated"
+MOST_CURVES = 8
+MOST_BANDS = 4
+MARKED_TIMES = 15
+
+
+def percents(rows: Sequence[Row]) -> np.ndarray:
+    """For each row the estimate, the ends of its interval and the tolerance."""
+    return (
+        100
+        * np.array(
+            [(row.count.probability, *row.count.interval, row.check.tolerate) for row in rows]
+        ).T
+    )
+
+
+def violation_axis(rows: Sequence[Row], options: Options) -> Axis:
+    """The bound on a row that never violated is not worth a log scale."""
+    estimate, _, high, tolerate = percents(rows)
+    return share_axis(VIOLATING, [*estimate, *tolerate, high.max()], options.scale)
+
+
+def add_verdicts(
+    panel: Panel, rows: Sequence[Row], x: np.ndarray, y: np.ndarray, named: bool
+) -> None:
+    verdicts = np.array([row.verdict for row in rows])
+    for verdict in VERDICT_COLOURS:
+        panel.add(verdict, x[verdicts == verdict], y[verdicts == verdict], label=verdict * named)
+
+
+def verdict_panel(rows: Sequence[Row], names: Sequence[str], axis: Axis) -> Panel:
+    """A line for each row, with its interval, its tolerance and its verdict."""
+    estimate, low, high, tolerate = percents(rows)
+    beside = [Phrase(count_text(row.count), row.verdict) for row in rows]
+    panel = Panel(axis, Axis.listing(names), beside=beside)
+    at = np.arange(len(rows))
+    panel.add("guide", [panel.x.limits], at[:, None])
+    panel.add("interval", np.column_stack([low, high]), at[:, None], label=INTERVAL_LABEL)
+    panel.add("limit", tolerate[:, None], np.add.outer(at, [-0.36, 0.36]), label=TOLERATED_LABEL)
+    add_verdicts(panel, rows, estimate, at, named=False)
+    return panel
+
+
+def unknown_notes(rows: Sequence[Row]) -> list[str]:
+    if not any(row.count.unknown for row in rows):
+        return []
+    return ["The upper end of an interval counts draws left unknown by a failure as violations."]
+
+
+def overview(results: Results, rows: Sequence[Row], options: Options) -> Section:
+    if not rows:
+        raise ValueError('There are no checks to give an overview of. Try kind="dist".')
+    title = f"Prior predictive check: {headline(results)}"
+    notes = unknown_notes(rows)
+    if len(rows) > options.max_rows:
+        notes.append(f"These are the worst {options.max_rows:,} of {len(rows):,} rows.")
+        rows = worst_first(rows)[: options.max_rows]
+    panel = verdict_panel(rows, [row_name(row) for row in rows], violation_axis(rows, options))
+    return Section(title, [panel], notes=notes, short_title="Checks")
+
+
+def time_label(results: Results, options: Options) -> str:
+    return with_units(options.name("time"), results.units("time"))
+
+
+def over_time(results: Results, rows: Sequence[Row], options: Options) -> Section:
+    rows = [row for row in rows if row.check.times]
+    if not rows:
+        raise ValueError('kind="over_time" needs a check on a trajectory, and there is none here.')
+    notes = unknown_notes(rows)
+    if len(rows) > MOST_CURVES:
+        notes.append(f"These are the worst {MOST_CURVES} of {len(rows):,} rows.")
+        rows = worst_first(rows)[:MOST_CURVES]
+    times = np.concatenate([row.check.times for row in rows])
+    panel = Panel(
+        Axis(time_label(results, options)).spanning(times, 0.02), violation_axis(rows, options)
+    )
+    one_check = len({row.index for row in rows}) == 1
+    for index, row in enumerate(rows):
+        label = level_text(row) if one_check and row.level else row_name(row)
+        _add_onset(panel, results, row, label, f"C{index}", len(rows) <= MOST_BANDS)
+    for tolerate in {row.check.tolerate for row in rows} - {0}:
+        panel.add("bound", panel.x.limits, 100 * tolerate, label=TOLERATED_LABEL)
+    if len(rows) <= MOST_BANDS:
+        notes.append("Bands are 95% intervals.")
+    phrases = [check_phrase(rows[0].check)] if one_check and rows[0].level else []
+    return Section("Draws that have violated by each time", [panel], phrases, notes)
+
+
+def _add_onset(
+    panel: Panel, results: Results, row: Row, label: str, colour: str, banded: bool
+) -> None:
+    onset = results.onset(row)
+    assert onset is not None
+    times, share, count = row.check.times, onset.values, row.count
+    panel.add("curve", times, 100 * share, label=label, color=colour)
+    if len(times) <= MARKED_TIMES:
+        panel.add("points", times, 100 * share, color=colour, alpha=1, size=24)
+    if banded:
+        hits, inverse = np.unique(np.rint(share * count.draws).astype(int), return_inverse=True)
+        ends = np.array([Count(n, count.unknown, count.draws).interval for n in hits])[inverse]
+        panel.add("band", times, *(100 * ends.T), color=colour)
