@@ -130,12 +130,18 @@ def _fixed_value(given: Any, what: str) -> Value:
     if isinstance(given, xr.DataArray):
         names = tuple(map(str, given.dims))
         labels = tuple(given.indexes.get(dim) for dim in given.dims)
-    elif isinstance(given, pd.Series) and (
-        given.index.name is not None or not pd.api.types.is_integer_dtype(given.index)
-    ):
-        # An unnamed integer index only numbers the rows that a DataFrame once had.
+    elif isinstance(given, pd.Series) and _holds_labels(given.index):
         labels = (given.index,)
     return Value(data, data.shape, names, labels)
+
+
+def _holds_labels(index: pd.Index) -> bool:
+    """An unnamed integer index may only number the rows that a DataFrame once had."""
+    if index.name is not None or not pd.api.types.is_integer_dtype(index):
+        return True
+    model = pm.Model.get_context(error_if_none=False)
+    coords = () if model is None or isinstance(index, pd.RangeIndex) else model.coords.values()
+    return any(set(index) == set(labels or ()) for labels in coords)
 
 
 def _holds_variables(items: list | tuple) -> bool:

@@ -224,6 +224,7 @@ def test_ids_that_are_not_plain_numbers_stay_as_written(read):
         ("1,inf,0,0,1,0,0,0,0", "line 3"),
         ("1,4,0,0,1,0,0,0,0", "TIME is 4 on line 3.*before the subject's previous row"),
         (".,6,0,0,1,0,0,0,0", "ID is empty on line 3"),
+        ("Total,6,1,1,1,0,0,0,0", "ID is Total on line 3"),
         ("1,6,5,0,1,0,0,0,0", "EVID is 5 on line 3"),
         ("1,6,1,-3,1,0,0,0,0", "AMT is -3 on line 3.*negative"),
         ("1,6,1,.,1,0,0,0,0", "AMT is empty on line 3"),

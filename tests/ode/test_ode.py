@@ -125,6 +125,11 @@ class TestLiningUp:
     def test_labels_decide_the_order(self, solve, k):
         assert_allclose(solve(k)[:, 1], decayed(RATES), rtol=1e-5)
 
+    @pytest.mark.parametrize("index", [[9, 7, 8], [40, 0, 20]])
+    def test_an_integer_index_counts_only_if_it_holds_the_labels(self, solve, index):
+        k = pd.Series([0.3, 0.1, 0.2] if 9 in index else RATES, index=index)
+        assert_allclose(solve(k, "subject"), decayed(RATES), rtol=1e-5)
+
     def test_a_list_may_mix_numbers_and_variables(self, solve):
         assert_allclose(solve([0.1, pm.Data("k", 0.2), 0.3], "arm"), decayed(RATES), rtol=1e-5)
 

@@ -71,6 +71,16 @@ def test_round_off_below_zero_is_no_failure_at_any_scale(by_scipy, scale):
     assert_allclose(solved.values[0, 1, 1], np.log(2) / 1.5, rtol=1e-6)
 
 
+def test_a_state_may_touch_the_edge_of_its_domain(by_scipy):
+    solved = by_scipy(lambda t, y, p: {"y": -p.k * pm.math.sqrt(y.y)}, {"y": 1}, [0.25, 1], [4])
+    assert_allclose(solved.values[0, 0], [0.25, 0], atol=1e-7)
+
+
+def test_a_population_recovers_from_almost_nothing(by_scipy):
+    solved = by_scipy(lambda t, y, p: {"n": p.k * (t - 10) * y.n}, {"n": 1}, [20], [1])
+    assert_allclose(solved.values, 1, rtol=1e-4)
+
+
 def test_it_gives_up_when_its_work_is_spent(by_scipy):
     def equations(t, y, p):
         return {"x": p.k * y.v, "v": -p.k * y.x}

@@ -93,9 +93,16 @@ def _open(path: Any, columns: Any, **options: Any) -> Table:
 
     known = [*ITEMS, *(columns or ()), *(columns.values() if isinstance(columns, Mapping) else ())]
     read = partial(read_table, path, known, min_known=2, full_rows=True, **options)
-    # Comments need not fit the columns, so they go before the header can say if there are any.
-    table = _renamed(read(comment=_COMMENT), columns)
-    return table if _has_comment_column(table) else _renamed(read(), columns)
+    try:
+        table = _renamed(read(), columns)
+    except ValueError:
+        # Comments need not fit the columns, so they can spoil a reading that keeps them.
+        if not _has_comment_column(_renamed(read(comment=_COMMENT), columns)):
+            raise
+    else:
+        if not _has_comment_column(table):
+            return table
+    return _renamed(read(comment=_COMMENT), columns)
 
 
 def _has_comment_column(table: Table) -> bool:
@@ -159,10 +166,15 @@ def _numbers(table: Table, item: str) -> np.ndarray:
 
 def _identifiers(table: Table) -> np.ndarray:
     """IDs as whole numbers where all are such, and otherwise as written."""
-    texts = pd.Series(table.text(table.find("ID") or "ID"), dtype=object)
-    _refuse(table, texts.isin(["", "."]), "ID", "Every row needs its subject's ID")
+    codes, distinct = pd.factorize(table.text(table.find("ID") or "ID"))
+    texts = pd.Series(distinct, dtype=object)
+    _refuse(
+        table, texts.isin(["", "."]).to_numpy()[codes], "ID", "Every row needs its subject's ID"
+    )
+    summary = texts.str.fullmatch(r"(?i)(grand |sub)?total|sum|mean|average").to_numpy()
+    _refuse(table, summary[codes], "ID", "That looks like a summary row: remove it")
     whole = texts.str.extract(r"^(0|-?[1-9]\d{0,17})(?:[.,]0{0,2}|\.0{4,})?$")[0]
-    return texts.to_numpy() if whole.isna().any() else whole.astype(np.int64).to_numpy()
+    return (texts if whole.isna().any() else whole.astype(np.int64)).to_numpy()[codes]
 
 
 def _event_codes(table: Table, items: pd.DataFrame) -> pd.Series:

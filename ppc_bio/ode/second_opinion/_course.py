@@ -38,6 +38,7 @@ class Equations:
     assignments: list[tuple[list[int], Callable]]  # Targets count states, then parameters.
     n_params: int
     accumulators: np.ndarray  # States, such as an AUC, that take no part in a steady state.
+    coupled: np.ndarray  # States whose derivative reads them, and another state or time.
 
 
 class Course:
@@ -53,7 +54,7 @@ class Course:
     ) -> None:
         n_states = len(equations.accumulators)
         self.equations, self.schedule, self.inputs = equations, schedule, inputs
-        self.integrator = Integrator(n_states, rtol, budget)
+        self.integrator = Integrator(equations.coupled, rtol, budget)
         self.initial = inputs[:n_states]
         self.p = inputs[n_states : n_states + equations.n_params].copy()
         self.order = itertools.count()
@@ -238,10 +239,10 @@ class Course:
         inflow = np.zeros(len(self.y))
         for _, state, rate in self.infusions:
             inflow[state] += rate
-        defined, derivatives, p = self.integrator.defined, self.equations.derivatives, tuple(self.p)
-        if inflow.any():
-            return lambda t, y: (inflow + defined(derivatives, t, y, p)).tolist()
-        return lambda t, y: defined(derivatives, t, y, p)
+        own = partial(
+            self.integrator.defined_slope, self.equations.derivatives, self.y, tuple(self.p)
+        )
+        return (lambda t, y: (inflow + own(t, y)).tolist()) if inflow.any() else own
 
     def _smooth_until(self, end: float) -> float:
         levels = self.equations.levels

@@ -12,11 +12,14 @@ from scipy.integrate import ODEintWarning, odeint
 from ..._contract import SolveStatus
 
 # Errors below this share of a state's peak are measured against the peak, not the state.
-_FLOOR = 1e-4
-_EXPLOSIVE_GROWTH = 1e6
+_FLOOR, _POPULATION_FLOOR = 1e-4, 1e-40
+# A state this share of its peak below zero is taken for round-off.
+_OVERSHOOT = 1e-7
+# A failure is a blow-up if the last slope, kept up, would multiply the states by this.
+_EXPLOSIVE_RISE = 1e10
 # A solve has stalled once this many evaluations move time by less than this share.
 _STALL_WINDOW, _STALLED = 500, 1e-11
-_LONGEST_STEPS = 2**31 - 1
+_MOST_STEPS = 2**31 - 1
 
 
 class SolveFailed(Exception):
@@ -37,8 +40,8 @@ class Budget:
 class Integrator:
     """Solves stretches for one unit, and remembers how large each state has been."""
 
-    def __init__(self, n_states: int, rtol: float, budget: Budget) -> None:
-        self.peak = np.zeros(n_states)
+    def __init__(self, coupled: np.ndarray, rtol: float, budget: Budget) -> None:
+        self.coupled, self.peak = coupled, np.zeros(len(coupled))
         self.rtol, self.budget = rtol, budget
 
     def defined(self, function: Callable, t: float, y: np.ndarray, p: np.ndarray) -> list:
@@ -46,21 +49,42 @@ class Integrator:
         values = function(t, y, p)
         if math.isfinite(sum(values)):
             return values
-        round_off = (y < 0) & (y > -self.rtol * self.peak)
+        round_off = (y < 0) & (y > -_OVERSHOOT * self.peak)
         return function(t, np.where(round_off, 0.0, y), p)
+
+    def defined_slope(
+        self, derivatives: Callable, start: np.ndarray, p: tuple, t: float, y: np.ndarray
+    ) -> list:
+        """Like `defined`, but a trial step may also pass a zero that the solution only touches."""
+        values = derivatives(t, y, p)
+        if math.isfinite(sum(values)):
+            return values
+        passed = (y < 0) & (start > -_OVERSHOOT * self.peak)
+        at_zero = derivatives(t, np.where(passed, 0.0, y), p)
+        touches = (np.array(at_zero)[passed] >= 0).all() and math.isfinite(sum(at_zero))
+        return at_zero if touches else self.defined(derivatives, t, y, p)
+
+    def _floors(self, slope: Callable, t: float, scale: np.ndarray) -> np.ndarray:
+        """A population that grows in proportion to itself can recover from almost nothing."""
+        floors = np.full(len(scale), _FLOOR)
+        for state in np.flatnonzero(self.coupled):
+            if slope(t, np.where(np.arange(len(scale)) == state, 0.0, scale))[state] == 0:
+                floors[state] = _POPULATION_FLOOR
+        return floors
 
     def solve(self, slope: Callable, y: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The states at `times[1:]`, from `y` at `times[0]`, where `slope(t, y)` is y'."""
         if not y.size:
             return np.empty((len(times) - 1, 0))
         self.peak = np.maximum(self.peak, np.abs(y))
-        scale = self._guess_scale(slope, y, times)
+        scale, seen = self._guess_scale(slope, y, times), self.peak
+        self.peak = np.where(seen > 0, seen, scale)  # `defined` needs a size for every state.
         try:
             states = self._lsoda(slope, y, times, scale)
         except SolveFailed as failure:
             failure.reached = self._before(failure.time, slope, y, times, scale)
             raise
-        peak = np.maximum(self.peak, np.abs(states).max(axis=0))
+        peak = np.maximum(seen, np.abs(states).max(axis=0))
         if ((peak > 0) & (peak < _FLOOR * scale)).any():
             states = self._lsoda(slope, y, times, np.where(peak > 0, peak, scale))
         self.peak = peak
@@ -87,46 +111,53 @@ class Integrator:
     def _lsoda(
         self, slope: Callable, start: np.ndarray, times: np.ndarray, scale: np.ndarray
     ) -> np.ndarray:
-        origin, length, budget = times[0], times[-1] - times[0], self.budget
-        # The ends are approached from inside, as the equations may jump there.
-        margin = min(4 * np.spacing(np.abs(times[[0, -1]]).max()), length / 4)
-        first, last = origin + margin, times[-1] - margin
-        self.peak = np.maximum(self.peak, _FLOOR * scale * (self.peak == 0))
-        latest, watched = [origin, start], [-np.inf]
-
-        def counted(elapsed: float, y: np.ndarray) -> list:
-            t = min(max(origin + elapsed, first), last)
-            budget.evaluations -= 1
-            if budget.evaluations < 0:
-                raise SolveFailed(SolveStatus.STEP_LIMIT, t)
-            values = slope(t, y)
-            if not math.isfinite(sum(values)):
-                raise SolveFailed(SolveStatus.UNDEFINED_EQUATIONS, t)
-            if budget.evaluations % _STALL_WINDOW < 1:
-                if abs(elapsed - watched[0]) <= _STALLED * elapsed:
-                    raise SolveFailed(SolveStatus.STEP_LIMIT, t)
-                watched[0] = elapsed
-            latest[:] = t, y.copy()
-            return values
-
+        watched = _Watched(slope, self.budget, times[0], times[-1])
         try:
             with warnings.catch_warnings(action="error", category=ODEintWarning):
                 return odeint(
-                    counted,
+                    watched,
                     start,
-                    times - origin,
+                    times - times[0],
                     tfirst=True,
                     rtol=self.rtol,
-                    atol=self.rtol * _FLOOR * scale,
-                    tcrit=[length],
-                    mxstep=_LONGEST_STEPS,
+                    atol=self.rtol * self._floors(slope, times[0], scale) * scale,
+                    tcrit=[times[-1] - times[0]],
+                    mxstep=_MOST_STEPS,
                 )[1:]
         except (SolveFailed, ODEintWarning) as error:
-            time, y = latest
-            if np.abs(y).max() > _EXPLOSIVE_GROWTH * scale.max():
-                out_of_work = budget.evaluations < 0
-                if not out_of_work or np.abs(y).max() > 1e100:
-                    raise SolveFailed(SolveStatus.BLOW_UP, time) from None
-            if isinstance(error, SolveFailed):
-                raise
-            raise SolveFailed(SolveStatus.STEP_LIMIT, time) from None
+            status = error.status if isinstance(error, SolveFailed) else SolveStatus.STEP_LIMIT
+            rise = watched.steepness * (times[-1] - times[0])
+            if self.budget.evaluations >= 0 and rise > _EXPLOSIVE_RISE * scale.max():
+                status = SolveStatus.BLOW_UP
+            raise SolveFailed(status, watched.time) from None
+
+
+class _Watched:
+    """The slope as LSODA calls it, by time since `start`. It ends a solve that goes nowhere."""
+
+    def __init__(self, slope: Callable, budget: Budget, start: float, end: float) -> None:
+        self.slope, self.budget, self.start, self.time = slope, budget, start, start
+        # The ends are approached from inside, as the equations may jump there.
+        margin = min(4 * np.spacing(max(abs(start), abs(end))), (end - start) / 4)
+        self.first, self.last = start + margin, end - margin
+        self.latest: list = [0.0]
+        self.checkpoint = -math.inf
+
+    @property
+    def steepness(self) -> float:
+        return max(map(abs, self.latest))
+
+    def __call__(self, elapsed: float, y: np.ndarray) -> list:
+        self.time = t = min(max(self.start + elapsed, self.first), self.last)
+        self.budget.evaluations = left = self.budget.evaluations - 1
+        if left < 0:
+            raise SolveFailed(SolveStatus.STEP_LIMIT, t)
+        if left % _STALL_WINDOW < 1:
+            if abs(elapsed - self.checkpoint) <= _STALLED * elapsed:
+                raise SolveFailed(SolveStatus.STEP_LIMIT, t)
+            self.checkpoint = elapsed
+        values = self.slope(t, y)
+        if not math.isfinite(sum(values)):
+            raise SolveFailed(SolveStatus.UNDEFINED_EQUATIONS, t)
+        self.latest = values
+        return values

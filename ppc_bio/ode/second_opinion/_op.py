@@ -29,8 +29,8 @@ def tighter(op: Op) -> Op:
 def independent(op: Op, *, work: float = DEFAULT_WORK) -> Op:
     """The same solve by SciPy. Any other Op comes back as it is.
 
-    It gives `values`, `status` and `failure_time`, and NaN for the other outputs. Once a draw
-    has used `work` operations, its remaining units end with `STEP_LIMIT`.
+    It gives `values`, `status` and `failure_time`, and NaN for the other outputs. A draw's units
+    are solved in shuffled order, and those left after `work` operations end with `STEP_LIMIT`.
     """
     return ScipySolve(op, work) if isinstance(op, engine.Solve) else op
 
@@ -78,7 +78,9 @@ class ScipySolve(Op):
         with np.errstate(all="ignore"):
             for draw in np.ndindex(batch):
                 budget = Budget(self.work / cost)
-                for unit, own in enumerate(np.asarray(inputs[draw], dtype=np.float64)):
+                # Where the budget covers only some units, each draw checks different ones.
+                for unit in np.random.default_rng([0, *draw]).permutation(n_units):
+                    own = np.asarray(inputs[*draw, unit], dtype=np.float64)
                     try:
                         Course(equations, schedule, own, rtol, budget).run(unit, values[draw])
                     except SolveFailed as failure:
@@ -97,6 +99,9 @@ class ScipySolve(Op):
 def _equations(system: System) -> Equations:
     position = {variable: index for index, variable in enumerate([*system.states, *system.params])}
     levels = levels_of(system)
+    seen = [set(ancestors([derivative])) for derivative in system.derivatives]
+    reads = np.array([[v in read for v in (*system.states, system.time)] for read in seen], bool)
+    reads = reads.reshape(len(seen), len(seen) + 1)
     return Equations(
         derivatives=python_function(system, system.derivatives),
         outputs=python_function(system, system.outputs),
@@ -106,16 +111,14 @@ def _equations(system: System) -> Equations:
             for changes in system.assignments
         ],
         n_params=len(system.params),
-        accumulators=_accumulators(system),
+        accumulators=_accumulators(reads[:, :-1]),
+        coupled=reads.diagonal() & (reads.sum(axis=1) > 1),
     )
 
 
-def _accumulators(system: System) -> np.ndarray:
-    """States that only other accumulators read."""
-    read = [set(ancestors([derivative])) for derivative in system.derivatives]
-    reads = np.array([[state in seen for state in system.states] for seen in read], dtype=bool)
-    reads = reads.reshape(len(read), len(read))
-    found = np.zeros(len(read), dtype=bool)
+def _accumulators(reads: np.ndarray) -> np.ndarray:
+    """States that only other accumulators read. Derivative `i` reads state `j` at `reads[i, j]`."""
+    found = np.zeros(len(reads), dtype=bool)
     while not np.array_equal(unread := ~reads[~found].any(axis=0), found):
         found = unread
     return found
