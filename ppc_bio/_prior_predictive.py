@@ -1,7 +1,6 @@
 """The fast, strict drop-in for `pm.sample_prior_predictive`."""
 
 import json
-import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import xarray as xr
+from pytensor.graph.traversal import toposort
 
 from ._contract import Failure, annotate, read_annotations
 from .sampling import BareSampler, Potentials, collect, resolve_seed
@@ -106,12 +106,12 @@ def sample_prior_predictive(
 
 
 def _with_fast_odes(model: pm.Model) -> pm.Model:
-    # Our solver brings Numba, which takes longer to load than most runs take.
-    if "pymc.ode" not in sys.modules:
+    nodes = toposort(model.named_vars.values())
+    if not any(isinstance(node.op, pm.ode.DifferentialEquation) for node in nodes):
         return model
-    from .ode import accelerated
+    from .ode import accelerate  # it brings Numba, which takes longer to load than most runs
 
-    return accelerated(model)
+    return accelerate(model)
 
 
 def _failure_message(failures: Sequence[Failure], draws: int) -> str:

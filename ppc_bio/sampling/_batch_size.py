@@ -4,14 +4,16 @@ from ._probe import Probe
 from ._program import Nested, Program
 
 # All that a batch writes, of which far less is alive at once.
-_USUAL_BYTES = 16 << 20
+_USUAL_BYTES = 12 << 20
 _MOST_BYTES = 64 << 20
 # A step costs some microseconds of Python, so it should have about this much to work on.
 _BYTES_PER_STEP = 64 << 10
+_FEWEST_DRAWS = 64
+_VECTOR_WIDTH = 8
 _MOST_DRAWS = 1 << 16
 # Slow draws go in small batches, to spread over workers and to show progress.
 _MOST_SOLVED = 1000
-_MOST_LOOPED = 250
+_MOST_LOOPED = 200
 _MOST_REJECTED = 4000
 
 
@@ -20,10 +22,12 @@ def bytes_per_draw(program: Program, probe: Probe) -> int:
 
 
 def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
-    budget = min(max(_USUAL_BYTES, _BYTES_PER_STEP * len(program.steps)), _MOST_BYTES)
+    each = bytes_per_draw(program, probe)
+    wanted = max(_USUAL_BYTES, _BYTES_PER_STEP * len(program.steps), _FEWEST_DRAWS * each)
+    budget = min(wanted, _MOST_BYTES)
     if any(isinstance(step.op, Nested) for step in program.steps):
-        budget = max(budget, _MOST_BYTES // 2)
-    limits = [_MOST_DRAWS, budget // bytes_per_draw(program, probe)]
+        budget = _MOST_BYTES
+    limits = [_MOST_DRAWS, budget // each]
     if rejects:
         limits.append(_MOST_REJECTED)
     if probe.looped:
@@ -31,4 +35,5 @@ def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
     for step in program.all_steps():
         solves = hasattr(step.op, "perform_batch") and step.stream is None
         limits.append(getattr(step.op, "batch_limit", _MOST_SOLVED if solves else _MOST_DRAWS))
-    return max(1, min(limits))
+    size = max(1, min(limits))
+    return size - size % _VECTOR_WIDTH or size

@@ -15,7 +15,10 @@ from pytensor.graph.op import Op
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.extra_ops import Repeat
 from pytensor.tensor.random import basic
+from pytensor.tensor.reshape import JoinDims
+from pytensor.tensor.shape import Reshape
 
 from ._lowering import Lowering, lower_graph, lower_node
 from ._rules.families import FAMILIES
@@ -35,6 +38,7 @@ from ._transforms import (
 
 # So few are often in order unaided.
 _FEW_ELEMENTS = 3
+_COPYING = (Alloc, DimShuffle, JoinDims, Repeat, Reshape)
 
 
 class Constraint(NamedTuple):
@@ -68,10 +72,11 @@ def constraint(variable: Variable, transform: Any, random: set[Variable]) -> Con
         return found
     if alone and _can_propose_in_order(parts, variable):
         value = NearlyOrdered(variable)(*variable.owner.inputs)[1]
-    ndims = [getattr(each, "ndim_supp", None) for each in (op, *parts)]
+    ndims: list[Any] = [getattr(each, "ndim_supp", None) for each in (op, *parts)]
     if all(map(is_elementwise, parts)) and hasattr(op, "core_op"):
-        ndims = [op.core_op.ndim_supp and None]
-    ndim = variable.type.ndim if None in ndims else max(ndims)  # type: ignore[type-var]
+        # With named dimensions the core axes may be anywhere, so only scalars are split up.
+        ndims = [None if op.core_op.ndim_supp else 0]
+    ndim = variable.type.ndim if None in ndims else max(ndims)
     allowed = in_range(parts, value, variable, ndim)
     doubt = allowed if custom else None
     if alone:
@@ -158,8 +163,19 @@ def _level(variable: Variable) -> bool:
     node = variable.owner
     if isinstance(node.op, Elemwise):
         return all(map(_level, node.inputs))
+    if _uniform(variable):
+        return True
     expands = isinstance(node.op, DimShuffle) and node.op.is_left_expand_dims
     return (expands or isinstance(node.op, Alloc)) and _level(node.inputs[0])
+
+
+def _uniform(variable: Variable) -> bool:
+    """Whether a parameter is copies of one number."""
+    while not all(variable.type.broadcastable):
+        if variable.owner is None or not isinstance(variable.owner.op, _COPYING):
+            return False
+        variable = variable.owner.inputs[0]
+    return True
 
 
 def _compound_symmetric(cov: Variable) -> bool:

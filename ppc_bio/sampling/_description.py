@@ -103,7 +103,8 @@ def _describe(
     """The variables in `shapes`, and the labels of their dimensions."""
     groups = {"observed": _group(tree, "prior_predictive"), "free": _group(tree, "prior")}
     random, named = set(model.basic_RVs), set(model.named_vars.values())
-    variables, coords = {}, {}
+    variables: dict[str, VariableInfo] = {}
+    coords: dict[str, np.ndarray] = {}
     for name, shape in shapes.items():
         variable = model[name]
         role: Any = "observed" if name in groups["observed"].variables else "free"

@@ -107,7 +107,7 @@ def _one_at_a_time(call: Call) -> list[Value]:
     for row in range(call.size):
         stop_if_abandoned()
         results.append(_one_draw(call, row, [column[row] for column in columns], varying) or failed)
-    outputs = []
+    outputs: list[Value] = []
     for declared, draws in zip(call.node.outputs, zip(*results, strict=True), strict=True):
         if isinstance(declared.type, RandomType):
             outputs.append(Fixed(None))

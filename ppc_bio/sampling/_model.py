@@ -13,6 +13,7 @@ from ._constraints import constraint
 from ._lowering import lower_graph, lower_named
 from ._program import Program
 from ._running import Run
+from ._transforms import parts_of
 from ._values import leading
 
 # Enough to tell whether a transform rules out any of a CustomDist, whose support is unknown.
@@ -61,7 +62,8 @@ def lower_model(model: pm.Model) -> ModelProgram:
         if (found := constraint(variable, transform, random)) is None:
             continue
         name = variable.name
-        problems[name] = f"stock PyMC ignores its transform ({transform.name})"
+        links = " then ".join(part.name for part in parts_of(transform))
+        problems[name] = f"stock PyMC ignores its transform ({links})"
         graphs[name] = (variable, found.value)
         if found.doubt is not None:
             doubts[name] = lower_graph([], [found.doubt], name)

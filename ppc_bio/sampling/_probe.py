@@ -1,6 +1,7 @@
 """A trial draw of the whole model, which finds its constants, its shapes and its cost."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from pytensor.tensor.random.op import RandomVariable
@@ -61,7 +62,8 @@ def _trial(program: Program, size: int) -> Probe:
             found.errors |= dict.fromkeys(step.outputs, error)
             continue
         slots.update(zip(step.outputs, outputs, strict=True))
-        _note(found, step, outputs, looped, size)
+        _note(found, step, outputs, looped)
+        found.bytes_per_draw[step] = sum(_new_bytes(x, inputs) for x in outputs) // size
         for slot in spent:
             slots.pop(slot, None)
     return found
@@ -90,7 +92,7 @@ def _stand_ins(step: Step, inputs: list[Value], size: int) -> tuple[list[Value],
         if isinstance(output.type, RandomType):
             outputs.append(Fixed(None))
             continue
-        shape = getattr(output.type, "shape", (None,))
+        shape: Any = getattr(output.type, "shape", (None,))
         if None in shape or hasattr(output.type, "format"):
             return None
         if batches and len(shape) == 1 and shape[0] > _SMALL_OUTPUT:
@@ -106,11 +108,10 @@ def _lacks_rule(op: object) -> bool:
     return rule is batch_rule.dispatch(object) and not isinstance(op, Name)
 
 
-def _note(found: Probe, step: Step, outputs: list[Value], looped: bool, size: int) -> None:
+def _note(found: Probe, step: Step, outputs: list[Value], looped: bool) -> None:
     doubtful = looped or not found.unsettled.isdisjoint(step.inputs)
     if looped:
         found.looped.add(step)
-    found.bytes_per_draw[step] = 0
     for slot, value, declared in zip(step.outputs, outputs, step.node.outputs, strict=True):
         if value is None:
             continue
@@ -125,5 +126,13 @@ def _note(found: Probe, step: Step, outputs: list[Value], looped: bool, size: in
             found.shapes[slot] = None
         else:
             found.shapes[slot] = value.shape[1:]
-            stored = 12 * value.nnz if sparse.issparse(value) else value.nbytes
-            found.bytes_per_draw[step] += 0 if isinstance(step.op, Name) else stored // size
+
+
+def _new_bytes(value: Value, inputs: list[Value]) -> int:
+    if sparse.issparse(value):
+        return 0 if any(value is x for x in inputs) else 12 * value.nnz
+    if not isinstance(value, np.ndarray):
+        return 0
+    # A view costs nothing, unless it repeats its elements, which some later step must store.
+    sources = [x for x in inputs if isinstance(x, np.ndarray) and x.size >= value.size]
+    return 0 if any(np.may_share_memory(x, value) for x in sources) else value.nbytes

@@ -158,11 +158,12 @@ def test_a_transform_reweights_the_parents(mean, transform, allowed, draw, same_
 def test_many_elements_need_no_hopeless_rejection(draw):
     with pm.Model():
         pm.Normal("sorted", pm.Normal("m") * pt.ones(40), transform=ordered)
+        pm.Normal("repeated", pt.repeat(pm.Normal("n"), 20), transform=ordered)
         pm.Normal("rising", shape=40, transform=Ordered(positive=True))
         pm.Normal("positive", shape=200, transform=transforms.log)
         pm.Normal("rows", [0, 0.1, 0.2], shape=(30, 3), transform=ordered)
         values = draw(500).values
-    assert all(rising(values[name]).all() for name in ("sorted", "rising", "rows"))
+    assert all(rising(values[name]).all() for name in ("sorted", "repeated", "rising", "rows"))
     for name in ("rising", "positive"):
         assert stats.kstest(values[name].ravel(), "halfnorm").pvalue > 1e-3
 

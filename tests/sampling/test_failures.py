@@ -84,6 +84,15 @@ def test_nan_that_cannot_affect_the_result_is_harmless(draw):
     assert batch.values["guarded"].dtype == bool
 
 
+def test_rounding_in_a_probability_is_no_failure(draw):
+    with pm.Model():
+        weights = pm.Dirichlet("w", [0.5, 0.5, 1e-3])
+        pm.Categorical("which", weights[2].set(1 - weights[0] - weights[1]))
+        pm.Bernoulli("any", weights.sum())
+        pm.Categorical("stick", pm.StickBreakingWeights("sticks", 0.3, K=30))
+        assert not draw().failures
+
+
 def test_an_invalid_constant_fails_every_draw(draw, failed):
     with pm.Model():
         sigma = pm.Data("sigma", -1.0)

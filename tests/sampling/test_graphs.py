@@ -116,7 +116,7 @@ def test_each_draw_is_what_pytensor_computes(name):
     expected = np.array(list(map(alone, batch.values["x"], batch.values["i"])))
     np.testing.assert_allclose(batch.values["y"], expected, rtol=1e-9, atol=1e-12, strict=True)
     assert not batch.failures
-    assert (sampler.batch_size > 250) == (name in VECTORISED)
+    assert (sampler.batch_size > 200) == (name in VECTORISED)
 
 
 @pytest.mark.parametrize("name", VECTORISED | LOOPED)

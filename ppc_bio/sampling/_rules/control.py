@@ -138,7 +138,7 @@ def _scan(op: _Loop, call: Call) -> list[Value]:
             skipped[(stop != 0) & (skipped < 0)] = steps - time - 1
             if (skipped >= 0).all():
                 break
-    traces = [
+    traces: list[Value] = [
         _trace(history, declared, call.size)
         for history, declared in zip(histories, call.node.outputs, strict=False)
     ]

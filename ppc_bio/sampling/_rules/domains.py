@@ -12,12 +12,16 @@ _TINY, _HUGE = np.float64(5e-324), np.finfo(float).max
 
 
 class Domain(NamedTuple):
-    """A closed interval, and a value within it to stand in for those outside."""
+    """A closed interval, and a value within it to stand in for those outside.
+
+    Values within `slack` of it are put down to rounding, and moved onto it.
+    """
 
     low: float
     high: float
     text: str
     stand_in: float = 1
+    slack: float = 0
 
 
 REAL = Domain(-np.inf, np.inf, "a number")
@@ -26,7 +30,8 @@ POSITIVE = Domain(_TINY, _HUGE, "positive and finite")
 # Zero is allowed: proportional noise on a concentration of zero is simply zero.
 SCALE = Domain(0, _HUGE, "finite and not negative")
 NOT_NEGATIVE = Domain(0, np.inf, "at least 0")
-PROBABILITY = Domain(0, 1, "between 0 and 1")
+PROBABILITY = Domain(0, 1, "between 0 and 1", slack=1e-12)
+WEIGHT = SCALE._replace(slack=1e-12)
 FRACTION = Domain(_TINY, np.nextafter(1, 0), "strictly between 0 and 1", 0.5)
 
 
@@ -43,6 +48,15 @@ class Parameters:
 
     domains: dict[str, Domain]
     relation: Relation | None = None
+
+    def rounded(self, values: Sequence[np.ndarray]) -> list[np.ndarray]:
+        results = []
+        for (low, high, *_, slack), x in zip(self.domains.values(), values, strict=True):
+            if slack and x.size and not (low <= x.min() and x.max() <= high):
+                nearest = x.clip(low, high)
+                x = np.where(abs(x - nearest) <= slack, nearest, x)
+            results.append(x)
+        return results
 
     def invalid(self, values: Sequence[np.ndarray], core_ndims: Sequence[int], call: Call) -> Any:
         """Where any parameter is invalid, over the axes outside their cores. Notes the reasons."""

@@ -38,7 +38,7 @@ _CAN_WRAP = (scalar.Add, scalar.Sub, scalar.Mul, scalar.Pow, scalar.Sqr)
 
 
 @cache
-def _function(kind: type) -> Callable[..., Any] | None:
+def _function(kind: Any) -> Callable[..., Any] | None:
     if kind in _FUNCTIONS:
         return _FUNCTIONS[kind]
     spec = getattr(kind, "nfunc_spec", None)
@@ -47,7 +47,7 @@ def _function(kind: type) -> Callable[..., Any] | None:
 
 @batch_rule.register(Elemwise)
 def _elemwise(op: Elemwise, call: Call) -> list[Value]:
-    function = _function(type(op.scalar_op))
+    function = _function(op.scalar_op.__class__)
     if all(isinstance(value, Fixed) for value in call.inputs):
         constants = [value.value for value in call.inputs]
         if function is None:
@@ -99,7 +99,8 @@ def _strictly(function: Callable[..., Any], operands: list[np.ndarray], call: Ca
     ]
     operands = [x for x, _ in filled]
     result = _apply(function, operands, call)
-    unknown = reduce(np.logical_or, (mask for _, mask in filled if mask is not None), np.False_)
+    masks = [mask for _, mask in filled if mask is not None]
+    unknown: Any = reduce(np.logical_or, masks, np.False_)
     if logical:
         # "False and x" and "True or x" hold whatever x is.
         unknown = unknown & (result == neutral)

@@ -24,6 +24,7 @@ from .domains import (
     PROBABILITY,
     REAL,
     SCALE,
+    WEIGHT,
     Domain,
     Parameters,
     Relation,
@@ -193,9 +194,9 @@ FAMILIES: dict[type, Family] = {
         parameters(BOUNDS_IN_ORDER, lower=FINITE, upper=FINITE),
         lambda call, shape, lower, upper: call.rng.integers(lower, upper, shape, endpoint=True),
     ),
-    basic.CategoricalRV: Family(parameters(_SUMS_TO_ONE, p=SCALE), multivariate.categorical),
+    basic.CategoricalRV: Family(parameters(_SUMS_TO_ONE, p=WEIGHT), multivariate.categorical),
     basic.MultinomialRV: Family(
-        parameters(_SUMS_TO_ONE, n=SCALE, p=SCALE), multivariate.multinomial
+        parameters(_SUMS_TO_ONE, n=SCALE, p=WEIGHT), multivariate.multinomial
     ),
     basic.DirichletRV: Family(parameters(a=POSITIVE), multivariate.dirichlet),
     basic.MvNormalRV: Family(parameters(mu=REAL, cov=FINITE), multivariate.correlated_normal),

@@ -39,7 +39,9 @@ def dirichlet(call: Call, shape: Shape, a: np.ndarray) -> np.ndarray:
 
 
 def stick_breaking(call: Call, shape: Shape, alpha: np.ndarray, sticks: np.ndarray) -> np.ndarray:
-    return call.op.rng_fn(call.rng, alpha, np.asarray(call.fixed(call.inputs[-1])), shape)
+    count = np.asarray(call.fixed(call.inputs[-1]))
+    # The last weight is one minus the others, which can round to less than zero.
+    return call.op.rng_fn(call.rng, alpha, count, shape).clip(0)
 
 
 def correlated_normal(call: Call, shape: Shape, mu: np.ndarray, cov: np.ndarray) -> np.ndarray:

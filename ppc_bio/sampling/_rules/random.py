@@ -36,6 +36,7 @@ def checked(
 ) -> tuple[list[np.ndarray], Any]:
     """Parameters that are safe to draw from, and where they stand in for invalid ones."""
     parameters = FAMILIES[type(op)].parameters
+    values = parameters.rounded(values)
     invalid = parameters.invalid(values, op.ndims_params, call)
     if invalid.any():
         values = parameters.patched(values, op.ndims_params, invalid)

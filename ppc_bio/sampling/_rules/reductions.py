@@ -110,4 +110,4 @@ def _sort(op: SortOp | ArgSortOp, call: Call) -> list[Value]:
 def _searchsorted(op: SearchsortedOp, call: Call) -> list[Value]:
     grid, values, *sorter = call.inputs
     result = np.searchsorted(call.fixed(grid), values, op.side, *map(call.fixed, sorter))
-    return [blank(result, np.isnan(values))]
+    return [blank(np.asarray(result), np.isnan(values))]
