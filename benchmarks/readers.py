@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.csv
 from scipy import sparse
 
-import ppc_bio as ppc
 from benchmarks._timing import in_new_process, show
+from ppc_bio import read_gene_sets, read_network
 
 PROTEINS = 19_600
 MIN_SCORE = 0.4
@@ -64,7 +64,7 @@ def string_by_pandas_on_arrow(path):
 
 
 def string_by_ppc(path):
-    return len(ppc.read_network(path, min_score=MIN_SCORE))
+    return len(read_network(path, min_score=MIN_SCORE))
 
 
 def gmt_by_python(path):
@@ -78,7 +78,7 @@ def gmt_by_python(path):
 
 
 def gmt_by_ppc(path):
-    return ppc.read_gene_sets(path).membership.nnz
+    return read_gene_sets(path).membership.nnz
 
 
 def timed(read, path):

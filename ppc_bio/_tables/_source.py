@@ -21,7 +21,7 @@ MAX_LINE = 4 * 10**6
 MAX_EXPANSION = 200
 # Small files may expand as much as they like.
 EXPANSION_CHECKED_FROM = 32 * 2**20
-BLOCK = 2**21
+BLOCK = 2**23
 
 ENCODING_REMEDY = (
     "Save the file as UTF-8, or name its encoding, such as encoding='cp1252' or encoding='utf-16'."

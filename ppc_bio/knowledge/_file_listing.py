@@ -53,7 +53,7 @@ def _check_is_header(table: Table, names: tuple[str, str], ends: dict[str, pd.Se
     """Refuse a header that may be a pair, or that has pairs above it, as after sorting."""
 
     def occur(words: Sequence[str]) -> bool:
-        return any(end.isin(words).any() for end in ends.values())
+        return any(end.head(100_000).isin(words).any() for end in ends.values())
 
     if all(re.fullmatch(r"(?i)(gene|node|protein).?[12ab]", n) for n in names) and occur(names):
         raise ValueError(
