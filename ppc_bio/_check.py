@@ -267,6 +267,6 @@ class _Task:
         noisy = self.assessor.noisy
         if not noisy:
             return {}
-        given = {name: draws.raw(name) for name in self.assessor.parameters}
+        given = {name: values for name, values in draws.batch.values.items() if name not in noisy}
         again = replay(given, draws.size, names=noisy).values
         return {name: VarianceSums.of(draws.dense(name), dense(again[name])) for name in noisy}

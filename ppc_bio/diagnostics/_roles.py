@@ -15,7 +15,7 @@ def noisy_variables(layout: Layout, checked: Collection[str] = ()) -> list[str]:
     variables = {name: v for name, v in layout.variables.items() if not is_part(name)}
     feeds_random = {p for v in variables.values() if v.role != "deterministic" for p in v.parents}
     feeds_any = {parent for variable in variables.values() for parent in variable.parents}
-    blocks = {block.name for block in layout.blocks}
+    blocks = {name for block in layout.blocks for name in (block.name, block.details.get("codes"))}
     return [
         name
         for name, variable in variables.items()
@@ -33,11 +33,12 @@ def parameters(layout: Layout, noisy: Collection[str]) -> list[str]:
     """The free random variables. Without the model, all that is not a known consequence."""
     solved = [block.details for block in layout.blocks if block.kind == "ode"]
     paths = {name for details in solved for name in [*details["states"], *details["outputs"]]}
+    codes = {block.details.get("codes") for block in layout.blocks}
     time_dims = {details.get("time_dim") for details in solved}
     return [
         name
         for name, variable in layout.variables.items()
-        if name not in noisy
+        if name not in {*noisy, *codes}
         and not is_part(name)
         and (
             variable.role == "free"

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from .._contract import Batch, Failure, VariableInfo, is_part, read_annotations
+from . import structure
 from ._batches import draws_with_nan, per_draw_any
 from ._draws import Draws, Layout
 from ._failures import unsolved
@@ -117,7 +118,8 @@ def distrusted(layout: Layout, batch: Batch) -> Batch:
     An integer cannot be NaN, so stock PyMC returns 0 for a count whose rate failed. Without the
     model nothing says which counts follow from a failure, so all in that draw are suspect.
     """
-    damaged, failures = unsolved(Draws(layout, batch)), list(batch.failures)
+    draws = Draws(layout, batch)
+    damaged, failures = unsolved(draws), [*batch.failures, *structure.failures(draws)]
     solved = damaged.copy()
     own = {name: values for name, values in batch.values.items() if not is_part(name)}
     for name, values in own.items():

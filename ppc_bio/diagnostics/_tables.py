@@ -74,7 +74,7 @@ def _described(name: str, array: xr.DataArray, suffix: str = "") -> pd.DataFrame
     return frame.assign(draws=len(array) - failed.sum(axis=0), failed=failed.sum(axis=0))
 
 
-def _summary_parts(results: Results, name: str) -> Iterator[pd.DataFrame]:
+def summary_parts(results: Results, name: str) -> Iterator[pd.DataFrame]:
     frame = _described(name, results.get(name))
     known = name in results.layout.variables or name in results.catalogue.summaries
     quantity = results.quantity(name) if known and frame["failed"].any() else None
@@ -98,7 +98,7 @@ def summary_table(results: Results) -> pd.DataFrame:
     ]
     frames, units = [], []
     for name in dict.fromkeys(names) or results.catalogue.variables:
-        for frame in _summary_parts(results, name):
+        for frame in summary_parts(results, name):
             frames.append(frame)
             units += [results.units(name)] * len(frame)
     table = pd.concat(frames)
