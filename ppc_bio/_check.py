@@ -34,6 +34,8 @@ from .sampling import Sampler, map_batches, resolve_seed
 PROBE_DRAWS = 4
 # The variance split draws the noise twice, so only the first batches or draws take part.
 SPLIT_BATCHES, SPLIT_DRAWS = 4, 200
+# SciPy gets about a tenth of a second for each draw that it repeats.
+SECOND_OPINION_WORK = 3e6
 # Replays take streams that no batch of draws uses.
 REPLAY_STREAMS = 2**40
 
@@ -250,7 +252,8 @@ class _Task:
             if self.feed.sampler is not None:
                 replay = partial(self._replay, self.feed.sampler, start)
                 if solved_blocks(draws.layout):
-                    repeats = (partial(replay, swap=swap) for swap in (tighter, independent))
+                    swaps = (tighter, partial(independent, work=SECOND_OPINION_WORK))
+                    repeats = (partial(replay, swap=swap) for swap in swaps)
                     draws, totals = Verifier(self.assessor, *repeats)(draws, start)
                     extra += Sums(verification=totals)
                 if not self.feed.sampler.rejects and (index < SPLIT_BATCHES or start < SPLIT_DRAWS):

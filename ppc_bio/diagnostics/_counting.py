@@ -65,6 +65,11 @@ def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
+def number(value: float) -> str:
+    """A number to three figures, without an exponent where digits read better."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e7 else f"{value:.3g}"
+
+
 def share_text(hits: int, unknown: int, draws: int) -> str:
     """A probability with its counts and its interval."""
     count = Count(int(hits), int(unknown), int(draws))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._contract import Batch, SolveStatus, Values
+from .._contract import Batch, BlockSpec, SolveStatus, Values
 from ._assessor import Assessor
-from ._batches import patched, per_draw_any
+from ._batches import cut, patched, per_draw_any
 from ._draws import Draws
-from ._failures import draws_with_status, solved_blocks, unsolved
+from ._failures import draws_with_status, solve_statuses, solved_blocks, unsolved
 from ._totals import Totals
 
 # A value within this many rtol of a bound could lie on its other side.
@@ -82,26 +82,40 @@ class Verifier:
 
     def _second_opinion(self, draws: Draws) -> Totals:
         at = np.arange(min(INDEPENDENT_DRAWS, draws.size))
+        ours = Draws(draws.layout, cut(draws.batch, 0, len(at)))
         theirs = self._redo(self.independent, draws, at)
-        gave_up = draws_with_status(theirs, [SolveStatus.STEP_LIMIT])
-        failed = unsolved(draws)[at]
-        differs = failed != unsolved(theirs)
+        judged, differs = np.zeros((2, len(at)), bool)
         for block in solved_blocks(draws.layout):
-            allowed = max(AGREEMENT, AGREEMENT_RTOLS * block.details["rtol"])
-            for name in block.details["states"] or block.details["outputs"]:
-                if name in draws.layout.variables:
-                    ours, other = draws.dense(name)[at], theirs.dense(name)
-                    peak = np.fmax.reduce(np.abs(ours), axis=-1, keepdims=True)
-                    # A state that is zero but for round-off has no peak to compare against.
-                    floor = np.finfo(float).eps * np.nan_to_num(np.abs(ours)).max(initial=0)
-                    with np.errstate(invalid="ignore"):
-                        apart = np.abs(ours - other) > allowed * peak + floor
-                    differs |= per_draw_any(apart) & ~failed
+            own, other = solve_statuses(ours, block), solve_statuses(theirs, block)
+            # Running out of steps is no opinion, and SciPy gets through only part of a population.
+            both = (own != SolveStatus.STEP_LIMIT) & (other != SolveStatus.STEP_LIMIT)
+            judged |= both.any(axis=1)
+            differs |= (both & ((own == SolveStatus.OK) != (other == SolveStatus.OK))).any(axis=1)
+            differs |= self._apart(ours, theirs, block) & ~own.any(axis=1)
         return Totals.of(
-            independent_agreed=int((~differs & ~gave_up).sum()),
-            independent_differed=at[differs & ~gave_up],
-            independent_gave_up=int(gave_up.sum()),
+            independent_agreed=int((judged & ~differs).sum()),
+            independent_differed=at[judged & differs],
+            independent_gave_up=int((~judged).sum()),
         )
+
+    def _apart(self, ours: Draws, theirs: Draws, block: BlockSpec) -> np.ndarray:
+        """The draws in which two solvers' states differ by a noticeable share of their peaks."""
+        allowed = max(AGREEMENT, AGREEMENT_RTOLS * block.details["rtol"])
+        names = block.details["states"] or block.details["outputs"]
+        paths = [p for name in names if (p := self.assessor.catalogue.trajectories.get(name))]
+        peaks = []
+        for path in paths:
+            quantity = path.quantity(ours)
+            sizes = np.abs(quantity.extremes or [quantity.values.values])
+            peaks.append(np.nan_to_num(sizes, posinf=0).max(axis=(0, -1))[..., None])
+        apart = np.zeros(ours.size, bool)
+        for path, peak in zip(paths, peaks, strict=True):
+            # A state that is zero but for round-off has no peak of its own to compare against.
+            floor = np.finfo(float).eps * np.max(peaks, axis=0)
+            with np.errstate(invalid="ignore"):
+                gap = np.abs(ours.dense(path.name) - theirs.dense(path.name))
+            apart |= per_draw_any(gap > allowed * peak + floor)
+        return apart
 
     def __call__(self, draws: Draws, start: int) -> tuple[Draws, Totals]:
         slow = draws_with_status(draws, [SolveStatus.STEP_LIMIT])

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..diagnostics import Results, Row
-from ..diagnostics._counting import percent, share_text
+from ..diagnostics._counting import number, percent, share_text
+from ._wording import worst_first
 
 WIDTH = 100
 MOST_ROWS = 30
@@ -36,6 +37,8 @@ def run_line(results: Results) -> str:
     if is_partial(results):
         parts = [f"Interrupted after {run['draws']:,} of {run['requested']:,} draws"]
     parts.append(f"{failed:,} failed" if failed else "none failed")
+    if run["verification"]["counts"].get("independent_differed"):
+        parts.append("SOLVERS DISAGREE (see the notes)")
     if run["seed"] is not None:
         parts.append(f"seed {run['seed']}")
     return ", ".join(parts)
@@ -47,11 +50,20 @@ def row_kind(results: Results, row: Row) -> str:
     return ", ".join(filter(None, [results.units(row.check.name), "with noise" * bool(noisy)]))
 
 
-def row_evidence(results: Results, row: Row) -> Iterator[str]:
-    """The sentences that support a row's verdict."""
+def _row_evidence(results: Results, row: Row) -> Iterator[str]:
     count, tolerate = row.count, row.check.tolerate
+    if row.check.label != row.check.formula:
+        yield f"Plausible: {row.check.formula}."
     allowed = f"up to {percent(tolerate)} tolerated" if tolerate else "none tolerated"
     yield f"Violated in {share_text(count.hits, count.unknown, count.draws)}; {allowed}."
+    yield from row_remarks(results, row)
+    if row.position == 0 and (description := results.run["summaries"].get(row.check.name)):
+        yield f"{row.check.name} is {description.rstrip('.')}."
+
+
+def row_remarks(results: Results, row: Row) -> Iterator[str]:
+    """What would settle a row, and when its violations begin."""
+    count, tolerate = row.count, row.check.tolerate
     if row.verdict == "undecided":
         needed = count.draws_to_settle(tolerate)
         if needed is not None:
@@ -66,8 +78,6 @@ def row_evidence(results: Results, row: Row) -> Iterator[str]:
         unit = f" {results.units('time')}".rstrip()
         steps = (f"{percent(onset.values[i])} by time {row.check.times[i]:.4g}{unit}" for i in at)
         yield f"Violated so far: {', '.join(steps)}."
-    if description := results.run["summaries"].get(row.check.name):
-        yield f"{row.check.name} is {description.rstrip('.')}."
 
 
 def failure_sentences(results: Results) -> list[str]:
@@ -80,7 +90,7 @@ def failure_sentences(results: Results) -> list[str]:
 
 def variance_sentences(results: Results) -> list[str]:
     return [
-        f"The variance of {name} is {split['prior']:.3g} from the prior and {split['noise']:.3g} "
+        f"The variance of {name} is {number(split['prior'])} from the prior and {number(split['noise'])} "
         f"from observation noise ({split['draws']:,} draws)."
         for name, split in results.run["variance"].items()
     ]
@@ -88,10 +98,13 @@ def variance_sentences(results: Results) -> list[str]:
 
 def range_sentences(results: Results) -> list[str]:
     """Where the checked and observed quantities lie; without any, the model's variables."""
-    from_blocks = {block.name for block in results.layout.blocks}
+    # The findings already describe knowledge blocks and their summaries.
+    catalogue = results.catalogue
+    from_blocks = {block.name for block in results.layout.blocks if block.kind != "ode"}
+    from_blocks |= {n for n in catalogue.automatic if catalogue.summaries[n].of in from_blocks}
     names = [*(check.name for check in results.checks), *results.run["noisy"]]
     if not results.checks:
-        names += reversed(results.catalogue.variables)
+        names += reversed(catalogue.variables)
     sentences = []
     for name in [name for name in dict.fromkeys(names) if name not in from_blocks][:MOST_DESCRIBED]:
         array = results.get(name)
@@ -106,7 +119,7 @@ def range_sentences(results: Results) -> list[str]:
         left_out = f", leaving out {percent(failed)} of values that failed" if failed else ""
         unit = f" {results.units(name)}".rstrip()
         sentences.append(
-            f"{name}{over}: median {median:.3g}{unit}, 1% to 99% range {low:.3g} to {high:.3g}"
+            f"{name}{over}: median {number(median)}{unit}, 1% to 99% range {number(low)} to {number(high)}"
             f"{left_out}."
         )
     return sentences
@@ -116,8 +129,7 @@ def shown_rows(results: Results, most: int = MOST_ROWS) -> list[Row]:
     """All rows in order or, where there are too many, the worst."""
     if len(results.rows) <= most:
         return results.rows
-    order = {"fail": 0, "undecided": 1, "pass": 2}
-    return sorted(results.rows, key=lambda row: (order[row.verdict], -row.count.hits))[:most]
+    return worst_first(results.rows)[:most]
 
 
 def _wrapped(sentences: Iterable[str], first: str, later: str) -> Iterator[str]:
@@ -134,9 +146,7 @@ def report_text(results: Results) -> str:
         kind, rationale = row_kind(results, row), row.check.rationale
         title = row.label + (f" ({kind})" if kind else "") + (f": {rationale}" if rationale else "")
         lines += ["", *_wrapped([title], f"{row.verdict.upper()}  ", " " * 6)]
-        if row.check.label != row.check.formula:
-            lines += _wrapped([f"Plausible: {row.check.formula}."], " " * 6, " " * 6)
-        lines += _wrapped(row_evidence(results, row), " " * 6, " " * 6)
+        lines += _wrapped(_row_evidence(results, row), " " * 6, " " * 6)
     if hidden := len(results.rows) - len(rows):
         lines += ["", f"These are the worst rows; report.table has the other {hidden:,}."]
     failures = failure_sentences(results)
