@@ -26,15 +26,16 @@ from benchmarks._timing import show
 from ppc_bio._contract import SolveStatus
 
 PROBLEMS = Path(__file__).parents[2] / "shared" / "data" / "petab"
-BLOCK = 250
+# Draws are taken a block at a time, so that about this many values of states are held.
+BLOCK_VALUES = 5_000_000
 AGREEMENT, FLOOR = 1e-3, 1e-9
 
 
 class Reference:
     """A version 1 problem in libRoadRunner, sharing no code with our translation."""
 
-    def __init__(self, path, states, conditions, times):
-        self.problem, self.states, self.times = petab.Problem.from_yaml(path), states, times
+    def __init__(self, path, conditions, times):
+        self.problem, self.times = petab.Problem.from_yaml(path), times
         rows = self.problem.measurement_df.drop_duplicates("simulationConditionId")
         rows = rows.set_index("simulationConditionId").reindex(conditions)
         before = rows.get("preequilibrationConditionId", {})
@@ -53,16 +54,17 @@ class Reference:
         for item in model.getListOfParameters():
             item.setValue(np.nan_to_num(item.getValue()))
         self.solver = roadrunner.RoadRunner(libsbml.writeSBMLToString(model.getSBMLDocument()))
-        self.solver.timeCourseSelections = [f"[{s}]" if model.getSpecies(s) else s for s in states]
         ruled = {rule.getVariable() for rule in model.getListOfRules() if rule.isAssignment()}
         inner = self.solver.model
         self.parameters = _settable(inner.getGlobalParameterIds(), ruled)
         self.species = _settable(inner.getFloatingSpeciesIds(), ruled)
+        others = [rule.getVariable() for rule in model.getListOfRules() if rule.isRate()]
+        self.states = [*self.species[0], *others]
+        self.solver.timeCourseSelections = [*(f"[{name}]" for name in self.species[0]), *others]
 
-    def starting_values(self, draws):
+    def starting_values(self, draws, size):
         """For each condition, the parameters and the species of every draw."""
         table = {**self.problem.parameter_df["nominalValue"], **draws}
-        size = len(next(iter(draws.values())))
 
         def value(name, given):
             formula = given.get(name, table.get(name, self.start.get(name)))
@@ -133,7 +135,7 @@ def compare_block(model, reference, size, seed, tally):
     """Add one block of draws to the tally."""
     tree, spent = timed(lambda: ppc.sample_prior_predictive(size, model, random_seed=seed, cores=1))
     prior = tree["prior"].to_dataset().isel(chain=0)
-    values = reference.starting_values({v.name: prior[v.name].values for v in model.free_RVs})
+    values = reference.starting_values({v.name: prior[v.name].values for v in model.free_RVs}, size)
     theirs, their_time = timed(lambda: [reference.solve(values, draw) for draw in range(size)])
     tally.update(ours=spent, theirs=their_time)
     ours = np.stack([prior[state].values for state in reference.states], axis=-1)
@@ -154,11 +156,11 @@ def compare(folder, draws):
     path = folder / f"{folder.name}.yaml"
     model, reading = timed(lambda: ppc.read_petab(path))
     _, first = timed(lambda: ppc.sample_prior_predictive(2, model, random_seed=0, cores=1))
-    initial = ppc.read_sbml(next(folder.glob("*.xml"))).initial
-    reference = Reference(path, list(initial), model.coords["condition"], model.coords["time"])
+    reference = Reference(path, model.coords["condition"], model.coords["time"])
     tally = Counter()
-    for done in range(0, draws, BLOCK):
-        compare_block(model, reference, min(BLOCK, draws - done), done + 1, tally)
+    block = BLOCK_VALUES // (len(reference.phases) * len(reference.times) * len(reference.states))
+    for done in range(0, draws, block):
+        compare_block(model, reference, min(block, draws - done), done + 1, tally)
     failures = {key.reason: n for key, n in tally.items() if isinstance(key, SolveStatus)}
     return {
         "problem": folder.name.partition("_")[0],

@@ -149,7 +149,12 @@ class SBMLSystem:
                 if name not in given and model.name_for(name) not in model.named_vars
             ]
             names = [*found.species, *found.rate_rules, *found.rules, *assigned, *derived]
-            names += dynamics.species_views()
+            # Where nothing varies, the constants are all there is to show.
+            names = [*names, *dynamics.species_views()] or [
+                name
+                for name, value in found.start.items()
+                if value is not None and name not in given
+            ]
         return dynamics.outputs(names)
 
     def _happening(self, given: Mapping[str, Any], t0: float) -> list[Change]:

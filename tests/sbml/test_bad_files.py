@@ -92,7 +92,8 @@ def test_the_size_limit_applies_after_decompression(sbml_file, monkeypatch):
     [
         ("version: 2", "version: 3", "version 3"),
         ("version: 2", "version: !!python/object/apply:os.getcwd []", "no format_version"),
-        ("version: 2", "version: " + "[" * 5000, "not a PEtab problem's YAML"),
+        ("version: 2", "version: " + "[" * 5000, "limit of 20 deep"),
+        ("version: 2", "version: [", "not a PEtab problem's YAML"),
         ("version: 2", "version: 2\nextensions: {sciml: {required: true}}", "extension 'sciml'"),
         ("language: sbml", "language: pysb", "language 'pysb'"),
         ("{m: ", "{n: {language: sbml, location: model.xml}, m: ", "multiple models"),

@@ -16,17 +16,13 @@ full = pytest.mark.conformance
 REFUSED = {(2, 16), (2, 23)}
 QUICK = {(1, 10), (1, 7), (2, 24), (2, 30), *REFUSED}
 CASES = [(1, n) for n in range(1, 21)] + [(2, n) for n in range(1, 33) if n != 19]
-PROBLEMS = [
-    "Boehm_JProteomeRes2014",
-    pytest.param("Bachmann_MSB2011", marks=full),
-    pytest.param("Crauste_CellSystems2017", marks=full),
-    pytest.param("Elowitz_Nature2000", marks=full),
-    pytest.param("Fujita_SciSignal2010", marks=full),
-    pytest.param("Laske_PLOSComputBiol2019", marks=full),
-    pytest.param("Liu_IFACPapersOnLine2025", marks=full),
-    pytest.param("Schwen_PONE2014", marks=full),
-    pytest.param("Zheng_PNAS2012", marks=full),
-]
+PROBLEMS = ["Bachmann", "Boehm", "Crauste", "Elowitz", "Fujita", "Laske", "Liu", "Schwen", "Zheng"]
+# libRoadRunner does not give these tables either. Zheng's is a copy of the measurements.
+WRONG_TABLES = {"Fujita", "Zheng"}
+
+
+def problems(names):
+    return [pytest.param(name, marks=() if name in ("Boehm", "Liu") else full) for name in names]
 
 
 @pytest.fixture(scope="module")
@@ -62,14 +58,14 @@ def test_suite_case(suite, draw, version, number):
         assert actual == pytest.approx(density, abs=1e-12), name
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.parametrize("name", problems(n for n in PROBLEMS if n not in WRONG_TABLES))
 def test_published_problem_reproduces_its_simulated_table(shared_data, draw, name):
-    folder = shared_data / "petab" / name
-    model = ppc.read_petab(folder / f"{name}.yaml", nominal=True)
+    [path] = shared_data.glob(f"petab/{name}*/*.yaml")
+    folder, model = path.parent, ppc.read_petab(path, nominal=True)
     rows = pd.read_csv(next(folder.glob("measurement*.tsv")), sep="\t")
     rows["ours"] = draw(model)["simulation"].values
-    table = pd.read_csv(folder / f"simulatedData_{name}.tsv", sep="\t")
-    if name.startswith("Liu"):
+    table = pd.read_csv(next(folder.glob("simulatedData*")), sep="\t")
+    if name == "Liu":
         keys = ["observableId", "simulationConditionId", "time"]
         rows, table = rows.sort_values(keys), table.sort_values(keys)
     np.testing.assert_array_equal(rows["time"], table["time"])
@@ -77,3 +73,17 @@ def test_published_problem_reproduces_its_simulated_table(shared_data, draw, nam
     np.testing.assert_allclose(
         rows["ours"] / peak, table["simulation"] / peak, rtol=1e-3, atol=1e-5
     )
+
+
+@full
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_published_problem_matches_libroadrunner(shared_data, draw, name):
+    from benchmarks.petab_problems import Reference
+
+    [path] = shared_data.glob(f"petab/{name}*/*.yaml")
+    model = ppc.read_petab(path, nominal=True, rtol=1e-8)
+    reference = Reference(path, model.coords["condition"], model.coords["time"])
+    theirs = reference.solve(reference.starting_values({}, 1), 0, rtol=1e-12, atol=1e-16)
+    solved = draw(model)
+    ours = np.stack([solved[state] for state in reference.states], axis=-1)
+    assert (np.abs(ours - theirs) <= 2e-5 * np.abs(theirs).max(axis=1, keepdims=True) + 1e-12).all()

@@ -1,6 +1,7 @@
 """The YAML file of a problem, and the tables that it lists."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,14 @@ from .._expression import TIME
 from ._sheet import Sheet
 
 MAX_YAML_CHARACTERS = 100_000
+MAX_YAML_NESTING = 20
 
+_NESTING_STEPS = {
+    yaml.SequenceStartEvent: 1,
+    yaml.MappingStartEvent: 1,
+    yaml.SequenceEndEvent: -1,
+    yaml.MappingEndEvent: -1,
+}
 _REQUIRED_COLUMNS = {
     "parameter": ("parameterId", "estimate"),
     "observable": ("observableId", "observableFormula", "noiseFormula"),
@@ -55,10 +63,14 @@ def read_files(path: Path, encoding: str | None, decimal: str | None) -> Files:
 
 
 def _read_yaml(path: Path) -> tuple[int, dict[str, Any]]:
+    text = read_text(path, MAX_YAML_CHARACTERS)
     try:
+        steps = (_NESTING_STEPS.get(type(event), 0) for event in yaml.parse(text, yaml.BaseLoader))
+        if any(depth > MAX_YAML_NESTING for depth in accumulate(steps)):
+            raise ValueError(f"{path.name} nests past the limit of {MAX_YAML_NESTING} deep.")
         # Every value is read as text, so no tag in the file can build an object.
-        entries = yaml.load(read_text(path, MAX_YAML_CHARACTERS), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+        entries = yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
         raise ValueError(f"{path.name} is not a PEtab problem's YAML file: {error}") from None
     if not isinstance(entries, dict) or not isinstance(entries.get("format_version"), str):
         raise ValueError(

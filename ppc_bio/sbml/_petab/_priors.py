@@ -11,6 +11,8 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 from scipy import stats
 
+from ._log_uniform import LogUniform
+
 
 class _Family(NamedTuple):
     """A distribution in SciPy and in PyMC, and its quantile from below or from above."""
@@ -96,7 +98,7 @@ class Prior:
         if is_log and self.parameters[0] <= 0:
             raise ValueError("its parameters must be positive")
         if is_log:
-            return _log_uniform(name, lower, upper)
+            return LogUniform(name, lower, upper)
         return pm.Uniform(name, np.float64(lower), np.float64(upper))
 
     def _truncated(self, name: str, family: _Family, is_log: bool) -> TensorVariable:
@@ -112,56 +114,30 @@ class Prior:
         if not high > low:
             raise ValueError(f"it has no probability between {self.lower:g} and {self.upper:g}")
 
-        def quantile(p: TensorVariable, parameters: Any) -> TensorVariable:
-            value = family.quantile(p, above, *parameters[: family.size])
+        def quantile(p: TensorVariable, inputs: tuple[Any, ...]) -> TensorVariable:
+            value = family.quantile(p, above, *inputs[: family.size])
             return pt.exp(value) if is_log else value
 
-        def log_density(value: TensorVariable, *parameters: Any) -> TensorVariable:
+        def logp(value: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
             scaled = pt.log(value) if is_log else value
-            density = pm.logp(family.pymc(*parameters[: family.size]), scaled) - np.log(high - low)
-            return density - scaled if is_log else density
+            density = pm.logp(family.pymc(*inputs[: family.size]), scaled) - np.log(high - low)
+            inside = (value >= inputs[-2]) & (value <= inputs[-1])
+            return pt.switch(inside, density - scaled if is_log else density, -np.inf)
 
-        title = "Truncated" + self.distribution.title().replace("-", "")
-        parameters = (*self.parameters, lower, self.upper)
-        return _by_quantile(name, title, parameters, (low, high), quantile, log_density)
+        def median(rv: TensorVariable, _: Any, *inputs: TensorVariable) -> TensorVariable:
+            return pt.full_like(rv, quantile(pt.constant((low + high) / 2), inputs))
+
+        return pm.CustomDist(
+            name,
+            *map(np.float64, (*self.parameters, lower, self.upper)),
+            dist=lambda *inputs: quantile(pm.Uniform.dist(low, high, size=inputs[-1]), inputs),
+            logp=logp,
+            support_point=median,
+            class_name="Truncated" + self.distribution.title().replace("-", ""),
+            default_transform=_interval(lower, self.upper),
+        )
 
 
-def _log_uniform(name: str, lower: float, upper: float) -> TensorVariable:
-    return _by_quantile(
-        name,
-        "LogUniform",
-        (lower, upper),
-        (np.log(lower), np.log(upper)),
-        lambda logarithm, _: pt.exp(logarithm),
-        lambda value, lower, upper: -pt.log(value) - pt.log(pt.log(upper) - pt.log(lower)),
-    )
-
-
-def _by_quantile(
-    name: str,
-    title: str,
-    parameters: tuple[float, ...],
-    span: tuple[float, float],
-    quantile: Callable[[TensorVariable, Any], TensorVariable],
-    log_density: Callable[..., TensorVariable],
-) -> TensorVariable:
-    """The `quantile` of a uniform draw over `span`. The last two parameters are the bounds."""
-
-    def logp(value: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
-        inside = (value >= inputs[-2]) & (value <= inputs[-1])
-        return pt.switch(inside, log_density(value, *inputs), -np.inf)
-
-    def median(rv: TensorVariable, _: Any, *inputs: TensorVariable) -> TensorVariable:
-        return pt.full_like(rv, quantile(pt.constant(np.mean(span)), inputs))
-
-    bounds = [np.float64(bound) if math.isfinite(bound) else None for bound in parameters[-2:]]
-    is_bounded = any(bound is not None for bound in bounds)
-    return pm.CustomDist(
-        name,
-        *map(np.float64, parameters),
-        dist=lambda *inputs: quantile(pm.Uniform.dist(*span, size=inputs[-1]), inputs),
-        logp=logp,
-        support_point=median,
-        class_name=title,
-        default_transform=pm.distributions.transforms.Interval(*bounds) if is_bounded else None,
-    )
+def _interval(lower: float, upper: float) -> Any:
+    bounds = [np.float64(bound) if math.isfinite(bound) else None for bound in (lower, upper)]
+    return None if bounds == [None, None] else pm.distributions.transforms.Interval(*bounds)
