@@ -172,5 +172,5 @@ def negative_findings(first_negatives: dict[str, np.ndarray]) -> list[str]:
         names, unknowns, covered = zip(*never, strict=True)
         listed = ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
         share = share_text(0, max(unknowns), min(covered))
-        sentences.append(f"Never seen below zero: {listed}; {share}.")
+        sentences.append(f"Below zero in {share}: {listed}.")
     return sentences

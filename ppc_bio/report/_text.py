@@ -8,9 +8,10 @@ import numpy as np
 
 from ..diagnostics import Results, Row
 from ..diagnostics._counting import number, percent, share_text
-from ._wording import worst_first
+from ._wording import level_text, worst_first
 
 WIDTH = 100
+INDENT = " " * 6
 MOST_ROWS = 30
 MOST_SENTENCES = 12
 MOST_DESCRIBED = 12
@@ -50,17 +51,6 @@ def row_kind(results: Results, row: Row) -> str:
     return ", ".join(filter(None, [results.units(row.check.name), "with noise" * bool(noisy)]))
 
 
-def _row_evidence(results: Results, row: Row) -> Iterator[str]:
-    count, tolerate = row.count, row.check.tolerate
-    if row.check.label != row.check.formula:
-        yield f"Plausible: {row.check.formula}."
-    allowed = f"up to {percent(tolerate)} tolerated" if tolerate else "none tolerated"
-    yield f"Violated in {share_text(count.hits, count.unknown, count.draws)}; {allowed}."
-    yield from row_remarks(results, row)
-    if row.position == 0 and (description := results.run["summaries"].get(row.check.name)):
-        yield f"{row.check.name} is {description.rstrip('.')}."
-
-
 def row_remarks(results: Results, row: Row) -> Iterator[str]:
     """What would settle a row, and when its violations begin."""
     count, tolerate = row.count, row.check.tolerate
@@ -76,7 +66,7 @@ def row_remarks(results: Results, row: Row) -> Iterator[str]:
     if onset is not None and count.hits and onset[0] < onset[-1]:
         at = np.unique(np.searchsorted(onset.values, np.array([1e-15, 0.5, 1]) * onset.values[-1]))
         unit = f" {results.units('time')}".rstrip()
-        steps = (f"{percent(onset.values[i])} by time {row.check.times[i]:.4g}{unit}" for i in at)
+        steps = (f"{percent(onset.values[i])} by t = {row.check.times[i]:.4g}{unit}" for i in at)
         yield f"Violated so far: {', '.join(steps)}."
 
 
@@ -90,8 +80,8 @@ def failure_sentences(results: Results) -> list[str]:
 
 def variance_sentences(results: Results) -> list[str]:
     return [
-        f"The variance of {name} is {number(split['prior'])} from the prior and {number(split['noise'])} "
-        f"from observation noise ({split['draws']:,} draws)."
+        f"The variance of {name} is {number(split['prior'])} from the prior and "
+        f"{number(split['noise'])} from observation noise ({split['draws']:,} draws)."
         for name, split in results.run["variance"].items()
     ]
 
@@ -119,8 +109,8 @@ def range_sentences(results: Results) -> list[str]:
         left_out = f", leaving out {percent(failed)} of values that failed" if failed else ""
         unit = f" {results.units(name)}".rstrip()
         sentences.append(
-            f"{name}{over}: median {number(median)}{unit}, 1% to 99% range {number(low)} to {number(high)}"
-            f"{left_out}."
+            f"{name}{over}: median {number(median)}{unit}, 1% to 99% range {number(low)} to "
+            f"{number(high)}{left_out}."
         )
     return sentences
 
@@ -139,14 +129,36 @@ def _wrapped(sentences: Iterable[str], first: str, later: str) -> Iterator[str]:
         )
 
 
+def _check_lines(results: Results, rows: list[Row]) -> Iterator[str]:
+    """One check: its worst verdict and its range, then the evidence of each of its rows."""
+    worst, check = worst_first(rows)[0], rows[0].check
+    kind = row_kind(results, worst)
+    title = (check.label if worst.level else worst.label) + (f" ({kind})" if kind else "")
+    title += f": {check.rationale}" if check.rationale else ""
+    yield from _wrapped([title], f"{worst.verdict.upper()}  ", INDENT)
+    if description := results.run["summaries"].get(check.name):
+        yield from _wrapped([f"{check.name} is {description.rstrip('.')}."], INDENT, INDENT)
+    if check.label != check.formula:
+        yield from _wrapped([f"Plausible: {check.formula}."], INDENT, INDENT)
+    allowed = f"up to {percent(check.tolerate)} tolerated" if check.tolerate else "none tolerated"
+    if worst.level:
+        yield f"{INDENT}Draws that violate, with {allowed}:"
+    for row in rows:
+        share = share_text(row.count.hits, row.count.unknown, row.count.draws)
+        line = f"Violated in {share}; {allowed}."
+        if row.level:
+            line = f"{row.verdict.upper()}  {level_text(row)}: {share}"
+        later = INDENT * 2 if row.level else INDENT
+        yield from _wrapped([line], INDENT, later)
+        if row.verdict != "pass":
+            yield from _wrapped(row_remarks(results, row), later, later)
+
+
 def report_text(results: Results) -> str:
     lines = [f"Prior predictive check: {headline(results)}", run_line(results)]
     rows = shown_rows(results)
-    for row in rows:
-        kind, rationale = row_kind(results, row), row.check.rationale
-        title = row.label + (f" ({kind})" if kind else "") + (f": {rationale}" if rationale else "")
-        lines += ["", *_wrapped([title], f"{row.verdict.upper()}  ", " " * 6)]
-        lines += _wrapped(_row_evidence(results, row), " " * 6, " " * 6)
+    for index in dict.fromkeys(row.index for row in rows):
+        lines += ["", *_check_lines(results, [row for row in rows if row.index == index])]
     if hidden := len(results.rows) - len(rows):
         lines += ["", f"These are the worst rows; report.table has the other {hidden:,}."]
     failures = failure_sentences(results)
