@@ -18,6 +18,8 @@ MOST_FEATURES = 8
 TREE_LEAVES = (2, 3, 5, 8)
 # The correlation that a further condition must add, and that a rounder threshold may lose.
 CONDITION_COST, ROUNDING_COST = 0.025, 0.004
+# A rule that stays rough whatever is added had better be short.
+ROUGH_COST = 0.15
 # Rare violations need many fine draws beside them to place a threshold.
 TUNING_DRAWS = 300_000
 
@@ -116,7 +118,8 @@ class _Scorer:
 
     def merit(self, clauses: Clauses) -> float:
         length = sum(cut.term.complexity for clause in clauses for cut in clause)
-        return self.fit(clauses) - self._cost * length
+        fit = self.fit(clauses)
+        return fit - (self._cost + ROUGH_COST * (1 - fit)) * length
 
     def from_trees(self, terms: Sequence[Term]) -> Iterator[Clauses]:
         """For trees of several sizes, the leaves in which violations gather."""

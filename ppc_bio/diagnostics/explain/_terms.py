@@ -16,6 +16,8 @@ MOST_PARTS = 4
 MOST_TERMS = 3
 # One more part must remove this share of the squared error, and this many draws' worth.
 LEAST_GAIN, LEAST_DRAWS = 0.05, 2.5
+# Positive parameters mostly differ in their units, so their sum must fit far better to be believed.
+SUM_GAIN = 0.5
 # Wide inputs weaken the regression's penalty, which would bend a sharp boundary.
 INPUT_SD = 3
 
@@ -76,7 +78,8 @@ def find_terms(columns: Columns, pairs: Sequence[Pair], hit: np.ndarray) -> list
             # Arithmetic on several aggregates of one vector fits a little better and says nothing.
             return False
         before = min(map(error, simpler))
-        return before - error(term) > max(LEAST_GAIN * before, LEAST_DRAWS)
+        share = LEAST_GAIN if term.product or positive.isdisjoint(term.features) else SUM_GAIN
+        return before - error(term) > max(share * before, LEAST_DRAWS)
 
     def grown(term: Term, feature: Feature) -> list[Term]:
         best = min(_extensions(term, feature, positive), key=error)

@@ -40,6 +40,7 @@ def blamed(ranking):
         ("p / q > 6.0", "p q"),
         ("p * q / r > 9.0", "p q r"),
         ("a - b > 2.0", "a b"),
+        ("p + q > 6.0", "p q"),
         ("a * b > 0.0", "a b"),
     ],
 )
