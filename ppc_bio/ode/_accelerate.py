@@ -1,10 +1,10 @@
 """Move each `pm.ode.DifferentialEquation` of a model onto the engine."""
 
 import itertools
-import sys
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -12,8 +12,9 @@ import pytensor.tensor as pt
 from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
 from pytensor.compile import ViewOp
 from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.replace import clone_replace, graph_replace
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scalar import Cast
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -21,7 +22,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
-from .._contract import part_name
+from .._contract import SPEC_PART, part_name
 from .._recording import record_block, record_draws
 from . import engine
 from ._grid import checked_times
@@ -72,10 +73,12 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
     """
     fgraph, memo = fgraph_from_model(_without_initial_values(model))
     twins = {variable: memo[variable] for variable in model.named_vars.values()}
-    moved, left = [], []
+    moved, left, solver_for = [], [], cache(partial(_solver, rtol=rtol))
+    if any(map(_hides_solve, fgraph.apply_nodes)):
+        left.append("It is inside a scan or a vectorised function.")
     for node in filter(_is_pymc_solve, fgraph.toposort()):
         try:
-            moved.append(_move(node, twins, rtol))
+            moved.append(_move(node, *solver_for(node.op), twins))
         except (ValueError, NotImplementedError) as error:
             left.append(str(error))
         else:
@@ -84,7 +87,7 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
     _copy_initial_values(model, copy)
 
     numbered = ("pm_ode" + (f"_{n}" if n > 1 else "") for n in itertools.count(1))
-    names = (name for name in numbered if part_name(name, "block") not in copy.named_vars)
+    names = (name for name in numbered if part_name(name, SPEC_PART) not in copy.named_vars)
     with copy:
         for solve in moved:
             _record(next(names), solve, rtol)
@@ -97,10 +100,8 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
 
 def accelerated(model: pm.Model) -> pm.Model:
     """`accelerate(model)`, or the model itself where it has no `pm.ode` solve."""
-    if "pymc.ode.ode" not in sys.modules:
-        return model
-    variables = ancestors([*model.named_vars.values()])
-    found = any(var.owner and var.index == 0 and _is_pymc_solve(var.owner) for var in variables)
+    nodes = {variable.owner for variable in ancestors(model.named_vars.values()) if variable.owner}
+    found = any(_is_pymc_solve(node) or _hides_solve(node) for node in nodes)
     return accelerate(model) if found else model
 
 
@@ -108,9 +109,15 @@ def _is_pymc_solve(node: Apply) -> bool:
     return isinstance(node.op, pm.ode.DifferentialEquation)
 
 
-def _move(node: Apply, twins: Mapping[Variable, Variable], rtol: float) -> _Moved:
-    """`twins` maps the model's own variables, which the function may read, to the copy's."""
-    op = node.op
+def _hides_solve(node: Apply) -> bool:
+    op = getattr(node.op, "core_op", node.op)
+    if not isinstance(op, HasInnerGraph):
+        return op is not node.op and isinstance(op, pm.ode.DifferentialEquation)
+    return any(_is_pymc_solve(inner) or _hides_solve(inner) for inner in toposort(op.inner_outputs))
+
+
+def _solver(op: Any, rtol: float) -> tuple[engine.Solve, tuple[TensorVariable, ...]]:
+    """The engine's twin of a `pm.ode` Op, and the model variables that its function reads."""
     times = checked_times(op.times, op.t0)
     time = pt.dscalar("t")
     states, y = placeholders("y", (op.n_states,))
@@ -118,16 +125,25 @@ def _move(node: Apply, twins: Mapping[Variable, Variable], rtol: float) -> _Move
     result = op.func(y, time, theta)
     if isinstance(result, TensorVariable):
         result = [result] if result.ndim == 0 else [result[i] for i in range(op.n_states)]
-    derivatives = [pt.as_tensor_variable(term).astype("float64") for term in result]
-    system, captured = close_system(System(time, states, params, tuple(derivatives)))
-    y0, given = node.inputs
-    vectors = [pt.specify_shape(y0, op.n_states), pt.specify_shape(given, op.n_theta)]
-    for variable in captured:
-        vectors.append(graph_replace(variable, twins, strict=False).ravel())
-    inputs = pt.concatenate(vectors).astype("float64")[None, :]
+    derivatives = tuple(pt.as_tensor_variable(term).astype("float64") for term in result)
+    system, captured = close_system(System(time, states, params, derivatives))
     schedule = pack_on_grid([with_outputs([], times)], [0], op.t0, len(times))
-    solution = engine.solve(system, schedule, inputs, rtol=rtol, atol=None)
-    return _Moved(solution, solution.values.T.astype(node.outputs[0].dtype), times, op.t0)
+    return engine.Solve(system, schedule, rtol=rtol), captured
+
+
+def _move(
+    node: Apply,
+    solve: engine.Solve,
+    captured: Iterable[TensorVariable],
+    twins: Mapping[Variable, Variable],
+) -> _Moved:
+    """`twins` maps the model's own variables, which `captured` may depend on, to the copy's."""
+    op, (y0, theta) = node.op, node.inputs
+    vectors = [pt.specify_shape(y0, op.n_states), pt.specify_shape(theta, op.n_theta)]
+    vectors += [graph_replace(variable, twins, strict=False).ravel() for variable in captured]
+    solution = Solution(*solve(pt.concatenate(vectors)[None, :]))
+    states = solution.values.T.astype(node.outputs[0].dtype)
+    return _Moved(solution, states, np.array(op.times, dtype=float), op.t0)
 
 
 def _record(name: str, solve: _Moved, rtol: float) -> None:
@@ -172,7 +188,7 @@ def _only_selects(variable: Variable, source: TensorVariable) -> bool:
         if not (isinstance(op, moves) or (casts and variable.dtype.startswith("float"))):
             return False
         variable, *indices = variable.owner.inputs
-        if any(isinstance(root.type, RandomType) for root in ancestors(indices, [source])):
+        if any(isinstance(root.type, RandomType) for root in ancestors(indices)):
             return False
     return True
 

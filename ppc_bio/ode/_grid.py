@@ -189,7 +189,7 @@ def _counts(doses: Sequence[Dose], inputs: Inputs) -> np.ndarray:
     counts = np.ones((inputs.n_units, len(doses)), dtype=int)
     for column, dose in enumerate(doses):
         values = inputs.one_each(dose.count, dose.describe("count"))
-        counts[:, column] = values.data.ravel()[values.index]
+        counts[:, column] = values.data.ravel()[values.picks]
     if (total := counts.sum(axis=1).max()) > MAX_DOSES:
         raise ValueError(
             f"The doses expand to {total:,}, past the limit of {MAX_DOSES:,}. Use "

@@ -15,10 +15,10 @@ from ._values import Value, as_value
 
 
 class Spread(NamedTuple):
-    """A value as each unit sees it: `index[unit, ...]` points into the flattened `data`."""
+    """A value as each unit sees it: `picks[unit, ...]` points into the flattened `data`."""
 
     data: np.ndarray | TensorVariable
-    index: np.ndarray
+    picks: np.ndarray
 
 
 def spread(given: Any, what: str, lengths: Mapping[str, int]) -> Spread:
@@ -100,7 +100,7 @@ class Inputs:
         """Add a column for each element that a unit sees, and return the first one's number."""
         first = len(self._columns)
         self._columns += [
-            Spread(values.data, index) for index in values.index.reshape(self.n_units, -1).T
+            Spread(values.data, index) for index in values.picks.reshape(self.n_units, -1).T
         ]
         return first
 
@@ -113,14 +113,14 @@ class Inputs:
         """Line up a value that must be a single number for each unit."""
         value = given if isinstance(given, Value) else as_value(given, what)
         values = spread(value, what, self.lengths)
-        if values.index.size != self.n_units:
+        if values.picks.size != self.n_units:
             over = f" over {value.names}" if any(value.names) else ""
             raise ValueError(
                 f"{what} has shape {value.shape}{over}, but the ODE is solved over "
                 f"{self.lengths or 'no dimension'}. Give one number, or name its dimension, of "
                 f"the same length, in `dims=`."
             )
-        return Spread(values.data, values.index.reshape(self.n_units))
+        return Spread(values.data, values.picks.reshape(self.n_units))
 
     def term(self, given: Any, what: str, factor: float = 1.0) -> Term:
         """A row's number: a constant where it is one, and otherwise a new column."""
@@ -139,32 +139,29 @@ class Inputs:
 
     def matrix(self) -> TensorVariable:
         """All columns, by one join and one gather, so the graph is small for any number."""
-        pieces = {id(column.data): column for column in self._columns}
-        fixed = [key for key, c in pieces.items() if isinstance(c.data, np.ndarray)]
-        scalars = [key for key, c in pieces.items() if key not in fixed and c.data.ndim == 0]
-        vectors = [key for key in pieces if key not in {*fixed, *scalars}]
-        order = [*fixed, *scalars, *vectors]
-        if not order:
+        if not self._columns:
             return pt.zeros((self.n_units, 0), dtype="float64")
-
-        data = {key: column.data for key, column in pieces.items()}
-        sizes = [
-            data[key].size if key in fixed else math.prod(data[key].type.shape) for key in order
-        ]
-        offsets = dict(zip(order, np.cumsum([0, *sizes]), strict=False))
-        index = np.stack([c.index + offsets[id(c.data)] for c in self._columns], axis=1)
+        distinct = {id(column.data): column.data for column in self._columns}.values()
+        fixed = [data for data in distinct if isinstance(data, np.ndarray)]
+        tensors = [data for data in distinct if not isinstance(data, np.ndarray)]
+        scalars = [tensor for tensor in tensors if tensor.ndim == 0]
+        vectors = [tensor for tensor in tensors if tensor.ndim]
         if self.n_units == 1 and not vectors:
             return pt.stack([_element(column) for column in self._columns])[None, :]
 
-        parts = [data[key].astype("float64").ravel() for key in vectors]
-        if scalars:
-            parts.insert(0, pt.stack([data[key].astype("float64") for key in scalars]))
-        if fixed:
-            parts.insert(0, pt.constant(np.concatenate([data[key].ravel() for key in fixed])))
-        return pt.concatenate(parts)[index.ravel()].reshape(index.shape)
+        sizes = [data.size for data in fixed] + [math.prod(t.type.shape) for t in scalars + vectors]
+        starts = np.cumsum([0, *sizes])[:-1]
+        offsets = dict(zip(map(id, fixed + scalars + vectors), starts, strict=True))
+        picks = np.stack([c.picks + offsets[id(c.data)] for c in self._columns], axis=1)
+        parts = [
+            *([np.concatenate([data.ravel() for data in fixed])] if fixed else []),
+            *([pt.stack([tensor.astype("float64") for tensor in scalars])] if scalars else []),
+            *(tensor.astype("float64").ravel() for tensor in vectors),
+        ]
+        return pt.concatenate(parts)[picks.ravel()].reshape(picks.shape)
 
 
 def _element(column: Spread) -> TensorVariable:
     if isinstance(column.data, np.ndarray):
-        return pt.constant(column.data.flat[column.index[0]], dtype="float64")
+        return pt.constant(column.data.flat[column.picks[0]], dtype="float64")
     return column.data.astype("float64")

@@ -176,7 +176,7 @@ def _trace(
 
     def shape_of_param(param: str) -> tuple[int, ...]:
         spreads[param] = design.param(param, params.get(param))
-        return spreads[param].index.shape[1:]
+        return spreads[param].picks.shape[1:]
 
     source = "`params` or the event table" if design.table else "`params`"
     updates = [update for _, update in assignments]

@@ -101,3 +101,12 @@ def test_a_solve_that_cannot_move_says_so(model):
     with pytest.warns(UserWarning, match="stays with PyMC"):
         copy = ppc.accelerate(model)
     assert pymc_solves(copy) == 1
+
+
+def test_a_solve_inside_a_scan_says_so(model):
+    solver = pymc_ode(lambda y, t, p: -p[0] * y[0])
+    rates = pm.HalfNormal("k", shape=2)
+    solved = pytensor.map(lambda k: solver(y0=[1.0], theta=[k]), [rates], return_updates=False)
+    pm.Deterministic("y", solved)
+    with pytest.warns(UserWarning, match="inside a scan"):
+        accelerated(model)

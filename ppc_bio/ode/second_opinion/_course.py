@@ -171,7 +171,7 @@ class Course:
                 give()
                 self._advance(np.array([now + interval]))
                 self.t = now
-                self.infusions = [(end - interval, *rest) for end, *rest in self.infusions]
+                self.infusions = [(end - interval, to, rate) for end, to, rate in self.infusions]
                 self.y[kept] = start[kept]
                 previous, change = change, self._change(start)
                 # What is left of a geometric series of such changes.

@@ -44,7 +44,7 @@ class Integrator:
         self.coupled, self.peak = coupled, np.zeros(len(coupled))
         self.rtol, self.budget = rtol, budget
 
-    def defined(self, function: Callable, t: float, y: np.ndarray, p: np.ndarray) -> list:
+    def defined(self, function: Callable, t: float, y: np.ndarray, p: np.ndarray | tuple) -> list:
         """`function(t, y, p)`, with round-off below zero removed if it gives no number."""
         values = function(t, y, p)
         if math.isfinite(sum(values)):

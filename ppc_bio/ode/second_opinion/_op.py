@@ -67,8 +67,7 @@ class ScipySolve(Op):
         system, schedule = self.solve.system, self.solve.schedule
         equations = _equations(system)
         batch, n_units = inputs.shape[:-2], inputs.shape[-2]
-        n_states = len(system.states)
-        n_quantities = n_states + len(system.outputs)
+        n_quantities = len(system.states) + len(system.outputs)
         values = np.full((*batch, n_quantities, schedule.n_slots), np.nan)
         status = np.full((*batch, n_units), SolveStatus.OK, dtype=np.int8)
         failure_time = np.full((*batch, n_units), np.inf)
@@ -87,13 +86,13 @@ class ScipySolve(Op):
                         status[*draw, unit] = failure.status
                         failure_time[*draw, unit] = failure.time
 
-        def unknown(*shape: int) -> np.ndarray:
-            return np.full((*batch, *shape), np.nan)
-
-        extremes = [unknown(n_quantities + n_states, schedule.n_slots) for _ in range(2)]
-        summaries = [unknown(n_quantities, n_units) for _ in range(3)]
-        rate = unknown(n_states, schedule.n_slots)
-        return Solution(values, rate, *extremes, *summaries, status, failure_time)
+        unknown = {
+            name: np.full((*batch, *shape), np.nan)
+            for name, shape in zip(Solution._fields, self.solve.core_shapes(), strict=True)
+        }
+        return Solution(
+            **unknown | {"values": values, "status": status, "failure_time": failure_time}
+        )
 
 
 def _equations(system: System) -> Equations:
