@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -53,6 +54,7 @@ class Description:
     events: list[Event] = field(default_factory=list)
     assigned_at_start: list[str] = field(default_factory=list)
     declared_variable: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def __contains__(self, name: str) -> bool:
         return name in self.start or name in self.rules
@@ -73,7 +75,17 @@ def describe(path: Path) -> Description:
     _read_rules(found, model, reader)
     for number, event in enumerate(model.getListOfEvents(), 1):
         _read_event(found, event, event.getId() or f"number {number}", reader)
+    found.notes += _left_out(model)
     return found
+
+
+def _left_out(model: libsbml.Model) -> Iterator[str]:
+    """Sentences for the report, on what a reader of the file might expect to be simulated."""
+    laws = {reaction.getId(): reaction.getKineticLaw() for reaction in model.getListOfReactions()}
+    if idle := [name for name, law in laws.items() if law is None or not law.isSetMath()]:
+        yield f"These reactions have no rate law, so their rate is 0: {', '.join(idle)}."
+    if model.getNumConstraints():
+        yield "The SBML file's constraints are not checked. State them as Plausible ranges."
 
 
 def _declare(found: Description, name: str, value: Expr | None) -> None:

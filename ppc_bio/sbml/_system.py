@@ -110,6 +110,7 @@ class SBMLSystem:
             params={tracer.label(key): value for key, value in inputs.items()},
             times=times,
             assignments=[*zip(moments, updates, strict=True), *options.pop("assignments", ())],
+            notes=[*dynamics.description.notes, *options.pop("notes", ())],
             **options,
         )
 

@@ -1,5 +1,6 @@
 """SBML models against closed forms."""
 
+import libsbml
 import numpy as np
 import pymc as pm
 import pytest
@@ -62,6 +63,16 @@ def test_a_model_without_states_has_its_rules_as_outputs(sbml_file, simulate):
         rules={"y": "min(square(time), limit)"},
     )
     np.testing.assert_allclose(simulate(path, TIMES)["y"], TIMES**2)
+
+
+@pytest.mark.parametrize(("level", "version"), [(1, 2), (2, 1), (2, 4), (3, 1)])
+def test_every_level_gives_the_same_solution(sbml_file, simulate, level, version):
+    path = sbml_file(size=2, reactions={"decay": ("A -> B", "cell * k * A^2")})
+    document = libsbml.readSBMLFromFile(str(path))
+    assert document.setLevelAndVersion(level, version, False)
+    path.write_text(libsbml.writeSBMLToString(document))
+    solved = simulate(path, TIMES, outputs=[])
+    np.testing.assert_allclose(solved["A"], 8 / (1 + 4 * TIMES), rtol=1e-6)
 
 
 def test_a_short_pulse_is_not_stepped_over(sbml_file, simulate):

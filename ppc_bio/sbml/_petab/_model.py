@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pytensor.graph.traversal import ancestors
 
 from ..._recording import record_block
 from ...ode._tracing import known_names
@@ -63,7 +64,8 @@ def build_model(
         values = plan.solve("petab", solved, tensors.__getitem__, **solver_options)
         Observer(plan, values, quantities, tensors.__getitem__, rows, units).register(observables)
         assumed = {name: parameters[name] for name, given in variables.items() if given is None}
-        notes = [*assumed_prior_notes(assumed), *_start_notes(experiments)]
+        notes = [*assumed_prior_notes(assumed), *_unused_notes(model), *files.model.notes]
+        notes += _start_notes(experiments)
         record_block("petab_problem", "petab", notes, version=files.version)
     return model
 
@@ -107,6 +109,13 @@ def _extra_times(times: Any) -> list[float]:
     if not np.isfinite(values).all():
         raise ValueError(f"`times` must be finite, but holds {values[~np.isfinite(values)][0]}.")
     return values.tolist()
+
+
+def _unused_notes(model: pm.Model) -> list[str]:
+    """A misspelt identifier leaves the model's own value in force, which should not go unseen."""
+    used = set(ancestors([*model.deterministics, *model.observed_RVs]))
+    unused = [variable.name for variable in model.free_RVs if variable not in used]
+    return [f"These parameters have a prior but no effect: {', '.join(unused)}."] if unused else []
 
 
 def _start_notes(experiments: Sequence[Experiment]) -> list[str]:
