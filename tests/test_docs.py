@@ -1,6 +1,7 @@
 """The examples in the README and under docs/ run, and print what the page says they print."""
 
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -36,3 +37,8 @@ def test_links_lead_somewhere():
 def test_public_names_have_an_example_and_a_reference_entry(name):
     assert ">>>" in getattr(ppc, name).__doc__
     assert f"ppc.{name}" in (ROOT / "docs" / "api.md").read_text("utf-8")
+
+
+def test_the_reference_is_current():
+    page = runpy.run_path(ROOT / "docs" / "write_api.py")["page"]()
+    assert page == (ROOT / "docs" / "api.md").read_text("utf-8"), "run python docs/write_api.py"
