@@ -1,5 +1,7 @@
 """The record of a set of candidate edges or links."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -49,32 +51,38 @@ def candidate_labels(candidates: Candidates) -> np.ndarray:
 def annotation_columns(candidates: Candidates) -> dict[str, pd.Series]:
     """The columns worth selecting by: numbers, and anything with few levels."""
     columns = {}
-    for label, column in candidates.edges.drop(columns=["source", "target"]).items():
+    for title, column in candidates.edges.drop(columns=["source", "target"]).items():
+        # The label goes into a variable's name, where netCDF and PyMC reserve these.
+        label = re.sub("[/:@]", "_", str(title))
         if pd.api.types.is_numeric_dtype(column) and column.notna().all():
-            columns[str(label)] = column
+            columns[label] = column
         elif _has_few_levels(column):
-            columns[str(label)] = column.astype(str).fillna("missing")
+            columns[label] = column.astype(str).fillna("missing")
     return columns
 
 
 def column_groups(label: str, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """A group per value, or per quartile where a numeric column has many."""
+    """A group per value, or per quartile where a numeric column has many, and one for no value."""
     if _has_few_levels(column) or not pd.api.types.is_numeric_dtype(column):
-        codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
-        return codes, text([f"{label}={value}" for value in _distinct_text(values)])
-    values = column.to_numpy(dtype=float)
-    cuts = np.nanquantile(values, np.arange(1, _QUANTILE_GROUPS) / _QUANTILE_GROUPS, method="lower")
-    codes, _ = pd.factorize(np.searchsorted(cuts, values) + len(values) * np.isnan(values), True)
-    ranges = column.groupby(codes).agg(["min", "max"]).to_numpy()
-    ends = np.reshape(_distinct_text(ranges.ravel()), ranges.shape)
-    return codes, text([f"{label} {low} to {high}" for low, high in ends])
+        codes, values = pd.factorize(column, sort=True)
+        labels = [f"{label}={value}" for value in _distinct_text(values)]
+    else:
+        codes, _ = pd.factorize(pd.qcut(column, _QUANTILE_GROUPS, False, duplicates="drop"), True)
+        ranges = column[codes >= 0].groupby(codes[codes >= 0]).agg(["min", "max"]).to_numpy()
+        ends = np.reshape(_distinct_text(ranges.ravel()), ranges.shape)
+        labels = [f"{label} {low} to {high}" for low, high in ends]
+    if (codes < 0).any():
+        codes, labels = np.where(codes < 0, len(labels), codes), [*labels, f"no {label}"]
+    return codes, text(labels)
 
 
 def annotation_groups(candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
-    """Groups by the first column that has few levels, or else by the first numeric one."""
-    varying = [item for item in annotation_columns(candidates).items() if item[1].nunique() > 1]
+    """Groups by the annotation that has the fewest levels, if any varies."""
+    columns = annotation_columns(candidates)
+    varying = {label: n for label, column in columns.items() if (n := column.nunique()) > 1}
     if varying:
-        return column_groups(*min(varying, key=lambda item: not _has_few_levels(item[1])))
+        label = min(varying, key=varying.__getitem__)
+        return column_groups(label, columns[label])
     size = len(candidates.source_index)
     return np.zeros(size, int), text(["listed"] if size else [])
 

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from scipy import sparse
 
 LANES = 8
-_SMALL_JOB = 1_000_000
+_SMALL_JOB = 200_000
 
 
 def apply_to_draws(
@@ -24,9 +25,9 @@ def apply_to_draws(
         return product if offset is None else product + offset
     result = np.empty((len(draws), matrix.shape[0]))
     _multiply(
-        matrix.indptr.astype(np.uint32),
-        matrix.indices.astype(np.uint32),
-        matrix.data.astype(float, copy=False),
+        np.require(matrix.indptr, np.int32, "CW"),
+        np.require(matrix.indices, np.int32, "CW"),
+        np.require(matrix.data, float, "CW"),
         np.require(draws, float, "CW"),
         result[:0] if offset is None else np.require(offset, float, "CW"),
         result,
@@ -35,40 +36,43 @@ def apply_to_draws(
 
 
 @intrinsic
-def _add_scaled_row(_context: Any, total: Any, weight: Any, table: Any, row: Any) -> Any:
-    """`total + weight * table[row]` as one vector instruction, which Numba cannot spell."""
+def row_product(_: Any, first: Any, stop: Any, columns: Any, weights: Any, tile: Any) -> Any:
+    """The sum of `weights[k] * tile[columns[k]]` for k from `first` to `stop`, as a tuple.
+
+    Arrays are contiguous and `tile` has LANES columns. Each term is one vector instruction, which
+    Numba does not find by itself.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        total, weight, table, row = arguments
-        vector = ir.VectorType(ir.DoubleType(), LANES)
-        data = context.make_array(signature.args[2])(context, builder, table).data
-        row = context.cast(builder, row, signature.args[3], types.intp)
-        values = builder.load(
-            builder.gep(builder.bitcast(data, vector.as_pointer()), [row], source_etype=vector),
-            align=8,
-            typ=vector,
+        vector, lane = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
+        columns, weights, tile = (
+            context.make_array(kind)(context, builder, array).data
+            for kind, array in zip(signature.args[2:], arguments[2:], strict=True)
         )
-        sums = weights = vector(ir.Undefined)
-        lanes = [ir.IntType(32)(lane) for lane in range(LANES)]
-        for number, lane in enumerate(lanes):
-            sums = builder.insert_element(sums, builder.extract_value(total, number), lane)
-            weights = builder.insert_element(weights, weight, lane)
-        sums = builder.fadd(sums, builder.fmul(weights, values))
-        parts = [builder.extract_element(sums, lane) for lane in lanes]
-        return context.make_tuple(builder, signature.return_type, parts)
+        rows = builder.bitcast(tile, vector.as_pointer())
+        total = cgutils.alloca_once_value(builder, vector(None))
+        with cgutils.for_range(builder, arguments[1], arguments[0]) as loop:
+            column, weight = (
+                builder.load(builder.gep(a, [loop.index])) for a in (columns, weights)
+            )
+            spread = vector(ir.Undefined)
+            for number in range(LANES):
+                spread = builder.insert_element(spread, weight, lane(number))
+            term = builder.fmul(spread, builder.load(builder.gep(rows, [column]), align=8))
+            builder.store(builder.fadd(builder.load(total), term), total)
+        sums = [builder.extract_element(builder.load(total), lane(n)) for n in range(LANES)]
+        return context.make_tuple(builder, signature.return_type, sums)
 
-    return total(total, weight, table, row), generate
+    result = types.UniTuple(types.float64, LANES)
+    return result(types.intp, types.intp, columns, weights, tile), generate
 
 
-@njit(inline="always")
-def row_product(
-    starts: np.ndarray, columns: np.ndarray, weights: np.ndarray, row: int, tile: np.ndarray
-) -> tuple[float, ...]:
-    """One row of a CSR matrix times a C-ordered `tile` that has LANES columns."""
-    total = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    for entry in range(np.uint32(starts[row]), np.uint32(starts[row + 1])):
-        total = _add_scaled_row(total, weights[entry], tile, columns[entry])
-    return total
+@njit(nogil=True)
+def new_tile(rows: int) -> np.ndarray:
+    """Zeros with LANES columns, in which each row fills one cache line."""
+    room = np.zeros((rows + 1) * LANES)
+    skip = -np.int64(room.ctypes.data // 8) % LANES
+    return room[skip : skip + rows * LANES].reshape(rows, LANES)
 
 
 @njit(cache=True, nogil=True)
@@ -80,14 +84,18 @@ def _multiply(
     offset: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    tile = np.zeros((draws.shape[1], LANES))
+    tile, lanes = new_tile(draws.shape[1]), np.empty(LANES, np.uint64)
     for first in range(0, len(draws), LANES):
-        width = min(LANES, len(draws) - first)
+        # The last draw fills any spare lanes, which keeps the loops free of branches.
+        for lane in range(LANES):
+            lanes[lane] = min(first + lane, len(draws) - 1)
         for column in range(draws.shape[1]):
-            for lane in range(width):
-                tile[column, lane] = draws[first + lane, column]
+            for lane in range(LANES):
+                tile[column, lane] = draws[lanes[lane], column]
         for row in range(len(starts) - 1):
-            total = row_product(starts, columns, weights, row, tile)
-            for lane in range(width):
-                shift = offset[first + lane, row] if len(offset) else 0.0
-                result[first + lane, row] = total[lane] + shift
+            total = row_product(starts[row], starts[row + 1], columns, weights, tile)
+            for lane in range(LANES):
+                result[lanes[lane], row] = total[lane]
+        for draw in range(first, min(first + LANES, len(offset))):
+            for row in range(result.shape[1]):
+                result[draw, row] += offset[draw, row]

@@ -219,7 +219,8 @@ def _groups(
     count = level.max(initial=0) + 1
     if count == 1:
         return None
-    if count <= MAX_GROUPS:
+    # With a level per candidate, any column of distinct values would seem to fit.
+    if count <= MAX_GROUPS or count < len(level):
         for label, values in annotation_columns(candidates).items():
             if values.nunique() == count and (values.groupby(level).nunique() == 1).all():
                 return column_groups(label, values)

@@ -1,5 +1,6 @@
 """Gene selection that follows a network."""
 
+import sys
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -32,6 +33,8 @@ class FieldRV(BinaryVectorRV):
 
     name = "mrf"
     signature = "(n),(),(m),(e),()->(n)"
+    # Draws near a tipping point are slow, so batches stay small enough to share out and stop.
+    batch_limit = 1000
     _print_name = ("MRF", "\\operatorname{MRF}")
 
     @staticmethod
@@ -97,6 +100,8 @@ class Field(pm.Discrete):
 
 class Decode(OpFromGraph):
     """A field's state as floats, with NaN where it has none, and the reason for that."""
+
+    batch_limit = sys.maxsize
 
     def perform_batch(
         self,

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numba import njit
 
-from .._structure.product import LANES, row_product
+from .._structure.product import LANES, new_tile, row_product
 
 _SQUARED_TOLERANCE = 1e-18
 
@@ -32,7 +32,7 @@ def draw_smooth(
 
     effects = np.full((size, nodes), np.nan)
     for first in range(0, size, LANES):
-        rhos, noise = np.zeros(LANES), np.zeros((nodes, LANES))
+        rhos, noise = np.zeros(LANES), new_tile(nodes)
         width = min(LANES, size - first)
         for lane in range(width):
             if 0 <= rho[(first + lane) % len(rho)] < 1:
@@ -76,7 +76,10 @@ def _solve(
     residual: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     nodes = len(residual)
-    solution, image, direction = np.zeros((nodes, LANES)), np.empty((nodes, LANES)), residual.copy()
+    solution, image, direction = new_tile(nodes), new_tile(nodes), new_tile(nodes)
+    for node in range(nodes):
+        for lane in range(LANES):
+            direction[node, lane] = residual[node, lane]
     norms, goals, steps = np.empty(LANES), np.empty(LANES), np.empty(LANES)
     _dot(residual, residual, norms)
     for lane in range(LANES):
@@ -86,7 +89,7 @@ def _solve(
         if np.all(norms <= goals):
             break
         for node in range(nodes):
-            total = row_product(starts, neighbours, weights, node, direction)
+            total = row_product(starts[node], starts[node + 1], neighbours, weights, direction)
             for lane in range(LANES):
                 image[node, lane] = direction[node, lane] - rhos[lane] * total[lane]
         _dot(direction, image, steps)

@@ -1,5 +1,6 @@
 """A fixed sparse matrix applied to a random vector."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from .._structure.product import apply_to_draws
 class SparseMap(OpFromGraph):
     """`offset + matrix @ x`. PyMC sees plain indexing, with its gradient and on any back end."""
 
+    batch_limit = sys.maxsize
+
     def perform_batch(
         self,
         node: Apply,
@@ -25,16 +28,18 @@ class SparseMap(OpFromGraph):
         rng: np.random.Generator,
         wanted: Sequence[bool],
     ) -> list[Any]:
-        x, offset = (np.broadcast_to(part, (size, part.shape[-1])) for part in inputs[:2])
+        x, offset = (inputs[at] if batched[at] else np.tile(inputs[at], (size, 1)) for at in (0, 1))
         weights, columns, _, starts = inputs[2:]
         matrix = sparse.csr_array((weights, columns, starts), shape=(offset.shape[1], x.shape[1]))
-        return [apply_to_draws(matrix, x, offset)]
+        undefined = np.isnan(x).any(axis=1)
+        return [apply_to_draws(matrix, x, offset), [(undefined, "undefined pathway effect")]]
 
 
 def sparse_map(
     matrix: sparse.csr_array, x: TensorVariable, offset: TensorVariable
 ) -> TensorVariable:
-    parts = (matrix.data, matrix.indices, matrix.tocoo().row, matrix.indptr)
+    indices, indptr = sparse.safely_cast_index_arrays(matrix, np.int32)
+    parts = (matrix.data, indices, matrix.tocoo().row, indptr)
     inputs = [x, offset, *map(pt.constant, parts)]
     inner = [pt.vector(dtype=item.dtype) for item in inputs]
     x, offset, weights, columns, rows, _ = inner

@@ -1,5 +1,6 @@
 """The sum over drawn links, in time that follows the links drawn."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ class Transmission(OpFromGraph):
     """PyMC sees plain indexing, with its gradient and on any back end."""
 
     accepts_sparse = True
+    batch_limit = sys.maxsize
 
     def perform_batch(
         self,
@@ -39,7 +41,12 @@ class Transmission(OpFromGraph):
         effects = np.empty((size, flat.shape[1], int(genes)))
         strengths = links.data.astype(float)
         _transmit(links.indptr, links.indices, strengths, signed, unsigned, flat, *tables, effects)
-        return [effects.reshape(size, *activity.shape[1:-1], int(genes))]
+        # A NaN activity fails a draw only if a drawn link passes it on.
+        failed = (
+            np.isnan(effects.sum(axis=(1, 2))) if np.isnan(flat).any() else np.zeros(size, bool)
+        )
+        effects = effects.reshape(size, *activity.shape[1:-1], int(genes))
+        return [effects, [(failed, "undefined activity")]]
 
 
 def transmit(
@@ -66,8 +73,10 @@ def transmit(
     on, signed, unsigned, level, slots, factors, sources, targets, width = inner
     weights = pt.switch(pt.eq(on, INVALID), np.nan, on) * factors
     terms = weights * pt.concatenate([signed, unsigned])[slots] * level[..., sources]
+    # An absent link passes nothing on, not even a NaN.
+    terms = pt.switch(pt.eq(on * factors, 0), 0, terms)
     total = pt.zeros((*tuple(level.shape)[:-1], width))[..., targets].inc(terms)
-    total = total + pt.switch(pt.isnan(weights.sum()), np.nan, 0)
+    total += pt.switch(pt.isnan(weights.sum() + signed.sum() + unsigned.sum()), np.nan, 0)
     return Transmission(inner, [total], inline=True)(*inputs)
 
 
@@ -102,6 +111,8 @@ def _transmit(
                 size = signed[draw % len(signed), slot[link]]
             else:
                 size = unsigned[draw % len(unsigned), slot[link] - split]
+            if factor[link] == 0:
+                continue
             weight = strengths[entry] * factor[link] * size
             into, level = totals[gene[link]], levels[source[link]]
             for sample in range(samples):

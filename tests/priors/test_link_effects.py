@@ -66,3 +66,12 @@ def test_bad_arguments(kite):
             ppc.LinkEffects("effect", links, [1, 1], sigma=-1)
         with pytest.raises(TypeError, match=r"ppc\.Links returned"):
             ppc.LinkEffects("effect", ppc.Edges("edges", kite, p=0.5), np.ones(6))
+
+
+def test_an_undefined_activity_fails_the_draws_that_use_it(report_of):
+    with pm.Model() as model:
+        links = ppc.Links("links", ppc.CrossLayer({"source": ["S"], "target": ["a"]}), p=0.5)
+        ppc.LinkEffects("effect", links, pm.math.log(pm.Normal("level", shape=1)))
+    report = report_of(model, draws=40)
+    used = ((report["level"].values < 0) & (report["links"].values == 1)).ravel()
+    assert report.failures.draw.tolist() == np.flatnonzero(used).tolist()

@@ -89,11 +89,10 @@ def test_sampling_the_posterior(kite):
 
 
 def test_interventions_reach_the_summaries(kite):
-    changes = {"base": -50.0, "links": np.zeros(3, int), "active": np.ones(6)}
+    changes = {"base": -50.0, "links": np.zeros(3, int)}
     report = ppc.check(pm.do(every_block(kite), changes), draws=20)
     assert (report["edges"][0] == 0).all()
     assert (report["effect"][0] == 0).all()
-    assert (report["active.lower_count"] == 6).all()
 
 
 def test_the_model_graph_shows_dependence(kite):

@@ -31,7 +31,3 @@ def _failed(draws: Draws, block: BlockSpec) -> Iterator[tuple[np.ndarray, str]]:
         lower, upper = chains
         yield np.isnan(lower).any(axis=1), INVALID_FIELD
         yield (lower < upper).any(axis=1), UNMET_CHAINS
-    elif block.kind in ("pathways", "link_effects", "network_effects"):
-        # A sum is NaN if any term is, and costs less than looking at each.
-        totals = draws.dense(block.name).reshape(draws.size, -1).sum(axis=1)
-        yield np.isnan(totals), "an invalid or undefined input"

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..._contract import BlockSpec
-from .._counting import percent, share_text
+from .._counting import number, percent, share_text
 from .._draws import Layout
 from ._graph import Graph
 from ._graph_summaries import denominator, noun
@@ -89,9 +89,9 @@ def _sizes(
     else:
         yield (
             f"{name}: expected count between {_mean(least)} and {_mean(most)} of {among} (1% of "
-            f"draws may be as low as {_number(_quantile(least, 0.01))}, and 1% as high as "
-            f"{_number(_quantile(most, 0.99))}); {ratio} between {_number(least.mean() / total)} "
-            f"and {_number(most.mean() / total)}{_failed(lower)}."
+            f"draws may be as low as {number(_quantile(least, 0.01))}, and 1% as high as "
+            f"{number(_quantile(most, 0.99))}); {ratio} between {number(least.mean() / total)} "
+            f"and {number(most.mean() / total)}{_failed(lower)}."
         )
 
     def chance(low: float, high: float) -> str:
@@ -99,15 +99,21 @@ def _sizes(
         misses = int(((upper < low) | (lower > high)).sum())
         return share_text(hits, len(lower) - hits - misses, len(lower))
 
-    yield f"{name}: no {thing} in {chance(0, 0)}."
-    yield f"{name}: nearly empty ({ratio} ≤ {NEARLY_EMPTY}) in {chance(0, NEARLY_EMPTY * total)}."
-    full = chance(NEARLY_COMPLETE * total, total)
-    yield f"{name}: nearly complete ({ratio} ≥ {NEARLY_COMPLETE}) in {full}."
+    # Events that happened equally often share a sentence.
+    events: dict[str, list[str]] = {}
+    for event, low, high in (
+        (f"no {thing}", 0, 0),
+        (f"nearly empty ({ratio} ≤ {NEARLY_EMPTY})", 0, NEARLY_EMPTY * total),
+        (f"nearly complete ({ratio} ≥ {NEARLY_COMPLETE})", NEARLY_COMPLETE * total, total),
+    ):
+        events.setdefault(chance(low, high), []).append(event)
+    for share, alike in events.items():
+        yield f"{name}: {', '.join(alike)}{': each' * (len(alike) > 1)} in {share}."
     if exact and (modes := two_modes(least)):
         low, high, first, last = modes
         yield (
-            f"{name}: the mean count of {_number(least.mean())} hides two modes, near "
-            f"{_number(low)} and {_number(high)}. The count is from {first:,} to {last:,} in "
+            f"{name}: the mean count of {number(least.mean())} hides two modes, near "
+            f"{number(low)} and {number(high)}. The count is from {first:,} to {last:,} in "
             f"only {chance(first, last)}."
         )
 
@@ -147,11 +153,9 @@ def _pathways(name: str, means: xr.DataArray) -> Iterator[str]:
     )
     low, high = spread.argmin(), spread.argmax()
     if len(sets) == 1:
-        line += f"sd {_number(spread[0])}"
+        line += f"sd {number(spread[0])}"
     else:
-        line += "sd from " + " to ".join(
-            f"{_number(spread[at])} ({sets[at]})" for at in (low, high)
-        )
+        line += "sd from " + " to ".join(f"{number(spread[at])} ({sets[at]})" for at in (low, high))
     yield f"{line}; {_tails(pooled)}{_failed(means.values)}."
     if len(sets) > 1:
         largest = np.maximum(values.max(axis=-1), -values.min(axis=-1))
@@ -173,8 +177,8 @@ def _counts(name: str, zeros: np.ndarray, sizes: np.ndarray) -> Iterator[str]:
     if len(known := _known(zeros)):
         totals = _known(sizes)
         yield (
-            f"{name}: a sample's zero fraction has median {_number(np.median(known))} "
-            f"({_tails(known)}), and its library size {_number(np.median(totals))} "
+            f"{name}: a sample's zero fraction has median {number(np.median(known))} "
+            f"({_tails(known)}), and its library size {number(np.median(totals))} "
             f"({_tails(totals)}){_failed(zeros)}."
         )
 
@@ -198,19 +202,13 @@ def _quantile(values: np.ndarray, level: float) -> float:
 
 
 def _tails(values: np.ndarray) -> str:
-    low, high = (_number(_quantile(values, level)) for level in (0.01, 0.99))
+    low, high = (number(_quantile(values, level)) for level in (0.01, 0.99))
     return f"1% to 99%: {low} to {high}"
 
 
 def _mean(values: np.ndarray) -> str:
     """A mean with its Monte Carlo standard error."""
-    error = values.std() / np.sqrt(values.size)
-    return (
-        f"{_number(values.mean())} ± {_number(error, 2)}"
-        if error > 1e-12 * abs(values.mean())
-        else _number(values.mean())
-    )
-
-
-def _number(value: float, figures: int = 3) -> str:
-    return f"{value:,.0f}" if 10 ** (figures - 1) <= abs(value) < 1e12 else f"{value:.{figures}g}"
+    mean, error = values.mean(), values.std() / np.sqrt(values.size)
+    if error <= 1e-12 * abs(mean):
+        return number(mean)
+    return f"{number(mean)} ± {number(float(f'{error:.2g}'))}"

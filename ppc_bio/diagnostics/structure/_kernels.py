@@ -25,20 +25,16 @@ def add_listed(
     by_group: np.ndarray,
 ) -> None:
     """`table` has a candidate's source, target and group side by side, for one cache miss."""
-    rows = np.empty((1024, 3), table.dtype)
     for draw in range(len(outward)):
-        for first in range(starts[draw], starts[draw + 1], len(rows)):
-            size = min(len(rows), starts[draw + 1] - first)
-            # In a loop of their own, these scattered reads overlap.
-            for index in range(size):
-                for field in range(3):
-                    rows[index, field] = table[np.uint32(drawn[first + index]), field]
-            for index in range(size):
-                outward[draw, rows[index, 0]] += 1
-                inward[draw, rows[index, 1]] += 1
-                by_group[draw, rows[index, 2]] += 1
-            for index in range(size if parents.shape[1] else 0):
-                _join(parents, draw, np.int64(rows[index, 0]), offset + rows[index, 1])
+        ones = drawn[starts[draw] : starts[draw + 1]].view(np.uint32)
+        out, into, groups = outward[draw], inward[draw], by_group[draw]
+        for one in ones:
+            out[table[one, 0]] += 1
+            into[table[one, 1]] += 1
+            groups[table[one, 2]] += 1
+        if parents.shape[1]:
+            for one in ones:
+                _join(parents, draw, np.int64(table[one, 0]), offset + table[one, 1])
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -16,8 +16,9 @@ def pathway_summaries(layout: Layout, block: BlockSpec) -> Iterator[Summary]:
     sizes, members = (layout.constants[block.part(part)].values for part in ("size", "member"))
     variable, gene_dim = layout.variables[block.name], block.details["gene_dim"]
     axis = variable.dims.index(gene_dim) if gene_dim in variable.dims else len(variable.dims) - 1
+    starts = np.cumsum([0, *sizes], dtype=np.int32)
     averages = sparse.csr_array(
-        (np.repeat(1 / sizes, sizes), members, np.concatenate([[0], np.cumsum(sizes)])),
+        (np.repeat(1 / sizes, sizes), members.astype(np.int32), starts),
         shape=(len(sizes), variable.shape[axis]),
     )
     dims = (*variable.dims[:axis], *variable.dims[axis + 1 :], block.details["pathway_dim"])
