@@ -6,21 +6,28 @@ here, so a call can return at any step and the next one carries on.
 
 from enum import Enum, auto
 from itertools import accumulate
+from typing import NamedTuple
 
-LANES = 8
+from ._native import processor
+
+# Two vector registers to a value, so that the wait for one result overlaps work on the other.
+LANES = 16 if "+avx512f" in processor()[1] else 8
+PARKING_PLACES = 2 * LANES  # With the lanes, no more than the bits of an integer.
 ROW_BYTES = 8 * LANES
 STAGES = 16  # Of the explicit method, which has the most.
 DENSE_TERMS = 7
-NODES = 9  # Samples of each channel in a piece of a step.
+NODES = 9  # Samples of each output in a piece of a step.
 
 
 class Kind(Enum):
+    COUNTER = auto()  # The one shared kind that the stepper may change.
     INT = auto()
     FLOAT = auto()
     INT_TABLE = auto()
     FLOAT_TABLE = auto()
     FUNCTION = auto()
     ROWS = auto()  # Any number of rows with a float for each lane. The field holds their offset.
+    JOB_ROWS = auto()  # Numbers that stay in place for a job, at an offset plus its `store`.
     LANE_FLOAT = auto()
     LANE_INT = auto()
     LANE_FLAG = auto()
@@ -43,41 +50,71 @@ def context_rows(states: int, params: int, prepared: int) -> dict[str, int]:
     }
 
 
-def all_rows(
-    *, states: int, params: int, outputs: int, prepared: int, entries: int, spare: int, tasks: int
-) -> dict[str, int]:
-    """How many rows each field has. One more lies before each point, for its time."""
-    channels = 2 * states + outputs
+class Sizes(NamedTuple):
+    """The counts that decide how many rows there are. Slopes count as states, and so on."""
+
+    states: int = 0
+    params: int = 0
+    outputs: int = 0
+    prepared: int = 0
+    entries: int = 0  # Of the Jacobian's factors.
+    assigned: int = 0
+    tasks: int = 0
+    monitoring: bool = False
+
+
+def _rows(count: int, names: str) -> dict[str, int]:
+    return dict.fromkeys(names.split(), count)
+
+
+def _moving_rows(s: Sizes) -> dict[str, int]:
+    """What lasts from step to step, and so moves with a job when it is parked."""
+    quantities = s.states + s.outputs
     return {
-        **context_rows(states, params, prepared),
-        "spare": spare + states + 2,
-        # The step: its start, its end, the point of a stage, and the polynomial in between.
-        **dict.fromkeys(["y", "ahead", "point"], states + 1),
-        "slope": states,
-        "stages": STAGES * states,
-        "dense": DENSE_TERMS * states,
-        "factors": entries + states,
-        # Its errors: estimates of high and low order, that of the polynomial, and the allowed one.
-        **dict.fromkeys(["error", "rough_error", "dense_error", "weight", "largest"], states),
-        # The record.
-        "samples": NODES * (channels + 1),
-        "sample": channels + 1,
-        "powers": NODES,
-        **dict.fromkeys(["blur", "size", "low", "high", "slot_low", "slot_high"], channels),
-        **dict.fromkeys(["peak", "peak_at", "dip", "dip_at", "turns"], channels),
-        **dict.fromkeys(["best", "best_time", "area", "negative_time"], states + outputs),
-        # Doses: a heap of deferred tasks, and the search for a steady state.
-        **dict.fromkeys(["task_time", "task_code", "task_repeat"], tasks),
-        **dict.fromkeys(["infusions", "held_y", "held_infusion", "held_infusions"], states),
-        **dict.fromkeys(["last_y", "last_change"], states),
+        **context_rows(s.states, s.params, s.prepared),
+        "y": s.states + 1,
+        **_rows(s.states, "slope largest"),
+        **_rows((quantities + s.states) * s.monitoring, "size low high"),
+        **_rows(quantities * s.monitoring, "best best_time area negative_time"),
     }
 
 
+def _step_rows(s: Sizes) -> dict[str, int]:
+    channels = 2 * s.states + s.outputs
+    return {
+        "spare": s.assigned + s.states + 2,
+        # The step's end, the point of a stage, and the polynomial in between.
+        **_rows(s.states + 1, "ahead point"),
+        "stages": STAGES * s.states,
+        "dense": DENSE_TERMS * s.states,
+        "factors": s.entries + s.states,
+        # Its errors: estimates of high and low order, that of the polynomial, and the allowed one.
+        **_rows(s.states, "error rough_error dense_error weight"),
+        # The record.
+        "sample": channels + 1,
+        "blur": channels,
+        "rate_blur": s.states,
+        "samples": NODES * (s.states + s.outputs + 1) * s.monitoring,
+        **_rows(NODES, "hull powers"),
+        **_rows(channels * s.monitoring, "closing allowed"),
+        **_rows(2 * channels * s.monitoring, "turn turn_at"),
+    }
+
+
+def _job_rows(s: Sizes) -> dict[str, int]:
+    """A heap of deferred tasks, and the search for a steady state."""
+    return {
+        **_rows(s.tasks, "task_time task_code task_repeat"),
+        **_rows(s.states, "infusions held_y held_infusion held_infusions last_y last_change"),
+    }
+
+
+# These have one more row before them, for the time.
 POINTS = ("y", "ahead", "point", "samples", "sample")
 
 FIELDS = {
     # The call. Unwanted results have a null pointer.
-    **_fields(Kind.INT, "n_jobs next_job budget"),
+    **_fields(Kind.INT, "n_jobs budget"),
     **_fields(Kind.FLOAT_TABLE, "inputs out_values out_rate out_low out_high out_time_of_max"),
     **_fields(Kind.FLOAT_TABLE, "out_auc out_first_negative out_failure_time"),
     **_fields(Kind.INT_TABLE, "out_status"),
@@ -96,14 +133,17 @@ FIELDS = {
     **_fields(Kind.FLOAT_TABLE, "time values start_time spans"),
     # The tolerances.
     **_fields(Kind.INT, "max_steps"),
-    **_fields(Kind.FLOAT, "rtol newborn_share"),
-    **_fields(Kind.FLOAT_TABLE, "atol floor"),
-    **dict.fromkeys(
-        all_rows(states=0, params=0, outputs=0, prepared=0, entries=0, spare=0, tasks=0), Kind.ROWS
-    ),
+    **_fields(Kind.FLOAT, "rtol"),
+    **_fields(Kind.FLOAT_TABLE, "atol floor newborn_share"),
+    # The rows, and the jobs that are under way but not in a lane.
+    **dict.fromkeys([*_moving_rows(Sizes()), *_step_rows(Sizes()), "moving", "parking"], Kind.ROWS),
+    **dict.fromkeys(_job_rows(Sizes()), Kind.JOB_ROWS),
+    **_fields(Kind.INT, "n_moving store_rows"),
+    **_fields(Kind.COUNTER, "next_job used_stores parked parked_stiff stepping_stiff"),
     # A lane's job, and its place in the schedule.
     **_fields(Kind.LANE_FLAG, "busy running fresh stale"),
     **_fields(Kind.LANE_INT, "unit sheet first_input direction status row last_row n_tasks"),
+    **_fields(Kind.LANE_INT, "store store_bit"),
     **_fields(Kind.LANE_FLOAT, "seed unseed clock span time_scale steps_left pieces_left"),
     # The stretch up to its next stop. Steps count time from `clock`, which keeps their precision.
     **_fields(Kind.LANE_FLOAT, "goal length elapsed pace switch_slope next_slot cutoff"),
@@ -129,9 +169,18 @@ WORD = {name: k for k, name in enumerate(_shared)}
 WORD |= {name: HEADER_WORDS + k * LANES for k, name in enumerate(_per_lane)}
 
 
-def place_rows(rows: dict[str, int]) -> tuple[dict[str, int], int]:
-    """The word at which each field's rows start, and the size of the whole block in words."""
-    first = HEADER_WORDS + len(_per_lane) * LANES
-    *starts, size = accumulate((count * LANES for count in rows.values()), initial=first)
+def place_rows(sizes: Sizes) -> tuple[dict[str, int], int]:
+    """The fields that say where rows are, and the size of the whole block in words."""
+    moving, job = _moving_rows(sizes), _job_rows(sizes)
+    counts = {"n_moving": len(_per_lane) + sum(moving.values()), "store_rows": sum(job.values())}
+    rows = {
+        "moving": len(_per_lane),
+        **moving,
+        **_step_rows(sizes),
+        **job,
+        "more_stores": counts["store_rows"] * PARKING_PLACES // LANES,
+        "parking": counts["n_moving"] * PARKING_PLACES // LANES,
+    }
+    *starts, size = accumulate((count * LANES for count in rows.values()), initial=HEADER_WORDS)
     places = zip(rows, starts, strict=True)
-    return {name: start + LANES * (name in POINTS) for name, start in places}, size
+    return counts | {name: start + LANES * (name in POINTS) for name, start in places}, size

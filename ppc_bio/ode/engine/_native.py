@@ -41,7 +41,7 @@ _loaded: WeakValueDictionary[str, Native] = WeakValueDictionary()
 @global_compiler_lock  # LLVM's state is shared with Numba.
 def load_native(content: str, build: Builder) -> Native:
     """The code that `content` identifies. `build` runs only if no process has built it yet."""
-    identity = (content, _processor(), llvmlite.__version__, numba.__version__, _source_digest())
+    identity = (content, processor(), llvmlite.__version__, numba.__version__, _source_digest())
     key = hashlib.sha256(repr(identity).encode()).hexdigest()
     return _loaded.get(key) or _loaded.setdefault(key, _load(key, build))
 
@@ -50,11 +50,11 @@ def target_machine() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(*_processor(), opt=1, codemodel="jitdefault", jit=True)
+    return target.create_target_machine(*processor(), opt=1, codemodel="jitdefault", jit=True)
 
 
 @cache
-def _processor() -> tuple[str, str]:
+def processor() -> tuple[str, str]:
     """The processor that Numba compiles for, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES set."""
     name, features = numba.config.CPU_NAME, numba.config.CPU_FEATURES
     if features is None:

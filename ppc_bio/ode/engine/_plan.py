@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._compiler._program import load_program
-from ._layout import FIELDS, HEADER_WORDS, LANES, ROW_BYTES, WORD, Kind, all_rows, place_rows
+from ._layout import FIELDS, HEADER_WORDS, LANES, ROW_BYTES, WORD, Kind, Sizes, place_rows
 from ._schedule import Action, Schedule
 from ._stepper import load_stepper
 from ._system import Solution, System
@@ -82,16 +82,17 @@ class Plan:
             "wants_rates": monitoring or "rate" in written,
             "budget": 1 + _WORK_PER_CALL // (10 + 3 * n * copies + q + settings["n_entries"]),
         }
-        rows = all_rows(
+        sizes = Sizes(
             states=n * copies,
             params=settings["n_params"] * copies,
             outputs=q * copies,
             prepared=settings["n_prepared"],
             entries=settings["n_entries"],
-            spare=settings["n_assigned"] * copies,
+            assigned=settings["n_assigned"] * copies,
             tasks=_most_tasks(schedule),
+            monitoring=monitoring,
         )
-        places, self.words = place_rows(rows)
+        places, self.words = place_rows(sizes)
         self._tables: list[np.ndarray] = []
         self.header = np.zeros(HEADER_WORDS, np.int64)
         for name, value in {**settings, **own, **places, **load_stepper().settings}.items():

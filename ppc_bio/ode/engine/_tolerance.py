@@ -8,13 +8,11 @@ from numpy.typing import ArrayLike
 
 MAX_STEPS = 50_000
 TIGHTEST_RTOL = 1e-13
-# Without atol, a state keeps its relative accuracy down to this share of its largest value so far.
-_FLOOR = 1e-6
-_REGROWTH_FLOOR = 1e-250
-# While it rises from nothing, it does so down to this share of the largest state.
-_NEWBORN_SHARE = 1e-6
-# Slopes matter only in proportion to their largest value.
-_SLOPE_FLOOR = 1e-3
+# Without atol, a state keeps its relative accuracy down to a share of its own largest value so far
+# and, while it rises steeply from nothing, down to a share of the largest state's.
+_SHARES = (1e-6, 1e-12)
+_SHARES_IF_REGROWING = (1e-250, 1e-24)
+_SHARES_OF_SLOPES = (1e-3, 1e-6)
 
 
 @dataclass(frozen=True)
@@ -44,12 +42,14 @@ class Tolerance:
     def settings(self, regrows: list[bool], copies: int) -> dict[str, Any]:
         """The stepper's fields. A state whose atol is 0 is scaled as if it had none."""
         atol = np.zeros(len(regrows)) if self.atol is None else np.array(self.atol)
+        shares = np.where(np.reshape(regrows, (-1, 1)), _SHARES_IF_REGROWING, _SHARES)
+        shares[atol > 0] = 0
         slopes = len(regrows) * (copies - 1)
-        floor = np.where(atol > 0, 0, np.where(regrows, _REGROWTH_FLOOR, _FLOOR))
+        floor, newborn = np.vstack([shares, np.tile(_SHARES_OF_SLOPES, (slopes, 1))]).T
         return {
             "rtol": self.rtol,
             "max_steps": self.max_steps,
             "atol": np.concatenate([atol, np.zeros(slopes)]),
-            "floor": np.concatenate([floor, np.full(slopes, _SLOPE_FLOOR)]),
-            "newborn_share": 0.0 if atol.all() and not slopes else _NEWBORN_SHARE,
+            "floor": floor,
+            "newborn_share": newborn,
         }

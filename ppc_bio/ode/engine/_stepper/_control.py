@@ -3,7 +3,7 @@
 import numpy as np
 
 from ._explicit import END
-from ._lanes import Mask, finite, larger, members, smaller, spread, sqrt, where
+from ._lanes import Lanes, Mask, finite, larger, members, smaller, spread, sqrt, where
 from ._linking import compiled
 from ._work import Work, evaluate
 
@@ -11,8 +11,9 @@ from ._work import Work, evaluate
 NOISE = 4.0
 _SAFETY, _MOST_SHRINK, _MOST_GROWTH = 0.85, 0.15, 6.0
 # Step times stiffness, above which a lane leans to the stiff method, and below which away.
-_STIFF_ABOVE, _EXPLICIT_BELOW = 2.5, 1.0
+_STIFF_ABOVE, _EXPLICIT_BELOW = 2.0, 0.8
 _FIRST_PATIENCE = 2.0
+_GROWTH_SHARE = 1e-6
 _TINY = 1e-300
 
 
@@ -29,9 +30,9 @@ def land(work: Work) -> None:
     shortest = work.step <= 1e-20 * work.length + 1e-14 * work.elapsed
     for i in range(n):
         size, largest = larger(abs(y[i]), abs(ahead[i])), work.largest[i]
-        # A state rising from nothing has no scale of its own yet, so it borrows a little.
-        growth = size / (larger(largest, abs(work.step * work.slope[i])) + _TINY)
-        newborn = smaller(work.newborn_share * overall, size * growth)
+        newborn = spread(0.0)
+        if work.newborn_share[i] > 0.0:
+            newborn = _borrowed_scale(work, i, size, overall)
         weight = work.atol[i] + work.rtol * (size + work.floor[i] * largest + newborn) + _TINY
         weight = where(shortest & (largest == 0.0), weight + size, weight)
         unlifted[i] = ahead[i]
@@ -56,6 +57,23 @@ def land(work: Work) -> None:
         work.noise[i] = where(crossing, smaller(work.noise[i], own_noise), work.noise[i])
         crossed |= (ahead[i] < 0.0) & (y[i] >= 0.0)
     work.strayed = _strayed(work) if members(crossed & work.running) else crossed
+
+
+@compiled
+def _borrowed_scale(work: Work, i: int, size: Lanes, overall: Lanes) -> Lanes:
+    """A state that rises from nothing has no scale yet, and will soon dwarf its present errors.
+
+    So it borrows a little of the largest state's scale: as much as it grows in this step or, if
+    it rises like a high power of time, enough to keep the steps in proportion to the time.
+    """
+    largest, slope = work.largest[i], abs(work.slope[i])
+    inverse = 1.0 / (larger(largest, work.step * slope) + _TINY)
+    by_growth = smaller(_GROWTH_SHARE * overall, size * (size * inverse))
+    order = 0.2 * work.elapsed * slope / (largest + _TINY)
+    order *= order
+    order *= order
+    by_order = smaller(work.newborn_share[i] * overall, size * order * order)
+    return where(size >= largest, larger(by_growth, by_order), 0.0)
 
 
 @compiled

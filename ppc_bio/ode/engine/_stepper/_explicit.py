@@ -13,10 +13,11 @@ END = 12
 _WEIGHTS = np.zeros((STAGES, STAGES))
 _WEIGHTS[:END, :END], _WEIGHTS[END, :END], _WEIGHTS[END + 1 :] = DOP853.A, DOP853.B, DOP853.A_EXTRA
 _TIMES = np.concatenate([DOP853.C, [1.0], DOP853.C_EXTRA])
-# The largest value that multiplies the polynomial's last term, which stands in for its error.
-_LAST_TERM = 0.0084
+# The polynomial's error is about this share of its last term's coefficient.
+_LAST_TERM = 0.001
 
 _stage_sum = dot_with_row(_WEIGHTS)
+_mean_slope = dot_with(DOP853.B)
 _error = dot_with(DOP853.E5)
 _rough_error = dot_with(0.1 * DOP853.E3)
 _term_3, _term_4, _term_5, _term_6 = map(dot_with, DOP853.D)
@@ -56,7 +57,7 @@ def explicit_polynomial(work: Work) -> None:
     _run_stages(work, END + 1, STAGES)
     for i in range(n):
         stages = work.stages + i
-        change = work.ahead[i] - work.y[i]
+        change = h * _mean_slope(stages, n)
         dense[i] = change
         dense[n + i] = h * stages[0] - change
         dense[2 * n + i] = 2.0 * change - h * (stages[0] + stages[END * n])

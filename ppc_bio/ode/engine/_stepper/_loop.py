@@ -6,8 +6,9 @@ from ...._contract import SolveStatus
 from ._clock import aim_at_slot, earliest, follow, set_clock
 from ._control import NOISE, adopt, judge, land, open_stretch
 from ._explicit import explicit_polynomial, explicit_step
-from ._lanes import Mask, count_members, first_member, members, smaller, spread, where
+from ._lanes import Mask, first_member, members, smaller, spread, where
 from ._linking import compiled
+from ._parking import fill_lanes, ready_lanes
 from ._record import record_step
 from ._rosenbrock import rosenbrock_polynomial, rosenbrock_step
 from ._rows import serve
@@ -30,13 +31,12 @@ def resume(work: Work) -> bool:
         while waiting:
             serve(lane_of(work, first_member(waiting)))
             waiting &= waiting - 1
-        if not members(work.running):
+        if not (members(work.running) or work.parked):
             return True
         if members(work.fresh):
             _start_stretches(work)
-        explicit, implicit = work.running & ~work.stiff, work.running & work.stiff
-        stiff = count_members(members(implicit)) > count_members(members(explicit))
-        _step(work, implicit if stiff else explicit, stiff)
+        if fill_lanes(work):
+            _step(work, ready_lanes(work), work.stepping_stiff != 0)
     return False
 
 
@@ -90,7 +90,7 @@ def _step(work: Work, active: Mask, stiff: bool) -> None:
     else:
         explicit_polynomial(work)
     accepted = judge(work, active, stiff)
-    record_step(work, accepted, last, stiff)
+    record_step(work, accepted, last)
     adopt(work, accepted)
     work.elapsed += where(accepted, work.step, 0.0)
     work.y[-1] = where(accepted, work.clock + work.elapsed * work.pace, work.y[-1])

@@ -3,51 +3,59 @@
 import numpy as np
 
 from ...._contract import SolveStatus
-from .._layout import NODES
 from .._schedule import Action
 from ._clock import aim_at_slot
-from ._extremes import close_interval, fit_piece, open_piece
+from ._extremes import carry_extremes, follow_outputs, open_step
 from ._lanes import Lanes, Mask, first_member, larger, members, smaller, spread, where
 from ._linking import compiled
-from ._sampling import measure_blur, sample
+from ._sampling import measure_blur, sample, sample_rates
 from ._work import Lane, Work, is_wanted, lane_of
 
 
 @compiled
-def record_step(work: Work, accepted: Mask, last: Mask, stiff: bool) -> None:
+def record_step(work: Work, accepted: Mask, last: Mask) -> None:
     """Record the accepted lanes' step. `last` marks those that it takes to their stop."""
-    left = accepted & ~work.searching
+    chosen = accepted & ~work.searching
     # On reaching the stop, every slot of the stretch is due, whatever the round-off.
     reach = where(last, 1e308, work.elapsed + work.step)
     if not work.monitoring:
-        left &= work.next_slot - work.clock <= reach
-    if not members(left):
+        chosen &= work.next_slot - work.clock <= reach
+    if not members(chosen):
         return
-    measure_blur(work, stiff)
+    measure_blur(work)
+    if work.monitoring:
+        open_step(work, chosen)
+    if work.monitoring and work.n_outputs:
+        _record_in_pieces(work, chosen, reach)
+    else:
+        _write_slots(work, chosen, reach)
+    if work.monitoring:
+        first_rate, end = work.n + work.n_outputs, spread(np.inf)
+        carry_extremes(work, 0, work.n, end, work.closing, chosen)
+        carry_extremes(work, first_rate, first_rate + work.n, end, work.closing, chosen)
+
+
+@compiled
+def _record_in_pieces(work: Work, left: Mask, reach: Lanes) -> None:
     start, width = spread(0.0), spread(1.0)
     # Shorter pieces than this only close in on a jump.
     shortest = 0.01 * work.rtol * (work.elapsed + work.step) / work.step
     while members(left):
-        taken, final = left, width >= 1.0 - start
-        if work.monitoring:
-            width = smaller(width, 1.0 - start)
-            fitted = fit_piece(work, start, width, left, stiff)
-            work.pieces_left -= where(left, 1.0, 0.0)
-            taken = fitted | (left & (~(width > shortest) | (work.pieces_left < 0.0)))
-            open_piece(work, start, width, taken, fitted)
+        final = (width >= 1.0 - start) | (work.pieces_left < 0.0)
+        width = where(final, 1.0 - start, width)
+        forced = left & (~(width > shortest) | (work.pieces_left < 0.0))
+        taken = follow_outputs(work, start, width, left, forced)
         end = start + width
-        _write_slots(work, taken, where(final, reach, work.elapsed + end * work.step), stiff)
-        if work.monitoring:
-            ends = work.samples + (NODES - 1) * (2 * work.n + work.n_outputs + 1)
-            close_interval(work, spread(np.inf), ends, taken, False)
+        _write_slots(work, taken, where(final, reach, work.elapsed + end * work.step))
+        carry_extremes(work, work.n, work.n + work.n_outputs, spread(np.inf), work.closing, taken)
         left &= ~(taken & final)
-        start = where(taken, end, start)
-        width = where(work.pieces_left < 0.0, 1.0, width * where(taken, 2.0, 0.4))
+        work.pieces_left -= where(left, 1.0, 0.0)
+        start, width = where(taken, end, start), width * where(taken, 2.0, 0.4)
 
 
 @compiled
-def _write_slots(work: Work, chosen: Mask, reach: Lanes, stiff: bool) -> None:
-    inverse = 1.0 / work.step
+def _write_slots(work: Work, chosen: Mask, reach: Lanes) -> None:
+    inverse, channels = 1.0 / work.step, 2 * work.n + work.n_outputs
     while True:
         offset = work.next_slot - work.clock
         due = chosen & (offset <= reach)
@@ -56,15 +64,20 @@ def _write_slots(work: Work, chosen: Mask, reach: Lanes, stiff: bool) -> None:
             return
         at = smaller(larger(0.0, (offset - work.elapsed) * inverse), 1.0)
         work.sample[-1] = work.next_slot
-        sample(work, at, work.sample, stiff, True)
+        sample(work, at, work.sample, work.exact_outputs)
+        if work.wants_rates:
+            sample_rates(work, at, work.sample)
         if work.monitoring:
-            close_interval(work, at, work.sample, due, True)
+            carry_extremes(work, 0, channels, at, work.sample, due)
         while lanes:
             lane = lane_of(work, first_member(lanes))
             lanes &= lanes - 1
             _write_slot(lane)
             lane.row += 1
             aim_at_slot(lane)
+        for c in range(channels if work.monitoring else 0):
+            work.low[c] = where(due, smaller(np.inf, work.sample[c]), work.low[c])
+            work.high[c] = where(due, larger(-np.inf, work.sample[c]), work.high[c])
 
 
 @compiled
@@ -83,8 +96,10 @@ def _write_slot(lane: Lane) -> None:
     if is_wanted(lane.out_low):
         low, high, first = lane.out_low, lane.out_high, sheet * (quantities + n) + slot
         for c in range(quantities + n):
-            low[first + c * slots] = lane.slot_low[c]
-            high[first + c * slots] = lane.slot_high[c]
+            least, most = lane.low[c], lane.high[c]
+            if not least <= most:  # Nothing but NaN was seen.
+                least = most = np.nan
+            low[first + c * slots], high[first + c * slots] = least, most
 
 
 @compiled
@@ -104,12 +119,10 @@ def close_record(lane: Lane) -> None:
     while failed and lane.row < lane.last_row:
         if lane.action[lane.row] == Action.OBSERVE:
             for c in range(2 * lane.n + lane.n_outputs * lane.copies):
-                seen = lane.low[c] <= lane.high[c]
                 lane.sample[c] = np.nan
-                lane.slot_low[c] = lane.low[c] if seen else np.nan
-                lane.slot_high[c] = lane.high[c] if seen else np.nan
-                lane.low[c] = np.nan
             _write_slot(lane)
+            for c in range(2 * lane.n + lane.n_outputs if lane.monitoring else 0):
+                lane.low[c] = np.nan
         lane.row += 1
     place = lane.sheet * lane.n_units + lane.unit
     lane.out_status[place] = lane.status

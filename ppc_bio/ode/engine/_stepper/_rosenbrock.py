@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from ._lanes import finite, spread, where
+from ._lanes import finite, where
 from ._linear import factorise, solve_in_place
 from ._linking import compiled
 from ._work import Work, dot_with, dot_with_row, evaluate
 
 _STAGES = 8
 _GAMMA = 0.21193756319429014
+# The last stage is the error of a solution of order 4, far above that of the one we keep.
+_ERROR_SHARE = 0.1
 # fmt: off
 _SIXTH = [-7.502846399306121, 2.561846144803919, -11.627539656261098, -0.18268767659942256,
           0.030198172008377946]
@@ -51,6 +53,7 @@ _DENSE = np.array([
 
 _point_sum = dot_with_row(_POINTS)
 _feedback_sum = dot_with_row(_FEEDBACK)
+_change = dot_with(np.array([*_POINTS[-1], 1.0]))
 # The same polynomial, nested as the explicit method's is.
 _term_1, _term_2, _term_3 = map(dot_with, (_DENSE[0], _DENSE[1] + _DENSE[2], -_DENSE[2]))
 
@@ -79,8 +82,8 @@ def rosenbrock_step(work: Work) -> None:
             )
         solve_in_place(work, increment)
     for i in range(n):
-        work.error[i] = stages[(_STAGES - 1) * n + i]
-        work.ahead[i] = point[i] + work.error[i]
+        last = stages[(_STAGES - 1) * n + i]
+        work.ahead[i], work.error[i] = point[i] + last, _ERROR_SHARE * last
 
 
 @compiled
@@ -93,16 +96,16 @@ def rosenbrock_polynomial(work: Work) -> None:
     n, h, dense, point, defect = work.n, work.step, work.dense, work.point, work.dense_error
     for i in range(n):
         stages = work.stages + i
-        dense[i] = work.ahead[i] - work.y[i]
+        dense[i] = _change(stages, n)
         dense[n + i] = _term_1(stages, n)
         dense[2 * n + i] = _term_2(stages, n)
         dense[3 * n + i] = _term_3(stages, n)
         inner = dense[n + i] + 0.5 * dense[2 * n + i] + 0.25 * dense[3 * n + i]
         point[i] = work.y[i] + 0.5 * dense[i] + 0.25 * inner
-        work.rough_error[i] = spread(0.0)
+        dense[4 * n + i] = dense[5 * n + i] = dense[6 * n + i] = work.rough_error[i] = 0.0
     point[-1] = work.y[-1] + 0.5 * h * work.pace
     evaluate(work, work.rates, point, defect)
     inverse = 1.0 / h
     for i in range(n):
-        defect[i] -= (dense[i] + 0.25 * dense[2 * n + i]) * inverse
+        defect[i] = 0.5 * (defect[i] - (dense[i] + 0.25 * dense[2 * n + i]) * inverse)
     solve_in_place(work, defect)

@@ -3,9 +3,11 @@
 import math
 
 from ...._contract import SolveStatus
+from .._layout import LANES
 from .._schedule import Action, Delivery, Field
 from ._clock import aim_at_slot, earliest, follow, head_for, set_clock
 from ._doses import STEPS_PER_STOP, deliver, load_inputs, plan_dose, read_dose, read_field
+from ._lanes import first_member
 from ._linking import compiled
 from ._record import close_record, open_record
 from ._steady import begin_search, continue_search
@@ -26,7 +28,7 @@ def serve(lane: Lane) -> None:
             _take_job(lane)
         elif lane.status != SolveStatus.OK or lane.row >= lane.last_row:
             close_record(lane)
-            lane.busy = False
+            lane.busy, lane.used_stores = False, lane.used_stores & ~lane.store_bit
         elif lane.searching:
             continue_search(lane)
         elif lane.clock >= earliest(lane, next_task_time(lane)):
@@ -39,6 +41,12 @@ def serve(lane: Lane) -> None:
 def _take_job(lane: Lane) -> None:
     solve, direction = lane.next_job // lane.n_directions, lane.next_job % lane.n_directions
     lane.next_job += 1
+    store = first_member(~lane.used_stores)
+    lane.store, lane.store_bit = (
+        (store // LANES * lane.store_rows * LANES + store % LANES),
+        1 << store,
+    )
+    lane.used_stores |= lane.store_bit
     unit = lane.unit = solve % lane.n_units
     lane.sheet = solve // lane.n_units * lane.n_directions + direction
     lane.first_input, lane.direction = solve * lane.n_inputs, lane.directions[direction]

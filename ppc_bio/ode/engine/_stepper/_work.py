@@ -34,11 +34,13 @@ _function = new_type("Equations", _EQUATIONS.as_pointer())
 # Each kind's type on `work` and on a lane.
 _TYPES = {
     Kind.INT: (types.int64,) * 2,
+    Kind.COUNTER: (types.int64,) * 2,
     Kind.FLOAT: (types.float64,) * 2,
     Kind.INT_TABLE: (types.CPointer(types.int64),) * 2,
     Kind.FLOAT_TABLE: (types.CPointer(types.float64),) * 2,
     Kind.FUNCTION: (_function,) * 2,
     Kind.ROWS: (_rows, _column),
+    Kind.JOB_ROWS: (None, _column),
     Kind.LANE_FLOAT: (lanes, types.float64),
     Kind.LANE_INT: (None, types.int64),
     Kind.LANE_FLAG: (mask, types.boolean),
@@ -47,6 +49,13 @@ _TYPES = {
 
 def _load(builder: ir.IRBuilder, address: ir.Value, kind: ir.Type) -> ir.Value:
     return builder.load(builder.bitcast(address, kind.as_pointer()), align=8)
+
+
+def _load_setting(builder: ir.IRBuilder, address: ir.Value, kind: ir.Type) -> ir.Value:
+    """Load what never changes, and tell LLVM so."""
+    value = _load(builder, address, kind)
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
 
 
 def _store(builder: ir.IRBuilder, address: ir.Value, value: ir.Value) -> None:
@@ -63,11 +72,12 @@ def _define_attributes(owner: types.Type) -> None:
     def locate(builder: ir.IRBuilder, value: ir.Value, name: str) -> ir.Value:
         base = builder.extract_value(value, 0) if one_lane else value
         address = builder.gep(base, [_WORD(WORD[name])])
-        if FIELDS[name] is Kind.ROWS:
-            offset = _load(builder, address, _WORD)
-            offset.set_metadata("invariant.load", builder.module.add_metadata([]))
-            address = builder.gep(base, [offset])
-        if one_lane and FIELDS[name] in (*PER_LANE, Kind.ROWS):
+        kind = FIELDS[name]
+        if kind in (Kind.ROWS, Kind.JOB_ROWS):
+            address = builder.gep(base, [_load_setting(builder, address, _WORD)])
+        if kind is Kind.JOB_ROWS:
+            return builder.gep(address, [_load(builder, locate(builder, value, "store"), _WORD)])
+        if one_lane and kind in (*PER_LANE, Kind.ROWS):
             address = builder.gep(address, [builder.extract_value(value, 1)])
         return address
 
@@ -81,12 +91,13 @@ def _define_attributes(owner: types.Type) -> None:
     @lower_getattr_generic(type(owner))
     def read(context: Any, builder: ir.IRBuilder, _: Any, value: ir.Value, name: str) -> ir.Value:
         kind, address = FIELDS[name], locate(builder, value, name)
-        if kind is Kind.ROWS:
+        if kind in (Kind.ROWS, Kind.JOB_ROWS):
             return address
         if kind is Kind.LANE_FLAG:
             flags = _load(builder, address, _WORD if one_lane else ir.VectorType(_WORD, LANES))
             return builder.icmp_signed("<", flags, ir.Constant(flags.type, None))
-        return _load(builder, address, context.get_value_type(_TYPES[kind][one_lane]))
+        load = _load if kind in (*PER_LANE, Kind.COUNTER) else _load_setting
+        return load(builder, address, context.get_value_type(_TYPES[kind][one_lane]))
 
     @lower_setattr_generic(type(owner))
     def write(context: Any, builder: ir.IRBuilder, signature: Any, args: Any, name: str) -> None:
@@ -134,7 +145,7 @@ def is_wanted(builder: ir.IRBuilder, result: ir.Value) -> ir.Value:
 @primitive(types.none(work_type, _function, _rows, _rows))
 def evaluate(builder: ir.IRBuilder, work: Any, function: Any, point: Any, results: Any) -> None:
     """Call one of the compiled equations for all lanes."""
-    offset = _load(builder, builder.gep(work, [_WORD(WORD["params"])]), _WORD)
+    offset = _load_setting(builder, builder.gep(work, [_WORD(WORD["params"])]), _WORD)
     builder.call(function, [point, builder.gep(work, [offset]), results])
 
 
@@ -150,6 +161,19 @@ def dot_with(weights: np.ndarray) -> Any:
         return weighted_sum(builder, weights, _strided(builder, rows, stride))
 
     return dot
+
+
+def product_with(matrix: np.ndarray) -> Any:
+    """Like `dot_with` for each row of a matrix, as a function of `(rows, stride, results)`."""
+
+    @primitive(types.none(_rows, types.int64, _rows))
+    def product(builder: ir.IRBuilder, rows: ir.Value, stride: ir.Value, results: ir.Value) -> None:
+        terms = list(map(_strided(builder, rows, stride), range(matrix.shape[1])))
+        for k, weights in enumerate(matrix):
+            total = weighted_sum(builder, weights, terms.__getitem__)
+            _store(builder, _row(builder, results, _WORD(k)), total)
+
+    return product
 
 
 def dot_with_row(matrix: np.ndarray) -> Any:
