@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from ..diagnostics import Row, _tables
+from ..diagnostics._counting import number
 from ._report import Report
 from ._text import MOST_DESCRIBED, MOST_ROWS, headline, run_line
 from ._wording import SEVERITY, count_text, tolerance_text
@@ -53,7 +54,7 @@ class Comparison:
             own, variables = self.reports[label].summary, results.layout.variables
             others = [n for n in results.catalogue.variables if not variables[n].shape]
             parts = [
-                p for n in others if n not in own.index for p in _tables._summary_parts(results, n)
+                p for n in others if n not in own.index for p in _tables.summary_parts(results, n)
             ]
             frames[label] = pd.concat([*parts, own])[own.columns]
         return _stacked(frames, "quantity")
@@ -164,7 +165,8 @@ def _spread_text(line: Mapping[str, Any] | None) -> str:
     if pd.isna(line["50%"]):
         return f"not known: {line['failed']:,} draws have no value"
     units = f" {line['units']}" if isinstance(line.get("units"), str) and line["units"] else ""
-    return f"{line['50%']:.3g}{units} ({line['5%']:.3g} to {line['95%']:.3g}){failed}"
+    low, median, high = (number(line[level]) for level in ("5%", "50%", "95%"))
+    return f"{median}{units} ({low} to {high}){failed}"
 
 
 def _stacked(frames: Mapping[Hashable, pd.DataFrame], rows: str) -> pd.DataFrame:

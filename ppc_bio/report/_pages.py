@@ -64,9 +64,7 @@ def _listed(results: Results, rows: Sequence[Row]) -> Iterator[Listed]:
         check, lines = own[0].check, []
         description = results.run["summaries"].get(check.name, "")
         for row in own:
-            # The first sentence repeats the table's numbers, and the last the description.
-            evidence = list(_text.row_evidence(results, row))
-            lines.append((row, evidence[1 : len(evidence) - bool(description)]))
+            lines.append((row, list(_text.row_remarks(results, row))))
         yield Listed(check, _text.row_kind(results, own[0]), description, lines)
 
 

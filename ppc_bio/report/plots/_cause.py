@@ -8,6 +8,7 @@ import numpy as np
 from ...diagnostics import Results
 from ...diagnostics._counting import percent
 from ._axis import Axis, fit_axis
+from ._bins import lattice_step
 from ._kept import with_units
 from ._options import Options
 from ._scene import Panel, Phrase, Section, blank
@@ -36,7 +37,7 @@ def cause(results: Results, explanation: "Explanation", options: Options) -> Sec
     for column, name in enumerate(names):
         own, label = values[:, column], with_units(options.name(name), results.units(name))
         finite = own[np.isfinite(own)]
-        if whole := np.array_equal(finite, np.rint(finite)) and np.ptp(finite) < FEW:
+        if whole := lattice_step(finite) == 1 and np.ptp(finite) < FEW:
             own = own + jitter[:, column]
             notes.append("Whole numbers are jittered.")
         blamed = own[(outcomes == present[0]) & np.isfinite(own)]

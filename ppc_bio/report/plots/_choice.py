@@ -76,7 +76,8 @@ def telling_quantities(results: Results) -> list[str]:
         others = [n for n in reversed(results.catalogue.variables) if n not in parameters]
         names += [*trajectories, *results.run["noisy"]]
         names += [] if blocks and names else [*others, *parameters]
-    return list(dict.fromkeys(names))
+    empty = {name for name, info in results.layout.variables.items() if 0 in info.shape}
+    return [name for name in dict.fromkeys(names) if name not in empty]
 
 
 def brief(options: Options) -> Options:

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from arviz_plots import PlotCollection
 
-from ...diagnostics import Results, Row
-from .._text import failed_draws, is_partial, run_line
+from ...diagnostics import CheckRecord, Results, Row
+from .._text import failed_draws, is_partial
 from .._wording import check_name, level_text, row_name
 from ._axis import Axis, fit_axis
 from ._choice import brief, telling_quantities
 from ._degrees import SUFFIX as DEGREES
 from ._drawing import draw
 from ._forest import interval_panel, widest
-from ._kept import Kept
+from ._kept import Kept, limits
 from ._options import Options, quantity_names, require_choice
 from ._ranges import add_bands, add_range
 from ._scene import Panel, Section
@@ -106,15 +106,14 @@ def _runs_line(compared: Compared) -> str:
     reports = compared.reports
     fewest, most = (f(results.run["draws"] for results in reports.values()) for f in (min, max))
     draws = f"{fewest:,}" + f" to {most:,}" * (most > fewest)
-    troubled = [
-        f"{compared.label_text(label)}: {run_line(results)}"
+    failed = [
+        f"{count:,} in {compared.label_text(label)}"
         for label, results in reports.items()
-        if failed_draws(results) or is_partial(results)
+        if (count := failed_draws(results))
     ]
-    if not troubled:
-        return f"{draws} draws in each report, none failed"
-    more = [f"Draws failed in {len(troubled) - MOST_NAMED} more"] * (len(troubled) > MOST_NAMED)
-    return ". ".join([f"{draws} draws in each report", *troubled[:MOST_NAMED], *more])
+    cut_short = [compared.label_text(label) for label, own in reports.items() if is_partial(own)]
+    line = f"{draws} draws in each report; failed: {', '.join(failed) or 'none'}"
+    return line + f". Interrupted: {', '.join(cut_short)}" * bool(cut_short)
 
 
 def _first(versions: Versions) -> Row:
@@ -140,7 +139,7 @@ def _check_sections(
     if compared.numeric:
         sections = [_curves(compared, group, options) for group in shown]
     else:
-        axis = violation_axis(every, options)
+        axis = violation_axis(every, options.scale)
         sections = [_side_by_side(compared, group[0], axis) for group in shown]
     notes = [*compared.notes[:MOST_NAMED], *unknown_notes(every)]
     return sections, notes + _left_out(len(groups) - len(shown), "rows")
@@ -159,7 +158,7 @@ def _curves(compared: Compared, group: list[Versions], options: Options) -> Sect
         notes.append(f"These are {MOST_CURVES} of {len(group):,} rows, the most changed.")
     group = group[:MOST_CURVES]
     every = [row for versions in group for row in versions.values()]
-    panel = Panel(compared.axis, violation_axis(every, options))
+    panel = Panel(compared.axis, violation_axis(every, options.scale or "linear"))
     for index, versions in enumerate(group):
         labels = compared.ordered(versions)
         x, rows = np.array(labels, float), [versions[label] for label in labels]
@@ -200,25 +199,10 @@ def _quantity_sections(compared: Compared, name: str, options: Options) -> Itera
     missing = [compared.label_text(label) for label in compared.reports if label not in having]
     notes = [f"It is not in {', '.join(missing)}."] * bool(missing)
     if all(kept.timeline for kept in versions):
-        spaced = np.unique(np.linspace(0, len(labels) - 1, options.max_panels).round().astype(int))
-        notes += [f"{len(spaced)} of {len(labels)} reports are shown."] * (
-            len(spaced) < len(labels)
-        )
-        for at, section in zip(spaced, trajectories([versions[at] for at in spaced]), strict=True):
-            title = f"{section.title}: {texts[at]}"
-            yield replace(
-                section, title=title, notes=[*section.notes, *notes], short_title=texts[at]
-            )
+        yield from _trajectory_sections(versions, texts, notes, options.max_panels)
         return
-    notes += [f"The values of {versions[0].size:,} elements are pooled."] * (versions[0].size > 1)
-    covered = [(text, kept.coverage_notes()) for text, kept in zip(texts, versions, strict=True)]
-    notes += [f"{text}: {' '.join(own)}" for text, own in covered if own][-MOST_NAMED:]
-    ranges = {
-        (kept.rows[0].check.lower, kept.rows[0].check.upper) if kept.rows else ()
-        for kept in versions
-    }
-    check = versions[0].rows[0].check if len(ranges) == 1 and versions[0].rows else None
-    check = None if check is None or check.selected else check
+    check = _shared_check(versions)
+    notes += _coverage_notes(versions)
     if compared.numeric:
         panel = _quantile_curve(compared.axis, np.array(labels, float), versions, options)
         if check:
@@ -226,6 +210,35 @@ def _quantity_sections(compared: Compared, name: str, options: Options) -> Itera
     else:
         panel = interval_panel(versions, texts, check, notes)
     yield Section(versions[0].title, [panel], notes=notes)
+
+
+def _trajectory_sections(
+    versions: list[Kept], texts: list[str], notes: list[str], most: int
+) -> Iterator[Section]:
+    spaced = np.unique(np.linspace(0, len(versions) - 1, most).round().astype(int))
+    if len(spaced) < len(versions):
+        notes = [*notes, f"{len(spaced)} of {len(versions)} reports are shown."]
+    for at, section in zip(spaced, trajectories([versions[at] for at in spaced]), strict=True):
+        title = f"{section.title}: {texts[at]}"
+        yield replace(section, title=title, notes=[*section.notes, *notes], short_title=texts[at])
+
+
+def _shared_check(versions: list[Kept]) -> CheckRecord | None:
+    """The first check of the quantity, if every report holds all of it to the same range."""
+    checks = [kept.rows[0].check for kept in versions if kept.rows]
+    alike = len(checks) == len(versions) and len(set(map(limits, checks))) == 1
+    return checks[0] if alike and not any(check.selected for check in checks) else None
+
+
+def _coverage_notes(versions: list[Kept]) -> Iterator[str]:
+    if versions[0].size > 1:
+        yield f"The values of {versions[0].size:,} elements are pooled."
+    if fewer := [kept.draws for kept in versions if kept.draws < kept.results.run["draws"]]:
+        yield f"Some reports are drawn from only their first draws, {min(fewer):,} or more."
+    if any(kept.bounds for kept in versions):
+        yield "Where draws are known only between two bounds, the intervals cover both."
+    if any(np.isnan(kept.values).any() and not kept.bounds for kept in versions):
+        yield "Failed draws are not shown."
 
 
 def _quantile_curve(axis: Axis, x: np.ndarray, versions: list[Kept], options: Options) -> Panel:

@@ -31,6 +31,12 @@ def distribution(kept: Kept) -> Section:
         if share := np.mean(pooled == end):
             never = " (never)" * kept.name.endswith(".first_negative")
             notes.append(f"{percent(share)} are {sign}∞{never}, and have no bar.")
+    if len(rows) == kept.size == 1 and not kept.bounds and np.isnan(pooled).any():
+        violated = kept.results.outcomes(rows[0])["violated"].values[: len(pooled)]
+        if early := np.sum(violated & np.isnan(pooled[: len(violated)])):
+            notes.append(
+                f"{early:,} of those violated before they failed, and count as violations."
+            )
     if np.isfinite(pooled).any():
         panel = _histogram(kept, series, rows[0] if rows else None, notes)
     else:

@@ -134,7 +134,7 @@ def _paint_mark(backend: Any, canvas: Canvas, target: Any, panel: Panel, mark: M
     style = canvas.style(primitive, defaults | dict(mark.style), mark.label)
     x, y = placed(panel.x, mark.x), placed(panel.y, mark.y)
     if mark.top is not None:
-        known = ~np.isnan(y + mark.top)
+        known = ~np.isnan(y) & ~np.isnan(mark.top)
         top = placed(panel.y, mark.top)
         return backend.fill_between_y(x[known], y[known], top[known], target, **style)
     return (backend.line if primitive == "line" else backend.scatter)(x, y, target, **style)

@@ -64,6 +64,6 @@ def _figures(results: Results, names: Sequence[str], options: Options) -> Iterat
         for section in islice(quantity_sections(results, name, None, options), MOST_SECTIONS)
     ]
     if timed := [row for row in results.rows if row.count.hits and len(row.check.times) > 1]:
-        sections.append(over_time(results, timed, options))
+        sections += over_time(results, timed, options)[:MOST_SECTIONS]
     yield from map(list, batched((section for section in sections if not section.is_wide), 2))
     yield from ([section] for section in sections if section.is_wide)

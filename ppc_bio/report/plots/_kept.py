@@ -15,6 +15,7 @@ from ...diagnostics._quantity import Pair, Quantity
 from ...diagnostics._selection import Labels
 from ...diagnostics._timeline import Timeline
 from .._wording import check_name, count_text, row_name, tolerance_text
+from ._lettering import SMALL, shortened
 from ._options import Options
 from ._scene import Phrase
 
@@ -24,6 +25,8 @@ type Picks = Mapping[str, np.ndarray]
 # Enough values to fix any drawn quantile to less than a pixel.
 MOST_VALUES = 2_000_000
 FEWEST_DRAWS = 400
+# Leaves room for the numbers after a long label, in the narrowest panel.
+NAME_WIDTH = 380
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Kept:
         if name not in results.layout.variables:
             name = next((c.name for c in results.checks if c.label == name), name)
         array = results.get(name)
+        if not array.size:
+            raise ValueError(f"{name!r} has no elements, so there is nothing to plot.")
         rows = [row] if row else [row for row in results.rows if row.check.name == name]
         kept = cls(results, name, array, Labels.of(name, array, results.layout), rows, {}, options)
         for key, selector in options.coords.items():
@@ -232,7 +237,7 @@ def with_units(name: str, units: str) -> str:
 
 def row_phrase(row: Row, name: str = "") -> Phrase:
     violated = f"violated in {count_text(row.count)}{tolerance_text(row.check)}"
-    return Phrase(f"{name or row_name(row)}: {violated}", row.verdict)
+    return Phrase(f"{shortened(name or row_name(row), SMALL, NAME_WIDTH)}: {violated}", row.verdict)
 
 
 def check_phrase(check: CheckRecord) -> Phrase:

@@ -60,6 +60,7 @@ class Layout:
 
     options: Options
     width: float
+    beside_widths: tuple[float, float]
     stretch: float = 1
     height: float = MARGIN
     frames: list[Frame] = field(default_factory=list)
@@ -116,8 +117,8 @@ class Layout:
         labels = max((width_of(label, SMALL) for label in y.ticks(8)[1]), default=0)
         before = (labels if y.names else max(labels, 28)) + 12 + 20 * bool(y.label)
         beside = panel.beside if self.options.shows("verdicts") else ()
-        indent = max((_verdict_width(phrase.verdict) for phrase in beside), default=0)
-        after = max((12 + indent + width_of(phrase.text, SMALL) for phrase in beside), default=8)
+        indent, widest = self.beside_widths
+        after = 12 + indent + widest if beside else 8
         width = max(40, cell - before - after)
         x = replace(x, label=shortened(x.label, NORMAL, width + 2 * min(before, after)))
         y = replace(y, label=shortened(y.label, NORMAL, height + 40))
@@ -186,8 +187,14 @@ def lay_out(
         for section, n in runs
     )
 
+    beside = [phrase for section in sections for panel in section.panels for phrase in panel.beside]
+    beside_widths = (
+        max((_verdict_width(phrase.verdict) for phrase in beside), default=0),
+        max((width_of(phrase.text, SMALL) for phrase in beside), default=0),
+    )
+
     def filled(stretch: float) -> Layout:
-        layout = Layout(options, size[0] if size else natural, stretch)
+        layout = Layout(options, size[0] if size else natural, beside_widths, stretch)
         layout.height += 30 * bool(options.title)
         for section, columns in runs:
             layout.height = layout.heading(section.title, section.phrases, MARGIN, layout.room)

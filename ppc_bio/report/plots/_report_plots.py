@@ -39,9 +39,10 @@ def plot_report(
 
         explained: Sequence[int | str | None] = names or [row]
         sections = [cause(results, explain(results, one), options) for one in explained]
-    elif kind in ("overview", "over_time"):
-        build = overview if kind == "overview" else over_time
-        sections = [build(results, _rows(results, names, row), options)]
+    elif kind == "overview":
+        sections = [overview(results, _rows(results, names, row), options)]
+    elif kind == "over_time":
+        sections = over_time(results, _rows(results, names, row), options)
     elif row is not None:
         found = results.find_row(row)
         sections = list(quantity_sections(results, found.check.name, kind, options, found))

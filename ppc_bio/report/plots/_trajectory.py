@@ -75,6 +75,8 @@ def _section(kept: Kept, curves: list[_Curves], notes: list[str], shared: Axis |
         notes.append(f"Bands pool {units:,} paths from each draw.")
     if any(own.paths.violating for own in curves):
         notes.append("Violating paths are picked out, so their number does not show their share.")
+    if any(mark.visual == "extreme" for panel in panels for mark in panel.marks):
+        notes.append("An extreme between two outputs is drawn halfway between them.")
     for check in {row.index: row.check for row in kept.rows}.values() if shared else ():
         notes += range_notes(shared, check)
     if any(

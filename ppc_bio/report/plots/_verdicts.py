@@ -7,9 +7,9 @@ import numpy as np
 from ...diagnostics import Results, Row
 from ...diagnostics._counting import Count
 from .._text import headline
-from .._wording import count_text, level_text, row_name, worst_first
-from ._axis import Axis, share_axis
-from ._kept import check_phrase, with_units
+from .._wording import check_name, count_text, level_text, row_name, worst_first
+from ._axis import Axis, Scale, share_axis
+from ._kept import check_phrase, row_phrase, with_units
 from ._options import Options
 from ._scene import Panel, Phrase, Section
 from ._visuals import VERDICT_COLOURS
@@ -32,10 +32,10 @@ def percents(rows: Sequence[Row]) -> np.ndarray:
     )
 
 
-def violation_axis(rows: Sequence[Row], options: Options) -> Axis:
+def violation_axis(rows: Sequence[Row], scale: Scale | None) -> Axis:
     """The bound on a row that never violated is not worth a log scale."""
     estimate, _, high, tolerate = percents(rows)
-    return share_axis(VIOLATING, [*estimate, *tolerate, high.max()], options.scale)
+    return share_axis(VIOLATING, [*estimate, *tolerate, high.max()], scale)
 
 
 def add_verdicts(
@@ -73,7 +73,9 @@ def overview(results: Results, rows: Sequence[Row], options: Options) -> Section
     if len(rows) > options.max_rows:
         notes.append(f"These are the worst {options.max_rows:,} of {len(rows):,} rows.")
         rows = worst_first(rows)[: options.max_rows]
-    panel = verdict_panel(rows, [row_name(row) for row in rows], violation_axis(rows, options))
+    panel = verdict_panel(
+        rows, [row_name(row) for row in rows], violation_axis(rows, options.scale)
+    )
     return Section(title, [panel], notes=notes, short_title="Checks")
 
 
@@ -81,28 +83,41 @@ def time_label(results: Results, options: Options) -> str:
     return with_units(options.name("time"), results.units("time"))
 
 
-def over_time(results: Results, rows: Sequence[Row], options: Options) -> Section:
-    rows = [row for row in rows if row.check.times]
-    if not rows:
+def over_time(results: Results, rows: Sequence[Row], options: Options) -> list[Section]:
+    """A panel for each check that has a `by`, and one for all the others."""
+    groups: dict[int | None, list[Row]] = {}
+    for row in rows:
+        if row.check.times:
+            groups.setdefault(row.index if row.level else None, []).append(row)
+    if not groups:
         raise ValueError('kind="over_time" needs a check on a trajectory, and there is none here.')
+    colours: dict[str, str] = {}
+    return [_onsets(results, group, options, colours) for group in groups.values()]
+
+
+def _onsets(
+    results: Results, rows: list[Row], options: Options, colours: dict[str, str]
+) -> Section:
+    """`colours` keeps each label of the shared legend to one colour."""
     notes = unknown_notes(rows)
     if len(rows) > MOST_CURVES:
         notes.append(f"These are the worst {MOST_CURVES} of {len(rows):,} rows.")
         rows = worst_first(rows)[:MOST_CURVES]
-    times = np.concatenate([row.check.times for row in rows])
-    panel = Panel(
-        Axis(time_label(results, options)).spanning(times, 0.02), violation_axis(rows, options)
-    )
-    one_check = len({row.index for row in rows}) == 1
-    for index, row in enumerate(rows):
-        label = level_text(row) if one_check and row.level else row_name(row)
-        _add_onset(panel, results, row, label, f"C{index}", len(rows) <= MOST_BANDS)
+    times = Axis(time_label(results, options))
+    times = times.spanning(np.concatenate([row.check.times for row in rows]), 0.02)
+    panel = Panel(times, violation_axis(rows, options.scale or "linear"))
+    for row in rows:
+        label = level_text(row) or row_name(row)
+        colour = colours.setdefault(label, f"C{len(colours)}")
+        _add_onset(panel, results, row, label, colour, len(rows) <= MOST_BANDS)
     for tolerate in {row.check.tolerate for row in rows} - {0}:
-        panel.add("bound", panel.x.limits, 100 * tolerate, label=TOLERATED_LABEL)
+        panel.add("bound", times.limits, 100 * tolerate, label=TOLERATED_LABEL)
     if len(rows) <= MOST_BANDS:
         notes.append("Bands are 95% intervals.")
-    phrases = [check_phrase(rows[0].check)] if one_check and rows[0].level else []
-    return Section("Draws that have violated by each time", [panel], phrases, notes)
+    by_level = bool(rows[0].level)
+    phrases = [check_phrase(rows[0].check)] if by_level else [row_phrase(row) for row in rows]
+    short_title = check_name(rows[0].check) if by_level else "Over time"
+    return Section("Violated by each time", [panel], phrases, notes, short_title)
 
 
 def _add_onset(

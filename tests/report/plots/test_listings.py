@@ -1,0 +1,76 @@
+"""The overview, forests, networks and causes."""
+
+import numpy as np
+import pymc as pm
+import pytest
+
+import ppc_bio as ppc
+from ppc_bio import Plausible
+
+
+@pytest.fixture(scope="module")
+def genes():
+    spread = np.where(np.arange(2000) == 1234, 5, 1)
+    values = spread * np.random.default_rng(0).normal(size=(400, 2000))
+    return {"coords": {"gene": [f"g{i}" for i in range(2000)]}, "x": (("gene",), values)}
+
+
+def test_overview_draws_the_table(report_on, drawn):
+    checks = [Plausible("x", upper=0.7), Plausible("x", upper=0.9, tolerate=0.2)]
+    report = report_on(checks, x=np.linspace(0, 1, 500))
+    plot, table = drawn(report, kind="overview"), report.table
+    ends = plot.mark("interval")["x"].reshape(2, 3)[:, :2]
+    np.testing.assert_allclose(ends, 100 * table[["ci_low", "ci_high"]])
+    assert plot.mark("fail")["x"] == pytest.approx([30])
+    assert plot.mark("pass")["x"] == pytest.approx([10])
+    assert plot.mark("limit")["x"][[0, 3]].tolist() == [0, 20]
+
+
+@pytest.mark.parametrize("kind", ["overview", "forest"])
+def test_of_thousands_of_rows_the_worst_are_listed(report_on, drawn, genes, kind):
+    plot = drawn(report_on([Plausible("x", -4, 4, by="gene")], **genes), "x", kind=kind, max_rows=5)
+    labels = plot.setting("yticks")["labels"]
+    assert len(labels) == 5
+    assert "g1234" in labels[0]
+    assert "worst 5 of 2,000 rows" in plot.caption
+
+
+def test_of_thousands_of_elements_the_most_extreme_are_listed(report_on, drawn, genes):
+    plot = drawn(report_on(**genes), "x", kind="forest")
+    assert plot.setting("yticks")["labels"][0] == "g1234"
+    expected = np.quantile(genes["x"][1][:, 1234], [0.05, 0.95], method="nearest")
+    np.testing.assert_allclose(plot.mark("twig")["x"][:2], expected)
+    assert "25 most extreme of 2,000" in plot.caption
+
+
+def test_a_matrix_is_listed_by_both_labels(report_on, drawn):
+    values = np.broadcast_to([[1.0, 2], [3, 4]], (5, 2, 2))
+    report = report_on(
+        [], {"organ": ["liver", "lung"], "day": [1, 7]}, x=(("organ", "day"), values)
+    )
+    plot = drawn(report, "x")
+    assert plot.setting("yticks")["labels"][1:3] == ["liver, day 7", "lung, day 1"]
+    assert plot.mark("point_estimate")["x"].tolist() == [1, 2, 3, 4]
+
+
+def test_a_network_shows_count_density_and_degrees(five_nodes, drawn):
+    with pm.Model() as model:
+        ppc.Edges("edges", five_nodes, p=0.5)
+    plot = drawn(ppc.check(model, draws=2000, random_seed=1))
+    labels = [plot.setting("xlabel", panel)["string"] for panel in range(3)]
+    assert labels == ["edges.count", "edges.density", "degree"]
+    np.testing.assert_allclose(plot.bars(panel=0)[0] / 10, plot.bars(panel=1)[0], atol=1e-12)
+    binomial = 100 * np.array([1, 4, 6, 4, 1]) / 16
+    np.testing.assert_allclose(plot.mark("curve", 2)["y"], binomial, atol=2)
+
+
+def test_cause_separates_the_draws_in_the_leading_parameters(drawn):
+    with pm.Model() as model:
+        pm.Uniform("bystander")
+        pm.Deterministic("least", pm.math.minimum(pm.Uniform("a"), pm.Uniform("b")))
+    report = ppc.check(model, [Plausible("least", upper=0.6)], draws=1500, random_seed=1)
+    plot = drawn(report, kind="cause")
+    assert {plot.setting(axis)["string"] for axis in ("xlabel", "ylabel")} == {"a", "b"}
+    red, others = plot.mark("violating_points"), plot.mark("points")
+    assert np.minimum(red["x"], red["y"]).min() > 0.6 > np.minimum(others["x"], others["y"]).max()
+    assert f"of {report.table.violations.item()} shown" in red["label"]

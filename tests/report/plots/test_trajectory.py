@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from ppc_bio import Plausible
+
+TIMES = np.linspace(0, 10, 11)
+SLOPES = (np.arange(1001) / 1000)[np.random.default_rng(0).permutation(1001)]
+LINES = SLOPES[:, None] * TIMES
+
+
+@pytest.fixture(scope="module")
+def rising(report_on):
+    return report_on([Plausible("y", upper=8)], {"time": TIMES}, y=(("time",), LINES))
+
+
+def test_bands_are_the_quantiles_at_each_time(rising, drawn):
+    plot = drawn(rising, "y", ci_probs=(0.2, 0.8))
+    np.testing.assert_allclose(plot.mark("median")["y"], 0.5 * TIMES)
+    np.testing.assert_allclose(plot.mark("inner_band")["y_bottom"], 0.4 * TIMES)
+    np.testing.assert_allclose(plot.mark("band")["y_top"], 0.9 * TIMES)
+
+
+def test_only_violating_paths_are_marked(rising, drawn):
+    plot = drawn(rising, "y", num_samples=12)
+    assert (plot.lines("violating_paths").max(axis=1) > 8).all()
+    assert (plot.lines("paths").max(axis=1) <= 8).tolist() == [True] * 12
+    assert plot.mark("bound")["y"].tolist() == [8, 8]
+    assert drawn(rising, "y", num_samples=0).mark("paths") is None
+
+
+def test_share_violating_over_time(rising, drawn):
+    curve = drawn(rising, kind="over_time").mark("curve")
+    np.testing.assert_allclose(curve["y"], 100 * (LINES > 8).mean(axis=0))
+
+
+def test_a_violation_after_the_kept_draws_is_drawn(report_on, drawn):
+    lines = np.vstack([LINES, 1.5 * TIMES])
+    report = report_on([Plausible("y", upper=12)], {"time": TIMES}, "20kB", y=(("time",), lines))
+    assert report["y"].sizes["draw"] < 1000
+    np.testing.assert_allclose(drawn(report, "y").lines("violating_paths"), [1.5 * TIMES])
+
+
+def test_peaks_between_outputs_are_drawn_where_they_reach(dosed, drawn):
+    assert dosed["conc"].max() < 5
+    plot = drawn(dosed, "conc")
+    peaks = plot.mark("extreme", 1)["y"]
+    assert (peaks > 5).all()
+    assert np.isin(peaks, dosed["conc.max"].sel(scenario="high")).all()
+    assert plot.mark("extreme", 0) is None
+
+
+def test_each_scenario_has_its_panel_doses_verdict_and_units(dosed, drawn):
+    plot = drawn(dosed, "conc")
+    assert [plot.mark("dose", panel)["x"].tolist() for panel in (0, 1)] == [[0], [0, 12]]
+    assert plot.text.index("low PASS") < plot.text.index("high FAIL")
+    assert plot.setting("xlabel")["string"] == "time (hour)"
+    assert plot.setting("ylabel")["string"] == "conc (mg/L)"
+    assert len(drawn(dosed, row=1).panels) == 1
+
+
+def test_a_bound_covers_only_the_times_checked(report_on, drawn):
+    check = Plausible("y", lower=2, where={"time": slice(6, 9)})
+    plot = drawn(report_on([check], {"time": TIMES}, y=(("time",), LINES)), "y")
+    assert plot.mark("bound")["x"].tolist() == [6, 9]
+    assert (plot.lines("violating_paths")[:, 6] < 2).all()
+
+
+def test_failed_paths_end_in_a_mark_and_are_counted(report_on, drawn):
+    report = report_on([], {"time": TIMES}, y=(("time",), np.where(LINES > 5, np.nan, LINES)))
+    plot = drawn(report, "y")
+    assert "500 of 1,001 draws (50%) failed" in plot.caption
+    assert (plot.mark("failure")["y"] <= 5).all()
+
+
+def test_a_wide_range_gets_a_log_axis(report_on):
+    report = report_on([], {"time": TIMES}, y=(("time",), np.exp(2 * LINES)))
+    assert report.plot("y").get_viz("plot").get_yscale() == "log"
+    assert report.plot("y", scale="linear").get_viz("plot").get_yscale() == "linear"
+
+
+def test_of_dozens_of_scenarios_the_violating_ones_are_shown(report_on, drawn):
+    names = [f"arm{i}." for i in range(50)]
+    values = LINES[:100, None] * np.where(np.arange(50) == 41, 2, 1)[:, None]
+    coords = {"time": TIMES, "scenario": names}
+    report = report_on([Plausible("y", upper=11)], coords, y=(("scenario", "time"), values))
+    plot = drawn(report, "y", max_panels=4)
+    assert len(plot.panels) == 4
+    assert "arm41." in plot.text
+    assert "4 of 50 panels" in plot.caption
+
+
+def test_a_population_is_pooled_unless_a_subject_is_chosen(report_on, drawn):
+    values = LINES[:, None] * np.array([1, 2, 3])[:, None]
+    coords = {"time": TIMES, "subject": ["a", "b", "c"]}
+    report = report_on([], coords, y=(("subject", "time"), values))
+    assert "Bands pool 3 paths" in drawn(report, "y").caption
+    np.testing.assert_allclose(
+        drawn(report, "y", coords={"subject": "b"}).mark("median")["y"], TIMES
+    )
+
+
+def test_one_time_is_a_distribution(rising, drawn):
+    assert drawn(rising, "y", coords={"time": 10}).bars()[1].sum() == pytest.approx(100)
