@@ -106,12 +106,17 @@ def sample_prior_predictive(
 
 
 def _with_fast_odes(model: pm.Model) -> pm.Model:
-    nodes = toposort(model.named_vars.values())
-    if not any(isinstance(node.op, pm.ode.DifferentialEquation) for node in nodes):
+    if not any(_holds_ode(node.op) for node in toposort(model.named_vars.values())):
         return model
-    from .ode import accelerate  # it brings Numba, which takes longer to load than most runs
+    from .ode import accelerated  # it brings Numba, which takes longer to load than most runs
 
-    return accelerate(model)
+    return accelerated(model)
+
+
+def _holds_ode(op: Any) -> bool:
+    op = getattr(op, "core_op", op)
+    inner = toposort(getattr(op, "inner_outputs", ()))
+    return isinstance(op, pm.ode.DifferentialEquation) or any(_holds_ode(x.op) for x in inner)
 
 
 def _failure_message(failures: Sequence[Failure], draws: int) -> str:

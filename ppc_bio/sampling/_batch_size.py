@@ -1,7 +1,7 @@
 """How many draws to take at a time. It depends on the model alone, as the draws do on it."""
 
 from ._probe import Probe
-from ._program import Nested, Program
+from ._program import Nested, Program, Step
 
 # All that a batch writes, of which far less is alive at once.
 _USUAL_BYTES = 12 << 20
@@ -21,11 +21,18 @@ def bytes_per_draw(program: Program, probe: Probe) -> int:
     return max(8, sum(probe.bytes_per_draw.get(step, 0) for step in program.steps))
 
 
+def _solves(step: Step) -> bool:
+    """An Op that computes whole batches is taken to be slow, unless it gives its own limit."""
+    batches = hasattr(step.op, "perform_batch") and not hasattr(step.op, "batch_limit")
+    return batches and step.stream is None
+
+
 def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
     each = bytes_per_draw(program, probe)
     wanted = max(_USUAL_BYTES, _BYTES_PER_STEP * len(program.steps), _FEWEST_DRAWS * each)
     budget = min(wanted, _MOST_BYTES)
-    if any(isinstance(step.op, Nested) for step in program.steps):
+    # Loops and solvers cost the most for each call.
+    if any(isinstance(step.op, Nested) or _solves(step) for step in program.steps):
         budget = _MOST_BYTES
     limits = [_MOST_DRAWS, budget // each]
     if rejects:
@@ -33,7 +40,7 @@ def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
     if probe.looped:
         limits.append(_MOST_LOOPED)
     for step in program.all_steps():
-        solves = hasattr(step.op, "perform_batch") and step.stream is None
-        limits.append(getattr(step.op, "batch_limit", _MOST_SOLVED if solves else _MOST_DRAWS))
+        usual = _MOST_SOLVED if _solves(step) else _MOST_DRAWS
+        limits.append(getattr(step.op, "batch_limit", usual))
     size = max(1, min(limits))
     return size - size % _VECTOR_WIDTH or size

@@ -9,22 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
-from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor.basic import Alloc
-from pytensor.tensor.elemwise import DimShuffle, Elemwise
-from pytensor.tensor.extra_ops import Repeat
 from pytensor.tensor.random import basic
-from pytensor.tensor.reshape import JoinDims
-from pytensor.tensor.shape import Reshape
+from pytensor.tensor.random.op import RandomVariable, RNGConsumerOp
 
 from ._lowering import Lowering, lower_graph, lower_node
 from ._rules.families import FAMILIES
 from ._rules.ordering import NearlyOrdered
 from ._rules.redrawing import Redraw
 from ._rules.truncation import SCIPY_LAWS
+from ._symmetry import constant_value, is_exchangeable, is_level
 from ._transforms import (
     SIMPLEX,
     SURFACES,
@@ -38,7 +34,6 @@ from ._transforms import (
 
 # So few are often in order unaided.
 _FEW_ELEMENTS = 3
-_COPYING = (Alloc, DimShuffle, JoinDims, Repeat, Reshape)
 
 
 class Constraint(NamedTuple):
@@ -61,10 +56,7 @@ def constraint(variable: Variable, transform: Any, random: set[Variable]) -> Con
         return None
     op, added = variable.owner.op, parts[len(natural) :]
     custom = isinstance(op, CustomDistRV | CustomSymbolicDistRV)
-    # Only then is the chance of being in range a constant, which leaves the parents' law alone.
-    alone = random.isdisjoint(ancestors(variable.owner.inputs)) and (
-        random.isdisjoint(set(variable.owner.outputs) - {variable})
-    )
+    alone = _stands_alone(variable, parts, random)
     value = variable.owner.clone().outputs[variable.index] if alone else variable
     if not custom and any(kind(part) in SURFACES for part in added):
         return Constraint(_on_surface(parts, value, variable, alone))
@@ -84,6 +76,19 @@ def constraint(variable: Variable, transform: Any, random: set[Variable]) -> Con
     return Constraint(variable, pt.log(allowed), doubt)
 
 
+def _stands_alone(variable: Variable, parts: list[Any], random: set[Variable]) -> bool:
+    """Whether the chance of being in range is a constant, so that no other law is changed."""
+    node = variable.owner
+    # The bounds of a transform may be other random variables.
+    inputs = list(ancestors([*node.inputs, forward(parts, variable.type(), variable)]))
+    if not random.isdisjoint({*inputs, *node.outputs} - {variable}):
+        return False
+    # Only a distribution that is built from others has unnamed random inputs of its own.
+    return not isinstance(node.op, RandomVariable) or not any(
+        each.owner and isinstance(each.owner.op, RNGConsumerOp) for each in inputs
+    )
+
+
 def _can_propose_in_order(parts: list[Any], variable: Any) -> bool:
     op = variable.owner.op
     return (
@@ -99,7 +104,7 @@ def _can_propose_in_order(parts: list[Any], variable: Any) -> bool:
 def _sorted(parts: list[Any], natural: list[Any], variable: Any, alone: bool) -> Constraint | None:
     """Exchangeable elements are in order with chance 1/n! whatever their parents: sort them."""
     *before, ordered = parts
-    if not _exchangeable(variable):
+    if not is_exchangeable(variable):
         return None
     value = variable.owner.clone().outputs[variable.index]
     direction = 1 if ordered.ascending else -1
@@ -107,7 +112,9 @@ def _sorted(parts: list[Any], natural: list[Any], variable: Any, alone: bool) ->
         # This transform drops the last element, so the order binds only the others.
         head = pt.sort(value[..., :-1], axis=-1)[..., ::direction]
         return Constraint(pt.concatenate([head, value[..., -1:]], axis=-1))
-    if not all(map(is_elementwise, before)):
+    intervals = [part for part in before if kind(part) == "interval"]
+    ends = [end for part in intervals for end in part.get_a_and_b(variable.owner.inputs)[:2]]
+    if not all(map(is_elementwise, before)) or not all(is_level(pt.as_tensor(x)) for x in ends):
         return None
     log_weight = None
     if before != natural or ordered.positive:
@@ -128,63 +135,6 @@ def _sorted(parts: list[Any], natural: list[Any], variable: Any, alone: bool) ->
     return Constraint(pt.take_along_axis(value, order, axis=-1), log_weight)
 
 
-def _exchangeable(variable: Any) -> bool:
-    """Whether the law of a continuous variable is sure to be symmetric along its last axis."""
-    node, op = variable.owner, variable.owner.op
-    base = getattr(op, "base_rv_op", op)
-    if isinstance(base, CustomDistRV | CustomSymbolicDistRV) or variable.dtype.startswith("int"):
-        return False
-    if isinstance(op, basic.MvNormalRV):
-        mean, cov = op.dist_params(node)
-        return _level(mean) and _compound_symmetric(cov)
-    ndims = getattr(base, "ndims_params", None)
-    if not isinstance(op, basic.DirichletRV) and (ndims is None or any(ndims) or base.ndim_supp):
-        return False
-    # Censoring and the like take a distribution as an input, which is never level.
-    return all(map(_level, op.dist_params(node) if base is op else node.inputs[2:]))
-
-
-def _data(variable: Variable) -> np.ndarray | None:
-    while variable.owner and isinstance(variable.owner.op, DimShuffle):
-        if not variable.owner.op.is_left_expand_dims:
-            return None
-        variable = variable.owner.inputs[0]
-    if isinstance(variable, Constant):
-        return variable.data
-    return variable.get_value() if isinstance(variable, SharedVariable) else None
-
-
-def _level(variable: Variable) -> bool:
-    """Whether a parameter is sure to be the same all along its last axis."""
-    if variable.type.shape[-1:] in ((), (1,)):
-        return True
-    if (data := _data(variable)) is not None:
-        return bool((data == data[..., :1]).all())
-    node = variable.owner
-    if isinstance(node.op, Elemwise):
-        return all(map(_level, node.inputs))
-    if _uniform(variable):
-        return True
-    expands = isinstance(node.op, DimShuffle) and node.op.is_left_expand_dims
-    return (expands or isinstance(node.op, Alloc)) and _level(node.inputs[0])
-
-
-def _uniform(variable: Variable) -> bool:
-    """Whether a parameter is copies of one number."""
-    while not all(variable.type.broadcastable):
-        if variable.owner is None or not isinstance(variable.owner.op, _COPYING):
-            return False
-        variable = variable.owner.inputs[0]
-    return True
-
-
-def _compound_symmetric(cov: Variable) -> bool:
-    if (data := _data(cov)) is None or data.ndim != 2:
-        return False
-    diagonal = np.eye(len(data), dtype=bool)
-    return all(len(np.unique(data[where])) <= 1 for where in (diagonal, ~diagonal))
-
-
 def _on_surface(parts: list[Any], value: Any, variable: Variable, alone: bool) -> Variable:
     """The cases in which a density restricted to a surface has a known law."""
     op = value.owner.op
@@ -197,9 +147,9 @@ def _on_surface(parts: list[Any], value: Any, variable: Variable, alone: bool) -
                     share = variance / variance.sum(axis, keepdims=True)
                     value = value - share * value.sum(axis, keepdims=True)
                 return value
-        gamma = isinstance(op, basic.GammaRV | basic.ExponentialRV) and _level(parameters[-1])
+        gamma = isinstance(op, basic.GammaRV | basic.ExponentialRV) and is_level(parameters[-1])
         unit = isinstance(op, basic.UniformRV) and all(
-            np.all(_data(x) == end) for x, end in zip(parameters, (0, 1), strict=True)
+            np.all(constant_value(x) == end) for x, end in zip(parameters, (0, 1), strict=True)
         )
         if kind(part) in SIMPLEX and (gamma or unit):
             value = value if gamma else -pt.log1p(-value)

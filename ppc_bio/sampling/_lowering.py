@@ -141,13 +141,13 @@ def lower_named(graphs: Mapping[str, tuple[Variable, Variable]], plain: set[str]
 
 def node_like(output: Variable, *inputs: Variable) -> Apply:
     """A node that only declares types, for a step that is not a PyTensor Op."""
-    return Apply(None, list(inputs), [output.type()])
+    return Apply(None, list(inputs), [output.type.make_variable()])
 
 
 def _detached(node: Apply) -> Apply:
     # Pickling an attached node would recurse through the whole graph.
-    inputs = [each if isinstance(each, Constant) else each.type() for each in node.inputs]
-    return Apply(node.op, inputs, [each.type() for each in node.outputs])
+    inputs = [x if isinstance(x, Constant) else x.type.make_variable() for x in node.inputs]
+    return Apply(node.op, inputs, [each.type.make_variable() for each in node.outputs])
 
 
 @singledispatch

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from scipy import sparse
@@ -51,6 +52,7 @@ class Run:
     given: Mapping[str, Values] = field(default_factory=dict)
     swap: Callable[[Any], Any] | None = None
     ledger: Ledger = field(default_factory=Ledger)
+    _clean: WeakValueDictionary[int, np.ndarray] = field(default_factory=WeakValueDictionary)
 
     def stream(self, key: tuple[int, ...]) -> np.random.Generator:
         sequence = np.random.SeedSequence(self.seed, spawn_key=(*self.key, *key))
@@ -85,8 +87,20 @@ class Run:
         if hasattr(step.op, "perform_batch"):
             for output, used in zip(outputs, wanted, strict=True):
                 if used and output is not None:
-                    self._account_for(step, failed_draws(output))
+                    self._account_for(step, self._failed(output))
         return outputs, call.looped
+
+    def _failed(self, value: Value) -> np.ndarray | None:
+        """The draws that hold a NaN. Views of an array that had none are not searched again."""
+        if not isinstance(value, np.ndarray):
+            return failed_draws(value)
+        whole = value.base if isinstance(value.base, np.ndarray) else value
+        if self._clean.get(id(whole)) is whole:
+            return None
+        failed = failed_draws(value)
+        if failed is None and value.flags.forc and value.nbytes == whole.nbytes:
+            self._clean[id(whole)] = whole
+        return failed
 
     def _account_for(self, step: Step, failed: np.ndarray | None) -> None:
         if failed is not None:
@@ -96,7 +110,7 @@ class Run:
     def _named(self, step: Step, value: Value) -> Value:
         if step.op.name in self.given:
             value = self._merged(step, value, self.given[step.op.name])
-        failed = failed_draws(value)
+        failed = self._failed(value)
         if failed is not None:
             self._attribute(step, spread(failed, self.size))
             self._account_for(step, failed)

@@ -155,6 +155,15 @@ def test_a_transform_reweights_the_parents(mean, transform, allowed, draw, same_
     same_law(runs[0], runs[1][allowed(runs[1][:, :2])])
 
 
+def test_a_bound_that_is_another_variable(draw):
+    with pm.Model():
+        floor = pm.Normal("floor")
+        pm.Normal("x", transform=Interval(bounds_fn=lambda *inputs: (floor, None)))
+        values = draw().values
+    assert (values["x"] > values["floor"]).all()
+    assert values["floor"].mean() == pytest.approx(-0.564, abs=0.05)
+
+
 def test_many_elements_need_no_hopeless_rejection(draw):
     with pm.Model():
         pm.Normal("sorted", pm.Normal("m") * pt.ones(40), transform=ordered)

@@ -72,6 +72,12 @@ def random_scan():
     pm.CustomDist("path", pm.Normal("start"), dist=walk, signature="()->(t)")
 
 
+def autoregressions():
+    rho = pm.Normal("rho", [1, 0.5, -0.3], 0.1, shape=(2, 3))
+    start = pm.Normal.dist([5, -5], 1)
+    pm.AR("x", rho, [0.1, 2], constant=True, init_dist=start, shape=(2, 5))
+
+
 def mixtures():
     weights = pm.Dirichlet("w", np.ones(2))
     parts = pm.MvNormal.dist([[0, 0], [4, 4]], np.eye(2))
@@ -106,6 +112,7 @@ MODELS = [
     gaussian_processes,
     custom,
     random_scan,
+    autoregressions,
     mixtures,
     named_dimensions,
     intervened,
@@ -241,6 +248,17 @@ def test_the_result_saves_with_its_failures(tmp_path):
         assert set(saved["failures"]["variable"].values) == {"y"}
         how = json.loads(saved.attrs["ppc_bio_sampling"])
     assert how == {"seed": 4, "potentials": {}, "proposals": 100}
+
+
+def test_pymc_odes_are_moved_to_the_engine_that_reports_failure():
+    blow_up = pm.ode.DifferentialEquation(
+        lambda y, t, p: p[0] * y[0] ** 2, [1], n_states=1, n_theta=1
+    )
+    with pm.Model():
+        pm.Deterministic("y", blow_up(y0=[1.0], theta=[pm.Uniform("k", 0, 2)]).sum())
+        values = ppc.sample_prior_predictive(20, random_seed=1, return_inferencedata=False)
+    k = values["k"]
+    np.testing.assert_allclose(values["y"], np.where(k < 1, 1 / (1 - k), np.nan), rtol=1e-3)
 
 
 def test_a_result_larger_than_memory_is_refused():
