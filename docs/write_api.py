@@ -29,10 +29,9 @@ def summary(item):
 
 def members(cls):
     for name, member in inspect.getmembers(cls):
-        if not name.startswith("_") and (callable(member) or hasattr(member, "__get__")):
-            if member.__doc__:
-                call = signature(member) if callable(member) else ""
-                yield f"- `.{name}{call}`: {summary(member)}"
+        if not name.startswith("_") and hasattr(member, "__get__") and member.__doc__:
+            call = signature(member) if callable(member) else ""
+            yield f"- `.{name}{call}`: {summary(member)}"
 
 
 def entry(name, item, call=True):

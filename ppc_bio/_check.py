@@ -247,6 +247,7 @@ class _Task:
 
     def __call__(self, index: int, size: int) -> tuple[list[Assessment], Sums]:
         batch = self.feed.batch(index, size)
+        early = min(SPLIT_DRAWS, self.feed.size // 10)
         assessments, extra = [], Sums(proposals=batch.proposals)
         for draws, start in self.assessor.pieces(batch, index * self.feed.batch_size):
             if self.feed.sampler is not None:
@@ -256,7 +257,7 @@ class _Task:
                     repeats = (partial(replay, swap=swap) for swap in swaps)
                     draws, totals = Verifier(self.assessor, *repeats)(draws, start)
                     extra += Sums(verification=totals)
-                if not self.feed.sampler.rejects and (index < SPLIT_BATCHES or start < SPLIT_DRAWS):
+                if not self.feed.sampler.rejects and (index < SPLIT_BATCHES or start < early):
                     extra += Sums(variances=self._variances(draws, replay))
             assessments.append(self.assessor.assess(draws, start))
         return assessments, extra

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -11,7 +11,7 @@ import pymc as pm
 import xarray as xr
 from pytensor.graph.traversal import toposort
 
-from ._contract import Failure, annotate, read_annotations
+from ._contract import Failure, SolveStatus, annotate, part_name, read_annotations
 from .sampling import BareSampler, Potentials, collect, resolve_seed
 
 
@@ -88,8 +88,8 @@ def sample_prior_predictive(
     )
     seed = resolve_seed(random_seed)
     run = collect(sampler, draws, seed, cores=cores, executor=executor, progressbar=progressbar)
-    if run.failures:
-        warnings.warn(_failure_message(run.failures, run.size), stacklevel=2)
+    if failures := [*run.failures, *_solve_failures(run.values)]:
+        warnings.warn(_failure_message(failures, run.size), stacklevel=2)
     if not return_inferencedata:
         return dict(run.values)
 
@@ -98,8 +98,8 @@ def sample_prior_predictive(
     if annotations := read_annotations(constants):
         for name in ("prior", "prior_predictive"):
             tree[name] = annotate(tree[name].to_dataset(), annotations)
-    if run.failures:
-        tree["failures"] = _failure_table(run.failures)
+    if failures:
+        tree["failures"] = _failure_table(failures)
     how = {"seed": seed, "potentials": sampler.potentials, "proposals": run.proposals}
     tree.attrs["ppc_bio_sampling"] = json.dumps(how)
     return tree
@@ -117,6 +117,16 @@ def _holds_ode(op: Any) -> bool:
     op = getattr(op, "core_op", op)
     inner = toposort(getattr(op, "inner_outputs", ()))
     return isinstance(op, pm.ode.DifferentialEquation) or any(_holds_ode(x.op) for x in inner)
+
+
+def _solve_failures(values: Mapping[str, np.ndarray]) -> Iterator[Failure]:
+    for name, status in values.items():
+        block = name.removesuffix(part_name("", "status"))
+        if block != name and status.any():
+            for code in list(SolveStatus)[1:]:
+                failed = np.flatnonzero((status == code).reshape(len(status), -1).any(axis=1))
+                if len(failed):
+                    yield Failure(failed, block, code.reason)
 
 
 def _failure_message(failures: Sequence[Failure], draws: int) -> str:

@@ -94,6 +94,14 @@ def test_a_blow_up_is_a_violation_and_a_failure(blow_up, route):
         assert "SciPy solver confirmed 5 of 5" in words(report)
 
 
+def test_the_drop_in_lists_failed_solves(blow_up):
+    with pytest.warns(UserWarning, match="most often at 'growth' .blow-up"):
+        draws = ppc.sample_prior_predictive(100, blow_up, random_seed=1)
+    failed = np.flatnonzero(draws.prior["k"][0] > 1).tolist()
+    assert draws["failures"]["draw"].values.tolist() == failed
+    assert ppc.check(draws).failures.draw.tolist() == failed
+
+
 def test_approaching_a_bound_is_not_crossing_it():
     with pm.Model() as model:
         k = pm.LogNormal("k", 1, 1)

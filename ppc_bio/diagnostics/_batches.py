@@ -16,6 +16,14 @@ def per_draw_any(mask: np.ndarray) -> np.ndarray:
     return mask.reshape(len(mask), -1).any(axis=1)
 
 
+def thinned(values: np.ndarray, most: int) -> np.ndarray:
+    """Each draw as a row of at most `most` elements: a random choice that is always the same."""
+    rows = values.reshape(len(values), -1)
+    if rows.shape[1] <= most:
+        return rows
+    return rows[:, np.random.default_rng(0).choice(rows.shape[1], most, replace=False)]
+
+
 def draws_with_nan(values: Values) -> np.ndarray:
     if values.dtype.kind != "f":
         return np.zeros(values.shape[0], bool)

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from .._contract import part_name
+from ._batches import thinned
 from ._results import Results
 
 QUANTILES = (0.01, 0.05, 0.5, 0.95, 0.99)
@@ -18,6 +19,7 @@ CHECK_COLUMNS = [
 ]
 FAILURE_COLUMNS = ["draw", "reason", "time", "variable", "within"]
 MOST_ELEMENT_ROWS = 1000
+MOST_POOLED_VALUES = 4_000_000
 
 
 def check_table(results: Results) -> pd.DataFrame:
@@ -66,8 +68,10 @@ def _described(name: str, array: xr.DataArray, suffix: str = "") -> pd.DataFrame
     values = array.values.reshape(len(array), -1)
     failed = np.isnan(values)
     if values.shape[1] > MOST_ELEMENT_ROWS:
-        names = [f"{name}[all {values.shape[1]:,} pooled]"]
-        values, failed = values.reshape(-1, 1), failed.any(axis=1, keepdims=True)
+        pooled = thinned(values, max(MOST_ELEMENT_ROWS, MOST_POOLED_VALUES // len(values)))
+        share = "all" if pooled.shape == values.shape else f"{pooled.shape[1]:,} of"
+        names = [f"{name}[{share} {values.shape[1]:,} pooled]"]
+        values, failed = pooled.reshape(-1, 1), failed.any(axis=1, keepdims=True)
     else:
         names = element_names(name, array)
     frame = pd.DataFrame(_statistics(values), [n + suffix for n in names], STATISTICS)

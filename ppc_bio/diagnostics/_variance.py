@@ -8,6 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ._batches import thinned
+
+MOST_ELEMENTS = 50_000
+
 
 @dataclass(frozen=True)
 class VarianceSums:
@@ -21,6 +25,7 @@ class VarianceSums:
     @classmethod
     def of(cls, first: np.ndarray, second: np.ndarray) -> "VarianceSums":
         """From a variable's draws and a second set drawn with the same parameters."""
+        first, second = thinned(first, MOST_ELEMENTS), thinned(second, MOST_ELEMENTS)
         valid = np.isfinite(first) & np.isfinite(second)
         count = valid.sum(axis=0)
         with np.errstate(all="ignore"):

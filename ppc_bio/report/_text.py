@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..diagnostics import Results, Row
+from ..diagnostics._batches import thinned
 from ..diagnostics._counting import number, percent, share_text
 from ._wording import level_text, worst_first
 
@@ -15,6 +16,8 @@ INDENT = " " * 6
 MOST_ROWS = 30
 MOST_SENTENCES = 12
 MOST_DESCRIBED = 12
+# More values than this add nothing to a quantile that is printed to three figures.
+DESCRIBED_VALUES = 10**6
 
 
 def is_partial(results: Results) -> bool:
@@ -98,8 +101,8 @@ def range_sentences(results: Results) -> list[str]:
     sentences = []
     for name in [name for name in dict.fromkeys(names) if name not in from_blocks][:MOST_DESCRIBED]:
         array = results.get(name)
-        # A million values fix these quantiles to the digits shown.
-        values = array.values[: max(100, 10**6 // max(1, array[0].size))]
+        first = array.values[: max(4000, DESCRIBED_VALUES // max(1, array[0].size))]
+        values = thinned(first, max(1, DESCRIBED_VALUES // len(first)))
         finite = values[~np.isnan(values)]
         if not finite.size or (name in results.run["summaries"] and finite.size < values.size):
             continue
