@@ -1,7 +1,8 @@
 """Knowledge-informed priors at genome scale, beside stock PyMC, igraph and hand-written NumPy.
 
 Usage: python -m benchmarks.knowledge [GMT file]. Without a file, sets of the size and shape of GO
-Biological Process are generated. Each row runs in a process of its own, on one core.
+Biological Process are generated. Each row runs in a process of its own, on one core. We make
+10,000 draws of the listed candidates, 1,000 of all pairs and 4,000 of the sets, up to the report.
 """
 
 import logging
@@ -41,7 +42,7 @@ def listed_ours(random):
     with pm.Model() as model:
         logits = np.log(p / (1 - p))[net["level"]]
         ppc.Edges("edges", net, logit_p=logits + (pm.Normal("shift", 0, 0.2) if random else 0))
-    return check_seconds(model, ppc.Plausible("edges.degree", upper=100), 4000)
+    return check_seconds(model, ppc.Plausible("edges.degree", upper=100), 10_000)
 
 
 def listed_pymc(random):

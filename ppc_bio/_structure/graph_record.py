@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._contract import part_name
 from ..knowledge import CrossLayer, Network
-from .record import Record, text
+from .record import Record, fingerprints, text
 
 type Candidates = Network | CrossLayer
 
@@ -32,7 +32,8 @@ def graph_record(
     else:
         record = _one_layer(name, text(candidates.nodes), candidates.directed)
     record.notes += candidates.notes
-    record.details |= {"dim": dim, "background": background}
+    record.details |= {"dim": dim, "listed": len(candidates), "background": background}
+    record.details["fingerprints"] = fingerprints(record.coords)
     record.constants["source"] = (dim, candidates.source_index)
     record.constants["target"] = (dim, candidates.target_index)
     _add_candidates(record, candidates, dim)

@@ -25,14 +25,19 @@ def apply_to_draws(
         return product if offset is None else product + offset
     result = np.empty((len(draws), matrix.shape[0]))
     _multiply(
-        np.require(matrix.indptr, np.int32, "CW"),
-        np.require(matrix.indices, np.int32, "CW"),
-        np.require(matrix.data, float, "CW"),
-        np.require(draws, float, "CW"),
-        result[:0] if offset is None else np.require(offset, float, "CW"),
+        for_kernel(matrix.indptr, np.int32),
+        for_kernel(matrix.indices, np.int32),
+        for_kernel(matrix.data),
+        for_kernel(draws),
+        result[:0] if offset is None else for_kernel(offset),
         result,
     )
     return result
+
+
+def for_kernel(values: np.ndarray, dtype: type = float) -> np.ndarray:
+    """Contiguous and writeable, so that Numba compiles a kernel for one kind of array."""
+    return np.require(values, dtype, ["C", "W"])
 
 
 @intrinsic

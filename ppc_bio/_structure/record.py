@@ -1,6 +1,7 @@
 """The constants that describe a block, before they go into a model or beside existing draws."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,15 +36,21 @@ def pathway_record(name: str, sets: GeneSets, gene_dim: str, pathway_dim: str) -
     """Gene effects. The genes of `sets` are the labels of `gene_dim`."""
     membership = sets.membership
     sizes = np.diff(membership.indptr)
+    indexed = {gene_dim: sets.genes, pathway_dim: sets.names}
     member_dim = part_name(name, "membership")
     return Record(
         "pathways",
-        {"gene_dim": gene_dim, "pathway_dim": pathway_dim},
+        {"gene_dim": gene_dim, "pathway_dim": pathway_dim, "fingerprints": fingerprints(indexed)},
         list(sets.notes),
         {pathway_dim: text(sets.names), member_dim: int(membership.nnz)},
         {"size": (pathway_dim, sizes), "member": (member_dim, membership.indices)},
         {(pathway_dim, "n_genes"): sizes.astype(float)},
     )
+
+
+def fingerprints(labels: Mapping[str, Any]) -> dict[str, int]:
+    """A checksum of each dimension's labels. Recorded positions hold only while it is unchanged."""
+    return {dim: zlib.crc32(ascii(list(text(names))).encode()) for dim, names in labels.items()}
 
 
 def text(labels: Sequence[Any] | np.ndarray) -> np.ndarray:

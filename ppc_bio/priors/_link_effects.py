@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from .._contract import part_name
 from .._recording import record_draws
-from .._structure.record import Record, text
+from .._structure.record import Record, fingerprints, text
 from ..knowledge import check_overlap
 from ._arguments import by_name, dims_of, require, scale, shape_of, vector
 from ._blocks import add_dimension, block_details, gene_labels, write_record
@@ -80,6 +80,7 @@ def LinkEffects(
     for dim, labels in (leading_dims | {gene_dim: genes}).items():
         add_dimension(dim, labels)
     record = Record("link_effects", {"links": links.name, "gene_dim": gene_dim})
+    record.details["fingerprints"] = fingerprints({gene_dim: genes})
     record.notes += _notes(full_name, details, gene, gene_dim)
     record.constants["gene"] = (details["dim"], gene)
     pairs_dim = part_name(full_name, "pairs")

@@ -103,13 +103,13 @@ def _draw_once(
         start, stop = starts[group], starts[group + 1]
         ceiling = p[level[order[start]]]
         if ceiling > _SKIP_BELOW or stop - start < _SKIP_FROM_SIZE:
-            for position in range(start, stop):
-                chosen[count] = order[position]
-                count += rng.random() < p[level[order[position]]]
+            for candidate in order[start:stop]:
+                chosen[count] = candidate
+                count += rng.random() < p[level[candidate]]
         elif ceiling > 0:
             first = count
             mean_gap = -1 / math.log1p(-ceiling)
-            position = np.int64(start)
+            position = int(start)
             while True:
                 gap = rng.standard_exponential() * mean_gap
                 if not gap < stop - position:

@@ -12,6 +12,7 @@ from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 
+from .._structure.product import for_kernel
 from .._structure.record import INVALID
 from ._random_vector import draws_first
 
@@ -34,7 +35,7 @@ class Transmission(OpFromGraph):
         links = inputs[0] if batched[0] else np.broadcast_to(inputs[0], (size, len(inputs[0])))
         links = sparse.csr_array(links)
         signed, unsigned, activity = (
-            np.require(draws_first(inputs[at], batched[at]), requirements="CW") for at in (1, 2, 3)
+            for_kernel(draws_first(inputs[at], batched[at])) for at in (1, 2, 3)
         )
         *tables, genes = inputs[4:]
         flat = activity.reshape(len(activity), -1, activity.shape[-1])

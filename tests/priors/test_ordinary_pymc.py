@@ -100,3 +100,18 @@ def test_the_model_graph_shows_dependence(kite):
     assert parents["edges"] == {"base"}
     assert parents["effect"] >= {"links", "activity", "effect_magnitude"}
     assert parents["y"] == {"beta", "effect", "active", "smooth"}
+
+
+@pytest.mark.parametrize(
+    "cut", [{"gene": slice(None, None, -1)}, {"edges_node": [0]}, {"edges_edge": [0]}]
+)
+def test_draws_that_no_longer_match_their_record_are_refused(kite, cut):
+    draws = ppc.sample_prior_predictive(3, every_block(kite), random_seed=1)
+    with pytest.raises(ValueError, match=f"labels along '{next(iter(cut))}'"):
+        ppc.check(draws.isel(cut, missing_dims="ignore"))
+
+
+def test_numbered_genes_match_their_text(report_of):
+    with pm.Model(coords={"gene": [7157, 60]}) as model:
+        ppc.PathwayEffects("beta", ppc.GeneSets({"P": ["60"]}), gene_sigma=0, pathway_effects=[2.0])
+    assert report_of(model, draws=2)["beta"].values[0, 0].tolist() == [0, 2]

@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from ..._contract import BlockSpec, is_part
+from ..._structure.product import for_kernel
 from .._draws import Draws, Layout
 from .._quantity import Quantity, Summary
 from ._indicators import indicators, nan_where
@@ -84,8 +85,8 @@ def _correlations(
         with np.errstate(invalid="ignore", divide="ignore"):
             targets = np.log1p(values[run], dtype=float) if variable.discrete else values[run]
         _mean_correlations(
-            _standardised(np.require(activity[run], float, "CW")),
-            _standardised(np.require(targets, float, "CW")),
+            _standardised(for_kernel(activity[run])),
+            _standardised(for_kernel(targets)),
             ones.indptr[first:],
             ones.indices,
             pairs.candidates,

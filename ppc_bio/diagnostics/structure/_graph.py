@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from ..._contract import BlockSpec
+from ..._structure.product import for_kernel
 from .._draws import Draws, Layout
 from . import _kernels
 from ._indicators import indicators
@@ -17,14 +18,17 @@ _CELLS_IN_CACHE = 65_536
 
 @dataclass(frozen=True)
 class Tally:
-    """Counts by draw. `histograms` and `degrees` are keyed by "degree", "out_degree" and so on."""
+    """Counts by draw. `histograms` and `degrees` are keyed by "degree", "out_degree" and so on.
+
+    `degrees` and `largest_component` are empty unless they were asked for.
+    """
 
     failed: np.ndarray
     by_group: np.ndarray
     max_degree: np.ndarray
     histograms: dict[str, np.ndarray]
     degrees: dict[str, np.ndarray]
-    largest_component: np.ndarray | None
+    largest_component: np.ndarray
 
     @cached_property
     def count(self) -> np.ndarray:
@@ -65,9 +69,7 @@ class Graph:
         """Counts for a batch, with each node's degree and the components only if asked."""
         done: list[Tally] = draws.memo(("tallies", self.block.name), list)
         for tally in done:
-            if (tally.degrees or not degrees) and (
-                tally.largest_component is not None or not components
-            ):
+            if (tally.degrees or not degrees) and (tally.largest_component.size or not components):
                 return tally
         done.append(self._tally(draws, degrees, components))
         return done[-1]
@@ -87,7 +89,7 @@ class Graph:
 
     def _tally(self, draws: Draws, keep_degrees: bool, components: bool) -> Tally:
         ones, failed = indicators(draws, self.block)
-        starts, drawn = ones.indptr.astype(np.int64), np.require(ones.indices, np.int32, "CW")
+        starts, drawn = ones.indptr.astype(np.int64), for_kernel(ones.indices, np.int32)
         size, widths = draws.size, (self.nodes, self.sources, self.targets)
         tally = Tally(
             failed | invalid_background(draws, self.block),
@@ -99,20 +101,22 @@ class Graph:
                 for kind, width in zip(self.dims, widths, strict=False)
                 if keep_degrees
             },
-            np.zeros(size, np.int64) if components else None,
+            np.zeros(size * components, np.int64),
         )
         step = max(1, _CELLS_IN_CACHE // self.nodes)
         for first in range(0, size, step):
             run = slice(first, min(first + step, size))
-            outward, inward = (np.zeros((run.stop - first, n), np.int32) for n in widths[1:])
+            outward = np.zeros((run.stop - first, self.sources), np.int32)
+            inward = np.zeros((len(outward), self.targets), np.int32) if self.directed else outward
             parents = np.full((len(outward), self.nodes * components), -1, np.int32)
             counters = (self.offset, outward, inward, parents)
             _kernels.add_listed(starts[first:], drawn, self._table, *counters, tally.by_group[run])
             if self.candidates > self.listed:
                 self._add_background(draws, run, tally.failed[run], counters)
-                tally.by_group[run, -1] = outward.sum(axis=1) - tally.by_group[run].sum(axis=1)
+                edges = outward.sum(axis=1) // (1 if self.directed else 2)
+                tally.by_group[run, -1] = edges - tally.by_group[run].sum(axis=1)
             self._add_degrees(tally, run, outward, inward)
-            if tally.largest_component is not None:
+            if components:
                 tally.largest_component[run] = -parents.min(axis=1)
         return tally
 
@@ -135,7 +139,9 @@ class Graph:
     def _add_degrees(
         self, tally: Tally, run: slice, outward: np.ndarray, inward: np.ndarray
     ) -> None:
-        both = np.hstack([outward, inward]) if self.offset else outward + inward
+        both = outward
+        if self.directed:
+            both = np.hstack([outward, inward]) if self.offset else outward + inward
         # The total comes last, so that its maximum is the one that stays.
         for kind, degrees in (("out_degree", outward), ("in_degree", inward), ("degree", both)):
             if kind in tally.histograms:

@@ -69,7 +69,7 @@ def graph_summaries(layout: Layout, block: BlockSpec) -> Iterator[Summary]:
     yield summary(
         "largest_component",
         f"nodes in the largest connected component, whatever the direction, ÷ {nodes}",
-        lambda t: np.divide(t.largest_component, graph.nodes),
+        lambda t: t.largest_component / graph.nodes,
         needs="components",
     )
     yield summary(

@@ -1,6 +1,7 @@
 """Numba loops that turn drawn edges into degrees and components.
 
-Each works on a run of draws. `outward` and `inward` count edges by source and by target.
+Each works on a run of draws. `outward` and `inward` count edges by source and by target,
+and are one array for an undirected network.
 `parents` is a union-find forest over all nodes, where a root holds minus its component's size; it
 has no columns when components are not wanted. Target `t` is node `offset + t`.
 """
@@ -28,13 +29,17 @@ def add_listed(
     for draw in range(len(outward)):
         ones = drawn[starts[draw] : starts[draw + 1]].view(np.uint32)
         out, into, groups = outward[draw], inward[draw], by_group[draw]
-        for one in ones:
-            out[table[one, 0]] += 1
-            into[table[one, 1]] += 1
-            groups[table[one, 2]] += 1
-        if parents.shape[1]:
-            for one in ones:
-                _join(parents, draw, np.int64(table[one, 0]), offset + table[one, 1])
+        # In a loop of their own, these scattered reads overlap.
+        rows = np.empty((3, len(ones)), table.dtype)
+        for at in range(len(ones)):
+            one = ones[at]
+            rows[0, at], rows[1, at], rows[2, at] = table[one, 0], table[one, 1], table[one, 2]
+        for at in range(len(ones)):
+            out[rows[0, at]] += 1
+            into[rows[1, at]] += 1
+            groups[rows[2, at]] += 1
+        for at in range(len(ones) if parents.shape[1] else 0):
+            _join(parents, draw, np.int64(rows[0, at]), offset + rows[1, at])
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -60,8 +65,8 @@ def add_background(
                 gap = -math.log(uniform_at(seeds[draw], used + index)) * mean_gap
                 gaps[index] = 1 + int(min(gap, 2.0**56))
             used += len(gaps)
-            for step in gaps:
-                target += step
+            for index in range(len(gaps)):
+                target += gaps[index]
                 while target >= targets and source < sources:
                     source += 1
                     target += -targets if directed else source + 1 - targets
