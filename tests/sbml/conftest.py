@@ -110,9 +110,9 @@ TABLES = {
             sd|lin|||0.1|0""",
         "observable": """observableId|observableFormula|noiseFormula
             y|observableParameter1_y * A + observableParameter2_y|noiseParameter1_y""",
-        "condition": """conditionId|conditionName|A
-            low|faible dose é|2.5
-            high||""",
+        "condition": """conditionId|conditionName|A|remarks
+            low|faible dose é|2.5|see day 2
+            high|||""",
         "measurement": """
             observableId|simulationConditionId|time|measurement|observableParameters|noiseParameters
             y|high|1.5|4.1|gain;0.25|sd

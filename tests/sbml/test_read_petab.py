@@ -128,6 +128,12 @@ def test_a_mapping_table_reaches_a_local_parameter(petab_file, draw):
     np.testing.assert_allclose(prior["simulation"][:, 0], 8 * np.exp(-prior["k"]), atol=1e-4)
 
 
+@pytest.mark.parametrize("value", ["2", "gain"])
+def test_a_misspelt_condition_column_is_not_taken_for_remarks(petab_file, value):
+    with pytest.raises(ValueError, match="sets 'AA', which neither the model"):
+        ppc.read_petab(petab_file(condition=f"conditionId|AA\nlow|{value}\nhigh|"))
+
+
 def test_reading_inside_a_model_leaves_it_alone(petab_file):
     with pm.Model() as outer:
         model = ppc.read_petab(petab_file())

@@ -67,13 +67,22 @@ class ExperimentReader:
         columns = {
             self._target(column, f"the header of {sheet.table.name}"): sheet.lists(column)
             for column in sheet.table.columns
-            if column not in labels
+            if column not in labels and not self._is_remark(sheet, column)
         }
         for row, name in enumerate(sheet.identifiers("conditionId")):
             self._conditions.setdefault(name, {})
             for target, cells in columns.items():
                 for value in cells[row]:
                     self._set(self._conditions[name], target, value, sheet.where(row))
+
+    def _is_remark(self, sheet: Sheet, column: str) -> bool:
+        """Whether neither a column's name nor any of its cells means anything to the problem."""
+        filled = [cell for cell in sheet.text(column) if cell]
+        return (
+            column.casefold() not in map(str.casefold, self._names)
+            and {*self._names, *self._files.aliases}.isdisjoint([column, *filled])
+            and sheet.table.non_numbers(column).sum() == len(filled)
+        )
 
     def _read_long(self, sheet: Sheet) -> None:
         columns = sheet.identifiers("conditionId"), sheet.identifiers("targetId")

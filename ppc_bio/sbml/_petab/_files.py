@@ -141,6 +141,6 @@ def _read_sheet(path: Path, kind: str, encoding: str | None, decimal: str | None
     table = read_table(path, required, encoding=encoding, decimal=decimal)
     if missing := [name for name in required if table.find(name) is None]:
         raise ValueError(
-            f"{table.name} is listed as a {kind} table but has no column {', '.join(missing)}."
+            f"{table.name} is listed as the {kind} table but has no column {', '.join(missing)}."
         )
     return Sheet(table, {})

@@ -57,7 +57,7 @@ def parse_formula(text: str, place: str) -> Expr:
 @lru_cache(maxsize=1024)
 def _parse(text: str) -> Expr:
     # Version 1 was long read by SymPy, so published tables write powers both ways.
-    text = text.replace("**", "^")
+    text = " ".join(text.split()).replace("**", "^")
     _check_size(text)
     nodes = [_syntax_tree(text)]
     for node in nodes:
