@@ -18,9 +18,12 @@ from ._arguments import last_labels, per_name
 
 def require_knowledge(block: str, knowledge: Any, expected: type) -> None:
     if not isinstance(knowledge, expected):
+        other = {("Edges", "CrossLayer"): "Links", ("Links", "Network"): "Edges"}
+        instead = other.get((block, type(knowledge).__name__))
+        build = f"Build one with ppc.{expected.__name__}(...), or read it from a file."
         raise TypeError(
             f"{block} needs a ppc.{expected.__name__}, but got {type(knowledge).__name__}. "
-            f"Build one with ppc.{expected.__name__}(...), or read it from a file."
+            + (f"Use ppc.{instead} for that." if instead else build)
         )
 
 

@@ -14,7 +14,7 @@ from .._contract import part_name
 from .._recording import record_draws
 from .._structure.record import Record, fingerprints, text
 from ..knowledge import check_overlap
-from ._arguments import by_name, dims_of, require, scale, shape_of, vector
+from ._arguments import by_name, dims_of, last_labels, require, scale, shape_of, vector
 from ._blocks import add_dimension, block_details, gene_labels, write_record
 from ._transmission import transmit
 
@@ -70,6 +70,7 @@ def LinkEffects(
     check_overlap(targets, genes, "the links' targets", f"the model's {gene_dim!r} coordinate")
     gene = pd.Index(genes).get_indexer(targets)[target]
 
+    _require_sources_last(name, activity, sources)
     aligned = by_name(f"activity of {name!r}", activity, sources, "source")
     aligned = aligned if aligned.ndim else pt.full(len(sources), aligned)
     leading_dims = _leading_dims(name, activity, aligned, leading)
@@ -108,7 +109,24 @@ def _links_details(name: str, links: Any) -> dict[str, Any]:
     return details
 
 
+def _require_sources_last(name: str, activity: Any, sources: list[str]) -> None:
+    if getattr(activity, "ndim", 0) < 2 or set(sources) <= _labelled_last(activity):
+        return
+    if set(sources) <= _labelled_last(activity.T):
+        raise ValueError(
+            f"activity of {name!r} has its sources first, but must be over (..., source). "
+            "Transpose it with .T."
+        )
+
+
+def _labelled_last(value: Any) -> set[str]:
+    labels = last_labels(value)
+    return set() if labels is None else set(labels)
+
+
 def _signs(label: str, sign: Any, size: int) -> np.ndarray:
+    if isinstance(sign, str):
+        raise TypeError(f"{label} must be the column itself, as in sign=layers[{sign!r}].")
     tensor = vector(label, 0 if sign is None else sign, size, "candidate link")
     if not isinstance(tensor, Constant):
         raise TypeError(f"{label} must be fixed numbers. Give 0 where the sign is uncertain.")

@@ -227,5 +227,8 @@ def test_bad_arguments(kite, options, message):
 
 
 def test_the_wrong_kind_of_knowledge(kite):
-    with pm.Model(), pytest.raises(TypeError, match=r"Links needs a ppc\.CrossLayer"):
+    with (
+        pm.Model(),
+        pytest.raises(TypeError, match=r"Links needs a ppc\.CrossLayer.*Use ppc\.Edges"),
+    ):
         ppc.Links("links", kite, p=0.5)

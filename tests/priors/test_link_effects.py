@@ -60,6 +60,10 @@ def test_bad_arguments(kite):
             ppc.LinkEffects("effect", links, np.ones((2, 3)))
         with pytest.raises(ValueError, match="no value for 1 of the 2 sources, such as 'T'"):
             ppc.LinkEffects("effect", links, pm.Normal("activity", dims="tf"))
+        with pytest.raises(ValueError, match="Transpose"):
+            ppc.LinkEffects("effect", links, pd.DataFrame(np.ones((2, 2)), index=["T", "S"]))
+        with pytest.raises(TypeError, match="the column itself"):
+            ppc.LinkEffects("effect", links, [1, 1], sign="sign")
         with pytest.raises(ValueError, match=r"np\.sign"):
             ppc.LinkEffects("effect", links, [1, 1], sign=0.5)
         with pytest.raises(ValueError, match="sigma of 'effect'"):

@@ -47,15 +47,18 @@ def _graph(graph: Graph, get: Get) -> Iterator[str]:
     shares = _known(inclusion.values)
     if len(shares) and len(graph.group_sizes) > 1:
         groups = zip(inclusion[inclusion.dims[1]].values, shares.T, graph.group_sizes, strict=True)
-        parts = [f"{label}: {_mean(100 * share)}% of {size:,.0f}" for label, share, size in groups]
+        parts = [
+            f"{label}: {_mean(100 * share, '%')} of {size:,.0f}" for label, share, size in groups
+        ]
         more = len(parts) - _MOST_GROUPS_PRINTED
         parts = parts[:_MOST_GROUPS_PRINTED] + [f"{more:,} more in {name}.inclusion"] * (more > 0)
         yield f"{name}: candidates included, by group: {'; '.join(parts)}."
     busiest, isolated = (_known(get(f"{name}.{s}").values) for s in ("max_degree", "isolated"))
     if len(busiest):
         yield (
-            f"{name}: the busiest node has {_mean(busiest)} {edge}s ({_tails(busiest)}), and "
-            f"{percent(isolated.mean())} of the {graph.nodes:,} nodes have none."
+            f"{name}: on average the busiest node has {number(busiest.mean())} {edge}s "
+            f"({_tails(busiest)}), and {percent(isolated.mean())} of the {graph.nodes:,} nodes "
+            "have none."
         )
 
 
@@ -83,8 +86,8 @@ def _sizes(
     exact = np.array_equal(least, most)
     if exact:
         yield (
-            f"{name}: expected count {_mean(least)} ({_tails(least)}) of {among}; {ratio} "
-            f"{_mean(least / total)} ({_tails(least / total)}){_failed(lower)}."
+            f"{name}: expected count {_described(least)} of {among}; {ratio} "
+            f"{_described(least / total)}{_failed(lower)}."
         )
     else:
         yield (
@@ -159,7 +162,7 @@ def _pathways(name: str, means: xr.DataArray) -> Iterator[str]:
     yield f"{line}; {_tails(pooled)}{_failed(means.values)}."
     if len(sets) > 1:
         largest = np.maximum(values.max(axis=-1), -values.min(axis=-1))
-        yield f"{name}: a draw's largest |pathway mean| is {_mean(largest)} ({_tails(largest)})."
+        yield f"{name}: a draw's largest |pathway mean| averages {_described(largest)}."
 
 
 def _correlation(name: str, means: np.ndarray) -> Iterator[str]:
@@ -206,9 +209,17 @@ def _tails(values: np.ndarray) -> str:
     return f"1% to 99%: {low} to {high}"
 
 
-def _mean(values: np.ndarray) -> str:
-    """A mean with its Monte Carlo standard error."""
-    mean, error = values.mean(), values.std() / np.sqrt(values.size)
-    if error <= 1e-12 * abs(mean):
-        return number(mean)
-    return f"{number(mean)} ± {number(float(f'{error:.2g}'))}"
+def _described(values: np.ndarray) -> str:
+    """A mean, with the prior's own spread and tails."""
+    sd = values.std() if np.ptp(values) else 0
+    return f"{number(values.mean())} (sd {number(sd)}; {_tails(values)}; {_error(values)})"
+
+
+def _mean(values: np.ndarray, unit: str = "") -> str:
+    return f"{number(values.mean())}{unit} ({_error(values)}{unit})"
+
+
+def _error(values: np.ndarray) -> str:
+    """The Monte Carlo standard error of a mean, under the name that the table gives it."""
+    error = values.std() / np.sqrt(values.size) if np.ptp(values) else 0
+    return f"mcse {number(float(f'{error:.2g}'))}"
