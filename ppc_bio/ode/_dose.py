@@ -11,6 +11,13 @@ from ._values import as_value, is_random
 MAX_DOSES = 1_000_000
 
 
+class _Unstated(int):
+    """A default that can be told from the same number given on purpose."""
+
+
+_ONCE = _Unstated(1)
+
+
 @dataclass(frozen=True, eq=False)
 class Dose:
     """A bolus or an infusion into one state, given once or repeated.
@@ -31,7 +38,7 @@ class Dose:
     every
         The time between repeats.
     count
-        The number of doses, the first included.
+        The number of doses, the first included. `every` needs it, except at a steady state.
     steady_state
         If true, the states at `time` become those reached after endless doses `every` apart.
         `"add"` adds that steady state to the current states, as NONMEM's SS=2 does.
@@ -51,7 +58,7 @@ class Dose:
     duration: Any = None
     rate: Any = None
     every: Any = None
-    count: Any = 1
+    count: Any = _ONCE
     steady_state: bool | str = False
 
     def __post_init__(self) -> None:
@@ -97,6 +104,11 @@ class Dose:
             raise ValueError(
                 f"{self.describe('every')} is missing. Repeated and steady-state doses need the "
                 f"time between doses."
+            )
+        if self.every is not None and isinstance(self.count, _Unstated) and not self.steady_state:
+            raise ValueError(
+                f"{self.describe('count')} is missing, so `every` would repeat nothing. Give the "
+                f"number of doses, as in count=14."
             )
 
 

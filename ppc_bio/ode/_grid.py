@@ -49,8 +49,8 @@ class GridDesign(Design):
     """Every combination of scenario and `dims` is solved from `t0` to the same output times."""
 
     def __init__(self, times: Any, doses: Any, dims: Sequence[str], time_dim: str, t0: float):
-        self.times, self.t0, self.time_dim = checked_times(times, t0), float(t0), time_dim
         self.regimens = {"": _dose_list(doses)} if not isinstance(doses, Mapping) else {}
+        self.times, self.t0, self.time_dim = checked_times(times, t0), float(t0), time_dim
         if isinstance(doses, Mapping):
             if not doses:
                 raise ValueError(
@@ -156,6 +156,15 @@ class GridDesign(Design):
     def _timing(self, dose: Dose, inputs: Inputs, dosing: Dosing) -> tuple[float, Term | None]:
         """A dose's row time, and its delay from `t0` where the time differs by unit or draw."""
         what = dose.describe("time")
+        if (
+            not self.lengths
+            and isinstance(dose.time, Sequence | np.ndarray)
+            and np.size(dose.time) > 1
+        ):
+            raise ValueError(
+                f"{what} has {np.size(dose.time)} values. For several doses, give `every` and "
+                f"`count`, or a list: [Dose({dose.state!r}, amount, time=t) for t in dose_times]."
+            )
         magnitude, factor = dosing.units.dose_field(Field.DELAY, dose.state, dose.time, what)
         delay = delay_from(self.t0, magnitude if factor == 1 else magnitude * factor, what, inputs)
         if delay.source < 0:

@@ -53,9 +53,10 @@ def symbolic_python() -> Iterator[None]:
 def _remedy(message: str) -> str | None:
     if "Python boolean" in message:
         return (
-            "The equations use a Python `if`, `and`, `or`, `max` or `min` on a state, a parameter "
-            "or time, which have no value yet. Use pm.math.switch(condition, a, b), `&`, `|`, "
-            "pm.math.maximum or pm.math.minimum."
+            "The equations use a Python `if`, `and`, `or`, `max` or `min`, or NumPy's `where`, "
+            "`maximum` or `clip`, on a state, a parameter or time, which have no value yet. Use "
+            "pm.math.switch(condition, a, b), `&`, `|`, pm.math.maximum, pm.math.minimum or "
+            "pm.math.clip."
         )
     if "object too deep" in message or "dtype('O')" in message:
         return (

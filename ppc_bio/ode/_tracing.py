@@ -1,6 +1,7 @@
 """Call the user's equations once, on placeholders, to get a `System`."""
 
 import difflib
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -58,6 +59,11 @@ class Names:
         return (self[name] for name in self.__values)
 
     def __unknown(self, name: str) -> str:
+        if isinstance(name, int | slice):
+            return (
+                f"The equations index {self.__label} by position. Read each value by its name in "
+                f"{self.__source}. {known_names('', self.__values)}"
+            )
         return (
             f"The equations read {self.__label}.{name}, which is not in {self.__source}. "
             f"{known_names(name, self.__values)}"
@@ -87,6 +93,7 @@ def trace(
 
     Only the parameters that they use enter the system, less those in `constants`.
     """
+    _check_signature(equations)
     time = pt.dscalar("t")
     y = {state: pt.dscalar(state) for state in states}
     read: dict[str, tuple[TensorVariable, ...]] = {}
@@ -131,6 +138,19 @@ def trace(
         )
     )
     return Traced(system, tuple(states), tuple(outputs), read, captured)
+
+
+def _check_signature(equations: Callable) -> None:
+    signature = inspect.signature(equations)
+    try:
+        names = list(signature.bind("t", "y", "p").arguments)
+    except TypeError:
+        names = []
+    if not names or names[1:2] in (["t"], ["time"]):
+        raise TypeError(
+            f"The equations take ({', '.join(signature.parameters)}), but are called with "
+            "(t, y, p): time first, then the states, then the parameters."
+        )
 
 
 def placeholders(
@@ -220,6 +240,7 @@ def _scalar(value: Any, label: str, vectors: Mapping[str, tuple[int, ...]]) -> T
         raise ValueError(
             f"{label} is a vector, but equations are written for one subject and scenario"
             f"{': ' if causes else ''}{', '.join(causes)}. To solve once for each element, pass "
-            f"the vector in `params` and name its dimension, of the same length, in `dims=`."
+            f"the vector in `params` and name its dimension, of the same length, in `dims=`. "
+            f"With an event table, that dimension must be called 'subject' or 'record'."
         )
     return tensor.astype("float64")

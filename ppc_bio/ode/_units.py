@@ -18,7 +18,8 @@ def registry() -> Any:
     import pint  # Slow to load, and most models declare no units.
 
     units = pint.UnitRegistry()
-    for definition in ("cell = [cell]", "copy = [copy] = _ = copies", "IU = [activity_unit]"):
+    counted = ("cell = [cell]", "copy = [copy] = _ = copies", "IU = [activity_unit]")
+    for definition in (*counted, "@alias week = wk"):
         units.define(definition)
     return units
 
@@ -36,6 +37,7 @@ def factor(source: Any, target: Any, what: str) -> float:
 def text_of(unit: Any) -> str:
     """A unit as messages and axis labels show it."""
     text = f"{unit:~P}".replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
+    text = re.sub(r"\bd(?![A-Za-z])", "day", text)
     return re.sub(r"\b([dmµnpf]?)l\b", r"\1L", text) or "dimensionless"
 
 
@@ -107,7 +109,8 @@ def _parsed(text: Any, name: str) -> Any:
     import pint
 
     units = registry()
-    written = str(text).strip() or "1"
+    written = re.sub(r"^(/|per )", "1/", str(text).strip()) or "1"
+    written = re.sub(r"(?<=[A-Za-z])(?<!\de)(?<!\dE)-(?=\d)", "^-", written)  # As in h-1.
     try:
         quantity = units.Quantity(units.parse_expression(written))
     except (pint.PintError, ValueError, SyntaxError, AssertionError, TokenError) as error:

@@ -175,3 +175,14 @@ def test_mistakes_in_a_dose(fields, message):
 def test_mistakes_in_dosing(model, base, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         base(**{"times": [1], "doses": [Dose("A", 1)]} | options)
+
+
+def test_an_interval_without_a_count_is_refused():
+    with pytest.raises(ValueError, match=r"`count`.* is missing"):
+        Dose("A", 100, every=24)
+    assert Dose("A", 100, every=24, count=1).count == Dose("A", 100).count == 1
+
+
+def test_several_times_in_one_dose_point_to_a_list(model, base):
+    with pytest.raises(ValueError, match="for t in dose_times"):
+        base(times=[48], doses=[Dose("A", 100, time=[0, 24])])

@@ -283,3 +283,18 @@ def test_other_subjects_or_records_are_refused(base):
         base(doses=table(TIME=[0], AMT=1))
         with pm.Model("again"), pytest.raises(ValueError, match="time_dim="):
             base(doses=table(TIME=[5], AMT=1))
+
+
+@pytest.mark.parametrize("compartments", [{3: "central", 1: "depot"}, {"central": 3, "depot": 1}])
+def test_compartments_by_number(compartments):
+    rows = pd.DataFrame({"ID": 1, "TIME": [0, 1], "AMT": 5, "CMT": [1, 3], "DV": [2, 4]})
+    events = ppc.read_events(rows, compartments)
+    assert events["CMT"].tolist() == ["depot", "central"]
+    assert events["dv"].tolist() == [2, 4]
+    with pytest.raises(TypeError, match="one for each CMT number"):
+        ppc.read_events(rows, {"central": 1, "depot": 1})
+
+
+def test_a_bare_table_as_doses_points_to_the_reader(model, base):
+    with pytest.raises(TypeError, match="read_events"):
+        base(doses=pd.DataFrame({"ID": [1], "TIME": 0, "AMT": 5}))

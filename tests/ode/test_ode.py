@@ -297,3 +297,32 @@ def test_mistakes_in_equations(model, equations, error, message):
 def test_mistakes_in_arguments(model, base, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         base(**{"times": TIMES} | options)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.to_timedelta([0, 1], "h"),
+        pd.Series(pd.to_timedelta([0, 1], "h")),
+        pd.date_range("2020-01-01", periods=2),
+        pd.date_range("2020-01-01", periods=2, tz="UTC"),
+        [np.timedelta64(1, "D")],
+    ],
+)
+def test_dates_and_durations_are_not_read_as_numbers(model, base, times):
+    with pytest.raises(TypeError, match="dates or durations"):
+        base(times=times)
+
+
+@pytest.mark.parametrize(
+    ("equations", "message"),
+    [
+        (lambda y, t, p: {"A": -y.A}, r"take \(y, t, p\), but are called with \(t, y, p\)"),
+        (lambda t, y: {"A": -y.A}, r"take \(t, y\), but"),
+        (lambda t, y, p: {"A": -y[0]}, "index y by position"),
+        (lambda t, y, p: {"A": -np.maximum(y.A, 0)}, "NumPy's `where`"),
+    ],
+)
+def test_habits_from_other_solvers_are_named(model, equations, message):
+    with pytest.raises((TypeError, KeyError), match=message):
+        ppc.ODE("pk", equations, initial={"A": 1}, params={}, times=[1])

@@ -112,3 +112,13 @@ def test_terms_that_no_unit_can_have(model, term):
             times=[1],
             units=PK,
         )
+
+
+@pytest.mark.parametrize(
+    ("unit", "per_day"),
+    [("/hr", 24), ("per day", 1), ("h-1", 24), ("h⁻¹", 24), ("1/wk", 1 / 7), ("1e-1/day", 0.1)],
+)
+def test_rates_as_people_write_them(model, base, value, unit, per_day):
+    units = {"time": "day", "A": "mg", "k": unit, "V": "L"}
+    amount = base(initial={"A": 1}, times=[1], units=units)["A"]
+    assert_allclose(value(amount), np.exp(-0.1 * per_day), rtol=1e-5)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ _COMMENT = r"(?!\.?$|NA$|[-\d])"
 
 def read_events(
     path: str | os.PathLike | pd.DataFrame,
-    compartments: Sequence[str] | None = None,
+    compartments: Sequence[str] | Mapping | None = None,
     columns: Sequence[str] | Mapping[str, str] | None = None,
     *,
     encoding: str | None = None,
@@ -39,6 +40,7 @@ def read_events(
         A text file with any separator, compressed or not, an Excel workbook, or a DataFrame.
     compartments
         The states that CMT 1, 2, ... stand for. By default, the states in the order of `initial`.
+        A dict gives the numbers, as in `{1: "depot", 3: "central"}`, either way round.
     columns
         A name for every column, in order, for a file without a header; or a dict that renames
         some, such as `{"Dose": "AMT"}`.
@@ -74,7 +76,8 @@ def read_events(
     items[dose_items] = items[dose_items].where(is_dose, axis=0).fillna(0.0)
     _check_doses(table, items)
     _check_order(table, items)
-    items["CMT"] = _compartments(table, is_dose.to_numpy(), compartments)
+    numbered = None if compartments is None else _numbered(compartments)
+    items["CMT"] = _compartments(table, is_dose.to_numpy(), numbered)
     items = items.astype({"ADDL": int, "SS": int})[list(ITEMS)]
     return EventTable(items["ID"].drop_duplicates().tolist(), items, table)
 
@@ -224,7 +227,22 @@ def _check_order(table: Table, items: pd.DataFrame) -> None:
     _refuse(table, backwards, "TIME", expected)
 
 
-def _compartments(table: Table, is_dose: np.ndarray, names: Sequence[str] | None) -> np.ndarray:
+def _numbered(compartments: Sequence[str] | Mapping) -> dict[int, str]:
+    pairs = (
+        compartments.items() if isinstance(compartments, Mapping) else enumerate(compartments, 1)
+    )
+    numbered = dict((b, a) if isinstance(a, str) else (a, b) for a, b in pairs)
+    if len(numbered) < len(compartments) or not all(
+        isinstance(number, Integral) and isinstance(name, str) for number, name in numbered.items()
+    ):
+        raise TypeError(
+            f"`compartments` is {compartments!r}. Give a list of state names, or a dict with one "
+            "for each CMT number, as in {1: 'depot', 3: 'central'}."
+        )
+    return numbered
+
+
+def _compartments(table: Table, is_dose: np.ndarray, numbered: dict[int, str] | None) -> np.ndarray:
     """Each dose's compartment: a name, or a number from 1 where there are no names."""
     column = table.find("CMT")
     cells = np.full(len(table), "") if column is None else table.text(column)
@@ -233,9 +251,9 @@ def _compartments(table: Table, is_dose: np.ndarray, names: Sequence[str] | None
         rows = is_dose & (cells == cell)
         whole = re.fullmatch(r"(\d{1,9})(?:[.,]0*)?|\.?|NA", cell)
         found: int | str = max(int(whole[1] or 0), 1) if whole else str(cell)
-        if names is not None:
+        if numbered is not None:
+            names = numbered.values()
             known = {name.lower(): name for name in names} | {name: name for name in names}
-            numbered = dict(enumerate(names, 1))
             name = (
                 numbered.get(found)
                 if isinstance(found, int)

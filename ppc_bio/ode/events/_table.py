@@ -60,7 +60,8 @@ class EventTable:
         """A column, with NaN for an empty number."""
         if column.upper() in ITEMS:
             return self.items[column.upper()].to_numpy()
-        numeric = self.source.is_numeric(self._known(column))
+        column = self._known(column)
+        numeric = self.source.is_numeric(column)
         return self.source.numbers(column) if numeric else self.source.text(column)
 
     @cached_property
@@ -106,8 +107,9 @@ class EventTable:
         return coordinate_order(SUBJECT, self.subjects, "`events.subjects`")
 
     def _known(self, column: str) -> str:
-        if column not in self.source.columns:
+        found = column if column in self.source.columns else self.source.find(column)
+        if found is None:
             raise KeyError(
                 f"{self.source.name} has no column {column!r}. {known_names(column, self.columns)}"
             )
-        return column
+        return found
