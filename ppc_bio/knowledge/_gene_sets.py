@@ -30,8 +30,8 @@ class GeneSets:
     genes
         The measured genes, in order. Other members are dropped, and genes in no set are kept.
         For a sparse matrix, the names of its columns.
-    min_size
-        Sets with fewer members, among `genes` if given, are dropped.
+    min_size, max_size
+        Sets with fewer or more members, among `genes` if given, are dropped.
     names
         For a sparse matrix, the names of its rows.
     source, target
@@ -72,6 +72,7 @@ class GeneSets:
         genes: Any = None,
         min_size: int = 1,
         *,
+        max_size: int | None = None,
         names: Any = None,
         source: Column = None,
         target: Column = None,
@@ -99,10 +100,10 @@ class GeneSets:
         order = np.argsort(owner.index[merged.first], kind="stable")
         weight = merged.annotations["weight"].to_numpy()[order] if "weight" in weights else None
         self._store(owner.take(merged.first[order]), gene.take(merged.first[order]), weight)
-        self._select(genes, min_size, keep_genes=bool(listing.targets))
+        self._select(genes, min_size, max_size, keep_genes=bool(listing.targets))
 
-    def restrict(self, genes: Any, min_size: int = 1) -> Self:
-        """The sets over exactly these genes, in this order, that keep `min_size` members.
+    def restrict(self, genes: Any, min_size: int = 1, *, max_size: int | None = None) -> Self:
+        """The sets over exactly these genes, in this order, that keep within the sizes.
 
         Examples
         --------
@@ -110,7 +111,7 @@ class GeneSets:
         ['P']
         """
         other = copy(self)
-        other._select(genes, min_size, keep_genes=True)
+        other._select(genes, min_size, max_size, keep_genes=True)
         return other
 
     def __len__(self) -> int:
@@ -130,12 +131,22 @@ class GeneSets:
         start, stop = self.membership.indptr[row : row + 2]
         return [self.genes[at] for at in self._gene.index[start:stop]]
 
+    def items(self) -> Iterator[tuple[str, list[str]]]:
+        """Each set's name and members, as a dict gives them.
+
+        Examples
+        --------
+        >>> dict(GeneSets({"P": ["g1", "g2"]}).items())
+        {'P': ['g1', 'g2']}
+        """
+        return ((name, self[name]) for name in self)
+
     def __repr__(self) -> str:
         kind = "set" if self.weights is None else "weighted set"
         size = f"{counted(len(self), kind)} over {counted(len(self.genes), 'gene')}"
         return describe(f"GeneSets: {size}", self.notes)
 
-    def _select(self, genes: Any, min_size: int, keep_genes: bool) -> None:
+    def _select(self, genes: Any, min_size: int, max_size: int | None, keep_genes: bool) -> None:
         if not isinstance(min_size, int | np.integer) or min_size < 1:
             raise ValueError(f"min_size must be a whole number of at least 1, not {min_size!r}.")
         if not len(self._gene.index):
@@ -155,20 +166,28 @@ class GeneSets:
         small = [self.names[at] for at in np.flatnonzero(~large)]
         lacking = f"no {noun}s" if min_size == 1 else f"fewer than {min_size} {noun}s"
         notes += note(f"Dropped {{}} with {lacking}", len(small), "set", small)
-        keep = (gene.index >= 0) & large[owner.index]
+        wanted = large & (sizes <= (np.inf if max_size is None else max_size))
+        if not wanted.any():
+            raise ValueError(
+                f"No set is left: max_size={max_size}, and the smallest with min_size={min_size} "
+                f"has {counted(sizes[large].min(), noun)}. Raise max_size."
+            )
+        huge = [self.names[at] for at in np.flatnonzero(large & ~wanted)]
+        notes += note(f"Dropped {{}} with more than {max_size} {noun}s", len(huge), "set", huge)
+        keep = (gene.index >= 0) & wanted[owner.index]
         gene = gene.take(keep)
         if genes is None and not keep_genes:
             before, gene = len(gene.names), gene.ordered()
             notes += note("Dropped {} found only in those sets", before - len(gene.names), "gene")
         self._history = self._history + notes
         weight = None if self._weight is None else self._weight[keep]
-        names = [self.names[at] for at in np.flatnonzero(large)]
+        names = [self.names[at] for at in np.flatnonzero(wanted)]
         self._store(
-            owner.take(keep).moved(np.cumsum(large, dtype=np.int32) - 1, names), gene, weight
+            owner.take(keep).moved(np.cumsum(wanted, dtype=np.int32) - 1, names), gene, weight
         )
         self.membership = self._matrix(np.ones(len(gene.index)))
         self.weights = None if self._weight is None else self._matrix(self._weight)
-        self.sizes = sizes[large]
+        self.sizes = sizes[wanted]
         self.notes = (*self._history, *self._twin_notes())
 
     def _store(self, owner: Side, gene: Side, weight: np.ndarray | None) -> None:

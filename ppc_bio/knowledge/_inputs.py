@@ -27,6 +27,14 @@ def is_graph(table: Any) -> bool:
     return all(hasattr(table, name) for name in ("nodes", "edges", "is_directed"))
 
 
+def check_path(path: Any, constructor: str) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(
+            f"Got a {type(path).__name__} in place of a file's path. For a table that is already "
+            f"in memory, use {constructor}(table)."
+        )
+
+
 def to_listing(table: Any, ends: EndNames, source: Column, target: Column, reader: str) -> Listing:
     """The pairs in anything but a matrix. `reader` names the function that opens files."""
     if isinstance(table, Listing):

@@ -7,6 +7,7 @@ from ._columns import SET_ENDS, Column, known_names
 from ._file_listing import end_columns, table_listing
 from ._gene_sets import GeneSets
 from ._gmt import gmt_listing, gmx_listing, recognise_format
+from ._inputs import check_path
 
 
 def read_gene_sets(
@@ -14,6 +15,7 @@ def read_gene_sets(
     genes: Any = None,
     min_size: int = 1,
     *,
+    max_size: int | None = None,
     source: Column = None,
     target: Column = None,
     format: str | None = None,
@@ -29,8 +31,8 @@ def read_gene_sets(
         A text file, compressed or not, or an Excel workbook.
     genes
         The measured genes, in order. Other members are dropped, and genes in no set are kept.
-    min_size
-        Sets with fewer members, among `genes` if given, are dropped.
+    min_size, max_size
+        Sets with fewer or more members, among `genes` if given, are dropped.
     source, target
         The columns of a long table that hold the set and the gene, by name or position.
     format : {"gmt", "gmx", "long"}, optional
@@ -47,6 +49,7 @@ def read_gene_sets(
     GeneSets: 1 set over 3 genes
       Dropped 1 set with fewer than 2 measured genes (Apoptosis).
     """
+    check_path(path, "GeneSets")
     if format not in (None, "gmt", "gmx", "long"):
         raise ValueError(f"format must be 'gmt', 'gmx' or 'long', not {format!r}.")
     if source is not None or target is not None:
@@ -67,4 +70,4 @@ def read_gene_sets(
         )
     else:
         listing = gmt_listing(grid()) if format == "gmt" else gmx_listing(grid())
-    return GeneSets(listing, genes, min_size)
+    return GeneSets(listing, genes, min_size, max_size=max_size)

@@ -17,6 +17,7 @@ from ._databases import (
 )
 from ._file_listing import end_columns, table_listing
 from ._headerless import name_columns
+from ._inputs import check_path
 from ._listing import Listing
 from ._network import Network
 from ._sif import SIF_SEPARATORS, looks_like_sif, sif_table
@@ -62,6 +63,7 @@ def read_network(
     >>> read_network(path, min_score=0.4)["score"]
     array([0.9])
     """
+    check_path(path, "Network")
     listing = _read(path, source, target, min_score, organism, encoding, decimal, sheet)
     return Network(listing, directed, nodes)
 
@@ -104,6 +106,7 @@ def read_cross_layer(
     >>> read_cross_layer(path)["sign"]
     array([ 1, -1])
     """
+    check_path(path, "CrossLayer")
     listing = _read(path, source, target, min_score, organism, encoding, decimal, sheet)
     # A SIF file's list of nodes does not say which layer each is in.
     listing.sources = []

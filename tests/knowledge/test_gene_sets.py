@@ -201,3 +201,19 @@ def test_gmt_and_gmx_round_trip(write, sets, transposed):
     assert as_dict(read) == {name: list(dict.fromkeys(genes)) for name, genes in sets.items()}
     for row, name in zip(read.membership.toarray(), read.names, strict=True):
         assert row.tolist() == [gene in sets[name] for gene in read.genes]
+
+
+def test_max_size_counts_measured_genes(tmp_path):
+    path = tmp_path / "sets.gmt"
+    path.write_text("wide\t\ta\tb\tc\nfits\t\tc\tb\tx\ty\nsmall\t\ta\n")
+    sets = read_gene_sets(path, genes=["a", "b", "c"], min_size=2, max_size=2)
+    assert dict(sets.items()) == {"fits": ["c", "b"]}
+    assert sets.sizes.tolist() == [2]
+    assert "Dropped 1 set with more than 2 measured genes (wide)." in sets.notes
+    with pytest.raises(ValueError, match="Raise max_size"):
+        read_gene_sets(path, min_size=2, max_size=2)
+
+
+def test_a_table_given_to_a_reader_points_to_the_constructor():
+    with pytest.raises(TypeError, match=r"use GeneSets\(table\)"):
+        read_gene_sets(pd.DataFrame({"source": ["P"], "target": ["a"]}))
