@@ -65,8 +65,11 @@ def cause_sentences(
     if joint := [suspect.name for suspect in blamed if suspect.role == "joint cause"]:
         verb = "matters" if len(joint) == 1 else "matter"
         yield f"{listed(joint)} {verb} only jointly: one parameter at a time shows little."
-    for suspect in [s for s in blamed if s.role.startswith("through ")][:MOST_NAMED]:
-        yield f"{suspect.name} is a hyperparameter, and acts {suspect.role}."
+    routes = dict.fromkeys(s.role for s in blamed if s.role.startswith("through "))
+    for route in list(routes)[:MOST_NAMED]:
+        names = [suspect.name for suspect in blamed if suspect.role == route]
+        are = "are hyperparameters, and act" if names[1:] else "is a hyperparameter, and acts"
+        yield f"{listed(names)} {are} {route}."
     yield from _rule_sentences(findings, words)
     yield from _set_aside(findings, suspects)
 
@@ -112,6 +115,8 @@ def _rule_sentences(findings: Findings, words: Words) -> Iterator[str]:
     )
     if rule.weighted and least < LEAST_SHARE:
         yield "Few fine draws were kept near the rule. Raise memory= to pin its precision down."
+    if findings.plain:
+        yield f"More roughly: {findings.plain}, with {_record(findings.plain)}."
     for other in others:
         yield f"At another level of the model: {other}, with {_record(other)}."
 

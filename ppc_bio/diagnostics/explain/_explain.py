@@ -8,6 +8,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from .._counting import Count, share_text
+from .._plausible import Plausible
 from .._results import Results, Row
 from . import _place_sentences as say
 from ._cause_sentences import FAILED, UNDECIDED, VIOLATING, Words, cause_sentences, listed
@@ -46,8 +47,10 @@ class _Case:
     checked: Sequence[str] = ()
 
 
-def explain(results: Results, row: int | str | None = None) -> Explanation:
+def explain(results: Results, row: int | str | Plausible | None = None) -> Explanation:
     """Trace a row's violations, or the failed draws, to parameters. See `Report.explain`."""
+    if isinstance(row, Plausible):
+        row = row.label or row.formula
     if row is None:
         chosen = _default_row(results)
         if chosen is None and not results.run["failures"]:
@@ -176,9 +179,9 @@ def _explained(results: Results, case: _Case) -> Explanation:
         sentences.append(f"No random parameter lies upstream{rest}.")
     sentences += [*case.closing, *([NO_MODEL] if findings and not with_model else [])]
     features = [s.feature for s in suspects if s.feature and (s.importance > 0 or s.violates_when)]
-    features += [p.element(0) for p in case.parameters if p.size == 1]
-    features = list(dict.fromkeys(features))
-    axes = [*features, *(findings.levels[0].screening.order[:2] if findings else ())]
+    scalars = [p.element(0) for p in case.parameters if p.size == 1]
+    features = list(dict.fromkeys(features or scalars))
+    axes = [*features, *scalars, *(findings.levels[0].screening.order[:2] if findings else ())]
     fitted = findings is not None and not findings.too_few
     suspects += _others(results, case, suspects, fitted)
     explanation = Explanation(

@@ -7,7 +7,7 @@ from ._causes import Causes, find_causes
 from ._derived import probably_derived
 from ._outcomes import Outcomes, Sample
 from ._parameters import Feature, Parameter
-from ._rule import Rule, quality
+from ._rule import LEAST_SHARE, Rule, quality
 from ._rule_search import find_rule
 from ._screening import screen
 
@@ -26,7 +26,8 @@ class Findings:
 
     `rules` are those that fit, the preferred one first, and `rejected` is the direct causes' rule
     where none does. `derived` and `scarce` name parameters that were set aside: as consequences
-    of others, and as having shown no effect in the few draws kept of them.
+    of others, and as having shown no effect in the few draws kept of them. `plain` is a
+    rougher rule without arithmetic, where the preferred one has fitted weights.
     """
 
     outcomes: Outcomes
@@ -36,6 +37,7 @@ class Findings:
     rejected: Rule | None = None
     derived: Sequence[str] = ()
     scarce: Sequence[Parameter] = ()
+    plain: Rule | None = None
 
     @property
     def too_few(self) -> bool:
@@ -91,7 +93,20 @@ def _investigate(
         key=lambda rule: -min(GOOD_RULE, quality(rule, outcomes)),
     )
     rejected = rules[0] if rules and not fitting else None
-    return Findings(outcomes, sample, levels, fitting, rejected, derived)
+    plain = _plain_rule(levels, fitting, search, held_out)
+    return Findings(outcomes, sample, levels, fitting, rejected, derived, plain=plain)
+
+
+def _plain_rule(
+    levels: Sequence[Causes], rules: Sequence[Rule], search: Outcomes, held_out: Outcomes
+) -> Rule | None:
+    """Fitted weights draw a sharp boundary, but thresholds say which prior to change, and where."""
+    weighted = {str(term) for level in levels for term in level.terms if term.weighted}
+    if not rules or any(weighted.isdisjoint(c.term for c in rule.conditions) for rule in rules):
+        return None
+    top = next(level for level in reversed(levels) if level.columns)
+    rule = find_rule(replace(top, terms=()), search, held_out)
+    return rule if min(rule.precision, rule.coverage) >= LEAST_SHARE else None
 
 
 def blamed_children(level: Causes) -> set[Parameter]:

@@ -51,7 +51,7 @@ def _typical_place(values: np.ndarray, positions: np.ndarray) -> str:
     margin = max(LEAST_SHIFT, 2.5 / np.sqrt(len(below)))
     middle, outward = np.median(below) - 0.5, 2 * np.median(np.abs(below - 0.5))
     two_sided = max((below > 0.5).mean(), (below < 0.5).mean()) < ONE_SIDED
-    if two_sided and outward > 0.5 + margin:
+    if two_sided and outward > 0.5 + margin and abs(middle) <= margin:
         return f"most extreme {_about(1 - outward)}"
     if abs(middle) > margin:
         return f"{'top' if middle > 0 else 'bottom'} {_about(0.5 - abs(middle))}"

@@ -1,8 +1,10 @@
 """Where and when the violations are, and how much is noise, in words."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from .._counting import percent
 from .._results import Results, Row
@@ -107,10 +109,21 @@ def gathering_sentences(places: Places, adjective: str) -> Iterator[str]:
             texts = (f"{prefix}{p.label} ({percent(p.share)})" for p in leading.itertuples())
             yield f"By share of {adjective} draws, they gather in {listed(texts, MOST_LABELS)}."
         elif prefix and dimension in widest and size >= FEWEST:
-            yield (
-                f"No {dimension} stands out: on average a {adjective} draw is out of range in "
-                f"{share.sum():.3g} of the {len(share):,}."
-            )
+            yield _spread_sentence(str(dimension), table, adjective, margin.max())
+
+
+def _spread_sentence(dimension: str, table: pd.DataFrame, adjective: str, margin: float) -> str:
+    """For shares of which none leads. A whole group, such as the treated samples, still may."""
+    noun = "element" if re.search(r"_dim_\d+$", dimension) else dimension
+    share, most, least = table["share"], table.iloc[0], table.iloc[-1]
+    breadth = f"a {adjective} draw is out of range in {share.sum():.3g} of the {len(share):,}"
+    if most["share"] - least["share"] <= margin:
+        return f"No {noun} stands out: on average {breadth}."
+    return (
+        f"By share of {adjective} draws, they range from {noun}={most['label']} "
+        f"({percent(most['share'])}) down to {noun}={least['label']} ({percent(least['share'])}). "
+        f"On average {breadth}."
+    )
 
 
 def member_sentences(members: Sequence[Member]) -> Iterator[str]:

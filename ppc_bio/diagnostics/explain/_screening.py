@@ -142,6 +142,8 @@ def _tail_tests(places: np.ndarray, hit: np.ndarray) -> tuple[np.ndarray, ...]:
     chance = stats.pearson3.sf(z, np.maximum(skews, 0))
     # A switch scores the same for one extreme as for both.
     tail = (z > z.max(axis=0) - 0.01).argmax(axis=0)
+    # A one-sided effect empties the opposite tail, so with both raised it is two-sided.
+    tail[(tail < 2) & (z[:2].min(axis=0) > 0)] = TAILS.index("either extreme")
     return chance.min(axis=0), z.max(axis=0), tail if share <= 0.5 else tail ^ 1
 
 

@@ -43,9 +43,13 @@ class Term:
         return all(f.parameter.discrete and number in whole for f, number in self.parts)
 
     @property
+    def weighted(self) -> bool:
+        return any(abs(number) != 1 for _, number in self.parts)
+
+    @property
     def complexity(self) -> float:
         """In conditions of a rule: a further part is half of one, as are untidy numbers."""
-        return (1 + len(self.parts) + any(abs(number) != 1 for _, number in self.parts)) / 2
+        return (1 + len(self.parts) + self.weighted) / 2
 
     def values(self, columns: Columns) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -101,6 +105,8 @@ def find_terms(columns: Columns, pairs: Sequence[Pair], hit: np.ndarray) -> list
 
 def _in_model_order(term: Term, positive: set[Feature]) -> Term:
     """The term, or its inverse, written from the first parameter on: kin / kout."""
+    if term.weighted:
+        return term  # Its strongest part is first, with the weight 1.
     parts = sorted(
         term.parts, key=lambda part: (part[0].parameter.position, part[0].elements.start or 0)
     )

@@ -113,3 +113,41 @@ def test_a_loaded_report_explains_the_same(report, tmp_path):
 def test_reports_do_not_import_scikit_learn():
     code = "import sys, ppc_bio.report; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_rule_with_weights_starts_with_its_leader_and_has_a_plain_twin(check):
+    with pm.Model() as model:
+        kout, imax = pm.LogNormal("kout", 0, 1), pm.LogNormal("imax", 0, 0.3)
+        pm.Deterministic("inhibition", imax * kout**0.1)
+    bound = Plausible("inhibition", upper=1.2)
+    why = check(model, [Plausible("kout", upper=1), bound]).explain(bound)
+    assert str(why.rule) == "imax * kout^0.1 > 1.2"
+    (plain,) = (sentence for sentence in why.sentences if sentence.startswith("More roughly: "))
+    assert "imax > 1." in plain
+    assert "^" not in plain
+
+
+def test_a_group_of_elements_that_violate_more_is_not_called_even(check):
+    with pm.Model(coords={"animal": range(12)}) as model:
+        pm.Deterministic("y", pm.Normal("shift") + ([0.0] * 6 + [0.5] * 6), dims="animal")
+        pm.Deterministic("even", model["shift"] + [0.0] * 3)
+    report = check(model, [Plausible("y", upper=0), Plausible("even", upper=0)])
+    why = report.explain()
+    assert "range from animal=6 (100%) down to animal=5 (7" in " ".join(why.sentences)
+    assert "No element stands out" in " ".join(report.explain("even").sentences)
+
+
+def test_the_worst_draws_show_only_parameters_that_matter(check):
+    with pm.Model() as model:
+        pm.Deterministic("y", pm.Normal("cause") + 1e-6 * pm.Normal("slight"))
+    assert list(check(model, [Plausible("y", upper=1)]).explain().worst) == ["value", "cause"]
+
+
+def test_a_subjects_effect_keeps_its_direction_when_others_add_noise(check):
+    with pm.Model(coords={"subject": range(30)}) as model:
+        etas = [pm.Normal(f"eta{i}", dims="subject") for i in range(4)]
+        total = sum(pm.HalfNormal(f"omega{i}") * eta for i, eta in enumerate(etas))
+        pm.Deterministic("y", total + pm.Normal("typical", 0, 3), dims="subject")
+    text = " ".join(check(model, [Plausible("y", upper=5)], draws=1500).explain().sentences)
+    assert "eta0 is in the top" in text
+    assert "most extreme" not in text

@@ -149,3 +149,10 @@ def test_constant_and_undefined_values_do_no_harm(fit):
     ranking, rule = fit(draws, hit)
     assert blamed(ranking) == {"a"}
     assert str(rule) == "a > 1.5"
+
+
+def test_a_weak_symmetric_effect_gets_no_direction(fit):
+    for seed in range(12):
+        strong, weak = np.random.default_rng(seed).normal(size=(2, DRAWS))
+        ranking, _ = fit({"strong": strong, "weak": weak}, np.abs(strong + 0.25 * weak) > 1.2)
+        assert ranking["when"].get("weak") in ("", "either extreme")
