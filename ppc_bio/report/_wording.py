@@ -42,10 +42,15 @@ def count_text(count: Count) -> str:
     return f"{percent(count.probability)} ({interval_text(count)}){unknown}"
 
 
+def label_text(label: object) -> str:
+    return f"{label:.10g}" if isinstance(label, float) else str(label)
+
+
 def level_text(row: Row) -> str:
     """A level that is only a number says what it counts."""
     return ", ".join(
-        value if isinstance(value, str) else f"{key} {value}" for key, value in row.level.items()
+        value if isinstance(value, str) else f"{key} {label_text(value)}"
+        for key, value in row.level.items()
     )
 
 

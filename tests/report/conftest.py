@@ -62,13 +62,17 @@ def drawn():
 
 
 @pytest.fixture(scope="session")
-def dosed():
-    """Oral doses, with outputs so far apart that every peak falls between two of them."""
-
-    def oral(t, y, p):
+def oral():
+    def equations(t, y, p):
         change = {"depot": -p.ka * y.depot, "central": p.ka * y.depot - p.k * y.central}
         return change, {"conc": y.central / p.V}
 
+    return equations
+
+
+@pytest.fixture(scope="session")
+def dosed(oral):
+    """Oral doses, with outputs so far apart that every peak falls between two of them."""
     with pm.Model() as model:
         ppc.ODE(
             "pk",

@@ -77,7 +77,7 @@ class Axis:
             return list(range(len(self.names))), list(self.names)
         values = [] if self.scale == "linear" else self._powers(most)
         if len(values) < 2:
-            values = self.locator(most).tick_values(*self.limits).tolist()
+            values = list(self.locator(most).tick_values(*self.limits))
         values = [value for value in values if self.holds(value)]
         return values, [number(value) for value in values]
 
@@ -172,7 +172,7 @@ def _scaled(
         return replace(axis, scale="log")
     # A threshold under the typical size would split one mode at zero into two.
     signed = values.min() < 0 < values.max()
-    threshold = max(2 * typical if signed else min(typical, np.quantile(sizes, 0.1)), top * 1e-12)
+    threshold = max(2 * typical if signed else min(typical, np.quantile(sizes, 0.1)), top * 1e-100)
     return replace(axis, scale="symlog", threshold=threshold)
 
 

@@ -13,9 +13,9 @@ SEARCHED = 20_000
 
 def lattice_step(values: np.ndarray) -> float | None:
     """The spacing of values that lie on a grid, such as counts or counts over a total."""
-    if not values.size:
+    if not values.size or np.abs(values).max() > 2**50:
         return None
-    if np.array_equal(values, np.rint(values)) and np.abs(values).max() < 2**50:
+    if np.array_equal(values, np.rint(values)):
         return 1.0
     distinct = np.unique(values[:SEARCHED])
     if not 1 < len(distinct) < 0.9 * min(len(values), SEARCHED):

@@ -57,9 +57,10 @@ def cause(results: Results, explanation: "Explanation", options: Options) -> Sec
         bold = {"size": 22, "alpha": 0.9} if own.sum() < FEW else {}
         panel.add(VISUAL_OF[outcome], points[0][own], points[1][own], label=label, **bold)
     for condition in rule.conditions if rule else ():
-        if condition.term in names:
-            ends = [condition.threshold, axes[1 - names.index(condition.term)].limits]
-            panel.add("bound", *(ends if condition.term == names[0] else ends[::-1]), label="rule")
+        if condition.term == names[0]:
+            panel.add("bound", condition.threshold, panel.y.limits, label="rule")
+        elif condition.term in names:
+            panel.add("bound", panel.x.limits, condition.threshold, label="rule")
     phrases = []
     if rule:
         scores = f"precision {percent(rule.precision)}, coverage {percent(rule.coverage)}"

@@ -1,5 +1,6 @@
 """Choosing the plots that suit a model or a quantity."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -52,9 +53,19 @@ def quantity_sections(
     elif kind == "trajectory" or (kind is None and kept.timeline):
         yield from trajectories([kept])
     else:
-        for part in kept.by_check():
-            listed = kind == "forest" or (kind is None and _suits_forest(part))
-            yield forest(part) if listed else distribution(part)
+        yield from _section_per_check(kept, kind)
+
+
+def _section_per_check(kept: Kept, kind: str | None) -> Iterator[Section]:
+    most, notes = kept.options.max_panels, []
+    checks = list(dict.fromkeys(row.index for row in worst_first(kept.rows)))
+    if len(checks) > most:
+        notes.append(f"These are the worst {most} of {len(checks):,} checks; row= picks others.")
+        kept = replace(kept, rows=[row for row in kept.rows if row.index in checks[:most]])
+    for part in kept.by_check():
+        listed = kind == "forest" or (kind is None and _suits_forest(part))
+        section = forest(part) if listed else distribution(part)
+        yield replace(section, notes=[*section.notes, *notes])
 
 
 def _suits_forest(kept: Kept) -> bool:
@@ -66,9 +77,10 @@ def telling_quantities(results: Results) -> list[str]:
     """The checked quantities, worst first, and then those that show what the model is about."""
     checked = [row.check.name for row in worst_first(results.rows)]
     names, blocks = list(checked), results.layout.blocks
+    for suffix in TELLING_SUMMARIES:
+        names += [name for name in results.run["summaries"] if name.endswith(f".{suffix}")]
     for block in blocks:
         names += block_summaries(results, block.name)
-    names += [n for n in results.run["summaries"] if n.rpartition(".")[2] in TELLING_SUMMARIES]
     trajectories = results.catalogue.trajectories
     names += [n for n in map(results.catalogue.variable_behind, checked) if n in trajectories]
     if not checked:
@@ -78,6 +90,14 @@ def telling_quantities(results: Results) -> list[str]:
         names += [] if blocks and names else [*others, *parameters]
     empty = {name for name, info in results.layout.variables.items() if 0 in info.shape}
     return [name for name in dict.fromkeys(names) if name not in empty]
+
+
+def without_twins(names: list[str]) -> list[str]:
+    """A block's count is its density, or fraction, on another scale: keep the first of them."""
+    firsts: dict[str, str] = {}
+    for name in names:
+        firsts.setdefault(re.sub(r"\.(density|fraction)$", ".count", name), name)
+    return list(firsts.values())
 
 
 def brief(options: Options) -> Options:

@@ -11,7 +11,7 @@ from arviz_plots import PlotCollection
 
 from ...diagnostics import CheckRecord, Results, Row
 from .._text import failed_draws, is_partial
-from .._wording import check_name, level_text, row_name
+from .._wording import check_name, label_text, level_text, row_name
 from ._axis import Axis, fit_axis
 from ._choice import brief, telling_quantities
 from ._degrees import SUFFIX as DEGREES
@@ -73,8 +73,7 @@ class Compared:
         return axis.spanning(labels)
 
     def label_text(self, label: Hashable) -> str:
-        text = f"{label:.6g}" if isinstance(label, float) else str(label)
-        return f"{self.name} {text}".strip()
+        return f"{self.name} {label_text(label)}".strip()
 
 
 def plot_comparison(
@@ -91,7 +90,8 @@ def plot_comparison(
     if kind == "summary":
         names = quantities or _common_quantities(compared)
         chosen = names if quantities else names[:MOST_SECTIONS]
-        sections = [s for name in chosen for s in _quantity_sections(compared, name, options)]
+        each = options if len(chosen) == 1 else brief(options)
+        sections = [s for name in chosen for s in _quantity_sections(compared, name, each)]
         notes = _left_out(len(names) - len(chosen), "quantities")
     else:
         sections, notes = _check_sections(compared, quantities, options)
@@ -194,7 +194,8 @@ def _quantity_sections(compared: Compared, name: str, options: Options) -> Itera
     having = [label for label, results in compared.reports.items() if _has(results, name)]
     # A name that no report has gets the first report's error, with its suggestions.
     labels = compared.ordered(having or compared.reports)
-    versions = [Kept.of(compared.reports[label], name, brief(options)) for label in labels]
+    each = replace(options, max_panels=max(1, options.max_panels // len(labels)))
+    versions = [Kept.of(compared.reports[label], name, each) for label in labels]
     texts = [compared.label_text(label) for label in labels]
     missing = [compared.label_text(label) for label in compared.reports if label not in having]
     notes = [f"It is not in {', '.join(missing)}."] * bool(missing)

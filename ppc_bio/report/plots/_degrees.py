@@ -43,6 +43,9 @@ def degree_distribution(kept: Kept) -> Section:
     panel.add("curve", degrees[drawn], mean[drawn], label="mean")
     if len(degrees) <= MARKED_DEGREES:
         panel.add("point_estimate", degrees[drawn], mean[drawn])
+    if y.scale == "log":
+        bands[:2, bands[-1] == 0] = np.nan
+        bands[1, bands[-2] == 0] = np.nan
     add_bands(panel, degrees, bands, options, median=False)
     if (widths[used] > 1).any():
         notes.append("High degrees are binned, and shown per degree.")

@@ -60,6 +60,9 @@ def _histogram(kept: Kept, series: list[np.ndarray], row: Row | None, notes: lis
         if_near=[*bounds, *rare],
     )
     step, shown = lattice_step(finite), finite[axis.holds(finite)]
+    if not shown.size:
+        notes.append("Off the axis: every value.")
+        return blank(f"Values from {number(finite.min(), 3)} are too extreme to draw", axis.label)
     edges = bin_edges(shown, axis, step, limits(row.check) if row else (-np.inf, np.inf))
     axis = _reaching(replace(axis, integer=step == 1), edges)
     if hidden := len(finite) - len(shown):

@@ -22,7 +22,7 @@ from ._scene import Mark, Panel, Section
 from ._visuals import VISUALS
 
 # Renderers overflow on coordinates that lie too many axis lengths outside.
-OVERSHOOT = 50
+OVERSHOOT = {"linear": 50, "log": 3, "symlog": 1.5}
 PICTURE_DPI = 160
 
 
@@ -72,7 +72,7 @@ def caption(sections: Sequence[Section], lead: str) -> str:
     groups = {"": [f"{lead}."]}
     for note, own in titles.items():
         groups.setdefault("" if own.keys() == everyone else f"{', '.join(own)}: ", []).append(note)
-    return " ".join(named + " ".join(notes) for named, notes in groups.items())
+    return "\n".join(named + " ".join(notes) for named, notes in groups.items())
 
 
 def _canvas(backend: str) -> Canvas:
@@ -128,7 +128,8 @@ def _paint_mark(backend: Any, canvas: Canvas, target: Any, panel: Panel, mark: M
     def placed(axis: Axis, values: np.ndarray) -> np.ndarray:
         if axis.scale == "log":
             values = np.where(values <= 0, axis.limits[0], values)
-        return canvas.position(axis, values.clip(*np.sort(axis.at([-OVERSHOOT, OVERSHOOT]))))
+        reach = axis.at([-OVERSHOOT[axis.scale], 1 + OVERSHOOT[axis.scale]])
+        return canvas.position(axis, values.clip(*np.sort(reach)))
 
     primitive, defaults = VISUALS[mark.visual]
     style = canvas.style(primitive, defaults | dict(mark.style), mark.label)

@@ -8,7 +8,7 @@ from ...diagnostics import CheckRecord
 from ...diagnostics._quantity import Pair
 from .._wording import count_text, level_text, worst_first
 from ._axis import Axis, fit_axis
-from ._kept import Kept, check_phrase, least_complete, outside, quantiles, row_phrase
+from ._kept import Kept, check_phrase, outside, quantiles, row_phrase
 from ._ranges import add_intervals, add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section, blank
 
@@ -24,7 +24,7 @@ def forest(kept: Kept) -> Section:
         phrases = [check_phrase(kept.rows[0].check)]
     else:
         phrases = [row_phrase(row) for row in kept.rows]
-    notes += least_complete(entries).coverage_notes()
+    notes += kept.coverage_notes(entries)
     panel = interval_panel(entries, names, kept.rows[0].check if kept.rows else None, notes)
     if by_rows and not panel.message:
         panel.beside = [Phrase(count_text(e.rows[0].count), e.rows[0].verdict) for e in entries]
@@ -41,7 +41,10 @@ def interval_panel(
     if not np.isfinite(ends).any():
         return blank("No draw has a finite value", label)
     bounds = bound_values(check) if check else []
-    beyond = [e.flagged_outside(e.rows[0])[:MOST_TICKS] if check else [] for e in entries]
+    beyond = [
+        _past_the_line(entry, own) if check else np.empty(0)
+        for entry, own in zip(entries, ends.T, strict=True)
+    ]
     violations = np.concatenate(beyond)
     # Repeating the central quantiles weighs the values roughly as their distribution does.
     weighted = ends.repeat([1, 2, 4, 6, 4, 2, 1], axis=0)
@@ -53,7 +56,7 @@ def interval_panel(
     add_intervals(panel, at, ends[1:-1], options)
     panel.add("range", ends[[0, -1]].T, at[:, None], label="central 99%")
     heights = at.repeat([len(values) for values in beyond])
-    panel.add("rug", violations, heights, label="some values outside", size=26)
+    panel.add("rug", violations, heights, label="a rare violation", size=26)
     if axis.limits[0] < 0 < axis.limits[1]:
         panel.add("guide", 0, panel.y.limits, alpha=0.5)
     if check:
@@ -62,6 +65,12 @@ def interval_panel(
     if np.isinf(ends).any():
         notes.append("Intervals that run off the axis reach infinite values.")
     return panel
+
+
+def _past_the_line(entry: Kept, ends: np.ndarray) -> np.ndarray:
+    """Some violations that are too rare for the entry's widest interval to reach."""
+    values = entry.flagged_outside(entry.rows[0])
+    return values[(values < ends[0]) | (values > ends[-1])][:MOST_TICKS]
 
 
 def widest(spread: Pair) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Sequence
-from itertools import batched, islice
+from itertools import batched
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...diagnostics import Results
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from ...diagnostics.explain import Explanation
 
 MOST_QUANTITIES = 12
-MOST_SECTIONS = 4
 
 
 class Picture(NamedTuple):
@@ -59,11 +58,9 @@ def quantity_pictures(results: Results) -> tuple[list[Picture], list[str]]:
 def _figures(results: Results, names: Sequence[str], options: Options) -> Iterator[list[Section]]:
     """Plots of one panel go two to a figure."""
     sections = [
-        section
-        for name in names
-        for section in islice(quantity_sections(results, name, None, options), MOST_SECTIONS)
+        section for name in names for section in quantity_sections(results, name, None, options)
     ]
     if timed := [row for row in results.rows if row.count.hits and len(row.check.times) > 1]:
-        sections += over_time(results, timed, options)[:MOST_SECTIONS]
+        sections += over_time(results, timed, options)
     yield from map(list, batched((section for section in sections if not section.is_wide), 2))
     yield from ([section] for section in sections if section.is_wide)

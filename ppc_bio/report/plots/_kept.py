@@ -14,7 +14,7 @@ from ...diagnostics._counting import percent
 from ...diagnostics._quantity import Pair, Quantity
 from ...diagnostics._selection import Labels
 from ...diagnostics._timeline import Timeline
-from .._wording import check_name, count_text, row_name, tolerance_text
+from .._wording import check_name, count_text, label_text, row_name, tolerance_text
 from ._lettering import SMALL, shortened
 from ._options import Options
 from ._scene import Phrase
@@ -70,6 +70,10 @@ class Kept:
     def dims(self) -> list[str]:
         return [str(dim) for dim in self.array.dims[1:]]
 
+    @property
+    def checks(self) -> list[CheckRecord]:
+        return list({row.index: row.check for row in self.rows}.values())
+
     def positions(self, dim: str) -> np.ndarray:
         return self.picks[dim] if dim in self.picks else np.arange(self.array.sizes[dim])
 
@@ -117,10 +121,13 @@ class Kept:
 
     def take(self, values: np.ndarray) -> np.ndarray:
         """The part to show, as floats, of an array laid out like the quantity."""
+        return self._pick(values).astype(float, copy=False)
+
+    def _pick(self, values: np.ndarray) -> np.ndarray:
         axes = [(axis, dim) for axis, dim in enumerate(self.dims, 1) if dim in self.picks]
         for axis, dim in sorted(axes, key=lambda a: len(self.picks[a[1]]) / values.shape[a[0]]):
             values = values.take(self.picks[dim], axis)
-        return values.astype(float, copy=False)
+        return values
 
     @property
     def draws(self) -> int:
@@ -179,35 +186,34 @@ class Kept:
         label = self.array[dim].values[position]
         if isinstance(label, str):
             return label
-        text = f"{label:.6g}" if isinstance(label, float) else str(label)
+        text = label_text(label)
         return f"{dim.rpartition('@')[2]} {text}" if named and "_dim_" not in dim else text
 
     @property
     def axis_label(self) -> str:
         return with_units(self.options.name(self.name), self.results.units(self.name))
 
-    def coverage_notes(self, within: str = "") -> list[str]:
-        """Which draws a plot of `values` leaves out."""
-        notes, draws = [], len(self.bounds[0] if self.bounds else self.values)
+    @cached_property
+    def failed(self) -> np.ndarray:
+        """Which of all the kept draws lack a value for some element of this part."""
+        values = self.array.values
+        missing = np.isnan(values) if values.dtype.kind == "f" else np.zeros(len(values), bool)
+        if not missing.any():
+            return np.zeros(len(values), bool)
+        return self._pick(missing).reshape(len(values), -1).any(axis=1)
+
+    def coverage_notes(self, parts: Sequence["Kept"] = ()) -> list[str]:
+        """Which draws a plot leaves out, of this whole or of the `parts` of it that it draws."""
+        parts, failed, notes = parts or [self], self.failed, []
+        draws = min(len(part.bounds[0]) if part.bounds else part.draws for part in parts)
         if draws < self.results.run["draws"]:
             notes.append(f"Drawn from the first {draws:,} draws; verdicts count them all.")
-        failed = np.isnan(self.values).reshape(self.draws, -1).any(axis=1)
-        if self.bounds:
-            notes.append(
-                f"{int(failed[:draws].sum()):,} draws are known only between a lower and an upper "
-                "bound, so both bounds are drawn."
-            )
+        counts = f"{failed.sum():,} of {len(failed):,} draws ({percent(failed.mean())})"
+        if any(part.bounds for part in parts):
+            notes.append(f"{counts} are known only between bounds, so both bounds are drawn.")
         elif failed.any():
-            notes.append(
-                f"{failed.sum():,} of {draws:,} draws ({percent(failed.mean())}) failed"
-                f"{within and f' in {within}'}, and are not shown where they have no value."
-            )
+            notes.append(f"{counts} failed, and are not shown where they have no value.")
         return notes
-
-
-def least_complete(parts: Sequence[Kept]) -> Kept:
-    """The part that leaves out most, to speak for all."""
-    return min(parts, key=lambda part: (-np.isnan(part.values).mean(), part.draws))
 
 
 def _as_labels(level: Any, labels: np.ndarray) -> Sequence[Any]:
@@ -242,7 +248,7 @@ def row_phrase(row: Row, name: str = "") -> Phrase:
 
 def check_phrase(check: CheckRecord) -> Phrase:
     """Heads rows that each show only their share and interval."""
-    return Phrase(f"Draws violating {check_name(check)}{tolerance_text(check)}")
+    return Phrase(f"Share of draws that violate {check_name(check)}{tolerance_text(check)}")
 
 
 def quantiles(values: np.ndarray, levels: np.ndarray) -> np.ndarray:

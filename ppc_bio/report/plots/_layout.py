@@ -137,7 +137,8 @@ class Layout:
             rows = math.ceil(len(labels) / max(1, self.room // widest))
             self.legend_top, self.legend_columns = self.height - 4, math.ceil(len(labels) / rows)
             self.height += LEGEND_ROW * rows + 4
-        for line in wrapped(caption, SMALL, self.room, 16) * self.options.shows("caption"):
+        paragraphs = caption.split("\n") * self.options.shows("caption")
+        for line in (line for text in paragraphs for line in wrapped(text, SMALL, self.room, 12)):
             self.texts.append(Text(line, MARGIN, self.height + SMALL * LEADING / 2, colour=GREY))
             self.height += SMALL * LEADING
         self.height += MARGIN / 2

@@ -8,6 +8,8 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 SMALL, NORMAL, LARGE = 11, 12, 14
 LEADING = 1.4
 BOLD_WIDENING = 1.14
+# Small text is snapped to pixels, which widens it.
+HINTING = 1.03
 
 
 @cache
@@ -21,7 +23,7 @@ def _advance(character: str) -> float:
 
 
 def width_of(text: str, size: float) -> float:
-    return size * sum(map(_advance, text))
+    return HINTING * size * sum(map(_advance, text))
 
 
 def shortened(text: str, size: float, room: float) -> str:

@@ -89,7 +89,7 @@ def quantity_names(quantity: Any, var_names: Any, row: int | str | None = None) 
         raise ValueError("Give only one of a quantity, var_names= and row=.")
     if not given or row is not None:
         return []
-    names = list(given[0]) if isinstance(given[0], list | tuple) else given
+    names: list[Any] = list(given[0]) if isinstance(given[0], list | tuple) else given
     if not names or not all(isinstance(name, str) for name in names):
         raise TypeError(
             f'{given[0]!r} does not name a quantity. Give a name such as "C", a list of names, or '

@@ -9,7 +9,7 @@ from arviz_plots import PlotCollection
 from ...diagnostics import Results, Row
 from .._text import run_line
 from ._cause import cause
-from ._choice import block_summaries, brief, quantity_sections, telling_quantities
+from ._choice import block_summaries, brief, quantity_sections, telling_quantities, without_twins
 from ._degrees import SUFFIX as DEGREES
 from ._drawing import draw
 from ._kept import Kept
@@ -89,9 +89,10 @@ def _suited(results: Results, kind: str | None, options: Options) -> list[Sectio
         names = [name for name in names if not name.endswith(DEGREES)]
     if not names:
         raise ValueError(f"Nothing in this model suits kind={kind!r}. Leave kind= out.")
-    shown, left_out = names[:MOST_QUANTITIES], names[MOST_QUANTITIES:]
+    shown = (names if len(names) <= MOST_QUANTITIES else without_twins(names))[:MOST_QUANTITIES]
+    left_out = [name for name in names if name not in shown]
     sections = _sections(results, shown, kind, options if len(shown) == 1 else brief(options))
-    sections = sorted(sections[: 2 * MOST_QUANTITIES], key=lambda section: section.is_wide)
+    sections = sorted(sections, key=lambda section: section.is_wide)
     if kind is None and len(results.rows) > 1:
         sections.insert(0, overview(results, results.rows, brief(options)))
     if left_out:

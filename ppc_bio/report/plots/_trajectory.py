@@ -1,6 +1,6 @@
 """Trajectories as quantile bands with sample paths, bounds and doses, a panel per scenario."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from ...diagnostics._timeline import Timeline
 from .._wording import check_name, count_text, worst_first
 from ._axis import Axis, fit_axis
 from ._facets import Facet, facets, holds_states
-from ._kept import Kept, check_phrase, least_complete, limits, quantiles, row_phrase
+from ._kept import Kept, check_phrase, limits, quantiles, row_phrase
 from ._paths import Path, Paths, Source, as_paths, choose_paths
 from ._ranges import add_bands, add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section
@@ -67,23 +67,33 @@ def _prepare(kept: Kept) -> tuple[list[_Curves], list[str]]:
 def _section(kept: Kept, curves: list[_Curves], notes: list[str], shared: Axis | None) -> Section:
     parts = [own.facet for own in curves]
     panels = [_panel(own, shared or _value_axis(kept, [own])) for own in curves]
-    least = least_complete([part.kept for part in parts])
-    notes += least.coverage_notes(next(part.title for part in parts if part.kept is least))
-    if np.isnan(least.values).any():
+    notes = [*notes, *kept.coverage_notes([part.kept for part in parts])]
+    if kept.failed.any():
         notes.append("Bands cover only the draws that have not yet failed.")
-    if (units := parts[0].kept.size // len(curves[0].times)) > 1:
-        notes.append(f"Bands pool {units:,} paths from each draw.")
-    if any(own.paths.violating for own in curves):
-        notes.append("Violating paths are picked out, so their number does not show their share.")
-    if any(mark.visual == "extreme" for panel in panels for mark in panel.marks):
-        notes.append("An extreme between two outputs is drawn halfway between them.")
-    for check in {row.index: row.check for row in kept.rows}.values() if shared else ():
-        notes += range_notes(shared, check)
-    if any(
-        p.y.scale == "log" and (c.bands <= 0).any() for p, c in zip(panels, curves, strict=True)
-    ):
-        notes.append("Zeros are drawn at the foot of the log axis.")
+    for own, panel in zip(curves, panels, strict=True):
+        notes += _panel_notes(own, panel)
     return Section(kept.title, panels, _give_verdicts(kept, parts, panels), notes)
+
+
+def _panel_notes(curves: _Curves, panel: Panel) -> Iterator[str]:
+    kept, axis = curves.facet.kept, panel.y
+    if (units := kept.size // len(curves.times)) > 1:
+        yield f"Bands pool {units:,} paths from each draw."
+    if len(curves.runs) > 1:
+        yield "Occasions that restart the clock are drawn over each other."
+    if curves.paths.violating:
+        yield "Violating paths are picked out, so their number does not show their share."
+    if any(mark.visual == "extreme" for mark in panel.marks):
+        yield "An extreme between two outputs is drawn halfway between them."
+    paths = [np.append(path.values, path.extreme) for group in curves.paths for path in group]
+    values = np.concatenate([curves.bands.ravel(), *paths])
+    at_foot = (values <= 0) & (axis.scale == "log")
+    if at_foot.any():
+        yield "Zeros are drawn at the foot of the log axis."
+    if not (axis.holds(values) | at_foot | np.isnan(values)).all():
+        yield "Some paths run off the axis."
+    for check in kept.checks:
+        yield from range_notes(axis, check)
 
 
 def _give_verdicts(kept: Kept, parts: list[Facet], panels: list[Panel]) -> list[Phrase]:
@@ -114,7 +124,7 @@ def _value_axis(kept: Kept, curves: Sequence[_Curves]) -> Axis:
     usual = [path.values for own in curves for path in own.paths.usual]
     others = np.concatenate([reached, *usual])
     others = others[np.isfinite(others)]
-    near = np.quantile(others, [0, 0.02, 0.98, 1]) if others.size else []
+    near = np.quantile(others, [0, 0.02, 0.98, 1]) if others.size else others
     medians = bands[2][np.isfinite(bands[2])]
     return fit_axis(
         bands.ravel(),
@@ -193,7 +203,7 @@ def _add_failures(panel: Panel, times: np.ndarray, paths: Sequence[Path]) -> Non
 def _add_ranges(panel: Panel, curves: _Curves) -> None:
     kept, dim = curves.facet.kept, curves.timeline.dim
     shown = kept.positions(dim)
-    for check in {row.index: row.check for row in kept.rows}.values():
+    for check in kept.checks:
         checked = np.flatnonzero(np.isin(shown, check.selected.get(dim, shown)))
         if len(checked) == len(shown):
             add_range(panel, check, "y")

@@ -92,7 +92,11 @@ def over_time(results: Results, rows: Sequence[Row], options: Options) -> list[S
     if not groups:
         raise ValueError('kind="over_time" needs a check on a trajectory, and there is none here.')
     colours: dict[str, str] = {}
-    return [_onsets(results, group, options, colours) for group in groups.values()]
+    shown = list(groups.values())[: options.max_panels]
+    sections = [_onsets(results, group, options, colours) for group in shown]
+    if hidden := len(groups) - len(shown):
+        sections[-1].notes = [*sections[-1].notes, f"{hidden:,} more checks are not shown."]
+    return sections
 
 
 def _onsets(
@@ -110,7 +114,13 @@ def _onsets(
         label = level_text(row) or row_name(row)
         colour = colours.setdefault(label, f"C{len(colours)}")
         _add_onset(panel, results, row, label, colour, len(rows) <= MOST_BANDS)
-    for tolerate in {row.check.tolerate for row in rows} - {0}:
+    tolerances = {row.check.tolerate for row in rows}
+    if len(tolerances) > 1:
+        notes.append("Dashed lines are the tolerated shares, in their checks' colours.")
+        for row in (row for row in rows if row.check.tolerate):
+            colour = colours[row_name(row)]
+            panel.add("bound", times.limits, 100 * row.check.tolerate, color=colour)
+    elif tolerate := tolerances.pop():
         panel.add("bound", times.limits, 100 * tolerate, label=TOLERATED_LABEL)
     if len(rows) <= MOST_BANDS:
         notes.append("Bands are 95% intervals.")

@@ -74,3 +74,17 @@ def test_cause_separates_the_draws_in_the_leading_parameters(drawn):
     red, others = plot.mark("violating_points"), plot.mark("points")
     assert np.minimum(red["x"], red["y"]).min() > 0.6 > np.minimum(others["x"], others["y"]).max()
     assert f"of {report.table.violations.item()} shown" in red["label"]
+
+
+def test_of_many_checks_on_one_quantity_the_worst_are_drawn(report_on, drawn):
+    checks = [Plausible("x", upper=1 - i / 100) for i in range(50)]
+    plot = drawn(report_on(checks, x=np.linspace(0, 1, 99)), "x")
+    assert len(plot.panels) == 12
+    assert "x ≤ 0.51" in plot.text
+    assert "worst 12 of 50 checks" in plot.caption
+
+
+def test_a_draw_that_failed_in_any_element_is_counted(report_on, drawn):
+    values = np.ones((10, 2))
+    values[:2, 0] = values[7:, 1] = np.nan
+    assert "5 of 10 draws (50%) failed" in drawn(report_on(x=(("site",), values)), "x").caption

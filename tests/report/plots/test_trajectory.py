@@ -1,6 +1,9 @@
 import numpy as np
+import pandas as pd
+import pymc as pm
 import pytest
 
+import ppc_bio as ppc
 from ppc_bio import Plausible
 
 TIMES = np.linspace(0, 10, 11)
@@ -101,3 +104,15 @@ def test_a_population_is_pooled_unless_a_subject_is_chosen(report_on, drawn):
 
 def test_one_time_is_a_distribution(rising, drawn):
     assert drawn(rising, "y", coords={"time": 10}).bars()[1].sum() == pytest.approx(100)
+
+
+def test_an_event_table_has_a_panel_for_each_subject(oral, drawn):
+    rows = [(1, 0, 100, 1), (1, 2, 0, 0), (1, 8, 0, 0), (2, 1, 50, 1), (2, 5, 0, 0)]
+    table = pd.DataFrame(rows, columns=["ID", "TIME", "AMT", "EVID"]).assign(CMT=1)
+    events = ppc.read_events(table, compartments=["depot", "central"])
+    with pm.Model() as model:
+        params = {"ka": 1, "k": 0.2, "V": pm.LogNormal("V", 3, 0.3)}
+        ppc.ODE("pk", oral, initial={"depot": 0, "central": 0}, params=params, doses=events)
+    plot = drawn(ppc.check(model, draws=50, random_seed=1), "conc")
+    assert [plot.mark("median", panel)["x"].tolist() for panel in (0, 1)] == [[0, 2, 8], [1, 5]]
+    assert plot.mark("dose", 1)["x"].tolist() == [1]
