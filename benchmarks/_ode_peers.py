@@ -164,7 +164,7 @@ def roadrunner(workload):
     yield "CVODE", solver
 
 
-def diffrax_solve(workload, rtol):
+def diffrax_solve(workload, rtol, **options):
     """One draw's solve as a JAX function of its parameters."""
     import diffrax as dx
     import jax
@@ -172,7 +172,7 @@ def diffrax_solve(workload, rtol):
 
     jax.config.update("jax_enable_x64", True)
     term = dx.ODETerm(lambda t, y, p: jnp.stack(workload.rates(y, p)))
-    options = {
+    options |= {
         "saveat": dx.SaveAt(ts=workload.times),
         "stepsize_controller": dx.PIDController(rtol, rtol * ATOL_PER_RTOL),
         "max_steps": 20_000,

@@ -86,9 +86,9 @@ def _step_rows(s: Sizes) -> dict[str, int]:
         # The step's end, the point of a stage, and the polynomial in between.
         **_rows(s.states + 1, "ahead point"),
         "stages": STAGES * s.states,
-        "dense": DENSE_TERMS * s.states,
         "factors": s.entries + s.states,
-        # Its errors: estimates of high and low order, that of the polynomial, and the allowed one.
+        "dense": DENSE_TERMS * s.states,
+        # Next to that, its errors: of high and low order, of the polynomial, and the allowed one.
         **_rows(s.states, "error rough_error dense_error weight"),
         # The record.
         "sample": channels + 1,
@@ -105,7 +105,7 @@ def _job_rows(s: Sizes) -> dict[str, int]:
     """A heap of deferred tasks, and the search for a steady state."""
     return {
         **_rows(s.tasks, "task_time task_code task_repeat"),
-        **_rows(s.states, "infusions held_y held_infusion held_infusions last_y last_change"),
+        **_rows(s.states, "infusions held_y held_infusion held_infusions last_y last_change flips"),
     }
 
 

@@ -68,8 +68,12 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+def _cache_folder() -> Path:
+    return Path(pytensor.config.base_compiledir) / "ppc_bio"
+
+
 def _load(key: str, build: Builder) -> Native:
-    path = Path(pytensor.config.base_compiledir) / "ppc_bio" / f"{key}.zip"
+    path = _cache_folder() / f"{key}.zip"
     machine = target_machine()
     try:
         with zipfile.ZipFile(path) as archive:  # Its checksums turn damaged code away.

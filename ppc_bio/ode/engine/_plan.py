@@ -19,8 +19,8 @@ RESULTS = Solution._fields
 DTYPES = {name: "int64" if name == "status" else "float64" for name in RESULTS}
 _SUMMARIES = {"time_of_max", "auc", "first_negative"}
 _EXTREMES = {"low", "high"}
-# About a twentieth of a second of steps, in rows touched, between looks for Ctrl-C.
-_WORK_PER_CALL = 1_000_000
+# Steps times lines of code between looks for Ctrl-C: about a twentieth of a second.
+_WORK_PER_CALL = 30_000_000
 _RESUME = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
 
 
@@ -80,7 +80,7 @@ class Plan:
             else range(n + q),
             "monitoring": monitoring,
             "wants_rates": monitoring or "rate" in written,
-            "budget": 1 + _WORK_PER_CALL // (10 + 3 * n * copies + q + settings["n_entries"]),
+            "budget": 1 + _WORK_PER_CALL // (300 + settings["lines"]),
         }
         sizes = Sizes(
             states=n * copies,

@@ -137,3 +137,30 @@ def test_no_pulse_is_stepped_over(engine, pulse, area):
 def test_an_output_at_a_switch_is_as_written(engine):
     solution = engine.run(lambda t, y, p: [t > 5, t >= 5, pt.eq(t, 5)], [4, 5, 6], [])
     assert_array_equal(solution.values, [[0, 0, 1], [0, 1, 1], [0, 1, 0]])
+
+
+@pytest.mark.parametrize("power", [0.5, 1.5, 12])
+def test_everything_starts_at_zero(engine, power):
+    solution = engine.run(lambda t, y, p: [t ** p[0]], [1e-3, 1, 1e4], [0], [power])
+    expected = np.array([1e-3, 1, 1e4]) ** (power + 1) / (power + 1)
+    assert_allclose(solution.values[0, 1:], expected[1:], rtol=2e-5)
+
+
+def test_a_cascade_that_rises_like_a_very_high_power_of_time(engine):
+    def cascade(t, y, p):
+        return [1 - y[0], *(y[k - 1] ** 2 - y[k] for k in range(1, 9))]
+
+    times = np.array([5.0, 20, 40])
+    solution = engine.run(cascade, times, [0] * 9)
+    assert_allclose(solution.values, reference(cascade, times, [0] * 9, []), 1e-4, 1e-11)
+
+
+def test_a_virus_rebounds_from_almost_nothing(engine):
+    def infection(t, y, p):
+        return [(t > 60) * 2e-7 * y[2] * y[1] - y[0], 100 * y[0] - 5 * y[1], 0]
+
+    values = engine.run(infection, [85], [1, 20, 1e6]).values
+    treated, free = np.array([[-1, 0], [100, -5]]), np.array([[-1, 0.2], [100, -5]])
+    assert_allclose(
+        values[:2, 0], linalg.expm(25 * free) @ linalg.expm(60 * treated) @ [1, 20], 1e-4
+    )

@@ -145,7 +145,7 @@ def guard_domains(roots: list[Node], blur: Blur | None) -> list[Node]:
             return node
         lifted = base.graph.constant(0)
         if blur is not None:
-            lifted = (base < -blur.of(base)).select(base, 0)
+            lifted = (base >= -blur.of(base)).select(0, base)
         if exponent:
             lifted = exponent[0].call("floor").call("eq", exponent[0]).select(base, lifted)
         return (base < 0).select(lifted, base).call(node.op, *exponent)

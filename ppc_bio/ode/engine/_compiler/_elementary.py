@@ -1,24 +1,20 @@
-"""exp, log and pow in vector arithmetic, since LLVM would call the C library lane by lane."""
+"""The commonest functions in vector arithmetic. LLVM would call the C library lane by lane."""
 
 import math
+from collections.abc import Callable
 
 from ._expression import Node
+from ._functions import FUNCTIONS
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+# The leading parts end in zero bits, so their products with whole numbers are exact.
+_PI_PARTS = (3.14159265346825122833e00, 1.21542010126079319532e-10, 4.04453249759190126308e-21)
 _SMALLEST_NORMAL = 2.0**-1022
 
 
 def vectorised(node: Node) -> Node:
     """The same value from operations that have vector instructions."""
-    if node.op == "exp":
-        return _exp(*node.args)
-    if node.op == "log":
-        return _log(*node.args)
-    if node.op == "log10":
-        return _log(*node.args) / math.log(10)
-    if node.op == "pow":
-        return _power(*node.args)
-    return node
+    return _EXPANSIONS[node.op](*node.args) if node.op in _EXPANSIONS else node
 
 
 def _polynomial(x: Node, coefficients: list[float]) -> Node:
@@ -31,8 +27,11 @@ def _polynomial(x: Node, coefficients: list[float]) -> Node:
     return terms[0]
 
 
+_clipped = FUNCTIONS["Clip"]
+
+
 def _exp(x: Node) -> Node:
-    x = (x < -746).select(-746, (x > 710).select(710, x))
+    x = _clipped(x, -746, 710)
     n = x.call("fma", 1 / math.log(2), 0.5).call("floor")
     r = n.call("fma", -_LN2_LOW, n.call("fma", -_LN2_HIGH, x))
     series = _polynomial(r, [1 / math.factorial(k + 1) for k in range(13)]).call("fma", r, 1)
@@ -58,3 +57,24 @@ def _power(base: Node, exponent: Node) -> Node:
     whole = exponent.call("floor").call("eq", exponent)
     even = (exponent * 0.5).call("floor").call("eq", exponent * 0.5)
     return size * (base < 0).select(whole.select(even.select(1, -1), math.nan), 1)
+
+
+def _sine(x: Node, half_turns: float) -> Node:
+    """The sine of x plus so many half turns."""
+    n = x.call("fma", 1 / math.pi, half_turns + 0.5).call("floor")
+    for part in _PI_PARTS:
+        x = (n - half_turns).call("fma", -part, x)
+    x = _clipped(x, -2, 2)  # For arguments too large to have a phase.
+    series = _polynomial(x * x, [(-1) ** k / math.factorial(2 * k + 1) for k in range(11)])
+    value = _clipped(x * series, -1, 1)
+    return (n * 0.5).call("floor").call("eq", n * 0.5).select(value, -value)
+
+
+_EXPANSIONS: dict[str, Callable[..., Node]] = {
+    "exp": _exp,
+    "log": _log,
+    "log10": lambda x: _log(x) / math.log(10),
+    "pow": _power,
+    "sin": lambda x: _sine(x, 0),
+    "cos": lambda x: _sine(x, 0.5),
+}

@@ -6,7 +6,7 @@ before them), the context (see `context_rows`) and the results. Only numbers rea
 
 import struct
 from collections.abc import Mapping
-from itertools import accumulate
+from itertools import accumulate, batched
 
 from .._layout import LANES, context_rows
 from .._native import PREFIX
@@ -20,6 +20,7 @@ _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "fma": "fmuladd"
 _INTRINSICS |= {"max": "maximum", "min": "minimum"}
 # These run seldom, and keep the C library's correctly rounded results, such as 2 ** 3 == 8.
 _SELDOM = ("prepare", "assign")
+_INTERLEAVED = 6
 # The bits of 1 and of the square root of one half.
 _ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
 
@@ -45,6 +46,7 @@ def emit(functions: Mapping[str, list[Node]], sizes: tuple[int, int]) -> tuple[s
     definitions = []
     for name, roots in {**functions, **often}.items():
         writer = _Writer(first_row, {} if name in _SELDOM else stored, declarations)
+        writer.interleave(roots)
         for position, root in enumerate(roots):
             writer.store(root, "%results", position)
         for node, row in stored.items() if name == "prepare" else ():
@@ -76,10 +78,26 @@ class _Writer:
         self._values: dict[Node, str] = {}
         self._masks: dict[Node, str] = {}
 
-    def store(self, root: Node, rows: str, row: int) -> None:
-        for node in ancestors([root], stop=lambda n: n in self._values or n in self._stored):
+    def interleave(self, roots: list[Node]) -> None:
+        """Work out exponentials a few at a time. Each alone is one long wait for results."""
+        nodes = ancestors(roots, stop=self._is_known)
+        series = [node for node in nodes if node.op == "mul" and node.args[1].op == "two_to"]
+        for group in batched(series, _INTERLEAVED):
+            depth: dict[Node, int] = {}
+            for node in ancestors(group, stop=self._is_known):
+                depth[node] = 1 + max((depth.get(arg, 0) for arg in node.args), default=0)
+            self._evaluate(sorted(depth, key=depth.__getitem__))
+
+    def _is_known(self, node: Node) -> bool:
+        return node in self._values or node in self._stored
+
+    def _evaluate(self, nodes: list[Node]) -> None:
+        for node in nodes:
             if node not in self._values:
                 self._values[node] = self._compute(node)
+
+    def store(self, root: Node, rows: str, row: int) -> None:
+        self._evaluate(ancestors([root], stop=self._is_known))
         self.lines.append(f"store {_FLOATS} {self._values[root]}, ptr {self._row(rows, row)}")
 
     def _add(self, instruction: str) -> str:

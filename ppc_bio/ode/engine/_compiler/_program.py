@@ -27,4 +27,4 @@ def build(system: System, tangent: bool) -> tuple[llvm.ModuleRef, dict[str, Any]
     functions, settings = equations_of(system).derive(tangent)
     sizes = (len(system.states) * (1 + tangent), len(system.params) * (1 + tangent))
     text, prepared = emit(functions, sizes)
-    return llvm.parse_assembly(text), settings | {"n_prepared": prepared}
+    return llvm.parse_assembly(text), settings | {"n_prepared": prepared, "lines": text.count("\n")}

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ._expression import NUMPY_FUNCTIONS, Node, ancestors
+from ._expression import NUMPY_FUNCTIONS, Node, Reads, ancestors
 
-_TRIALS = 256
-_VANISHED = 1e-60
+_FEWEST_TRIALS, _MOST_TRIALS = 256, 4096
+_VANISHED, _FAINT = 1e-60, 1e-30
 # Past this size a group of coupled states is taken to regrow, which is safe and only slower.
 _LARGEST_GROUP = 300
 
@@ -22,12 +22,13 @@ def regrowing(states: list[Node], rates: list[Node], jacobian: list[dict[int, No
     entries = [(i, j) for i, row in enumerate(jacobian) for j in row]
     if not entries:
         return [False] * n
-    point = _random_point(rates, states, rng)
-    vanished = rng.random((n, _TRIALS)) < rng.uniform(0.3, 1, _TRIALS)
+    trials = min(max(20_000 // n, _FEWEST_TRIALS), _MOST_TRIALS)
+    point = _random_point(rates, states, rng, trials)
+    vanished = rng.random((n, trials)) < rng.uniform(0.3, 1, trials)
     levels = np.array([point[state] for state in states])
     for _ in range(min(n, 20)):  # A state with a source does not stay vanished.
         point |= dict(zip(states, np.where(vanished, _VANISHED, levels), strict=True))
-        fed = vanished & (_evaluate(rates, point) > np.sqrt(_VANISHED))
+        fed = vanished & (_evaluate(rates, point) > _FAINT)
         if not fed.any():
             break
         vanished &= ~fed
@@ -40,26 +41,34 @@ def regrowing(states: list[Node], rates: list[Node], jacobian: list[dict[int, No
     regrows = np.zeros(n, dtype=bool)
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
-        if len(members) > _LARGEST_GROUP:
-            regrows[members] = True
-            continue
         inside = (groups[rows] == group) & (groups[columns] == group)
-        trials = min(_TRIALS, 4 + 4_000_000 // len(members) ** 3)
-        blocks = np.zeros((trials, len(members), len(members)))
         places = np.searchsorted(members, [rows[inside], columns[inside]])
-        blocks[:, places[0], places[1]] = slopes[inside, :trials].T
-        growth = np.linalg.eigvals(blocks).real.max(axis=1)
-        invading = growth > 1e-7 * np.abs(blocks).max(axis=(1, 2)) + np.sqrt(_VANISHED)
-        regrows[members] = (vanished[members, :trials] & invading).any(axis=1)
+        invading = _is_unstable(len(members), places, slopes[inside])
+        regrows[members] = vanished[members][:, invading].any(axis=1)
     return regrows.tolist()
 
 
+def _is_unstable(size: int, places: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """For each trial, whether a group's Jacobian has a growing mode."""
+    unstable = np.full(entries.shape[1], size > _LARGEST_GROUP)
+    if size <= _LARGEST_GROUP:
+        # Growth needs a positive entry, and eigenvalues are dear.
+        tried = np.flatnonzero((entries > _FAINT).any(axis=0))[: 4 + 2_000_000 // size**3]
+        blocks = np.zeros((len(tried), size, size))
+        blocks[:, *places] = entries[:, tried].T
+        growth = np.linalg.eigvals(blocks).real.max(axis=1)
+        unstable[tried] = growth > 1e-7 * np.abs(blocks).max(axis=(1, 2)) + _FAINT
+    return unstable
+
+
 def _random_point(
-    rates: list[Node], states: list[Node], rng: np.random.Generator
+    rates: list[Node], states: list[Node], rng: np.random.Generator, trials: int
 ) -> dict[Node, np.ndarray]:
     others = [node for node in ancestors(rates) if node.op == "input"]
-    point = {node: 10 ** rng.uniform(-3, 3, _TRIALS) for node in others}
-    return point | {state: 10 ** rng.uniform(-9, 12, _TRIALS) for state in states}
+    point = {
+        node: 10 ** rng.uniform(-3, 5 if node.reads & Reads.TIME else 3, trials) for node in others
+    }
+    return point | {state: 10 ** rng.uniform(-9, 12, trials) for state in states}
 
 
 def _evaluate(roots: list[Node], point: dict[Node, np.ndarray]) -> np.ndarray:
@@ -71,4 +80,5 @@ def _evaluate(roots: list[Node], point: dict[Node, np.ndarray]) -> np.ndarray:
                 values[node] = np.asarray(result, dtype=float)
             elif node.op == "constant":
                 values[node] = np.asarray(node.value)
-    return np.array([np.broadcast_to(values[root], _TRIALS) for root in roots])
+    shape = next(iter(point.values())).shape
+    return np.array([np.broadcast_to(values[root], shape) for root in roots])

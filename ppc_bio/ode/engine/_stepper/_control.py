@@ -27,14 +27,15 @@ def land(work: Work) -> None:
     overall = work.overall
     for i in range(n):
         overall = larger(overall, abs(ahead[i]))
-    shortest = work.step <= 1e-20 * work.length + 1e-14 * work.elapsed
+    # While every state has been zero, the only scale is where this pace would lead.
+    unscaled = (work.overall == 0.0) & (work.step > 0.0)
+    overall *= where(unscaled, larger(1.0, 1e-3 * work.length / work.step), 1.0)
     for i in range(n):
         size, largest = larger(abs(y[i]), abs(ahead[i])), work.largest[i]
         newborn = spread(0.0)
         if work.newborn_share[i] > 0.0:
             newborn = _borrowed_scale(work, i, size, overall)
         weight = work.atol[i] + work.rtol * (size + work.floor[i] * largest + newborn) + _TINY
-        weight = where(shortest & (largest == 0.0), weight + size, weight)
         unlifted[i] = ahead[i]
         if i < work.n_states:
             work.noise[i] = NOISE * weight

@@ -6,7 +6,7 @@ from scipy.integrate import DOP853
 from .._layout import STAGES
 from ._lanes import larger, spread, where
 from ._linking import compiled
-from ._work import Work, dot_with, dot_with_row, evaluate
+from ._work import Work, dot_with_row, evaluate, product_with
 
 # Stages 0 to 11 make the step, 12 is the slope at its end, and the rest serve the polynomial.
 END = 12
@@ -17,10 +17,21 @@ _TIMES = np.concatenate([DOP853.C, [1.0], DOP853.C_EXTRA])
 _LAST_TERM = 0.001
 
 _stage_sum = dot_with_row(_WEIGHTS)
-_mean_slope = dot_with(DOP853.B)
-_error = dot_with(DOP853.E5)
-_rough_error = dot_with(0.1 * DOP853.E3)
-_term_3, _term_4, _term_5, _term_6 = map(dot_with, DOP853.D)
+_MEAN, _FIRST, _LAST = _WEIGHTS[END], *np.eye(STAGES)[[0, END]]
+_ERRORS = np.pad([DOP853.E5, 0.1 * DOP853.E3], ((0, 0), (0, STAGES - END - 1)))
+# The polynomial's terms and then the three errors, as their rows lie in the block.
+_terms_and_errors = product_with(
+    np.vstack(
+        [
+            _MEAN,
+            _FIRST - _MEAN,
+            2 * _MEAN - _FIRST - _LAST,
+            DOP853.D,
+            _ERRORS,
+            _LAST_TERM * DOP853.D[-1],
+        ]
+    )
+)
 
 
 @compiled
@@ -46,7 +57,7 @@ def explicit_step(work: Work) -> None:
 @compiled
 def explicit_polynomial(work: Work) -> None:
     """Fill `dense` and the errors, once the slope at the step's end is known."""
-    n, h, dense = work.n, work.step, work.dense
+    n = work.n
     # The last stage and the step's end share a time, so their slopes differ by the states alone.
     # That shows stiffness which is spread over many states, as no single row of the Jacobian does.
     rise, run = spread(0.0), spread(0.0)
@@ -56,15 +67,4 @@ def explicit_polynomial(work: Work) -> None:
     work.stiffness = larger(work.stiffness, where(run > 0.0, 0.6 * rise / run, 0.0))
     _run_stages(work, END + 1, STAGES)
     for i in range(n):
-        stages = work.stages + i
-        change = h * _mean_slope(stages, n)
-        dense[i] = change
-        dense[n + i] = h * stages[0] - change
-        dense[2 * n + i] = 2.0 * change - h * (stages[0] + stages[END * n])
-        dense[3 * n + i] = h * _term_3(stages, n)
-        dense[4 * n + i] = h * _term_4(stages, n)
-        dense[5 * n + i] = h * _term_5(stages, n)
-        dense[6 * n + i] = h * _term_6(stages, n)
-        work.error[i] = h * _error(stages, n)
-        work.rough_error[i] = h * _rough_error(stages, n)
-        work.dense_error[i] = _LAST_TERM * dense[6 * n + i]
+        _terms_and_errors(work.stages + i, n, work.dense + i, n, work.step)

@@ -53,7 +53,7 @@ def open_step(work: Work, taken: Mask) -> None:
     start, width, moved = spread(0.0), spread(1.0), work.step > 0.0
     for i in range(n):
         rate = n + work.n_outputs + i
-        _state_hull(work.dense + i, n, hull)
+        _state_hull(work.dense + i, n, hull, 1, 1.0)
         first_rate = where(moved, hull[0] * inverse, work.slope[i])
         last_rate = where(moved, hull[DENSE_TERMS - 1] * inverse, work.slope[i])
         first, last = snap(work, i, work.y[i]), snap(work, i, work.ahead[i])
@@ -87,13 +87,13 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask, forced:
         work.size[c] = where(active & (size < np.inf), larger(work.size[c], size), work.size[c])
         work.allowed[c] = 10.0 * work.rtol * (size + 0.01 * work.size[c]) + 2.0 * work.blur[c]
         misfit = abs(_last_term(values, stride)) + abs(_next_to_last_term(values, stride))
-        _output_hull(values, stride, work.hull)
+        _output_hull(values, stride, work.hull, 1, 1.0)
         turns = _count_turns(work.hull, work.allowed[c])
         fits &= ~((misfit > work.allowed[c]) | (turns > 2.0))
     taken = fits | forced
     for c in range(work.n, stride - 1):
         values = work.samples + c
-        _output_hull(values, stride, work.hull)
+        _output_hull(values, stride, work.hull, 1, 1.0)
         _find_turns(work, c, _DEGREE, 0.001 * work.allowed[c], fits, start, width)
         _open(work, c, values[0], values[_DEGREE * stride], taken)
         _summarise(work, c, values[0], _output_mean(values, stride), taken, start, width)
@@ -115,9 +115,9 @@ def _load_powers(work: Work, c: int) -> int:
     """Put a channel's polynomial in `powers`, and return its degree."""
     n, powers, first_rate = work.n, work.powers, work.n + work.n_outputs
     if n <= c < first_rate:
-        _output_powers(work.samples + c, first_rate + 1, powers)
+        _output_powers(work.samples + c, first_rate + 1, powers, 1, 1.0)
         return _DEGREE
-    _state_powers(work.dense + (c if c < n else c - first_rate), n, powers)
+    _state_powers(work.dense + (c if c < n else c - first_rate), n, powers, 1, 1.0)
     if c < n:
         powers[0] = work.y[c]
         return DENSE_TERMS

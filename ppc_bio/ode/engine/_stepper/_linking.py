@@ -19,6 +19,7 @@ from numba.extending import lower_builtin
 from .._native import PREFIX, target_machine
 
 _modules: dict[str, None] = {}
+_inlined: set[Callable[..., Any]] = set()
 
 
 class _Collector(JITCodeLibrary):
@@ -33,7 +34,7 @@ class _Collector(JITCodeLibrary):
 def _compile(function: Callable[..., Any], args: tuple[types.Type, ...]) -> Any:
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
-    flags.error_model = "numpy"
+    flags.error_model, flags.forceinline = "numpy", function in _inlined
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Collector(target.codegen(), function.__name__)
     return compiler.compile_extra(typing, target, function, args, None, flags, {}, library)
@@ -56,6 +57,12 @@ def compiled[F: Callable[..., Any]](function: F) -> F:
         return context.call_internal(builder, described, signature, args)
 
     return function
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """Like `compiled`, for a function whose call would cost as much as its work."""
+    _inlined.add(function)
+    return compiled(function)
 
 
 def link(function: Callable[..., bool], pointer: types.Type) -> llvm.ModuleRef:

@@ -7,7 +7,7 @@ from .._schedule import Action
 from ._clock import aim_at_slot
 from ._extremes import carry_extremes, follow_outputs, open_step
 from ._lanes import Lanes, Mask, first_member, larger, members, smaller, spread, where
-from ._linking import compiled
+from ._linking import compiled, inlined
 from ._sampling import measure_blur, sample, sample_rates
 from ._work import Lane, Work, is_wanted, lane_of
 
@@ -80,7 +80,7 @@ def _write_slots(work: Work, chosen: Mask, reach: Lanes) -> None:
             work.high[c] = where(due, larger(-np.inf, work.sample[c]), work.high[c])
 
 
-@compiled
+@inlined
 def _write_slot(lane: Lane) -> None:
     n, slots, quantities = lane.n_states, lane.n_slots, lane.n_states + lane.n_outputs
     slot, sheet = lane.slot_offset[lane.unit] + lane.target[lane.row], lane.sheet * slots

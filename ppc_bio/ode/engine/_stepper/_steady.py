@@ -45,7 +45,7 @@ def begin_search(lane: Lane, row: int) -> None:
         load_inputs(lane, 0, lane.n_states, lane.y)
         infuse(lane, lane.target[row], _overlap(lane) if lane.search == Search.CYCLE else 1.0)
     for i in range(lane.n):
-        lane.last_y[i], lane.last_change[i] = lane.y[i], 0.0
+        lane.last_y[i], lane.last_change[i], lane.flips[i] = lane.y[i], 0.0, 0.0
     lane.dose_given, lane.infusion_ended = False, lane.duration == 0.0
     if lane.search == Search.REST:
         _rest(lane)
@@ -89,6 +89,7 @@ def continue_search(lane: Lane) -> None:
             leap = _leap(lane, lane.n_states if unsettled < lane.n_states else lane.n)
         for i in range(lane.n):
             change = lane.y[i] - lane.last_y[i]
+            lane.flips[i] += 1.0 if change * lane.last_change[i] < 0.0 else 0.0
             lane.y[i] += leap * change
             lane.last_y[i], lane.last_change[i] = lane.y[i], change if leap == 0.0 else 0.0
         if lane.search == Search.CYCLE:
@@ -148,8 +149,10 @@ def _first_unsettled(lane: Lane) -> int:
         change = lane.y[i] - lane.last_y[i]
         share = 1e-3 if lane.search == Search.CYCLE else min(1.0, 1e-4 * lane.length)
         allowed = share * _tolerance(lane, i)
-        if change * lane.last_change[i] < 0.0:  # Only the solver's error goes to and fro.
+        if lane.flips[i] >= 3.0:  # What keeps going to and fro is the solver's own error.
             allowed = _tolerance(lane, i) + lane.atol[i]
+        if lane.flips[i] >= 20.0:
+            allowed += 3.0 * lane.rtol * lane.largest[i]
         if not (abs(change) <= allowed or _is_left_out(lane, i)):
             return i
     return lane.n

@@ -164,14 +164,15 @@ def dot_with(weights: np.ndarray) -> Any:
 
 
 def product_with(matrix: np.ndarray) -> Any:
-    """Like `dot_with` for each row of a matrix, as a function of `(rows, stride, results)`."""
+    """`dot_with` for a matrix: a function of `(rows, stride, results, their stride, factor)`."""
 
-    @primitive(types.none(_rows, types.int64, _rows))
-    def product(builder: ir.IRBuilder, rows: ir.Value, stride: ir.Value, results: ir.Value) -> None:
+    @primitive(types.none(_rows, types.int64, _rows, types.int64, lanes))
+    def product(builder: ir.IRBuilder, *args: ir.Value) -> None:
+        rows, stride, results, spacing, factor = args
         terms = list(map(_strided(builder, rows, stride), range(matrix.shape[1])))
         for k, weights in enumerate(matrix):
-            total = weighted_sum(builder, weights, terms.__getitem__)
-            _store(builder, _row(builder, results, _WORD(k)), total)
+            total = builder.fmul(weighted_sum(builder, weights, terms.__getitem__), factor)
+            _store(builder, _row(builder, results, builder.mul(spacing, _WORD(k))), total)
 
     return product
 
