@@ -75,3 +75,8 @@ def test_mistakes_are_named(sweep):
         ppc.compare({})
     with pytest.raises(ValueError, match="no variable or summary named 'y'"):
         ppc.compare(sweep).plot("y")
+
+
+def test_a_few_labels_on_a_log_axis_are_its_ticks(sweep):
+    axes = ppc.compare(dict(zip((0.25, 1, 4), sweep.values(), strict=True))).plot().get_viz("plot")
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["0.25", "1", "4"]

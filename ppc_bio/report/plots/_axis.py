@@ -29,6 +29,7 @@ class Axis:
     threshold: float = 1
     integer: bool = False
     names: Sequence[str] | None = None
+    preferred_ticks: Sequence[float] = ()
 
     @classmethod
     def listing(cls, names: Sequence[str]) -> "Axis":
@@ -75,7 +76,11 @@ class Axis:
     def ticks(self, most: int) -> tuple[list[float], list[str]]:
         if self.names is not None:
             return list(range(len(self.names))), list(self.names)
-        values = [] if self.scale == "linear" else self._powers(most)
+        values = [] if self.scale == "linear" else list(self.preferred_ticks)
+        if self.scale != "linear" and (
+            not values or np.diff(self.fraction(values)).min() < 0.6 / most
+        ):
+            values = self._powers(most)
         if len(values) < 2:
             values = list(self.locator(most).tick_values(*self.limits))
         values = [value for value in values if self.holds(value)]

@@ -40,7 +40,7 @@ def bin_edges(
         past = [math.ceil((lower - low) / step - 1e-6)] if low < lower <= high else []
         past += [math.floor((upper - low) / step + 1e-6) + 1] if low <= upper < high else []
         first = -(-past[0] % per_bin) if past else 0
-        return low + step * (np.arange(first, points + per_bin, per_bin) - 0.5)
+        return low + step * (np.arange(first, points + per_bin, per_bin).clip(0, points) - 0.5)
     if step == 1:
         return _doubling(low, high, axis)
     start, end = axis.fraction([low, high])
@@ -48,8 +48,8 @@ def bin_edges(
         return axis.at([start - 0.005, end + 0.005])
     inner = np.unique([f for f in axis.fraction(limits) if start < f < end])
     edges = axis.at(_grid(start, end, count, inner))
-    edges[0], edges[-1] = min(edges[0], low), max(edges[-1], high)
-    return edges
+    # The outer bars stop at the values, or they would suggest a negative concentration.
+    return np.r_[low, edges[(edges > low) & (edges < high)], high]
 
 
 def _doubling(low: float, high: float, axis: Axis) -> np.ndarray:

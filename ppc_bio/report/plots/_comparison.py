@@ -70,7 +70,7 @@ class Compared:
                 axis = Axis(
                     self.name, scale="log" if labels[0] else "symlog", threshold=positive[0]
                 )
-        return axis.spanning(labels)
+        return replace(axis, preferred_ticks=labels.tolist()).spanning(labels)
 
     def label_text(self, label: Hashable) -> str:
         return f"{self.name} {label_text(label)}".strip()

@@ -111,3 +111,9 @@ def test_unsettled_mrf_draws_are_drawn_as_bounds(five_nodes, drawn):
     assert centres @ heights / 100 == pytest.approx(report["active.lower_count"].mean().item())
     assert plot.mark("outline")["label"] == "upper bound"
     assert "both bounds are drawn" in plot.caption
+
+
+@pytest.mark.parametrize("values", [EVEN, np.arange(2000) % 401 / 400])
+def test_no_bar_reaches_past_the_values(report_on, drawn, values):
+    x = drawn(report_on([Plausible("x", 0.1, 0.63)], x=values), "x").mark("dist")["x"]
+    assert -0.002 < x.min() < x.max() < 1.002
