@@ -41,7 +41,7 @@ REPLAY_STREAMS = 2**40
 
 
 def check(
-    source: BaseModel | xr.DataTree | str | os.PathLike[str],
+    source: BaseModel | xr.DataTree | Report | str | os.PathLike[str],
     checks: Plausible | Iterable[Plausible] = (),
     *,
     draws: int = 4000,
@@ -62,7 +62,8 @@ def check(
     Parameters
     ----------
     source
-        A PyMC model, a DataTree of prior draws, or the path of one.
+        A PyMC model, a DataTree of prior draws, or the path of one. A report stands for the
+        draws that it kept whole.
     checks
         The plausible ranges. With none, the report describes the prior and gives no verdict.
     draws
@@ -103,7 +104,8 @@ def check(
     with ExitStack() as opened:
         if isinstance(source, str | os.PathLike):
             source = opened.enter_context(open_tree(source))
-        if isinstance(source, xr.DataTree):
+        if isinstance(source, xr.DataTree | Report):
+            source = source.idata if isinstance(source, Report) else source
             feed = _existing(StoredDraws(source), model, sampler_for, seed)
         else:
             feed = _fresh(

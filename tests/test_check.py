@@ -39,6 +39,22 @@ def test_table_has_the_documented_columns_and_the_right_answer(contrast):
     assert (split.prior, split.noise) == pytest.approx((0.6625, 0.0625), rel=0.03)
 
 
+def test_a_report_is_as_true_as_it_is_ok_and_can_be_checked_again(contrast):
+    report = ppc.check(contrast, ppc.Plausible(contrast["D"], -1, 1), random_seed=1)
+    assert not report
+    assert "beta" in report
+    assert "gamma" not in report
+    assert ppc.check(report, ppc.Plausible("D", -9, 9))
+
+
+def test_a_heavy_tail_gets_no_variance_split():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Cauchy("level", 0, 1), 1)
+    report = ppc.check(model, random_seed=1)
+    assert not report.variance.steady.item()
+    assert "no reliable split" in " ".join(str(report).split())
+
+
 def test_without_checks_there_is_a_description_and_no_verdict(contrast):
     report = ppc.check(contrast, random_seed=1)
     assert report.table.empty

@@ -178,7 +178,8 @@ def _failure_group(tally: Tally) -> xr.Dataset:
 
 def _findings(results: Results, assessor: Assessor) -> list[str]:
     negatives = {
-        name: results.get(f"{name}.first_negative").values
+        # States of a pm.ode solve that no Deterministic names are recorded as pm_ode@y0 and so on.
+        name.replace("@y", " state "): results.get(f"{name}.first_negative").values
         for name in assessor.catalogue.trajectories
         if f"{name}.first_negative" in assessor.summaries
     }

@@ -54,7 +54,7 @@ class Assessment:
     start: int
     size: int
     rank_counts: list[np.ndarray]
-    kept: dict[str, np.ndarray]
+    kept: dict[str, Values]
     flagged_draws: np.ndarray
     flagged_marks: list[np.ndarray]
     flagged: dict[str, Values]
@@ -177,7 +177,7 @@ class Assessor:
 
     def _stored(
         self, draws: Draws, start: int, flagged: np.ndarray
-    ) -> tuple[dict[str, np.ndarray], dict[str, Values]]:
+    ) -> tuple[dict[str, Values], dict[str, Values]]:
         if start >= self.budget.extended:
             if not len(flagged):
                 return {}, {}
@@ -188,7 +188,7 @@ class Assessor:
         derived = {name: array.values for name, array in self._derived(draws).items()}
         values = {**draws.batch.values, **derived}
         room = {name: self.budget.kept(name) - start for name in values}
-        kept = {name: dense(values[name][:n]) for name, n in room.items() if n > 0}
+        kept = {k: values[k][:n] if n < draws.size else values[k] for k, n in room.items() if n > 0}
         return kept, {name: array[flagged] for name, array in values.items() if len(flagged)}
 
 

@@ -111,9 +111,11 @@ class Judge:
         if not keyed:
             return
         columns, levels = [], []
-        for dim, values in keyed:
+        for key, (dim, values) in zip([*by, *allow], keyed, strict=True):
+            # A dimension keeps its own order; numbers that only annotate it are sorted.
+            annotated = key not in {dim, "subject"} and values.dtype.kind in "fiu"
             chosen = self._shaped(dim, values)
-            codes, distinct = pd.factorize(chosen.ravel(), use_na_sentinel=False)
+            codes, distinct = pd.factorize(chosen.ravel(), sort=annotated, use_na_sentinel=False)
             columns.append(codes.reshape(chosen.shape))
             levels.append(pd.Index(distinct).tolist())
         codes = np.stack([column.ravel() for column in np.broadcast_arrays(*columns)], axis=1)

@@ -55,6 +55,9 @@ class Plausible:
     label: str | None = None
 
     def __post_init__(self) -> None:
+        if hasattr(self.quantity, "owner") and getattr(self.quantity, "name", None):
+            # A model's variable stands for its name.
+            object.__setattr__(self, "quantity", self.quantity.name)  # type: ignore[union-attr]
         if not isinstance(self.quantity, str) and not callable(self.quantity):
             raise TypeError(
                 f"Plausible got a {type(self.quantity).__name__} as its quantity. Give the name "
@@ -124,7 +127,7 @@ class Plausible:
     @property
     def formula(self) -> str:
         """The range, the selection and the allowance in one line."""
-        lower, upper = (f"{bound:.10g}" for bound in self.limits)
+        lower, upper = (f"{b:,.10g}" if abs(b) >= 1e5 else f"{b:.10g}" for b in self.limits)
         if self.upper is None:
             text = f"{self.name} >= {lower}"
         else:

@@ -15,6 +15,7 @@ from ._catalogue import Catalogue
 from ._counting import Count, Verdict
 from ._draws import Draws, Layout
 from ._quantity import Quantity
+from ._selection import label_text
 
 FORMAT_VERSION = 1
 RUN_ATTRIBUTE = "ppc_bio_run"
@@ -85,7 +86,7 @@ class Results:
             counts = self._rank_counts[index]
             violations, unknown = counts[:, :-1].sum(axis=1).tolist(), counts[:, -1].tolist()
             for position, level in enumerate(check.levels):
-                within = ", ".join(f"{key}={value}" for key, value in level.items())
+                within = ", ".join(f"{key}={label_text(value)}" for key, value in level.items())
                 label = unique(f"{check.label} [{within}]" if level else check.label, taken)
                 taken.add(label)
                 count = Count(violations[position], unknown[position], self.run["draws"])

@@ -16,6 +16,12 @@ from ._draws import Layout
 LABEL_RTOL = 1e-9
 
 
+def label_text(label: object) -> str:
+    if isinstance(label, np.datetime64):
+        return str(np.datetime_as_string(label, unit="auto"))
+    return f"{label:.10g}" if isinstance(label, float | np.floating) else str(label)
+
+
 def choices_text(wrong: str, choices: Iterable[str], most: int = 12) -> str:
     """The closest matches to a wrong name, then what there is to choose from."""
     choices = list(choices)

@@ -10,6 +10,7 @@ import xarray as xr
 from .._contract import part_name
 from ._batches import thinned
 from ._results import Results
+from ._selection import label_text
 
 QUANTILES = (0.01, 0.05, 0.5, 0.95, 0.99)
 STATISTICS = ["mean", "sd", *(f"{100 * q:g}%" for q in QUANTILES)]
@@ -39,8 +40,7 @@ def element_names(name: str, array: xr.DataArray) -> list[str]:
     """A name for each element of one draw, as ArviZ writes them."""
     if array.ndim == 1:
         return [name]
-    labels = [array[dim].values for dim in array.dims[1:]]
-    texts = [[f"{x:.10g}" if axis.dtype.kind == "f" else str(x) for x in axis] for axis in labels]
+    texts = [map(label_text, array[dim].values) for dim in array.dims[1:]]
     return [f"{name}[{', '.join(element)}]" for element in product(*texts)]
 
 
@@ -100,8 +100,10 @@ def summary_table(results: Results) -> pd.DataFrame:
         *(c.name for c in results.checks),
         *run["summaries"],
     ]
+    names = list(dict.fromkeys(names)) or results.catalogue.variables
     frames, units = [], []
-    for name in dict.fromkeys(names) or results.catalogue.variables:
+    # Scalars come first, so that long vectors do not push them out of sight.
+    for name in sorted(names, key=lambda name: results.get(name).ndim > 1):
         for frame in summary_parts(results, name):
             frames.append(frame)
             units += [results.units(name)] * len(frame)
@@ -123,8 +125,8 @@ def failure_table(results: Results) -> pd.DataFrame:
 
 
 def variance_table(results: Results) -> pd.DataFrame:
-    columns = ["prior", "noise", "draws"]
+    columns = ["prior", "noise", "draws", "steady"]
     table = pd.DataFrame.from_dict(results.run["variance"], orient="index", columns=columns)
     total = table["prior"] + table["noise"]
     table = table.assign(total=total, noise_share=table["noise"] / total)
-    return table[["prior", "noise", "total", "noise_share", "draws"]]
+    return table[["prior", "noise", "total", "noise_share", "draws", "steady"]]

@@ -74,7 +74,11 @@ class Tally:
                 # A first failure turns integers into floats, the smallest that hold them.
                 floats = np.promote_types(self._kept[name].dtype, np.float32)
                 self._kept[name] = self._kept[name].astype(floats)
-            self._kept[name][piece.start : piece.start + len(values)] = values
+            place = self._kept[name][piece.start : piece.start + values.shape[0]]
+            if isinstance(values, np.ndarray):
+                place[:] = values
+            else:
+                values.astype(place.dtype, copy=False).toarray(out=place)
 
     def _flag(self, piece: Assessment) -> None:
         most, picks = self.assessor.budget.flagged, []

@@ -113,7 +113,8 @@ class Trajectory:
             suffix: str, text: str, compute: Callable[[Draws], Quantity], automatic: bool = True
         ) -> Summary:
             solved = automatic and self.block is not None
-            return Summary(f"{self.name}.{suffix}", self.name, text, compute, solved)
+            each = f", for each {' and '.join(self._unit_dims)}" if self._unit_dims else ""
+            return Summary(f"{self.name}.{suffix}", self.name, text + each, compute, solved)
 
         when = "at any time" if self.records("low") else "at the output times"
         for suffix, word, highest in (("min", "lowest", False), ("max", "highest", True)):

@@ -11,16 +11,22 @@ import numpy as np
 from ._batches import thinned
 
 MOST_ELEMENTS = 50_000
+# A variance that owes more than this to single draws would come out differently next time.
+MOST_FROM_ONE_DRAW = 0.25
 
 
 @dataclass(frozen=True)
 class VarianceSums:
-    """Sums over draws for each element, merged pairwise so that large means lose no digits."""
+    """Sums over draws for each element, merged pairwise so that large means lose no digits.
+
+    `ends` holds the highest value, and the lowest with its sign turned.
+    """
 
     count: np.ndarray
     mean: np.ndarray
     squares: np.ndarray
     noise: np.ndarray
+    ends: np.ndarray
 
     @classmethod
     def of(cls, first: np.ndarray, second: np.ndarray) -> "VarianceSums":
@@ -33,15 +39,18 @@ class VarianceSums:
             centre = (first + second) / 2
             mean = centre.sum(axis=0, where=valid) / np.maximum(count, 1)
             squares = np.square(centre - mean).sum(axis=0, where=valid)
-            return cls(count, mean, squares, np.square(first - second).sum(axis=0, where=valid) / 2)
+            noise = np.square(first - second).sum(axis=0, where=valid) / 2
+            ends = [side.max(axis=0, where=valid, initial=-np.inf) for side in (centre, -centre)]
+            return cls(count, mean, squares, noise, np.array(ends))
 
     def __add__(self, other: "VarianceSums") -> "VarianceSums":
         count = self.count + other.count
         weight = other.count / np.maximum(count, 1)
         with np.errstate(all="ignore"):
             step = other.mean - self.mean
+            mean, ends = self.mean + step * weight, np.maximum(self.ends, other.ends)
             squares = self.squares + other.squares + step**2 * self.count * weight
-            return VarianceSums(count, self.mean + step * weight, squares, self.noise + other.noise)
+            return VarianceSums(count, mean, squares, self.noise + other.noise, ends)
 
     def split(self) -> dict[str, float] | None:
         """The variances, averaged over elements, and the fewest draws behind any of them."""
@@ -52,4 +61,6 @@ class VarianceSums:
         noise = float(np.mean(self.noise[usable] / count))
         # The centre of two draws still carries half the noise.
         prior = max(0.0, float(np.mean(self.squares[usable] / (count - 1))) - noise / 2)
-        return {"prior": prior, "noise": noise, "draws": int(count.min())}
+        furthest = np.max(self.ends - [self.mean, -self.mean], axis=0)[usable]
+        steady = np.square(furthest).sum() <= MOST_FROM_ONE_DRAW * self.squares[usable].sum()
+        return {"prior": prior, "noise": noise, "draws": int(count.min()), "steady": bool(steady)}

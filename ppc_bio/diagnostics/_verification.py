@@ -14,7 +14,7 @@ from ._totals import Totals
 
 # A value within this many rtol of a bound could lie on its other side.
 BORDERLINE_RTOLS = 30
-# Solves that ran out of steps are slow, so a few decide whether the rest are worth repeating.
+# Solves that ran out of steps are slow, so only a few of the first batch are repeated.
 STEP_LIMIT_TRIALS = 2
 INDEPENDENT_DRAWS = 5
 AGREEMENT = 1e-3
@@ -119,14 +119,10 @@ class Verifier:
 
     def __call__(self, draws: Draws, start: int) -> tuple[Draws, Totals]:
         slow = draws_with_status(draws, [SolveStatus.STEP_LIMIT])
-        held_back = slow & (np.cumsum(slow) > STEP_LIMIT_TRIALS)
+        held_back = slow & (np.cumsum(slow) > (STEP_LIMIT_TRIALS if start == 0 else 0))
         suspects = (unsolved(draws) | self._borderline(draws)) & ~held_back
         draws, totals = self._tighten(draws, suspects, start)
-        if (slow & ~unsolved(draws)).any():
-            draws, more = self._tighten(draws, held_back, start)
-            totals += more
-        else:
-            totals += Totals.of(failures_not_repeated=int(held_back.sum()))
+        totals += Totals.of(failures_not_repeated=int(held_back.sum()))
         return draws, totals + self._second_opinion(draws) if start == 0 else totals
 
 
@@ -141,8 +137,9 @@ def verification_notes(totals: Totals) -> list[str]:
         )
         if count["failures_completed"]:
             text += f" and count as completed ({which('failures_completed')})"
-        if count["failures_not_repeated"]:
-            text += f"; {count['failures_not_repeated']:,} more at the step limit were not repeated"
+        notes.append(text + ".")
+    if held_back := count["failures_not_repeated"]:
+        text = f"{held_back:,} draws at the step limit were not re-solved; max_steps= allows more"
         notes.append(text + ".")
     if tried := sum(count[f"borderline_{end}"] for end in ("confirmed", "changed", "unsolved")):
         text = f"{tried:,} borderline draws were re-solved at tighter tolerance: "

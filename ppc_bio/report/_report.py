@@ -1,12 +1,13 @@
 """What `check` returns."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
 
-from ..diagnostics import Results, _tables
+from ..diagnostics import Plausible, Results, _tables
 from ._files import PathLike, load_tree, replacing, save_tree
 from ._text import is_partial, report_text
 
@@ -88,21 +89,35 @@ class Report:
         tree, prior = results.tree.copy(), results.group("prior")
         observed = results.group("prior_predictive")
         predicted = results.run["noisy"] or [check.name for check in results.checks]
-        if moved := [name for name in dict.fromkeys(predicted) if name in prior]:
+        moved = [name for name in dict.fromkeys(predicted) if name in prior]
+        # One scalar among vectors would stop ArviZ's plot_ppc_dist.
+        if any(array.ndim > 2 for array in [*observed.values(), *(prior[name] for name in moved)]):
+            moved = [name for name in moved if prior[name].ndim > 2]
+        if moved:
             tree["prior_predictive"] = observed.merge(prior[moved], compat="override", join="exact")
         return tree
 
     def __getitem__(self, name: str) -> xr.DataArray:
         return self._results.get(name).expand_dims(chain=[0]).copy()
 
-    def explain(self, row: int | str | None = None) -> "Explanation":
+    def __iter__(self) -> Iterator[str]:
+        """The names that can be looked up."""
+        catalogue = self._results.catalogue
+        checked = (check.name for check in self._results.checks)
+        return iter(dict.fromkeys([*catalogue.variables, *catalogue.summaries, *checked]))
+
+    def __bool__(self) -> bool:
+        # Otherwise `assert report` would pass on a failing report.
+        return self.ok
+
+    def explain(self, row: int | str | Plausible | None = None) -> "Explanation":
         """Trace a row's violations, or the failed draws, to the parameters behind them.
 
         Parameters
         ----------
         row
-            A position in `table`, a label, a quantity's name, or ``"failures"``. By default the
-            first failing row.
+            A position in `table`, a label, a quantity's name, the check itself, or ``"failures"``.
+            By default the first failing row.
         """
         from ..diagnostics.explain import explain
 

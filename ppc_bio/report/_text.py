@@ -82,11 +82,17 @@ def failure_sentences(results: Results) -> list[str]:
 
 
 def variance_sentences(results: Results) -> list[str]:
-    return [
-        f"The variance of {name} is {number(split['prior'])} from the prior and "
-        f"{number(split['noise'])} from observation noise ({split['draws']:,} draws)."
-        for name, split in results.run["variance"].items()
-    ]
+    sentences = []
+    for name, split in results.run["variance"].items():
+        covered = f"{split['draws']:,} draws" + " that did not fail" * bool(failed_draws(results))
+        sentences.append(
+            f"The variance of {name} is {number(split['prior'])} from the prior and "
+            f"{number(split['noise'])} from observation noise ({covered})."
+            if split["steady"]
+            else f"The variance of {name} rests on a few extreme values among {covered}, so it "
+            "has no reliable split into prior and noise."
+        )
+    return sentences
 
 
 def range_sentences(results: Results) -> list[str]:
@@ -107,7 +113,7 @@ def range_sentences(results: Results) -> list[str]:
         if not finite.size or (name in results.run["summaries"] and finite.size < values.size):
             continue
         low, median, high = np.quantile(finite.astype(float), [0.01, 0.5, 0.99], method="nearest")
-        over = f" over {', '.join(map(str, array.dims[1:]))}" if array.ndim > 1 else ""
+        over = f" ({array[0].size:,} values a draw)" if array.ndim > 1 else ""
         failed = 1 - finite.size / values.size
         left_out = f", leaving out {percent(failed)} of values that failed" if failed else ""
         unit = f" {results.units(name)}".rstrip()

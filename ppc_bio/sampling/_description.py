@@ -1,5 +1,6 @@
 """What a model says of its variables, with dimensions and groups as PyMC would give them."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -70,7 +71,10 @@ class Sampler(BareSampler):
 def _labelled_groups(model: pm.Model, shapes: Mapping[str, tuple[int, ...]]) -> xr.DataTree:
     """PyMC's own DataTree for one draw that takes no memory."""
     empty = {name: np.broadcast_to(0.0, (1, *shape)) for name, shape in shapes.items()}
-    return pm.to_inference_data(prior=empty, model=model)
+    with warnings.catch_warnings():
+        # ArviZ reserves "sample", the usual name in omics, but nothing here stacks the draws.
+        warnings.filterwarnings("ignore", "Found dimension.*'sample'")
+        return pm.to_inference_data(prior=empty, model=model)
 
 
 def _group(tree: xr.DataTree, name: str) -> xr.Dataset:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .._results import Results
+from .._selection import label_text
 
 # A matrix is also summarised along each dimension this short, as `max(eta[:, CL])`.
 MOST_SLICES = 12
@@ -121,12 +122,6 @@ class Feature:
             for chunk in self.parameter.chunks(len(draws)):
                 values[chunk] = self.aggregate(self.parameter.take(draws[chunk], self.elements))
         return values
-
-
-def label_text(label: object) -> str:
-    if isinstance(label, np.datetime64):
-        return str(np.datetime_as_string(label, unit="auto"))
-    return f"{label:.10g}" if isinstance(label, float | np.floating) else str(label)
 
 
 def has_model(results: Results) -> bool:

@@ -9,9 +9,8 @@ import xarray as xr
 
 from .._batches import per_draw_any
 from .._results import Results, Row
-from .._selection import Labels
+from .._selection import Labels, label_text
 from ._outcomes import Outcomes
-from ._parameters import label_text
 
 MOST_VALUES = 8_000_000
 PLACE_COLUMNS = ["dimension", "label", "share"]
