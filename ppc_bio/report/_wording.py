@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from ..diagnostics import CheckRecord, Row
 from ..diagnostics._counting import Count, percent
+from ..diagnostics._selection import label_text
 
 SEVERITY = {"fail": 0, "undecided": 1, "pass": 2}
 
@@ -40,10 +41,6 @@ def count_text(count: Count) -> str:
     """A probability with its interval, and the draws that it could not judge."""
     unknown = f", {count.unknown:,} unknown" if count.unknown else ""
     return f"{percent(count.probability)} ({interval_text(count)}){unknown}"
-
-
-def label_text(label: object) -> str:
-    return f"{label:.10g}" if isinstance(label, float) else str(label)
 
 
 def level_text(row: Row) -> str:

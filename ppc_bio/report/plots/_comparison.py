@@ -10,8 +10,9 @@ import numpy as np
 from arviz_plots import PlotCollection
 
 from ...diagnostics import CheckRecord, Results, Row
+from ...diagnostics._selection import label_text
 from .._text import failed_draws, is_partial
-from .._wording import check_name, label_text, level_text, row_name
+from .._wording import check_name, level_text, row_name
 from ._axis import Axis, fit_axis
 from ._choice import brief, telling_quantities
 from ._degrees import SUFFIX as DEGREES

@@ -81,7 +81,9 @@ def _canvas(backend: str) -> Canvas:
     try:
         import_module("arviz_plots.backend.plotly")
     except ImportError as error:
-        raise ImportError('backend="plotly" needs Plotly: pip install "arviz[plotly]".') from error
+        raise ImportError(
+            'backend="plotly" needs Plotly: pip install "ppc_bio[plotly]".'
+        ) from error
     from ._plotly import PlotlyCanvas
 
     return PlotlyCanvas()

@@ -12,9 +12,9 @@ import xarray as xr
 from ...diagnostics import CheckRecord, Results, Row
 from ...diagnostics._counting import percent
 from ...diagnostics._quantity import Pair, Quantity
-from ...diagnostics._selection import Labels
+from ...diagnostics._selection import Labels, label_text
 from ...diagnostics._timeline import Timeline
-from .._wording import check_name, count_text, label_text, row_name, tolerance_text
+from .._wording import check_name, count_text, row_name, tolerance_text
 from ._lettering import SMALL, shortened
 from ._options import Options
 from ._scene import Phrase
