@@ -116,7 +116,7 @@ def _rule_sentences(findings: Findings, words: Words) -> Iterator[str]:
     if rule.weighted and least < LEAST_SHARE:
         yield "Few fine draws were kept near the rule. Raise memory= to pin its precision down."
     if findings.plain:
-        yield f"More roughly: {findings.plain}, with {_record(findings.plain)}."
+        yield f"In plain thresholds: {findings.plain}, with {_record(findings.plain)}."
     for other in others:
         yield f"At another level of the model: {other}, with {_record(other)}."
 

@@ -28,14 +28,16 @@ def noisy_inputs(results: Results, row: Row) -> list[str]:
 def noise_to_blame(results: Results, noisy: list[str]) -> str:
     """What to point to when the parameters do not explain a noisy quantity's violations."""
     splits = [results.run["variance"].get(name) for name in noisy]
-    slight = all(s and s["noise"] < MUCH_NOISE * (s["prior"] + s["noise"]) for s in splits)
+    slight = all(
+        s and s["steady"] and s["noise"] < MUCH_NOISE * (s["prior"] + s["noise"]) for s in splits
+    )
     return "many small effects together, or " * slight + f"the observation noise in {listed(noisy)}"
 
 
 def noise_sentences(results: Results, row: Row) -> Iterator[str]:
     for name in noisy_inputs(results, row):
         split = results.run["variance"].get(name)
-        if split and (total := split["prior"] + split["noise"]) > 0:
+        if split and split["steady"] and (total := split["prior"] + split["noise"]) > 0:
             yield (
                 f"The variance of {name} is {split['prior']:.3g} from the prior and "
                 f"{split['noise']:.3g} from observation noise, which is "

@@ -122,7 +122,7 @@ def test_a_rule_with_weights_starts_with_its_leader_and_has_a_plain_twin(check):
     bound = Plausible("inhibition", upper=1.2)
     why = check(model, [Plausible("kout", upper=1), bound]).explain(bound)
     assert str(why.rule) == "imax * kout^0.1 > 1.2"
-    (plain,) = (sentence for sentence in why.sentences if sentence.startswith("More roughly: "))
+    (plain,) = (sentence for sentence in why.sentences if sentence.startswith("In plain"))
     assert "imax > 1." in plain
     assert "^" not in plain
 
@@ -151,3 +151,9 @@ def test_a_subjects_effect_keeps_its_direction_when_others_add_noise(check):
     text = " ".join(check(model, [Plausible("y", upper=5)], draws=1500).explain().sentences)
     assert "eta0 is in the top" in text
     assert "most extreme" not in text
+
+
+def test_a_variance_that_rests_on_a_few_draws_is_not_quoted(check):
+    with pm.Model() as model:
+        pm.Normal("y", pm.LogNormal("level", 0, 10), 1)
+    assert "variance" not in str(check(model, [Plausible("y", upper=100)], draws=500).explain())
