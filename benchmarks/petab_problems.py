@@ -11,6 +11,7 @@ libRoadRunner solve at 1e-11 says which is off; "unsettled" counts those where t
 
 import argparse
 import time
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -182,6 +183,7 @@ def main():
     parser.add_argument("--folder", type=Path, default=PROBLEMS, help="holds a folder a problem")
     options = parser.parse_args()
     roadrunner.Logger.disableLogging()
+    warnings.filterwarnings("ignore", ".* draws failed")
     folders = [path.parent for n in options.names for path in options.folder.glob(f"{n}*/*.yaml")]
     if not folders:
         parser.exit(message=f"No problems in {options.folder}. Name their folder with --folder.\n")

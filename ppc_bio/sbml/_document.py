@@ -85,11 +85,14 @@ def _check_shape(text: str, name: str) -> None:
 
 
 def _refuse_packages(document: libsbml.SBMLDocument, name: str) -> None:
-    packages = {document.getPlugin(i).getPackageName() for i in range(document.getNumPlugins())}
+    # Tools declare packages that a model never uses, so it is their elements that count.
+    packages = {element.getPackageName() for element in document.getListOfAllElementsFromPlugins()}
+    if (model := document.getModel()) is not None and document.getNumPlugins():
+        packages |= {element.getPackageName() for element in model.getListOfAllElements()}
     for i in range(document.getNumUnknownPackages()):
         if document.getPackageRequired(document.getUnknownPackageURI(i)):
             packages.add(document.getUnknownPackagePrefix(i))
-    if refused := sorted(packages - _HARMLESS_PACKAGES):
+    if refused := sorted(packages - {"core", *_HARMLESS_PACKAGES}):
         remedy = " libSBML can flatten a comp model into one." if "comp" in refused else ""
         raise UnsupportedError(
             f"{name} uses the SBML package {', '.join(map(repr, refused))}, which is not "

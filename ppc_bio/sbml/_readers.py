@@ -68,7 +68,7 @@ def read_petab(
     priors: Mapping[str, Any] | None = None,
     times: Any = None,
     outputs: Collection[str] = (),
-    rtol: float = 1e-6,
+    rtol: float | None = None,
     atol: Any = None,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -90,7 +90,8 @@ def read_petab(
         What to keep over time beside the species and states: any identifier of the SBML model,
         or a species as ``<id>_amount`` or ``<id>_concentration``.
     rtol, atol
-        The solver's tolerances, as in `ODE`.
+        The solver's tolerances, as in `ODE`. ``rtol`` is 1e-6, or 1e-8 for the single solve at
+        the nominal values, since a fitted optimum is often a sensitive point.
     encoding, decimal : str, optional
         The tables' text encoding and decimal mark, where an error asks for them.
 
@@ -135,7 +136,7 @@ def read_petab(
         priors=priors or {},
         times=times,
         outputs=[outputs] if isinstance(outputs, str) else outputs,
-        rtol=rtol,
+        rtol=(1e-8 if nominal else 1e-6) if rtol is None else rtol,
         atol=atol,
     )
 

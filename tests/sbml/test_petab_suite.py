@@ -81,7 +81,7 @@ def test_published_problem_matches_libroadrunner(shared_data, draw, name):
     from benchmarks.petab_problems import Reference
 
     [path] = shared_data.glob(f"petab/{name}*/*.yaml")
-    model = ppc.read_petab(path, nominal=True, rtol=1e-8)
+    model = ppc.read_petab(path, nominal=True)
     reference = Reference(path, model.coords["condition"], model.coords["time"])
     theirs = reference.solve(reference.starting_values({}, 1), 0, rtol=1e-12, atol=1e-16)
     solved = draw(model)

@@ -20,7 +20,8 @@ FEATURES = {
     "comp": "package 'comp'",
     "fbc": "package 'fbc'",
 }
-QUICK_PASSES = ["00001", "00310", "00979", "01015", "00950"]
+DECLARE_AN_UNUSED_PACKAGE = {"01822", "01823"}
+QUICK_PASSES = ["00001", "00310", "00979", "01015", "00950", "01822"]
 QUICK_REFUSALS = ["00026", "00040", "00871", "00937", "01124", "01186"]
 
 
@@ -42,6 +43,8 @@ class Suite:
         try:
             system = ppc.read_sbml(path)
         except NotImplementedError as error:
+            if case in DECLARE_AN_UNUSED_PACKAGE:
+                return str(error)
             words = [word for tag, word in FEATURES.items() if tag in self.tags[case]]
             return "refused" if any(word in str(error) for word in words) else str(error)
         return self._compare(case, path, system)
@@ -53,7 +56,7 @@ class Suite:
         times = np.linspace(start, start + duration, int(settings["steps"]) + 1)
         expected = pd.read_csv(io.BytesIO(self.files[case]["results"]), skipinitialspace=True)
         absolute, relative = float(settings["absolute"]), float(settings["relative"])
-        solved = self.simulate(path, times)
+        solved = self.simulate(path, times, rtol=1e-6)
         for name, column in zip(
             settings["variables"].split(","), expected.columns[1:], strict=True
         ):

@@ -4,13 +4,17 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.continuous import BoundedContinuous, bounded_cont_transform
 from pymc.distributions.distribution import SymbolicRandomVariable
-from pymc.distributions.transforms import _default_transform
-from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import uniform
 from pytensor.tensor.random.utils import normalize_size_param
+
+from ..._internals import (
+    BoundedContinuous,
+    bounded_cont_transform,
+    default_transform,
+    normalize_rng_param,
+)
 
 
 class LogUniformRV(SymbolicRandomVariable):
@@ -46,6 +50,6 @@ class LogUniform(BoundedContinuous):
         return pt.switch((value >= lower) & (value <= upper), density, -np.inf)
 
 
-@_default_transform.register(LogUniform)
+@default_transform.register(LogUniform)
 def _interval(op: LogUniformRV, rv: TensorVariable) -> Any:
     return bounded_cont_transform(op, rv, bound_args_indices=(2, 3))
