@@ -10,9 +10,9 @@ from numbers import Real
 from typing import Any
 
 import xarray as xr
-from pymc.model.core import BaseModel
 
 from ._contract import Batch, Values
+from ._internals import BaseModel
 from .diagnostics import Plausible, _audit
 from .diagnostics import structure as structures
 from .diagnostics._assembly import Provenance, assemble

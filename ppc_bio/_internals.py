@@ -1,25 +1,39 @@
-"""Every semi-public name of PyMC and PyTensor that we rely on, so an upgrade has one stop."""
+"""Every semi-public name of PyMC and PyTensor that we rely on, so an upgrade has one stop.
+
+Names load on first use, because some of their modules bring Numba with them.
+"""
 
 from functools import cache
+from pkgutil import resolve_name
 from typing import Any
-
-from pymc.model.core import BaseModel
-from pytensor.graph.replace import _vectorize_node as vectorize_node_rule
-from pytensor.link.numba.dispatch.basic import (
-    numba_njit,
-    register_funcify_and_cache_key,
-    register_funcify_default_op_cache_key,
-)
 
 from ._contract import PART_SEPARATOR, SPEC_PART, is_part, part_name
 
-__all__ = [
-    "keep_records_out_of_posteriors",
-    "numba_njit",
-    "register_funcify_and_cache_key",
-    "register_funcify_default_op_cache_key",
-    "vectorize_node_rule",
-]
+SOURCES = {
+    "BaseModel": "pymc.model.core:BaseModel",
+    "BoundedContinuous": "pymc.distributions.continuous:BoundedContinuous",
+    "HurdleRV": "pymc.distributions.mixture:_HurdleRV",
+    "LKJCholeskyCovRV": "pymc.distributions.multivariate:_LKJCholeskyCovRV",
+    "bounded_cont_transform": "pymc.distributions.continuous:bounded_cont_transform",
+    "constant_fold": "pymc.pytensorf:constant_fold",
+    "default_transform": "pymc.distributions.transforms:_default_transform",
+    "fgraph_from_model": "pymc.model.fgraph:fgraph_from_model",
+    "model_from_fgraph": "pymc.model.fgraph:model_from_fgraph",
+    "normalize_rng_param": "pymc.pytensorf:normalize_rng_param",
+    "numba_core_rv_funcify": "pytensor.link.numba.dispatch.random:numba_core_rv_funcify",
+    "numba_njit": "pytensor.link.numba.dispatch.basic:numba_njit",
+    "register_funcify_and_cache_key": (
+        "pytensor.link.numba.dispatch.basic:register_funcify_and_cache_key"
+    ),
+    "resolve_shapes": "pymc.pytensorf:resolve_shapes",
+    "vectorize_node_rule": "pytensor.graph.replace:_vectorize_node",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in SOURCES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return resolve_name(SOURCES[name])
 
 
 @cache
@@ -29,9 +43,10 @@ def keep_records_out_of_posteriors() -> None:
     PyMC has no prior-only Deterministic. The filter sits on the class because `pm.do` and
     `pm.observe` build new models, and it passes everything that is not a record.
     """
-    traced = BaseModel.unobserved_value_vars.fget
+    model_class = __getattr__("BaseModel")
+    traced = model_class.unobserved_value_vars.fget
 
-    def without_records(model: BaseModel) -> list[Any]:
+    def without_records(model: Any) -> list[Any]:
         return [
             var
             for var in traced(model)
@@ -39,4 +54,4 @@ def keep_records_out_of_posteriors() -> None:
             or part_name(var.name.rpartition(PART_SEPARATOR)[0], SPEC_PART) not in model.named_vars
         ]
 
-    BaseModel.unobserved_value_vars = property(without_records, doc=traced.__doc__)
+    model_class.unobserved_value_vars = property(without_records, doc=traced.__doc__)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
 from pytensor.compile import ViewOp
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import HasInnerGraph
@@ -23,6 +22,7 @@ from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from .._contract import SPEC_PART, part_name
+from .._internals import fgraph_from_model, model_from_fgraph
 from .._recording import record_block, record_draws
 from . import engine
 from ._grid import checked_times

@@ -8,7 +8,6 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
-from pymc.pytensorf import constant_fold
 from pytensor.compile import SharedVariable, ViewOp
 from pytensor.graph.basic import Variable
 from pytensor.graph.replace import clone_replace
@@ -19,6 +18,8 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Dot
 from pytensor.tensor.shape import SpecifyShape
 from pytensor.tensor.subtensor import Subtensor
+
+from .._internals import constant_fold
 
 type AxisNames = tuple[str | None, ...]
 

@@ -8,13 +8,13 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
-from pymc.pytensorf import resolve_shapes
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, Variable, graph_inputs
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.type import RandomType
 
+from .._internals import resolve_shapes
 from .._structure.record import text
 from ..knowledge import check_overlap
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from pymc.pytensorf import constant_fold
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 
+from .._internals import constant_fold
 from ..knowledge import Network, check_overlap
 
 

@@ -8,13 +8,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from numba import njit
 from pymc.distributions.dist_math import check_parameters
-from pymc.pytensorf import constant_fold
 from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
+from .._internals import constant_fold
 from .._structure.record import Record
 from ..knowledge import Network
 from ._arguments import require, scalar

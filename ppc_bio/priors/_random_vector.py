@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pymc.pytensorf import resolve_shapes
 from pytensor.graph import Apply
-from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import BernoulliRV
 from pytensor.tensor.random.op import RandomVariable
+
+from .._internals import numba_core_rv_funcify, resolve_shapes
 
 
 class RandomVector(RandomVariable):

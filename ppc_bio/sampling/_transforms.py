@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.transforms import _default_transform
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.xtensor.type import XTensorType
+
+from .._internals import default_transform
 
 # These map each element on its own, and give NaN outside their range.
 _RANGES = {"log": (0, np.inf), "log_exp_m1": (0, np.inf), "logodds": (0, 1), "interval": None}
@@ -40,7 +41,7 @@ def keeps_support(part: Any, variable: Variable) -> bool:
     """Whether every value of the variable's distribution is sure to be in range of `part`."""
     if isinstance(variable.type, XTensorType):
         return _keeps_named_support(part, variable)
-    default = _default_transform(variable.owner.op, variable)
+    default = default_transform(variable.owner.op, variable)
     if default is None:
         return False
     if type(part) is type(default) and kind(part) != "interval":

@@ -7,11 +7,12 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions import censored, continuous, discrete, multivariate, timeseries
 from pymc.distributions.distribution import SymbolicRandomVariable
-from pymc.distributions.mixture import MixtureRV, _HurdleRV
+from pymc.distributions.mixture import MixtureRV
 from pymc.distributions.truncated import TruncatedRV
 from pytensor.graph.basic import Apply
 from pytensor.scan.op import Scan
 
+from ..._internals import HurdleRV, LKJCholeskyCovRV
 from .._call import Call, Cause, Reason, batch_rule
 from .._lowering import GENERATOR, Lowering, lower_graph, lower_node, node_like
 from .._values import Value, blank, has_nan, leading, pad_after_draws
@@ -30,7 +31,7 @@ _UNCHECKED: dict[type, tuple[Parameters, tuple[int, ...]]] = {
     continuous.WeibullBetaRV: (parameters(beta=SCALE), (3,)),
     discrete.DiscreteWeibullRV: (parameters(q=FRACTION, beta=POSITIVE), (2, 3)),
     multivariate.LKJCorrRV: (parameters(eta=POSITIVE), (3,)),
-    multivariate._LKJCholeskyCovRV: (parameters(eta=POSITIVE, sd_dist=SCALE), (2, 3)),
+    LKJCholeskyCovRV: (parameters(eta=POSITIVE, sd_dist=SCALE), (2, 3)),
     multivariate.KroneckerNormalRV: (parameters(sigma=SCALE), (3,)),
     timeseries.GARCH11RV: (parameters(omega=SCALE, alpha_1=SCALE, beta_1=SCALE), (0, 1, 2)),
     censored.CensoredRV: (_BOUNDS, (1, 2)),
@@ -83,7 +84,7 @@ def _components(op: _Components, call: Call) -> list[Value]:
 
 
 @lower_node.register(MixtureRV)
-@lower_node.register(_HurdleRV)
+@lower_node.register(HurdleRV)
 def _mixture(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> list[int]:
     _, value = lowering.inline(op.inner_inputs, op.inner_outputs, inputs)
     declared = node_like(node.outputs[1])
