@@ -23,7 +23,7 @@ def saturable(t, y, p):
 
 def check_gradient(system, schedule, inputs):
     inputs = np.atleast_2d(inputs).astype(float)
-    x, op = pt.dmatrix(), Solve(system, schedule, rtol=1e-8)
+    x, op = pt.dmatrix(), Solve(system, schedule)
     weights = np.random.default_rng(0).normal(size=op(x)[0].type.shape)
     gradient = pytensor.grad((op(x)[0] * weights).sum(), x).eval({x: inputs}, mode=PYTHON)
     sizes = 1e-5 * np.where(inputs == 0, 1, inputs)

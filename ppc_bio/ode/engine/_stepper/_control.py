@@ -13,6 +13,8 @@ _SAFETY, _MOST_SHRINK, _MOST_GROWTH = 0.85, 0.15, 6.0
 # Step times stiffness, above which a lane leans to the stiff method, and below which away.
 _STIFF_ABOVE, _EXPLICIT_BELOW = 2.0, 0.8
 _FIRST_PATIENCE = 2.0
+# Slopes are accurate wherever the states are. Their own control is for where the states are flat.
+_SLOPE_SLACK = 10.0
 _GROWTH_SHARE = 1e-6
 _TINY = 1e-300
 
@@ -43,7 +45,10 @@ def land(work: Work) -> None:
             ahead[i] = where(lift, 0.0, ahead[i])
         else:
             work.noise[i] = 0.0
-            weight += work.weight[i - work.n_states]
+            # A slope far above its state, as after a fast lagged dose, mostly cancels later.
+            state = i - work.n_states
+            lasting = larger(work.rtol * work.largest[state], 1e-3 * weight + 1e-15 * size)
+            weight = _SLOPE_SLACK * (smaller(weight, lasting) + work.weight[state])
         work.weight[i] = weight
     ahead[-1] = y[-1] + work.step * work.pace
     slopes = work.stages + END * n
