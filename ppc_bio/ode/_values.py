@@ -126,7 +126,7 @@ def _fixed_value(given: Any, what: str) -> Value:
         raise TypeError(
             f"{what} is {given!r}. Expected a number, an array or a model variable."
         ) from None
-    if getattr(given, "dtype", np.asarray(given).dtype).kind in "mM":
+    if (given if hasattr(given, "dtype") else np.asarray(given)).dtype.kind in "mM":
         raise TypeError(
             f"{what} holds dates or durations, which would be read as nanoseconds or the like. "
             "Convert them to the model's unit of time, as in `elapsed / pd.Timedelta(hours=1)`."

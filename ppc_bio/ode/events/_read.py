@@ -231,7 +231,7 @@ def _numbered(compartments: Sequence[str] | Mapping) -> dict[int, str]:
     pairs = (
         compartments.items() if isinstance(compartments, Mapping) else enumerate(compartments, 1)
     )
-    numbered = dict((b, a) if isinstance(a, str) else (a, b) for a, b in pairs)
+    numbered: dict = dict((b, a) if isinstance(a, str) else (a, b) for a, b in pairs)
     if len(numbered) < len(compartments) or not all(
         isinstance(number, Integral) and isinstance(name, str) for number, name in numbered.items()
     ):
