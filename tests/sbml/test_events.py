@@ -65,7 +65,8 @@ def test_an_extinct_population_does_not_come_back(sbml_file, simulate):
     np.testing.assert_allclose(extinct, [8 * np.exp(-3.5), 0, 0], rtol=1e-5)
     survived = simulate(path, [8], outputs=["A"], initial={"A": 800})["A"]
     assert survived.item() == pytest.approx(800, rel=1e-4)
-    assert np.isnan(simulate(path, [8], outputs=["A"], initial={"A": 0.01})["A"]).all()
+    with pytest.warns(UserWarning, match="invalid input"):
+        assert np.isnan(simulate(path, [8], outputs=["A"], initial={"A": 0.01})["A"]).all()
 
 
 @pytest.mark.parametrize(
