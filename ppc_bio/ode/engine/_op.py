@@ -18,7 +18,7 @@ from ..._internals import vectorize_node_rule
 from ._plan import DTYPES, RESULTS, Plan, computed_with, result_shapes
 from ._schedule import Action, Schedule
 from ._system import Solution, System
-from ._tolerance import Tolerance
+from ._tolerance import MAX_STEPS, Tolerance
 from ._validate import check_inputs, check_problem, inputs_needed
 
 
@@ -34,6 +34,8 @@ class Solve(Op):
     varying
         The positions of the inputs that may need a gradient, all by default. The gradient by
         any other is zero and costs nothing.
+    max_steps
+        The steps that one unit may take, besides those that its doses and events earn.
     """
 
     __props__ = ("system", "schedule", "tolerance", "varying", "wanted", "directions")
@@ -45,10 +47,11 @@ class Solve(Op):
         rtol: float = 1e-6,
         atol: ArrayLike | None = None,
         varying: Collection[int] | None = None,
+        max_steps: int = MAX_STEPS,
     ) -> None:
         check_problem(system, schedule)
         self.system, self.schedule = system, schedule
-        self.tolerance = Tolerance.checked(rtol, atol, len(system.states))
+        self.tolerance = Tolerance.checked(rtol, atol, max_steps, len(system.states))
         self.varying = None if varying is None else tuple(sorted({int(k) for k in varying}))
         # Rewrites narrow these. Outputs that are not wanted are empty, and with directions
         # `values` holds the derivatives by those inputs.
@@ -77,7 +80,7 @@ class Solve(Op):
         return changed
 
     def tightened(self) -> Self:
-        """The same Op with tolerances 1000 times tighter and 10 times the step limit."""
+        """The same Op with tolerances 1000 times tighter and 3 times the step limit."""
         return self.replace(tolerance=self.tolerance.tightened())
 
     def plan(self, wanted: tuple[str, ...]) -> Plan:
@@ -174,9 +177,10 @@ def solve(
     rtol: float = 1e-6,
     atol: ArrayLike | None = None,
     varying: Collection[int] | None = None,
+    max_steps: int = MAX_STEPS,
 ) -> Solution:
     """The tensors that `Solve` gives for these inputs."""
-    return Solution(*Solve(system, schedule, rtol, atol, varying)(inputs))
+    return Solution(*Solve(system, schedule, rtol, atol, varying, max_steps)(inputs))
 
 
 @vectorize_node_rule.register(Solve)

@@ -19,25 +19,29 @@ _SHARES_OF_SLOPES = (1e-3, 1e-6)
 class Tolerance:
     rtol: float
     atol: tuple[float, ...] | None
-    max_steps: int = MAX_STEPS
+    max_steps: int
 
     @classmethod
-    def checked(cls, rtol: float, atol: ArrayLike | None, n_states: int) -> "Tolerance":
+    def checked(
+        cls, rtol: float, atol: ArrayLike | None, max_steps: int, n_states: int
+    ) -> "Tolerance":
         if not TIGHTEST_RTOL <= rtol < 1:
             raise ValueError(f"rtol is {rtol}. Give a number from {TIGHTEST_RTOL} to below 1.")
+        if not 1 <= max_steps <= 1e15:
+            raise ValueError(f"max_steps is {max_steps}. Give a whole number from 1 to 1e15.")
         if atol is None:
-            return cls(float(rtol), None)
+            return cls(float(rtol), None, int(max_steps))
         each = np.asarray(atol, dtype=float)
         if each.shape not in ((), (n_states,)) or not np.all((each >= 0) & (each < np.inf)):
             raise ValueError(
                 f"atol is {atol}. Give None, or a finite number of at least 0, or one for each "
                 f"of the {n_states} states."
             )
-        return cls(float(rtol), tuple(np.broadcast_to(each, n_states).tolist()))
+        return cls(float(rtol), tuple(np.broadcast_to(each, n_states).tolist()), int(max_steps))
 
     def tightened(self) -> "Tolerance":
         atol = None if self.atol is None else tuple(each / 1000 for each in self.atol)
-        return Tolerance(max(self.rtol / 1000, TIGHTEST_RTOL), atol, 10 * self.max_steps)
+        return Tolerance(max(self.rtol / 1000, TIGHTEST_RTOL), atol, 3 * self.max_steps)
 
     def settings(self, regrows: list[bool], copies: int) -> dict[str, Any]:
         """The stepper's fields. A state whose atol is 0 is scaled as if it had none."""

@@ -11,6 +11,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
+from scipy import integrate
 
 from ppc_bio.ode.engine import Solve, _native
 from ppc_bio.ode.engine._compiler import _program
@@ -131,3 +132,12 @@ assert _layout.LANES == 8
     paths = os.pathsep.join(map(str, [Path(__file__).parent, Path(__file__).parents[3]]))
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "PYTHONPATH": paths}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True, timeout=600)
+
+
+def test_a_large_network_of_hill_functions(engine):
+    def ring(t, y, p):
+        return [2 / (1 + y[k - 1] ** p[0]) - y[k] for k in range(20)]
+
+    start = np.linspace(0, 2, 20)
+    expected = integrate.odeint(lambda y, t: ring(t, y, [2.5]), start, [0, 4], rtol=1e-11)[1]
+    assert_allclose(engine.run(ring, [4], start, [2.5]).values[:, 0], expected, rtol=1e-5)

@@ -92,3 +92,13 @@ def test_an_undefined_output_harms_nothing_else(engine):
     solution = engine.run(lambda t, y, p: [1, y[0] / y[0], pt.log(y[0])], [0, 2], [0])
     assert solution.status[0] == 0
     assert_allclose(solution.values, [[0, 2], [np.nan, 1], [-np.inf, np.log(2)]])
+
+
+def test_a_higher_step_limit_finishes_a_long_oscillation(engine):
+    def solve(**options):
+        return engine.run(lambda t, y, p: [y[1], -y[0]], [1e5], [1, 0], **options)
+
+    assert solve().status[0] == SolveStatus.STEP_LIMIT
+    assert_allclose(solve(max_steps=10**6).values[0], np.cos(1e5), atol=5e-3)
+    with pytest.raises(ValueError, match="max_steps is 0"):
+        solve(max_steps=0)

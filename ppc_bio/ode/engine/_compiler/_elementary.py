@@ -14,7 +14,7 @@ _SMALLEST_NORMAL = 2.0**-1022
 
 def vectorised(node: Node) -> Node:
     """The same value from operations that have vector instructions."""
-    return _EXPANSIONS[node.op](*node.args) if node.op in _EXPANSIONS else node
+    return EXPANSIONS[node.op](*node.args) if node.op in EXPANSIONS else node
 
 
 def _polynomial(x: Node, coefficients: list[float]) -> Node:
@@ -70,7 +70,7 @@ def _sine(x: Node, half_turns: float) -> Node:
     return (n * 0.5).call("floor").call("eq", n * 0.5).select(value, -value)
 
 
-_EXPANSIONS: dict[str, Callable[..., Node]] = {
+EXPANSIONS: dict[str, Callable[..., Node]] = {
     "exp": _exp,
     "log": _log,
     "log10": lambda x: _log(x) / math.log(10),

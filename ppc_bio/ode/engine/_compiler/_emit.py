@@ -10,7 +10,7 @@ from itertools import accumulate, batched
 
 from .._layout import LANES, context_rows
 from .._native import PREFIX
-from ._elementary import vectorised
+from ._elementary import EXPANSIONS, vectorised
 from ._expression import Node, Reads, ancestors, rewrite
 
 _FLOATS, _INTS, _MASK = (f"<{LANES} x {element}>" for element in ("double", "i64", "i1"))
@@ -21,6 +21,9 @@ _INTRINSICS |= {"max": "maximum", "min": "minimum"}
 # These run seldom, and keep the C library's correctly rounded results, such as 2 ** 3 == 8.
 _SELDOM = ("prepare", "assign")
 _INTERLEAVED = 6
+# LLVM takes more than linear time over long code. So past this many series they become calls,
+# and a branch that is never taken ends each block of this many instructions.
+_MOST_INLINED, _BLOCK = 12, 100
 # The bits of 1 and of the square root of one half.
 _ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
 
@@ -30,11 +33,13 @@ def emit(functions: Mapping[str, list[Node]], sizes: tuple[int, int]) -> tuple[s
 
     `sizes` are the numbers of states and of parameters.
     """
-    often = {
-        name: rewrite(roots, lambda node: node if _is_fixed(node) else vectorised(node))
-        for name, roots in functions.items()
-        if name not in _SELDOM
-    }
+    often = {name: roots for name, roots in functions.items() if name not in _SELDOM}
+    series = [
+        node for node in ancestors(often["rates"] + often["exact_outputs"], stop=_is_fixed)
+        if node.op in EXPANSIONS and not _is_fixed(node)
+    ]  # fmt: skip
+    if len(series) <= _MOST_INLINED:
+        often = {name: rewrite(roots, _inline) for name, roots in often.items()}
     everything = ancestors((root for roots in often.values() for root in roots), stop=_is_fixed)
     prepared = [node for node in everything if _is_fixed(node) and node.args]
     rows = context_rows(*sizes, len(prepared))
@@ -46,6 +51,7 @@ def emit(functions: Mapping[str, list[Node]], sizes: tuple[int, int]) -> tuple[s
     definitions = []
     for name, roots in {**functions, **often}.items():
         writer = _Writer(first_row, {} if name in _SELDOM else stored, declarations)
+        writer.exact = name in _SELDOM
         writer.interleave(roots)
         for position, root in enumerate(roots):
             writer.store(root, "%results", position)
@@ -59,12 +65,20 @@ def emit(functions: Mapping[str, list[Node]], sizes: tuple[int, int]) -> tuple[s
     return "\n".join([*definitions, *declarations, attributes]), len(prepared)
 
 
+def _inline(node: Node) -> Node:
+    return node if _is_fixed(node) else vectorised(node)
+
+
 def _is_fixed(node: Node) -> bool:
     return not node.reads & ~int(Reads.PARAMS)
 
 
 def _splat(number: float) -> str:
     return f"splat (double 0x{struct.pack('>d', number).hex()})"
+
+
+def _typed(kind: str, values: list[str]) -> str:
+    return ", ".join(f"{kind} {value}" for value in values)
 
 
 class _Writer:
@@ -74,8 +88,11 @@ class _Writer:
         self, first_row: Mapping[str, int], stored: Mapping[Node, int], declared: dict[str, None]
     ) -> None:
         self.lines: list[str] = []
+        self.exact = False  # Whether to leave every function to the C library.
+        self._block_start = 0
         self._first_row, self._stored, self._declared = first_row, stored, declared
         self._values: dict[Node, str] = {}
+        self._loaded: list[Node] = []
         self._masks: dict[Node, str] = {}
 
     def interleave(self, roots: list[Node]) -> None:
@@ -96,7 +113,20 @@ class _Writer:
             if node not in self._values:
                 self._values[node] = self._compute(node)
 
+    def _end_long_block(self) -> None:
+        if len(self.lines) - self._block_start < _BLOCK:
+            return
+        start = self._block_start = len(self.lines)
+        test = self._add("icmp ne ptr %point, null")
+        self.lines.append(f"br i1 {test}, label %on{start}, label %off{start}")
+        self.lines += [f"off{start}:", "ret void", f"on{start}:"]
+        # Loading these again is cheaper than keeping them in registers.
+        for node in self._loaded:
+            del self._values[node]
+        self._loaded.clear()
+
     def store(self, root: Node, rows: str, row: int) -> None:
+        self._end_long_block()
         self._evaluate(ancestors([root], stop=self._is_known))
         self.lines.append(f"store {_FLOATS} {self._values[root]}, ptr {self._row(rows, row)}")
 
@@ -121,9 +151,23 @@ class _Writer:
 
     def _call(self, name: str, kind: str, args: list[str]) -> str:
         self._declared[f"declare {kind} @{name}({', '.join([kind] * len(args))})"] = None
-        return self._add(f"call {kind} @{name}({', '.join(f'{kind} {arg}' for arg in args)})")
+        return self._add(f"call {kind} @{name}({_typed(kind, args)})")
+
+    def _call_series(self, node: Node, args: list[str]) -> str:
+        name, names = f"series_{node.op}", [f"%x{k}" for k in range(len(args))]
+        inputs = [node.graph.input("argument", k, Reads.STATES) for k in range(len(args))]
+        result = vectorised(node.graph.apply(node.op, *inputs))
+        writer = _Writer({}, {}, self._declared)
+        writer._values = dict(zip(inputs, names, strict=True))
+        writer._evaluate(ancestors([result]))
+        body = "\n".join([*writer.lines, f"ret {_FLOATS} {writer._values[result]}"])
+        head = f"define internal {_FLOATS} @{name}({_typed(_FLOATS, names)}) #0"
+        self._declared[f"{head} {{\n{body}\n}}"] = None
+        return self._add(f"call {_FLOATS} @{name}({_typed(_FLOATS, args)})")
 
     def _compute(self, node: Node) -> str:
+        if node in self._stored or node.op == "input":
+            self._loaded.append(node)
         if node in self._stored:
             return self._load("%context", self._stored[node])
         if isinstance(node.value, float):
@@ -148,6 +192,8 @@ class _Writer:
             return self._select(both, self._add(f"fmul {_FLOATS} {', '.join(args)}"), _splat(0))
         if op in ("two_to", "exponent", "mantissa"):
             return self._from_bits(op, *args)
+        if op in EXPANSIONS and not self.exact:
+            return self._call_series(node, args)
         return self._lane_by_lane(op, args)
 
     def _from_bits(self, op: str, x: str) -> str:
