@@ -87,6 +87,7 @@ def record_solve(
         unit_dims=list(unit_dims),
         time_dim=time_dim,
         table=table,
+        n_times=dim_length(time_dim),
         t0=float(t0),
         rtol=float(rtol),
         units=dict(units or {}),

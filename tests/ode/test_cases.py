@@ -69,3 +69,10 @@ def test_troughs_of_a_population_by_scenario(base):
     expected = [((trough < 0.5).sum(axis=-1) > 1).sum(axis=-1) for trough in (troughs, before_last)]
     assert (expected[0] <= report.table.violations).all()
     assert (report.table.violations <= expected[1]).all()
+
+
+def test_draws_cut_along_time_are_refused(model, base):
+    base(times=[0, 1, 2], doses=[ppc.Dose("A", 100, time=0.5)])
+    draws = ppc.sample_prior_predictive(3, random_seed=1)
+    with pytest.raises(ValueError, match="time"):
+        ppc.check(draws.isel(time=[0, 2]), [ppc.Plausible("A", upper=99)])

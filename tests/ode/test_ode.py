@@ -71,6 +71,7 @@ def test_the_record_has_the_documented_layout(base):
         "unit_dims": list(units),
         "time_dim": "time",
         "table": False,
+        "n_times": 3,
         "t0": 0,
         "rtol": 1e-6,
         "units": {},
