@@ -35,6 +35,7 @@ def ODE(
     units: Mapping[str, Any] | None = None,
     rtol: float = 1e-6,
     atol: float | Mapping[str, float] | None = None,
+    max_steps: int = engine.MAX_STEPS,
     lag: Mapping[str, Any] | None = None,
     bioavailability: Mapping[str, Any] | None = None,
     infusion_rate: Mapping[str, Any] | None = None,
@@ -74,6 +75,8 @@ def ODE(
         incompatible ones are an error.
     rtol, atol
         Tolerances. By default `atol` follows the size of each state; a dict sets it by state.
+    max_steps
+        The solver's steps for one subject or scenario, after which it fails with "step limit".
     lag, bioavailability, infusion_rate, infusion_duration
         By dosed state: a value, or the name of a parameter or of a table column.
     assignments
@@ -132,6 +135,7 @@ def ODE(
         inputs.matrix(),
         rtol=rtol,
         atol=_absolute_tolerance(atol, traced.states),
+        max_steps=max_steps,
         varying=inputs.varying(),
     )
 
