@@ -7,6 +7,7 @@ Each compile is timed in a new process, after its imports, with caches in a temp
 
 import os
 import tempfile
+import warnings
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -67,7 +68,7 @@ def compile_waits():
             "first report, empty caches", cold(first_report, "biomarker"), "pm.ode, 10 draws", stock
         )
     ]
-    for name in ("TMDD", "Friberg", "50 states"):
+    for name in ("TMDD", "Friberg", "20 states"):
         theirs = cold(first_diffrax_call, name)
         rows.append(row(f"new equations: {name}", cold(first_draws, name), "diffrax", theirs))
     return rows
@@ -103,6 +104,8 @@ def growth():
 def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"PYTENSOR_FLAGS": f"base_compiledir={folder}", "NUMBA_CACHE_DIR": folder}
+        os.environ["PYTHONWARNINGS"] = "ignore"
+        warnings.simplefilter("ignore")  # pm.ode announces its object mode.
         show("Waits", [*compile_waits(), changed_prior()])
     show("Growth", growth())
 

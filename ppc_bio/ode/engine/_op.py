@@ -76,7 +76,8 @@ class Solve(Op):
 
     def replace(self, **changes: Any) -> Self:
         changed = copy.copy(self)
-        vars(changed).update(changes)
+        for name, value in changes.items():
+            setattr(changed, name, value)
         return changed
 
     def tightened(self) -> Self:

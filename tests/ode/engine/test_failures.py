@@ -102,3 +102,14 @@ def test_a_higher_step_limit_finishes_a_long_oscillation(engine):
     assert_allclose(solve(max_steps=10**6).values[0], np.cos(1e5), atol=5e-3)
     with pytest.raises(ValueError, match="max_steps is 0"):
         solve(max_steps=0)
+
+
+def test_stiffness_past_double_precision_fails_and_is_never_wrong(engine):
+    def exchange(t, y, p):
+        return [p[0] * (y[1] - 0.7 * y[0]) - y[0], p[0] * (0.7 * y[0] - y[1])]
+
+    k = np.logspace(10, 22, 32)
+    solution = engine.run(exchange, [3], [1, 0.7], [k], max_steps=5000)
+    solved = solution.status[:, 0] == 0
+    assert solved[k < 1e15].all()
+    assert_allclose(solution.values[solved, 0, 0], np.exp(-3 / 1.7), rtol=1e-5)

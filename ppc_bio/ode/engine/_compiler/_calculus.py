@@ -117,7 +117,7 @@ class Blur:
         total: Operand = 0
         if node.op in ("add", "sub") and not node.reads & Reads.STATES:
             total = 2 * _EPSILON * abs(node.args[0])
-        partials = _PARTIALS[node.op](node, *node.args)
+        partials = map(node.graph.constant, _PARTIALS[node.op](node, *node.args))
         for position, (arg, partial) in enumerate(zip(node.args, partials, strict=True)):
             blur = self._known[arg]
             if blur.equals(0):

@@ -109,7 +109,9 @@ class _Unroller:
             return self._map(Node.select, *values)
         if name == "SearchsortedOp" and len(values) == 2:
             below = "lt" if op.side == "left" else "le"
-            return self._map(lambda x: sum(edge.call(below, x) for edge in first), values[1])
+            return self._map(
+                lambda x: sum((e.call(below, x) for e in first), self.graph.constant(0)), values[1]
+            )
         raise _unsupported(op)
 
     def _scalar(self, op: ScalarOp, node: Apply) -> Callable[..., Node]:

@@ -8,6 +8,8 @@ from ._work import Rows, Work
 
 # A pivot this far below the shift is mostly cancellation. Another step size avoids it.
 _SMALLEST_PIVOT = 1e-5
+# One this far below its own entry is round-off, and would freeze a slow process unnoticed.
+_ROUND_OFF = 1e-13
 
 
 @compiled
@@ -22,6 +24,7 @@ def factorise(work: Work, shift: Lanes) -> None:
         for k in range(start, stop):
             # A root has an infinite slope at zero, which error control can do without.
             row[column[k]] = where(finite(factors[k]), -factors[k], 0.0)
+        least = _SMALLEST_PIVOT * shift + _ROUND_OFF * abs(row[column[pivot]])
         row[column[pivot]] += shift
         for k in range(start, pivot):
             above = work.rank[column[k]]
@@ -32,7 +35,7 @@ def factorise(work: Work, shift: Lanes) -> None:
         for k in range(pivot + 1, stop):
             factors[k] = row[column[k]]
         value = row[column[pivot]]
-        factors[pivot] = where(abs(value) > _SMALLEST_PIVOT * shift, 1.0 / value, np.nan)
+        factors[pivot] = where(abs(value) > least, 1.0 / value, np.nan)
 
 
 @compiled

@@ -5,7 +5,7 @@ field is lane k's own number, so the code that follows a schedule reads as if th
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -153,7 +153,7 @@ def _strided(builder: ir.IRBuilder, rows: ir.Value, stride: ir.Value) -> Callabl
     return lambda k: _load(builder, _row(builder, rows, builder.mul(stride, _WORD(k))), FLOATS)
 
 
-def dot_with(weights: np.ndarray) -> Any:
+def dot_with(weights: Any) -> Any:
     """A function of `(rows, stride)` that sums `weights[k] * rows[k * stride]`, unrolled."""
 
     @primitive(lanes(_rows, types.int64))
@@ -177,7 +177,7 @@ def product_with(matrix: np.ndarray) -> Any:
     return product
 
 
-def dot_with_row(matrix: np.ndarray) -> Any:
+def dot_with_row(matrix: Sequence[Any] | np.ndarray) -> Any:
     """Like `dot_with`, for a function of `(row of the matrix, rows, stride)`."""
 
     @primitive(lanes(types.int64, _rows, types.int64))
