@@ -33,7 +33,7 @@ def imports():
 
 
 def picture(report, **options):
-    report.plot(**options).savefig(io.BytesIO(), format="png")
+    report.plot(**options).viz["figure"].item().savefig(io.BytesIO(), format="png")
     plt.close("all")
 
 
