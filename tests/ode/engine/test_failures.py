@@ -113,3 +113,9 @@ def test_stiffness_past_double_precision_fails_and_is_never_wrong(engine):
     solved = solution.status[:, 0] == 0
     assert solved[k < 1e15].all()
     assert_allclose(solution.values[solved, 0, 0], np.exp(-3 / 1.7), rtol=1e-5)
+
+
+def test_the_sine_of_a_large_phase_keeps_its_negative_values(engine):
+    times = np.linspace(0, 3, 50)
+    solution = engine.run(lambda t, y, p: [1, pt.sin(y[0])], times, [1e6])
+    assert_allclose(solution.values[1], np.sin(1e6 + times), atol=1e-6)

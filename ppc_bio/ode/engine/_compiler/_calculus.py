@@ -114,6 +114,8 @@ class Blur:
             return 0
         if choice := as_choice(node):
             return choice[0].select(self._known[choice[1]], self._known[choice[2]])
+        if node.op in ("sin", "cos") and node.reads & Reads.STATES:
+            return self._relative  # A phase may drift by far more, but its troughs are real.
         total: Operand = 0
         if node.op in ("add", "sub") and not node.reads & Reads.STATES:
             total = 2 * _EPSILON * abs(node.args[0])
