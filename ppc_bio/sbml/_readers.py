@@ -70,6 +70,7 @@ def read_petab(
     outputs: Collection[str] = (),
     rtol: float | None = None,
     atol: Any = None,
+    max_steps: int | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
 ) -> "pm.Model":
@@ -89,8 +90,8 @@ def read_petab(
     outputs : collection of str
         What to keep over time beside the species and states: any identifier of the SBML model,
         or a species as ``<id>_amount`` or ``<id>_concentration``.
-    rtol, atol
-        The solver's tolerances, as in `ODE`. ``rtol`` is 1e-6, or 1e-8 for the single solve at
+    rtol, atol, max_steps
+        The solver's settings, as in `ODE`. ``rtol`` is 1e-6, or 1e-8 for the single solve at
         the nominal values, since a fitted optimum is often a sensitive point.
     encoding, decimal : str, optional
         The tables' text encoding and decimal mark, where an error asks for them.
@@ -126,6 +127,7 @@ def read_petab(
     ([k], [observation], ('condition', 'time'))
     """
     _require("read_petab", "libsbml", "petab")
+    from ..ode.engine import MAX_STEPS
     from ._petab._files import read_files
     from ._petab._model import build_model
 
@@ -138,6 +140,7 @@ def read_petab(
         outputs=[outputs] if isinstance(outputs, str) else outputs,
         rtol=(1e-8 if nominal else 1e-6) if rtol is None else rtol,
         atol=atol,
+        max_steps=MAX_STEPS if max_steps is None else max_steps,
     )
 
 

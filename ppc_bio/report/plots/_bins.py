@@ -35,10 +35,10 @@ def bin_edges(
     count = int(np.clip(2 * len(values) ** (1 / 3), 12, MOST_BINS))
     if step is not None and axis.scale == "linear":
         points = round((high - low) / step) + 1
-        per_bin = 1 if points <= MOST_BINS else math.ceil(points / count)
         # The first point past a bound starts a bin, so that no bin lies on both its sides.
         past = [math.ceil((lower - low) / step - 1e-6)] if low < lower <= high else []
         past += [math.floor((upper - low) / step + 1e-6) + 1] if low <= upper < high else []
+        per_bin = 1 if points <= MOST_BINS else _points_per_bin(points, count, past)
         first = -(-past[0] % per_bin) if past else 0
         return low + step * (np.arange(first, points + per_bin, per_bin).clip(0, points) - 0.5)
     if step == 1:
@@ -50,6 +50,17 @@ def bin_edges(
     edges = axis.at(_grid(start, end, count, inner))
     # The outer bars stop at the values, or they would suggest a negative concentration.
     return np.r_[low, edges[(edges > low) & (edges < high)], high]
+
+
+def _points_per_bin(points: int, count: int, past: list[int]) -> int:
+    """About `count` bins, of a width that fits the bounds and leaves no sliver at the low end."""
+    ideal = math.ceil(points / count)
+
+    def misfit(width: int) -> tuple[bool, bool, int]:
+        sliver = bool(past) and 0 < past[0] % width < width / 2
+        return sliver, len({point % width for point in past}) > 1, abs(width - ideal)
+
+    return min(range(max(1, ideal // 3), min(2 * ideal, ideal + 100)), key=misfit)
 
 
 def _doubling(low: float, high: float, axis: Axis) -> np.ndarray:
