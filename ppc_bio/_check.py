@@ -19,10 +19,11 @@ from .diagnostics._assembly import Provenance, assemble
 from .diagnostics._assessor import Assessment, Assessor
 from .diagnostics._batches import dense
 from .diagnostics._budget import DEFAULT_MEMORY, parse_memory
+from .diagnostics._distrust import distrusted, with_nan_listed
 from .diagnostics._draws import Draws, Layout
 from .diagnostics._failures import solved_blocks
 from .diagnostics._results import index_labels
-from .diagnostics._stored import StoredDraws, distrusted
+from .diagnostics._stored import StoredDraws
 from .diagnostics._tally import Sums, Tally
 from .diagnostics._variance import VarianceSums
 from .diagnostics._verification import Verifier
@@ -176,7 +177,8 @@ class _Feed:
 
 def _layout(sampler: Sampler) -> Layout:
     coords = index_labels([sampler.constant_data]) | sampler.coords
-    return Layout(sampler.variables, coords, sampler.constant_data)
+    booleans = frozenset(name for name, dtype in sampler.dtypes.items() if dtype == "bool")
+    return Layout(sampler.variables, coords, sampler.constant_data, booleans)
 
 
 def _fresh(sampler: Sampler, draws: int, seed: int) -> _Feed:
@@ -194,12 +196,17 @@ def _existing(
         return stored.batch(index * stored.batch_size, size)
 
     origin = stored.origin or {}
-    provenance = Provenance(origin.get("seed"), stored.observed_data, origin.get("potentials", {}))
-    if origin.get("proposals", 0) > stored.size:
-        provenance = replace(provenance, acceptance=stored.size / origin["proposals"])
+    provenance = Provenance(
+        origin.get("seed"),
+        stored.observed_data,
+        origin.get("potentials", {}),
+        origin.get("acceptance"),
+    )
     feed = _Feed(stored.layout, stored.size, stored.batch_size, read, provenance, None)
     if model is None and origin:
-        return feed
+        return replace(
+            feed, batch=lambda index, size: with_nan_listed(stored.layout, read(index, size))
+        )
     if model is None:
         notes = (_audit.UNAUDITED, *([] if solved_blocks(stored.layout) else [_audit.UNVOUCHED]))
         return replace(
@@ -222,21 +229,19 @@ def _audited(
     )
     if not trusted:
         _audit.refuse_stock_problems(sampler.stock_problems())
-    random = [name for name, info in sampler.variables.items() if info.role != "deterministic"]
+    layout = _layout(sampler)
+    _audit.require_same_labels(layout, feed.layout)
 
     def replayed(index: int, size: int) -> Batch:
         stored = feed.batch(index, size)
         again = sampler.replay(stored.values, size, seed, REPLAY_STREAMS + index)
-        again = replace(again, failures=stored.failures + again.failures)
-        return _audit.with_failures_kept(stored, again, random)
+        return replace(again, failures=stored.failures + again.failures)
 
     few = min(4 * PROBE_DRAWS, feed.size)
     _audit.require_same_model(feed.batch(0, few), replayed(0, few))
     notes = () if trusted else (_audit.AUDITED,)
     provenance = replace(feed.provenance, potentials=sampler.potentials, notes=notes)
-    return replace(
-        feed, layout=_layout(sampler), batch=replayed, provenance=provenance, sampler=sampler
-    )
+    return replace(feed, layout=layout, batch=replayed, provenance=provenance, sampler=sampler)
 
 
 @dataclass(frozen=True)

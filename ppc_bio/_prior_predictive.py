@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import xarray as xr
+from pymc.model.core import BaseModel
 from pytensor.graph.traversal import toposort
 
 from ._contract import Failure, SolveStatus, annotate, part_name, read_annotations
 from .sampling import BareSampler, Potentials, collect, resolve_seed
+from .sampling._values import is_discrete
 
 
 def sample_prior_predictive(
@@ -77,15 +79,18 @@ def sample_prior_predictive(
     >>> prior.prior_predictive["counts"].shape
     (1, 1000, 3)
     """
+    if isinstance(draws, BaseModel):
+        raise TypeError(
+            "The first argument is the number of draws, as in PyMC. Write "
+            "sample_prior_predictive(model=model)."
+        )
     if graph_changes := {"givens", "updates"} & set(compile_kwargs or ()):
         raise ValueError(
             f"compile_kwargs has {sorted(graph_changes)}, but the model is not compiled. "
             "Change the model itself, with pm.do or pm.set_data."
         )
-    model = pm.modelcontext(model)
-    sampler = BareSampler(
-        _with_fast_odes(model), var_names, potentials=potentials, potential_bound=potential_bound
-    )
+    model = _with_fast_odes(pm.modelcontext(model))
+    sampler = BareSampler(model, var_names, potentials=potentials, potential_bound=potential_bound)
     seed = resolve_seed(random_seed)
     run = collect(sampler, draws, seed, cores=cores, executor=executor, progressbar=progressbar)
     if failures := [*run.failures, *_solve_failures(run.values)]:
@@ -101,6 +106,8 @@ def sample_prior_predictive(
     if failures:
         tree["failures"] = _failure_table(failures)
     how = {"seed": seed, "potentials": sampler.potentials, "proposals": run.proposals}
+    how["acceptance"] = run.size / run.proposals if run.proposals > run.size else None
+    how["discrete"] = {name: dtype for name, dtype in sampler.dtypes.items() if is_discrete(dtype)}
     tree.attrs["ppc_bio_sampling"] = json.dumps(how)
     return tree
 

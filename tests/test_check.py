@@ -55,6 +55,14 @@ def test_a_heavy_tail_gets_no_variance_split():
     assert "no reliable split" in " ".join(str(report).split())
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_values_too_large_to_hold_leave_no_variance_split():
+    with pm.Model() as model:
+        pm.Poisson("count", pm.LogNormal("rate", 0, 20))
+        pm.Normal("level", pm.LogNormal("mean", 0, 500), 1)
+    assert ppc.check(model, draws=20_000, random_seed=1).variance.steady.tolist() == [False] * 2
+
+
 def test_without_checks_there_is_a_description_and_no_verdict(contrast):
     report = ppc.check(contrast, random_seed=1)
     assert report.table.empty
@@ -211,3 +219,60 @@ def test_a_seed_gives_one_report_on_any_executor(contrast):
 def test_bad_arguments_are_named(contrast, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ppc.check(contrast, **options)
+
+
+def test_failures_follow_their_draws_through_thinning(sometimes_invalid):
+    with pytest.warns(UserWarning, match="failed"):
+        draws = ppc.sample_prior_predictive(200, sometimes_invalid, random_seed=1)
+    report = ppc.check(draws.isel(draw=slice(20, None, 3)))
+    assert report.failures.draw.tolist() == np.flatnonzero(report["rate"][0] < 0).tolist()
+    assert report.failures.reason.str.startswith("invalid parameter").all()
+
+
+def test_overflowed_counts_stay_failed_and_stay_counts_by_every_route():
+    with pm.Model(coords={"sample": [1, 2], "gene": list("abc")}) as model:
+        mean = pm.LogNormal("mean", 42, 2)
+        counts = pm.NegativeBinomial("counts", mu=mean, alpha=0.5, dims=("sample", "gene"))
+        pm.Deterministic("logged", pm.math.log(1.0 + counts))
+    checks = [ppc.Plausible("logged", lower=0), ppc.Plausible("counts.zero_fraction", 0, 1)]
+    with pytest.warns(UserWarning, match="overflow"):
+        draws = ppc.sample_prior_predictive(200, model, random_seed=1)
+    failed = draws.prior["counts"].isnull().any(["sample", "gene"]).sum().item()
+    for given in (None, model):
+        assert ppc.check(draws, checks, model=given).table.unknown.tolist() == [failed] * 2
+
+
+def test_a_function_may_combine_indicators_that_failed():
+    with pm.Model() as model:
+        root = pm.math.sqrt(pm.Uniform("x", -1, 3))
+        pm.Deterministic("low", root < 0.5)
+        pm.Deterministic("high", root > 1)
+    check = ppc.Plausible(lambda d: ~d.low & ~d.high, upper=0)
+    report = ppc.check(model, check, draws=200, random_seed=1)
+    x = report["x"].values
+    expected = [((x >= 0.25) & (x <= 1)).sum(), (x < 0).sum()]
+    for each in (report, ppc.check(report, check)):
+        assert each.table.iloc[0][["violations", "unknown"]].tolist() == expected
+
+
+def test_the_audit_refuses_reordered_labels(contrast):
+    draws = ppc.sample_prior_predictive(20, contrast).isel(gene=[3, 2, 1, 0])
+    with pytest.raises(ValueError, match="another order along 'gene'"):
+        ppc.check(draws, model=contrast)
+
+
+def test_stock_edges_with_an_invalid_probability_are_unknown_and_not_negative():
+    with pm.Model() as model:
+        network = ppc.Network({"source": ["a", "b"], "target": ["b", "c"]})
+        ppc.Edges("edges", network, p=pm.Uniform("p", 0, 2))
+    draws = pm.sample_prior_predictive(40, model, compile_kwargs={"mode": "FAST_COMPILE"})
+    row = ppc.check(draws, ppc.Plausible("edges", 0, 1)).table.iloc[0]
+    assert (row.violations, row.unknown) == (0, (draws.prior["p"] > 1).sum())
+
+
+def test_a_count_of_edges_is_traced_to_the_background_probability():
+    with pm.Model() as model:
+        network = ppc.Network({"source": ["a"], "target": ["b"]}, nodes=list("abcdefgh"))
+        ppc.Edges("edges", network, p=0.5, background_p=pm.Uniform("background"))
+    report = ppc.check(model, ppc.Plausible("edges.count", upper=14), draws=500, random_seed=1)
+    assert report.explain().ranking.index[0] == "background"

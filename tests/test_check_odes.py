@@ -183,4 +183,67 @@ def test_a_pymc_ode_is_checked_between_outputs_and_its_failures_are_counted():
     k = report["k"].values[0]
     assert report.table.violations.tolist() == [(k > 0.9).sum()] * 2 + [0]
     assert len(report.failures) == (k > 1).sum()
+    with pytest.warns(UserWarning, match="blow-up"):
+        draws = ppc.sample_prior_predictive(300, model, random_seed=1)
+        bare = ppc.sample_prior_predictive(300, model, var_names=["y"], random_seed=1)
+    pd.testing.assert_frame_equal(ppc.check(draws, checks).table, report.table)
+    assert ppc.check(bare, checks[0]).over_time.empty, "positions are not times"
     np.testing.assert_allclose(report["both.max"][0, k < 0.9, 0], 1 / (1 - k[k < 0.9]), rtol=1e-4)
+
+
+def test_re_solving_does_not_replace_a_draw_whose_weight_failed(blow_up):
+    with blow_up.copy() as model:
+        pm.Potential("small", -1e-3 * model["y"][-1])
+    options = {"potentials": "prior", "random_seed": 1}
+    with pytest.warns(UserWarning, match="failed"):
+        draws = ppc.sample_prior_predictive(200, model, **options)
+    failed = draws.prior["k"].isnull().sum().item()
+    check = ppc.Plausible("y", lower=0)
+    for report in (
+        ppc.check(model, check, draws=200, **options),
+        ppc.check(draws, check, model=model),
+    ):
+        assert report.table.unknown.item() == len(report.failures) == failed > 70
+
+
+def test_grouping_an_event_table_keeps_the_peaks_between_its_rows():
+    table = pd.DataFrame(
+        {
+            "ID": [1, 1, 2, 2, 2, 2],
+            "TIME": [0, 10, 0, 10, 20, 30],
+            "AMT": [100, 0, 50, 0, 200, 0],
+            "ARM": [1, 1, 2, 2, 2, 2],
+            "OCC": [1, 1, 1, 1, 2, 2],
+        }
+    )
+    events = ppc.read_events(table, compartments=["depot", "central"])
+    with pm.Model() as model:
+        k = pm.Uniform("k", 0.9, 1.1)
+        ppc.ODE("pk", oral, initial={"depot": 0, "central": 0}, params={"k": k}, doses=events)
+    checks = [
+        ppc.Plausible("central", upper=40, by="ARM"),
+        ppc.Plausible("central", upper=36, where={"ARM": 1}),
+        ppc.Plausible("central", upper=40, by="OCC"),
+        ppc.Plausible("central", upper=1, by="time", where={"subject": 1}),
+        ppc.Plausible("central", upper=99, where={"time": slice(0, 30)}),
+    ]
+    report = ppc.check(model, checks, draws=8, random_seed=1)
+    assert report.table.violations.tolist() == [0, 8, 8, 0, 8, 0, 0, 0]
+    assert "leaves out the time between outputs" in words(report)
+    assert "Add outputs at the slice's ends" in words(report)
+
+
+def test_a_trajectory_is_never_judged_by_a_record_that_is_not_its_own(blow_up):
+    model = pm.do(blow_up, {"k": 0.5 * pm.Uniform.dist(name="share")})
+    with pytest.raises(ValueError, match="'y' is not what 'growth' solved"):
+        ppc.check(pm.do(model, {"y": model["k"] * np.ones(2) - 9}), draws=10)
+    with pytest.raises(ValueError, match="solved for 2 output times and the draws hold 1"):
+        ppc.check(ppc.sample_prior_predictive(10, model).isel(time=[0]))
+    bare = ppc.sample_prior_predictive(10, model, var_names=["y"])
+    assert "lack the record of growth" in words(ppc.check(bare))
+
+
+def test_re_solving_keeps_an_unnamed_random_parameter(blow_up):
+    model = pm.do(blow_up, {"k": pm.Uniform.dist(0, 2)})
+    report = ppc.check(model, draws=200, random_seed=1)
+    assert len(report.failures) == (report["k"] > 1).sum() > 70

@@ -13,6 +13,7 @@ import xarray as xr
 from .._contract import is_part, part_name
 from . import structure
 from ._assessor import Assessor, BoundCheck, ranks_name
+from ._failures import COUNT_OVERFLOW
 from ._results import FORMAT_VERSION, RUN_ATTRIBUTE, CheckRecord, Results
 from ._tally import Tally
 from ._trajectories import negative_findings
@@ -56,6 +57,7 @@ def assemble(tally: Tally, provenance: Provenance) -> Results:
         "potentials": provenance.potentials,
         "acceptance": provenance.acceptance,
         "variables": {name: asdict(info) for name, info in assessor.layout.variables.items()},
+        "booleans": sorted(assessor.layout.booleans),
         "parameters": assessor.parameters,
         "noisy": assessor.noisy,
         "summaries": {n: assessor.catalogue.summaries[n].description for n in assessor.summaries},
@@ -65,7 +67,11 @@ def assemble(tally: Tally, provenance: Provenance) -> Results:
             for (variable, reason), count in sums.failure_counts.most_common()
         ],
         "verification": {"counts": sums.verification.counts, "draws": sums.verification.draws},
-        "variance": {n: split for n, own in sums.variances.items() if (split := own.split())},
+        "variance": {
+            name: split
+            for name, own in sums.variances.items()
+            if (split := own.split(overflowed=(name, COUNT_OVERFLOW) in sums.failure_counts))
+        },
         "notes": list(_notes(tally, provenance)),
     }
     tree.attrs = {"format_version": FORMAT_VERSION, RUN_ATTRIBUTE: _json(run)}
@@ -210,14 +216,26 @@ def _notes(tally: Tally, provenance: Provenance) -> Iterator[str]:
 
 def _coverage_notes(assessor: Assessor) -> Iterator[str]:
     """Where a check sees less of time than its author may think."""
+    for block in assessor.layout.blocks:
+        if block.kind == "ode" and block.part("high") not in assessor.layout.variables:
+            yield (
+                f"The draws lack the record of {block.name}, so they show nothing between its "
+                "output times. Draw without var_names=, or give model=."
+            )
     for check in assessor.checks:
         times = check.judge.times
         if check.judge.misses_ends:
             yield (
-                f"The check on {check.name} covers times {times[0]:g} to {times[-1]:g}, the "
-                "outputs inside its slice. Add the slice's ends to times= to cover all of it."
+                f"The check on {check.name} covers times {times[0]:g} to {times[-1]:g} at most: "
+                "from the first to the last output inside its slice. Add outputs at the slice's "
+                "ends to cover all of it."
             )
-        if len(times) > 1 and check.rtol and not check.sees_between:
+        if len(times) > 1 and check.sees_between and check.judge.skips_intervals:
+            yield (
+                f"A check on {check.name} leaves out the time between outputs that its by=, "
+                "where= or allow= tells apart."
+            )
+        elif len(times) > 1 and check.rtol and not check.sees_between:
             yield (
                 f"{check.name} is checked at its output times only. A state or named output of "
                 "ppc.ODE is checked between them too."

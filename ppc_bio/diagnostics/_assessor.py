@@ -71,6 +71,8 @@ class Assessor:
         self.layout, self.requested = layout, draws
         self.catalogue = catalogue = Catalogue(layout)
         sample = Draws(layout, probe)
+        for trajectory in catalogue.trajectories.values():
+            trajectory.require_own_record(sample)
         self.checks: list[BoundCheck] = []
         for check in checks:
             self.checks.append(self._bind(check, sample))

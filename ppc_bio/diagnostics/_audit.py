@@ -1,12 +1,12 @@
 """Auditing draws made elsewhere against the model that is said to have made them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
-from .._contract import Batch, Failure, VariableInfo, is_part
+from .._contract import Batch, VariableInfo, is_part
 from ._batches import dense, draws_with_nan, per_draw_any
+from ._draws import Layout
 
 UNAUDITED = (
     "These draws were made elsewhere, so the report could not audit how they were made. Stock PyMC "
@@ -76,14 +76,17 @@ def require_same_model(stored: Batch, replayed: Batch) -> None:
             )
 
 
-def with_failures_kept(stored: Batch, replayed: Batch, random: list[str]) -> Batch:
-    """A replay draws missing values afresh, which must not turn a failed draw into a good one."""
-    values, failures = dict(replayed.values), list(replayed.failures)
-    for name in random:
-        if draws_with_nan(given := stored.values[name]).any():
-            revived = np.isnan(dense(given)) & ~np.isnan(dense(values[name]))
-            values[name] = np.where(revived, np.nan, dense(values[name]))
-            failures.append(
-                Failure(np.flatnonzero(per_draw_any(revived)), name, "the value is NaN")
+def require_same_labels(model: Layout, stored: Layout) -> None:
+    """Refuse draws whose axes or labels were reordered, since the model reads them by position."""
+    for name in model.variables.keys() & stored.variables.keys():
+        ours, theirs = model.variables[name].dims, stored.variables[name].dims
+        moved = [dim for dim in ours if dim in theirs and ours.index(dim) != theirs.index(dim)]
+        for dim in set(ours) & set(theirs):
+            labels = [list(map(str, layout.coords[dim])) for layout in (model, stored)]
+            if labels[0] != labels[1] and sorted(labels[0]) == sorted(labels[1]):
+                moved.append(dim)
+        if moved:
+            raise ValueError(
+                f"{name!r} is in another order along {moved[0]!r} in the draws than in the model. "
+                "Give the draws as they were made, or leave model= out."
             )
-    return replace(replayed, values=values, failures=tuple(failures))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from .._contract import is_part
+from .._contract import is_part, part_name
 from . import structure
 from ._draws import Draws, Layout
 from ._quantity import Quantity
@@ -31,6 +31,9 @@ class Catalogue:
             return
         owner = name.rpartition(".")[0]
         own = [summary.name for summary in self.summaries.values() if summary.of == owner]
+        for block in self.layout.blocks:
+            if block.kind == "ode" and block.name == name:
+                own = [*block.details["states"], *block.details["outputs"]]
         raise ValueError(
             f"There is no variable or summary named {name!r}. "
             + choices_text(name, own or [*self.variables, *self.summaries])
@@ -53,7 +56,12 @@ class Catalogue:
     def upstream(self, names: Iterable[str]) -> list[str]:
         """The random variables that the named quantities depend on, in the model's order."""
         variables, found = self.layout.variables, set[str]()
-        pending = [self.variable_behind(name) for name in names]
+        pending = []
+        for name in names:
+            pending.append(owner := self.variable_behind(name))
+            if name in self.summaries:
+                # A summary also reads its block's record, such as the background edges.
+                pending += [part for part in variables if part.startswith(part_name(owner, ""))]
         while pending:
             parents = variables[name].parents if (name := pending.pop()) in variables else ()
             pending += set(parents) - found

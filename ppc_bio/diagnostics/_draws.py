@@ -22,11 +22,15 @@ from ._batches import dense
 
 @dataclass(frozen=True)
 class Layout:
-    """What all draws of a model share: variables, the labels of dimensions, and constants."""
+    """What all draws of a model share: variables, the labels of dimensions, and constants.
+
+    `booleans` names the variables that are true or false, even where failures make them floats.
+    """
 
     variables: Mapping[str, VariableInfo]
     coords: Mapping[str, np.ndarray]
     constants: xr.Dataset
+    booleans: frozenset[str] = frozenset()
 
     @cached_property
     def blocks(self) -> list[BlockSpec]:

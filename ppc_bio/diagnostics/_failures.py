@@ -9,6 +9,7 @@ from . import structure
 from ._draws import Draws, Layout
 
 NAMED_PARAMETER_LIMIT = 200
+COUNT_OVERFLOW = "count overflow"
 
 
 def solved_blocks(layout: Layout) -> list[BlockSpec]:

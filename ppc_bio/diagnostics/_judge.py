@@ -81,7 +81,7 @@ class Judge:
     def _prepare_time(self, timeline: Timeline | None, labels: Labels) -> None:
         self.times = np.empty(0)
         self.time_dim = None if timeline is None else timeline.dim
-        self.misses_ends = False
+        self.misses_ends = self.skips_intervals = False
         self._time_rank = np.zeros((), np.int8)
         self._between = np.array(True)
         if timeline is None:
@@ -92,16 +92,21 @@ class Judge:
         self._time_rank = self._shaped(timeline.dim, ranks).astype(
             np.min_scalar_type(-len(self.times) - 2)
         )
-        keys = {*self.check.by_keys, *(self.check.allow or ())} - {"subject"}
-        pointwise = any(labels.by_key.get(key, ("",))[0] == timeline.dim for key in keys)
-        between = timeline.intervals_within(chosen, where, labels) & (not pointwise)
+        between = selected = timeline.intervals_within(chosen, where, labels)
+        for key in {*self.check.by_keys, *(self.check.allow or ())} & labels.by_key.keys():
+            between = between & timeline.intervals_in_one_level(key, labels)
+        unsaid = not selected.any() and timeline.key not in where
+        self.skips_intervals = unsaid or bool((selected & ~between).any())
         self._between = self._shaped(timeline.dim, between)
         self.misses_ends = timeline.uncovered_ends(chosen, where.get(timeline.key))
 
     def _prepare_pooling(self, labels: Labels) -> None:
         by, allow = self.check.by_keys, self.check.allow or {}
         keyed = [labels.along(key, "by") for key in by]
-        keyed += [labels.along(key, "allow") for key in allow]
+        for key in allow:
+            dim, values = labels.along(key, "allow")
+            # A share of a dimension counts its elements, even those that have the same label.
+            keyed.append((dim, np.arange(len(values)) if key == dim else values))
         kept = {dim for dim, _ in keyed}
         axes = {dim: axis for axis, dim in enumerate(self.dims, 1) if dim not in kept}
         self._time_axis = tuple(axis for dim, axis in axes.items() if dim == self.time_dim)

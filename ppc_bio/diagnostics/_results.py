@@ -114,7 +114,8 @@ class Results:
             for name, info in self.run["variables"].items()
         }
         groups = [self.group(name) for name in ("constant_data", *DRAW_GROUPS)]
-        return Layout(variables, index_labels(groups), groups[0])
+        booleans = frozenset(self.run.get("booleans", ()))
+        return Layout(variables, index_labels(groups), groups[0], booleans)
 
     @cached_property
     def catalogue(self) -> Catalogue:

@@ -95,7 +95,8 @@ class Labels:
             if end is None:
                 continue
             if labels.dtype.kind in "fiu" and not isinstance(end, str):
-                chosen &= side * (labels - float(end)) >= -LABEL_RTOL * abs(end)
+                slack = LABEL_RTOL * abs(end) if labels.dtype.kind == "f" else 0
+                chosen &= side * (labels - float(end)) >= -slack
             elif labels.dtype.kind == "M":
                 chosen &= side * (labels - np.datetime64(end)) >= np.timedelta64(0, "s")
             else:
@@ -104,7 +105,8 @@ class Labels:
         return chosen
 
     def _nothing(self, key: str, labels: np.ndarray, selector: Any) -> ValueError:
-        known = [repr(label) for label in pd.unique(labels).tolist()]
+        distinct = np.unique(labels) if labels.dtype.kind in "fiu" else pd.unique(labels)
+        known = [repr(label) for label in distinct.tolist()]
         shown = known if len(known) <= 8 else [*known[:5], "...", known[-1]]
         return ValueError(
             f"where= for {self.name!r} finds nothing at {key}={selector!r}. "

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._contract import BlockSpec, is_part
+from ._batches import per_draw_any
 from ._counting import share_text
 from ._draws import Draws, Layout
 from ._quantity import Pair, Quantity, Summary
@@ -18,6 +19,8 @@ RECORDED = {
     "first_negative": "the time at which {} first goes below zero, +inf for never",
 }
 LISTED_NEGATIVES = 10
+# Well above round-off, also in draws saved in single precision.
+RECORD_RTOL = 1e-3
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,28 @@ class Trajectory:
         if not (self.records("low") and self.records("high")):
             return None
         return self._over_time(draws, "low", offset), self._over_time(draws, "high", offset)
+
+    def require_own_record(self, draws: Draws) -> None:
+        """Refuse values that were cut or replaced after the solve, which the record describes."""
+        if self.block is None or (extremes := self._extremes(draws)) is None:
+            return
+        (low, high), values = extremes, draws.dense(self.name)
+        times = self.block.details.get("n_times")
+        if times not in (None, values.shape[self.time_axis]):
+            raise ValueError(
+                f"{self.name!r} was solved for {times:,} output times and the draws hold "
+                f"{values.shape[self.time_axis]:,}, so its extremes would be wrong. Check the "
+                "whole draws, and select with where=."
+            )
+        with np.errstate(invalid="ignore"):
+            slack = RECORD_RTOL * np.fmax.reduce(np.abs(values), axis=None)
+            outside = per_draw_any((values < low - slack) | (values > high + slack))
+        if outside.all():
+            raise ValueError(
+                f"{self.name!r} is not what {self.block.name!r} solved: it was replaced or "
+                "rescaled afterwards. Intervene on the parameters, initial values or doses, and "
+                "give a rescaled quantity a name of its own."
+            )
 
     def quantity(self, draws: Draws) -> Quantity:
         return Quantity(draws.labelled(self.name), extremes=self._extremes(draws))
@@ -102,6 +127,10 @@ class Trajectory:
         if self._records_by_subject is not None:
             order, starts = self._records_by_subject
             last = order[np.append(starts[1:], len(order)) - 1]
+        elif self.block is None:
+            # Only a solver's times are sure to be in order.
+            times = self.layout.coords[self.layout.variables[self.name].dims[-1]]
+            last = times.argsort(kind="stable")[-1] if times.dtype.kind in "fiumM" else -1
         values = draws.dense(self.name).take(last, axis=self.time_axis)
         return Quantity(self.layout.label(values, self._unit_dims))
 

@@ -40,7 +40,7 @@ class VarianceSums:
             mean = centre.sum(axis=0, where=valid) / np.maximum(count, 1)
             squares = np.square(centre - mean).sum(axis=0, where=valid)
             noise = np.square(first - second).sum(axis=0, where=valid) / 2
-            ends = [side.max(axis=0, where=valid, initial=-np.inf) for side in (centre, -centre)]
+            ends = [np.fmax.reduce(side, axis=0, initial=-np.inf) for side in (centre, -centre)]
             return cls(count, mean, squares, noise, np.array(ends))
 
     def __add__(self, other: "VarianceSums") -> "VarianceSums":
@@ -52,8 +52,12 @@ class VarianceSums:
             squares = self.squares + other.squares + step**2 * self.count * weight
             return VarianceSums(count, mean, squares, self.noise + other.noise, ends)
 
-    def split(self) -> dict[str, float] | None:
-        """The variances, averaged over elements, and the fewest draws behind any of them."""
+    @np.errstate(all="ignore")
+    def split(self, overflowed: bool) -> dict[str, float] | None:
+        """The variances, averaged over elements, and the fewest draws behind any of them.
+
+        Counts that `overflowed` are missing from the sums, and would have outweighed the rest.
+        """
         usable = self.count > 1
         if not usable.any():
             return None
@@ -62,5 +66,6 @@ class VarianceSums:
         # The centre of two draws still carries half the noise.
         prior = max(0.0, float(np.mean(self.squares[usable] / (count - 1))) - noise / 2)
         furthest = np.max(self.ends - [self.mean, -self.mean], axis=0)[usable]
-        steady = np.square(furthest).sum() <= MOST_FROM_ONE_DRAW * self.squares[usable].sum()
+        most = MOST_FROM_ONE_DRAW * self.squares[usable].sum()
+        steady = not overflowed and np.square(furthest).sum() <= most < np.inf
         return {"prior": prior, "noise": noise, "draws": int(count.min()), "steady": bool(steady)}

@@ -16,6 +16,8 @@ from ._totals import Totals
 BORDERLINE_RTOLS = 30
 # Solves that ran out of steps are slow, so only a few of the first batch are repeated.
 STEP_LIMIT_TRIALS = 2
+# No tolerance mends an invalid input.
+RETRIED = set(SolveStatus) - {SolveStatus.OK, SolveStatus.INVALID_INPUT}
 INDEPENDENT_DRAWS = 5
 AGREEMENT = 1e-3
 AGREEMENT_RTOLS = 100
@@ -25,18 +27,14 @@ type Resolve = Callable[[Mapping[str, Values], int], Batch]
 
 @dataclass(frozen=True)
 class Verifier:
-    """`tighter` and `independent` repeat draws, given their random variables and their number."""
+    """`tighter` and `independent` repeat draws, given their values and their number."""
 
     assessor: Assessor
     tighter: Resolve
     independent: Resolve
 
     def _redo(self, resolve: Resolve, draws: Draws, positions: np.ndarray) -> Draws:
-        given = {
-            name: draws.raw(name)[positions]
-            for name, variable in draws.layout.variables.items()
-            if variable.role != "deterministic"
-        }
+        given = {name: values[positions] for name, values in draws.batch.values.items()}
         return Draws(draws.layout, resolve(given, len(positions)))
 
     def _borderline(self, draws: Draws) -> np.ndarray:
@@ -120,7 +118,7 @@ class Verifier:
     def __call__(self, draws: Draws, start: int) -> tuple[Draws, Totals]:
         slow = draws_with_status(draws, [SolveStatus.STEP_LIMIT])
         held_back = slow & (np.cumsum(slow) > (STEP_LIMIT_TRIALS if start == 0 else 0))
-        suspects = (unsolved(draws) | self._borderline(draws)) & ~held_back
+        suspects = (draws_with_status(draws, RETRIED) | self._borderline(draws)) & ~held_back
         draws, totals = self._tighten(draws, suspects, start)
         totals += Totals.of(failures_not_repeated=int(held_back.sum()))
         return draws, totals + self._second_opinion(draws) if start == 0 else totals

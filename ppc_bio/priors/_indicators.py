@@ -22,6 +22,7 @@ class IndicatorsRV(BinaryVectorRV):
     name = "indicators"
     signature = "(l),(n),(n),(g)->(n)"
     _print_name = ("Bernoulli", "\\operatorname{Bernoulli}")
+    printed_parameters = ("p",)
 
     @staticmethod
     @njit(cache=True)

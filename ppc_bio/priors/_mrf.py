@@ -36,6 +36,7 @@ class FieldRV(BinaryVectorRV):
     # Draws near a tipping point are slow, so batches stay small enough to share out and stop.
     batch_limit = 1000
     _print_name = ("MRF", "\\operatorname{MRF}")
+    printed_parameters = ("logit_p", "coupling")
 
     @staticmethod
     @njit(cache=True)

@@ -33,6 +33,7 @@ class SmoothRV(RandomVector):
     signature = "(n),(),(m),(e)->(n)"
     dtype = "float64"
     _print_name = ("NetworkEffects", "\\operatorname{NetworkEffects}")
+    printed_parameters = ("sigma", "rho")
 
     @staticmethod
     @njit(cache=True)

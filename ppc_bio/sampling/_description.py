@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import xarray as xr
-from pymc.printing import str_for_dist
 
 from .._contract import VariableInfo
+from ._formula import formula
 from ._potentials import Potentials
 from ._program import Name, Program
 from ._sampler import BareSampler
@@ -121,14 +121,6 @@ def _describe(
             is_discrete(variable.type.dtype),
             role if variable in random else "deterministic",
             parents.get(name, ()),
-            _formula(variable, named) if variable in random else "",
+            formula(variable, named) if variable in random else "",
         )
     return variables, coords
-
-
-def _formula(variable: Any, named: set[Any]) -> str:
-    try:
-        return str_for_dist(variable, named_vars=named).partition(" ~ ")[2]
-    except (AttributeError, AssertionError, TypeError, ValueError):
-        # PyMC cannot print every parameter, a sparse matrix for one.
-        return str_for_dist(variable, include_params=False).partition(" ~ ")[2]

@@ -43,7 +43,10 @@ class Ledger:
 
 @dataclass
 class Run:
-    """One batch. `whole` is the program that any part being run was taken from."""
+    """One batch. `whole` is the program that any part being run was taken from.
+
+    Where a `given` variable is NaN it is drawn afresh if it is `renewed`, and otherwise stays so.
+    """
 
     whole: Program
     size: int
@@ -51,6 +54,7 @@ class Run:
     key: tuple[int, ...]
     given: Mapping[str, Values] = field(default_factory=dict)
     swap: Callable[[Any], Any] | None = None
+    renewed: frozenset[str] = frozenset()
     ledger: Ledger = field(default_factory=Ledger)
     _clean: WeakValueDictionary[int, np.ndarray] = field(default_factory=WeakValueDictionary)
 
@@ -143,7 +147,7 @@ class Run:
                 left &= ~mask
 
     def _merged(self, step: Step, fresh: Value, given: Values) -> Value:
-        """Given values, filled in from a fresh draw, which also shows where none can be valid."""
+        """Given values, checked against a fresh draw, which shows where none can be valid."""
         if sparse.issparse(given) and failed_draws(given) is None and failed_draws(fresh) is None:
             return given
         given, fresh = np.asarray(dense(given)), spread(leading(dense(fresh)), self.size)
@@ -152,7 +156,8 @@ class Run:
                 f"The draws of {step.op.name!r} have shape {given.shape}, but this model gives "
                 f"{fresh.shape}. Pass the model that the draws were made from."
             )
-        merged = np.where(np.isnan(given), fresh, given) if has_nan(given) else given
+        renew = step.op.name in self.renewed and has_nan(given)
+        merged = np.where(np.isnan(given), fresh, given) if renew else given
         if step.node.outputs[0].type.dtype == "int64":
             # What a cast leaves of a count that overflowed.
             wrapped = abs(given.astype(float)) >= 2.0**63

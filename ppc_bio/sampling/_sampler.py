@@ -119,15 +119,16 @@ class BareSampler:
     ) -> Batch:
         """Recompute draws from the values of their random variables, checking them as `draw` does.
 
-        Random variables that are not given, and elements given as NaN, are drawn given their
-        parents. Nothing is rejected. A Deterministic with randomness of its own keeps its given
-        value. `swap` replaces Ops that have `perform_batch`, and `names` limits what is computed.
+        Random variables that are not given are drawn given their parents. Nothing is rejected. A
+        Deterministic with randomness of its own keeps its given value. `swap` replaces Ops that
+        have `perform_batch`, and `names` limits what is computed. An element given as NaN stays
+        failed, unless it follows from a replaced Op, which may now succeed.
         """
         names = list(self.shapes if names is None else names)
         program = self._whole.computing(self._slots[name] for name in names)
         held = _own_randomness(program) | self._random
         kept = {name: values for name, values in given.items() if name in held}
-        run = Run(self._whole, size, seed, (index,), kept, swap)
+        run = Run(self._whole, size, seed, (index,), kept, swap, _after_swaps(program, swap))
         with one_blas_thread():
             return self._batch(run, names, run.outputs(program, {}), size)
 
@@ -195,6 +196,19 @@ def _own_randomness(program: Program) -> set[str]:
             else:
                 random.update(step.outputs)
     return names
+
+
+def _after_swaps(program: Program, swap: Callable[[Any], Any] | None) -> frozenset[str]:
+    """The named variables downstream of an Op that `swap` replaces."""
+    changed: set[int] = set()
+    names = set()
+    for step in program.steps if swap else ():
+        swapped = swap and hasattr(step.op, "perform_batch") and swap(step.op) is not step.op
+        if swapped or not changed.isdisjoint(step.inputs):
+            changed.update(step.outputs)
+            if isinstance(step.op, Name):
+                names.add(step.op.name)
+    return frozenset(names)
 
 
 def _blanked(values: Values, draws: np.ndarray) -> Values:

@@ -123,3 +123,63 @@ def test_all_chains_count():
     prior = xr.Dataset({"x": (("chain", "draw"), np.arange(12.0).reshape(3, 4))})
     report = ppc.check(xr.DataTree.from_dict({"prior": prior}), [ppc.Plausible("x", upper=6)])
     assert report.table.iloc[0][["violations", "draws"]].tolist() == [5, 12]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda d: ((d.x > 20) & (d.x < 50)).mean("time"),
+        lambda d: (d.x > d.x.shift(time=1)).mean("time"),
+        lambda d: d.x.diff("time").sum("time"),
+        lambda d: d.x.isel(time=0) + d.x.where((d.x > 2) & (d.x < 5)).sum("time"),
+    ],
+)
+def test_a_window_or_a_difference_cannot_hide_a_failure(function):
+    draws = tree([[1, 3, 4], [NAN, NAN, NAN], [1, NAN, NAN]], ["time"], time=[0, 1, 2])
+    assert counts(draws, function, -99, 99) == [[0, 2]]
+
+
+def test_a_share_that_violated_before_the_failure_is_a_violation():
+    draws = tree([[[9, NAN], [9, 0]], [[0, NAN], [0, 0]]], ["subject", "time"], time=[0, 1])
+    assert counts(draws, lambda d: (d.x > 1).mean("subject"), upper=0.5) == [[1, 1]]
+
+
+def test_a_function_whose_shape_varies_is_refused():
+    draws = tree([[0, 0]] * 9 + [[0, 5]], ["gene"], gene=["a", "b"])
+    with pytest.raises(ValueError, match="shape that depends on the draws"):
+        counts(draws, lambda d: d.x.where(d.x < 1).dropna("gene"), upper=1)
+
+
+def test_allow_counts_elements_that_share_a_label():
+    draws = tree([[5, 0, 0, 0], [5, 5, 0, 0]], ["cell"], cell=list("aaab"))
+    assert counts(draws, "x", upper=1, allow={"cell": 0.25}) == [[1, 0]]
+
+
+def test_a_slice_of_large_whole_labels_is_exact():
+    draws = tree([[0, 5]], ["subject"], subject=[10**10, 10**10 + 1])
+    assert counts(draws, "x", upper=1, where={"subject": slice(None, 10**10)}) == [[0, 0]]
+
+
+def test_without_the_model_nothing_discrete_in_a_failed_draw_is_trusted():
+    draws = tree([1.5, NAN, 0.3, 0.7])
+    for name, values in {
+        "parameter": [0.1, 0.2, 0.3, 0.4],
+        "switched": [1.0, 0, 0, 0],
+        "count": [3, 0, 1, -(2**63)],
+        "total": [4, 1, 2, 1 - 2**63],
+    }.items():
+        draws[f"prior/{name}"] = xr.DataArray([values], dims=("chain", "draw"))
+    assert counts(draws, "parameter", 0, 1) == [[0, 0]]
+    assert counts(draws, "switched", 0, 1) == [[0, 2]]
+    assert counts(draws, "total", lower=0) == [[0, 2]]
+
+
+def test_checking_a_report_again_does_not_vouch_for_its_draws():
+    first = ppc.check(tree([-1.0, 2.0]), ppc.Plausible(lambda d: np.log(d.x), upper=1))
+    again = ppc.check(first, ppc.Plausible("x", upper=3))
+    assert "could not audit" in " ".join(str(again).split())
+    assert (len(first.failures), len(again.failures)) == (1, 0)
+
+
+def test_the_final_value_is_that_of_the_latest_time():
+    assert counts(tree([[5, 0, 0]], ["time"], time=[2, 0, 1]), "x.final", upper=1) == [[1, 0]]

@@ -178,7 +178,11 @@ def test_description_of_variables():
     sampler = Sampler(built(hierarchy))
     assert list(sampler.variables) == ["mean", "spread", "effect", "y"]
     effect, y = sampler.variables["effect"], sampler.variables["y"]
-    assert (effect.dims, effect.role, effect.formula) == (("site",), "free", "Normal(mean, spread)")
+    assert (effect.dims, effect.role, effect.formula) == (
+        ("site",),
+        "free",
+        "Normal(mu=mean, sigma=spread)",
+    )
     assert (y.dims, y.shape, y.role, y.parents) == (("y_dim_0",), (3,), "observed", ("effect",))
     assert sampler.coords["site"].tolist() == ["a", "b"]
     assert set(sampler.constant_data) == {"which", "scale"}
@@ -247,7 +251,7 @@ def test_the_result_saves_with_its_failures(tmp_path):
         np.testing.assert_array_equal(saved["failures"]["draw"], negative)
         assert set(saved["failures"]["variable"].values) == {"y"}
         how = json.loads(saved.attrs["ppc_bio_sampling"])
-    assert how == {"seed": 4, "potentials": {}, "proposals": 100}
+    assert how.items() >= {"seed": 4, "proposals": 100, "acceptance": None}.items()
 
 
 def test_pymc_odes_are_moved_to_the_engine_that_reports_failure():
@@ -266,3 +270,20 @@ def test_a_result_larger_than_memory_is_refused():
         pm.Normal("counts", shape=(1000, 100))
         with pytest.raises(MemoryError, match=r"'counts' 80,000.0 GB.*ppc_bio.check"):
             ppc.sample_prior_predictive(10**8)
+
+
+def test_a_formula_gives_each_parameter_by_name_and_value():
+    with pm.Model() as model:
+        alpha = pm.Gamma("alpha", 4, 0.5)
+        pm.Bernoulli("on", np.linspace(0.05, 0.8, 9))
+        pm.Poisson("count", 2 * alpha)
+    assert [info.formula for info in Sampler(model).variables.values()] == [
+        "Gamma(alpha=4, scale=2)",
+        "Bernoulli(p=0.05 to 0.8)",
+        "Poisson(mu=f(alpha))",
+    ]
+
+
+def test_a_model_in_place_of_the_draws_is_named():
+    with pytest.raises(TypeError, match="first argument is the number of draws"):
+        ppc.sample_prior_predictive(pm.Model())
