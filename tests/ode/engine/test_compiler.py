@@ -131,7 +131,7 @@ assert _layout.LANES == 8
 """
     paths = os.pathsep.join(map(str, [Path(__file__).parent, Path(__file__).parents[3]]))
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "PYTHONPATH": paths}
-    subprocess.run([sys.executable, "-c", script], env=environment, check=True, timeout=600)
+    subprocess.run([sys.executable, "-Pc", script], env=environment, check=True, timeout=600)
 
 
 def test_a_large_network_of_hill_functions(engine):
