@@ -185,7 +185,7 @@ def test_a_pymc_ode_is_checked_between_outputs_and_its_failures_are_counted():
     assert len(report.failures) == (k > 1).sum()
     with pytest.warns(UserWarning, match="blow-up"):
         draws = ppc.sample_prior_predictive(300, model, random_seed=1)
-        bare = ppc.sample_prior_predictive(300, model, var_names=["y"], random_seed=1)
+    bare = ppc.sample_prior_predictive(300, model, var_names=["y"], random_seed=1)
     pd.testing.assert_frame_equal(ppc.check(draws, checks).table, report.table)
     assert ppc.check(bare, checks[0]).over_time.empty, "positions are not times"
     np.testing.assert_allclose(report["both.max"][0, k < 0.9, 0], 1 / (1 - k[k < 0.9]), rtol=1e-4)

@@ -28,13 +28,14 @@ class DrawFunction:
         probe: Inputs,
     ) -> None:
         self._function, self._name, self._layout = function, name, layout
-        probe, result = self._first_call(probe)
+        probe, result = self._first_call(self._widened(probe))
         self.needs = self._needed(probe, result, list(probe), [])
         self._typical = {key: probe[key].values for key in self.needs}
         self._shape = result.shape[1:]
         self._require_separate_draws({key: probe[key] for key in self.needs}, result)
 
     def __call__(self, inputs: Inputs) -> xr.DataArray:
+        inputs = self._widened(inputs)
         result = self._apply(inputs)
         if result.shape[1:] != self._shape:
             raise ValueError(
@@ -81,9 +82,17 @@ class DrawFunction:
     def _apply(self, inputs: Inputs) -> xr.DataArray:
         try:
             return self._evaluate(inputs)
-        except TypeError:
-            # Failures turn indicators into floats, which &, | and ~ refuse.
+        except (TypeError, IndexError):
+            # Indexing and the operators &, | and ~ refuse floats.
             return self._evaluate({key: self._as_declared(key, x) for key, x in inputs.items()})
+
+    def _widened(self, inputs: Inputs) -> Inputs:
+        """Integer variables as floats, whose sums and products cannot wrap around."""
+        variables = self._layout.variables
+        return {
+            key: array.astype(float) if key in variables and array.dtype.kind in "iu" else array
+            for key, array in inputs.items()
+        }
 
     def _as_declared(self, name: str, array: xr.DataArray) -> xr.DataArray:
         variable = self._layout.variables.get(name)

@@ -183,3 +183,10 @@ def test_checking_a_report_again_does_not_vouch_for_its_draws():
 
 def test_the_final_value_is_that_of_the_latest_time():
     assert counts(tree([[5, 0, 0]], ["time"], time=[2, 0, 1]), "x.final", upper=1) == [[1, 0]]
+
+
+def test_integers_do_not_wrap_in_a_function_and_still_serve_as_integers():
+    draws = tree([[4 * 10**9, 1], [0, 1]], ["gene"])
+    assert counts(draws, lambda d: d.x**2, lower=0) == [[0, 0]]
+    assert counts(draws, lambda d: d.x & 1, upper=0) == [[2, 0]]
+    assert counts(draws, lambda d: d.x.isel(gene=d.x.isel(gene=1)), upper=0) == [[2, 0]]

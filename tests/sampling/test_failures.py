@@ -25,7 +25,9 @@ def test_counts_that_overflow_fail(draw):
     assert {each.reason for each in batch.failures} == {"count overflow"}
 
 
-@pytest.mark.parametrize("combine", [pt.sum, pt.cumsum, lambda y: y * 2, lambda y: y + y])
+@pytest.mark.parametrize(
+    "combine", [pt.sum, pt.cumsum, lambda y: y * 2, lambda y: y + y, lambda y: y @ y]
+)
 def test_arithmetic_on_counts_does_not_wrap(combine, draw):
     with pm.Model():
         pm.Deterministic("total", combine(pm.Poisson("y", 6e18, shape=2)))

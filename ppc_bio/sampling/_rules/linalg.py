@@ -25,6 +25,7 @@ from .._evaluation import run_nested
 from .._lowering import Lowering, lower_graph, lower_node
 from .._program import Nested
 from .._values import Fixed, Ragged, Value, blank, dense, has_nan, leading, spread
+from .reductions import without_overflow
 
 NOT_POSITIVE_DEFINITE = Reason("matrix is not positive definite")
 
@@ -39,16 +40,23 @@ def times_matrix(x: np.ndarray, matrix: Any) -> np.ndarray:
 @batch_rule.register(SparseDot)
 @batch_rule.register(StructuredDot)
 def _dot(op: Any, call: Call) -> list[Value]:
-    left, right = call.inputs
+    product = _product(*call.inputs)
+    if call.dtype != "int64":
+        return [product]
+    floats = (x if isinstance(x, Fixed) else x.astype(float) for x in call.inputs)
+    return [without_overflow(product, _product(*floats), call)]
+
+
+def _product(left: Value, right: Value) -> np.ndarray:
     if isinstance(left, Fixed) and left.value.ndim == 2:
         if right.ndim == 2:
-            return [times_matrix(right, left.value.T)]
-        return [times_matrix(right.mT, left.value.T).mT]
+            return times_matrix(right, left.value.T)
+        return times_matrix(right.mT, left.value.T).mT
     if isinstance(right, Fixed) and right.value.ndim == 2:
-        return [times_matrix(left, right.value)]
-    if any(isinstance(x, Fixed) and sparse.issparse(x.value) for x in call.inputs):
+        return times_matrix(left, right.value)
+    if any(isinstance(x, Fixed) and sparse.issparse(x.value) for x in (left, right)):
         raise Unbatchable
-    return [np.matmul(leading(left), leading(right))]
+    return np.matmul(leading(left), leading(right))
 
 
 def on_known_matrices(function: Any, matrices: np.ndarray, *others: np.ndarray) -> Any:

@@ -60,7 +60,7 @@ def _reduction(op: CAReduce, call: Call) -> list[Value]:
     dtype = np.result_type(x.dtype, op.acc_dtype or call.dtype)
     result = _reduce(ufunc, x, axes, dtype=dtype)
     if _may_overflow(ufunc, x, call):
-        return [_without_overflow(result, ufunc.reduce(x, axis=axes, dtype=float), call)]
+        return [without_overflow(result, ufunc.reduce(x, axis=axes, dtype=float), call)]
     return [result]
 
 
@@ -70,7 +70,7 @@ def _may_overflow(ufunc: np.ufunc, x: np.ndarray, call: Call) -> bool:
     return ufunc is not np.add or not magnitude(x) * x[0].size < LARGEST_COUNT
 
 
-def _without_overflow(result: np.ndarray, in_floats: np.ndarray, call: Call) -> np.ndarray:
+def without_overflow(result: np.ndarray, in_floats: np.ndarray, call: Call) -> np.ndarray:
     overflow = abs(in_floats) >= LARGEST_COUNT
     call.fail(overflow, OVERFLOW)
     return blank(result, overflow)
@@ -83,7 +83,7 @@ def _running(op: CumOp, call: Call) -> list[Value]:
     ufunc = np.add if op.mode == "add" else np.multiply
     result = ufunc.accumulate(x, axis=axis)
     if _may_overflow(ufunc, x, call):
-        return [_without_overflow(result, ufunc.accumulate(x, axis=axis, dtype=float), call)]
+        return [without_overflow(result, ufunc.accumulate(x, axis=axis, dtype=float), call)]
     return [result]
 
 
