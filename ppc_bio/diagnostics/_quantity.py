@@ -26,6 +26,10 @@ class Quantity:
     bounds: Pair | None = None
     extremes: Pair | None = None
 
+    def of_draws(self, at: np.ndarray) -> "Quantity":
+        pairs = (pair and (pair[0][at], pair[1][at]) for pair in (self.bounds, self.extremes))
+        return Quantity(self.values[at], *pairs)
+
 
 @dataclass(frozen=True)
 class Summary:

@@ -45,14 +45,18 @@ class Verifier:
             quantity, judge = self.assessor.quantity(draws, check), check.judge
             margin = BORDERLINE_RTOLS * check.rtol
             bounds = np.abs(np.nan_to_num(judge.check.limits, posinf=0, neginf=0))
-            violates = judge.ranks(quantity, *(-margin * bounds)) < judge.unknown_rank
-            if not violates.any():
+            narrowed = self.assessor.ranks(draws, check)
+            if bounds.any():
+                narrowed = judge.ranks(quantity, *(-margin * bounds))
+            at = np.flatnonzero(per_draw_any(narrowed < judge.unknown_rank))
+            if not len(at):
                 continue
+            quantity, violates = quantity.of_draws(at), narrowed[at] < judge.unknown_rank
             # A bound of zero has no size of its own, so the draw's peak stands in.
-            sizes = np.abs(quantity.values.values.reshape(draws.size, -1))
+            sizes = np.abs(quantity.values.values.reshape(len(at), -1))
             peak = np.nan_to_num(np.fmax.reduce(sizes, axis=1), posinf=0)
             widened = (margin * (bound or peak) for bound in bounds)
-            found |= per_draw_any(
+            found[at] |= per_draw_any(
                 violates & (judge.ranks(quantity, *widened) >= judge.unknown_rank)
             )
         return found
