@@ -1,6 +1,8 @@
 """`check` on ordinary PyMC models: verdicts, failures, memory and executors."""
 
+import gc
 import multiprocessing
+import weakref
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -171,6 +173,18 @@ def test_counts_cover_every_draw_and_rare_violations_are_kept_within_the_budget(
     rare = np.flatnonzero(full["x"].values[0] > 3.8)
     assert len(rare) > 5
     np.testing.assert_array_equal(small.idata.flagged["wide"].sel(draw=rare), full["wide"][:, rare])
+
+
+def test_a_discarded_report_frees_its_draws_at_once(contrast, tmp_path):
+    gc.disable()
+    try:
+        report = ppc.check(contrast, CHECKS, draws=100_000)
+        repr(report), report.summary, report.save(tmp_path / "report.nc")
+        draws = weakref.ref(report._results.group("prior")["D"].values.base)
+        del report
+        assert draws() is None
+    finally:
+        gc.enable()
 
 
 def test_ctrl_c_gives_a_partial_report(contrast, monkeypatch):

@@ -14,7 +14,7 @@ from .._contract import is_part, part_name
 from . import structure
 from ._assessor import Assessor, BoundCheck, ranks_name
 from ._failures import COUNT_OVERFLOW
-from ._results import FORMAT_VERSION, RUN_ATTRIBUTE, CheckRecord, Results
+from ._results import CheckRecord, Results
 from ._tally import Tally
 from ._trajectories import negative_findings
 from ._verification import verification_notes
@@ -47,7 +47,7 @@ def assemble(tally: Tally, provenance: Provenance) -> Results:
         ),
         "failures": _failure_group(tally),
     }
-    tree = xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
+    groups = {name: group for name, group in groups.items() if group.data_vars}
     run = {
         "draws": sums.draws,
         "requested": assessor.requested,
@@ -74,9 +74,8 @@ def assemble(tally: Tally, provenance: Provenance) -> Results:
         },
         "notes": list(_notes(tally, provenance)),
     }
-    tree.attrs = {"format_version": FORMAT_VERSION, RUN_ATTRIBUTE: _json(run)}
-    tree.attrs[RUN_ATTRIBUTE] = _json(run | {"findings": _findings(Results(tree), assessor)})
-    return Results(tree)
+    run["findings"] = _findings(Results(groups, _json(run)), assessor)
+    return Results(groups, _json(run))
 
 
 @cache

@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 import xarray as xr
+from scipy.sparse import issparse
 
 from .._contract import Batch, Failure, Values, part_name
 from . import _roles
@@ -21,6 +22,7 @@ from ._plausible import Plausible
 from ._quantity import Quantity
 
 PIECE_BYTES = 48_000_000
+SPARSE_CHARGE = 4
 MOST_LISTED_FAILURES = 100_000
 # A solved value this many rtol from its bound is on it: no re-solve could tell the two apart.
 INDISTINCT_RTOLS = 0.01
@@ -88,7 +90,11 @@ class Assessor:
             name: int(np.prod(values.shape[1:])) * values.dtype.itemsize
             for name, values in probe.values.items()
         }
-        self.budget = Budget.plan(raw | derived, draws, len(checks), memory)
+        # Kept draws are dense, and writing out a genome's zeros would take longer than drawing.
+        charged = {
+            k: n * (SPARSE_CHARGE if issparse(probe.values[k]) else 1) for k, n in raw.items()
+        }
+        self.budget = Budget.plan(charged | derived, draws, len(checks), memory)
         working = sum(derived.values()) + sum(raw.get(name, 0) for name in set(read))
         # The tally closes an entry once it has all the flagged draws it will take. That only saves
         # work: a worker in another process never hears of it, and its extra draws are discarded.

@@ -64,19 +64,27 @@ class Row:
 
 
 class Results:
-    """Typed access to a report's tree. `run` is the JSON description of the run."""
+    """Typed access to a report's groups. `run` is the JSON description of the run.
 
-    def __init__(self, tree: xr.DataTree) -> None:
-        self.tree = tree
-        self.run: dict[str, Any] = json.loads(tree.attrs[RUN_ATTRIBUTE])
+    It holds no DataTree, whose reference cycles would keep a discarded report's draws in memory.
+    """
+
+    def __init__(self, groups: Mapping[str, xr.Dataset], run_json: str) -> None:
+        self.groups, self._run_json = groups, run_json
+        self.run: dict[str, Any] = json.loads(run_json)
         self.checks = [CheckRecord(**check) for check in self.run["checks"]]
 
-    def group(self, name: str) -> xr.Dataset:
-        return self._groups[name] if name in self._groups else xr.Dataset()
+    @classmethod
+    def from_tree(cls, tree: xr.DataTree) -> "Results":
+        groups = {name: child.to_dataset().compute() for name, child in tree.children.items()}
+        return cls(groups, tree.attrs[RUN_ATTRIBUTE])
 
-    @cached_property
-    def _groups(self) -> dict[str, xr.Dataset]:
-        return {name: child.to_dataset() for name, child in self.tree.children.items()}
+    def to_tree(self, **replaced: xr.Dataset) -> xr.DataTree:
+        root = xr.Dataset(attrs={"format_version": FORMAT_VERSION, RUN_ATTRIBUTE: self._run_json})
+        return xr.DataTree.from_dict({"/": root, **self.groups, **replaced})
+
+    def group(self, name: str) -> xr.Dataset:
+        return self.groups[name] if name in self.groups else xr.Dataset()
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -123,8 +131,8 @@ class Results:
 
     @cached_property
     def _homes(self) -> dict[str, str]:
-        groups = [name for name in (*DRAW_GROUPS, "extended") if name in self.tree.children]
-        return {str(name): group for group in groups for name in self.tree[group].data_vars}
+        groups = (*DRAW_GROUPS, "extended")
+        return {str(name): group for group in groups for name in self.group(group).data_vars}
 
     def whole_draws(self, flagged: bool = False) -> Draws:
         """The draws kept with every variable: the first ones, or those flagged and kept apart."""
@@ -173,7 +181,7 @@ class Results:
 
     @property
     def has_flagged(self) -> bool:
-        return "flagged" in self.tree.children
+        return "flagged" in self.groups
 
     def outcomes(self, row: Row, flagged: bool = False) -> xr.Dataset:
         """For each kept draw: `violated`, `unknown`, and the output `time` of first violation."""

@@ -46,7 +46,7 @@ class StoredDraws:
                 "them with sample_prior_predictive(), or give check() the model."
             )
         if RUN_ATTRIBUTE in tree.attrs:
-            results = Results(tree.compute())
+            results = Results.from_tree(tree)
             self.origin = None if UNAUDITED in results.run["notes"] else results.run
             self.layout = results.layout
             # What an earlier check could not decide is no failure of the draw.

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import xarray as xr
 
-from ..diagnostics._results import FORMAT_VERSION, RUN_ATTRIBUTE
+from ..diagnostics._results import FORMAT_VERSION, RUN_ATTRIBUTE, Results
 
 type PathLike = str | os.PathLike[str]
 
@@ -33,9 +33,11 @@ def _with_text_labels(group: xr.Dataset) -> xr.Dataset:
     return group.assign_coords({name: group[name].astype(str) for name in objects})
 
 
-def save_tree(tree: xr.DataTree, path: PathLike) -> None:
+def save_results(results: Results, path: PathLike) -> None:
+    tree = results.to_tree(**{k: _with_text_labels(group) for k, group in results.groups.items()})
     with replacing(path) as scratch:
-        tree.map_over_datasets(_with_text_labels).to_netcdf(scratch, engine="h5netcdf")
+        tree.to_netcdf(scratch, engine="h5netcdf")
+    tree.children = {}  # Its reference cycles would outlive the report.
 
 
 def open_tree(path: PathLike) -> xr.DataTree:
@@ -52,7 +54,7 @@ def open_tree(path: PathLike) -> xr.DataTree:
         ) from error
 
 
-def load_tree(path: PathLike) -> xr.DataTree:
+def load_results(path: PathLike) -> Results:
     with open_tree(path) as tree:
         if RUN_ATTRIBUTE not in tree.attrs:
             raise ValueError(
@@ -64,4 +66,4 @@ def load_tree(path: PathLike) -> xr.DataTree:
                 f"{str(path)!r} has format version {found}, and this ppc_bio reads up to "
                 f"{FORMAT_VERSION}. Upgrade ppc_bio."
             )
-        return tree.load()
+        return Results.from_tree(tree)

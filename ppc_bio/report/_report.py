@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from ..diagnostics import Plausible, Results, _tables
-from ._files import PathLike, load_tree, replacing, save_tree
+from ._files import PathLike, load_results, replacing, save_results
 from ._text import is_partial, report_text
 
 if TYPE_CHECKING:
@@ -86,16 +86,16 @@ class Report:
         Likelihoods written without data appear in `prior_predictive` as well as in `prior`.
         """
         results = self._results
-        tree, prior = results.tree.copy(), results.group("prior")
-        observed = results.group("prior_predictive")
+        prior, observed = results.group("prior"), results.group("prior_predictive")
         predicted = results.run["noisy"] or [check.name for check in results.checks]
         moved = [name for name in dict.fromkeys(predicted) if name in prior]
         # One scalar among vectors would stop ArviZ's plot_ppc_dist.
         if any(array.ndim > 2 for array in [*observed.values(), *(prior[name] for name in moved)]):
             moved = [name for name in moved if prior[name].ndim > 2]
-        if moved:
-            tree["prior_predictive"] = observed.merge(prior[moved], compat="override", join="exact")
-        return tree
+        if not moved:
+            return results.to_tree()
+        merged = observed.merge(prior[moved], compat="override", join="exact")
+        return results.to_tree(prior_predictive=merged)
 
     def __getitem__(self, name: str) -> xr.DataArray:
         return self._results.get(name).expand_dims(chain=[0]).copy()
@@ -138,7 +138,7 @@ class Report:
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file that `load` restores. An earlier file is replaced only whole."""
-        save_tree(self._results.tree, path)
+        save_results(self._results, path)
 
     @cached_property
     def _text(self) -> str:
@@ -165,4 +165,4 @@ def load(path: PathLike) -> Report:
     >>> ppc.load("report.nc").ok
     True
     """
-    return Report(Results(load_tree(path)))
+    return Report(load_results(path))
