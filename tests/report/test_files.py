@@ -1,4 +1,5 @@
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -61,3 +62,14 @@ def test_other_files_are_refused_by_name(report, tmp_path):
     ]:
         with pytest.raises((ValueError, FileNotFoundError), match=message):
             ppc.load(tmp_path / name)
+
+
+def test_a_report_in_format_1_opens_whole(tmp_path):
+    report = ppc.load(Path(__file__).parent / "saved" / "format1.nc")
+    assert report.table.violations.tolist() == [106, 1, 2, 4, 27]
+    assert len(report.failures) == 91
+    assert report["y"].shape == (1, 71, 3)
+    assert report.summary.loc["edges.count", "draws"] == 200
+    assert str(report.explain().rule) == "k > 0.90"
+    report.to_html(tmp_path / "report.html")
+    assert "bounded" in (tmp_path / "report.html").read_text("utf-8")
