@@ -12,7 +12,7 @@ from ._timing import in_new_process, seconds, show
 def rare_tail():
     # 4.892 standard deviations leave one draw in a million outside.
     edge = 4.892 * 0.725**0.5
-    return pathway.build(), ppc.Plausible("D", -edge, edge, tolerate=2e-6)
+    return pathway.build(), ppc.Plausible("contrast", -edge, edge, tolerate=2e-6)
 
 
 def count_matrix():
