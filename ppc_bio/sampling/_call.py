@@ -45,6 +45,7 @@ class Call:
     wanted: tuple[bool, ...]
     memo: dict[str, Any]
     swap: Callable[[Any], Any] | None = None
+    into: list[np.ndarray | None] | None = None
     reasons: dict[Reason, np.ndarray] = field(default_factory=dict)
     looped: bool = False
 

@@ -51,7 +51,8 @@ def collect(
         return sampler.draw(seed, index, size)
 
     def draw_and_store(index: int, size: int) -> Batch:
-        return store.write(index * step, draw(index, size))
+        start = index * step
+        return store.write(start, sampler.draw(seed, index, size, store.room(start, size)))
 
     task = draw_and_store if executor is None else draw
     batches = map_batches(
@@ -78,6 +79,14 @@ class _Store:
     def __post_init__(self) -> None:
         self._failed: list[tuple[str, slice, np.ndarray]] = []
 
+    def room(self, start: int, size: int) -> dict[str, np.ndarray]:
+        """A batch's rows of floats. Through `data` each is its views' base, as if made afresh."""
+        return {
+            name: np.asarray(array[start : start + size].data)
+            for name, array in self.arrays.items()
+            if array.dtype == float
+        }
+
     def write(self, start: int, batch: Batch) -> Batch:
         rows = slice(start, start + batch.size)
         for name, stored in batch.values.items():
@@ -87,7 +96,7 @@ class _Store:
                 if failed.any():
                     self._failed.append((name, rows, failed))
                     values = np.where(failed, 0, values)
-            target[rows] = values
+            target[rows] = values  # NumPy copies nothing if they were made in place.
         return replace(batch, values={})
 
     def finish(self) -> dict[str, np.ndarray]:

@@ -88,7 +88,10 @@ def _perform_batch(call: Call) -> list[Value]:
     batched = [not isinstance(value, Fixed) for value in call.inputs]
     inputs = [value.value if isinstance(value, Fixed) else value for value in call.inputs]
     size = call.size if any(batched) or call.rng is not None else 1
-    results = call.op.perform_batch(call.node, inputs, batched, size, call.rng, list(call.wanted))
+    room = {"into": call.into} if call.into and size == call.size else {}
+    results = call.op.perform_batch(
+        call.node, inputs, batched, size, call.rng, list(call.wanted), **room
+    )
     count = len(call.node.outputs)
     for mask, text in results[count] if len(results) > count else ():
         call.fail(np.asarray(mask), Reason(text, Cause.DECLARED))
@@ -133,7 +136,7 @@ def _one_draw(call: Call, row: int, values: list[Any], varying: list[bool]) -> l
     try:
         # Only a rule knows which outputs a NaN spoils, and which parameters are valid.
         if not clean or _needs_rule(call):
-            alone = replace(call, inputs=inputs, size=1, reasons={})
+            alone = replace(call, inputs=inputs, size=1, into=None, reasons={})
             try:
                 outputs = _together(alone)
             except Unbatchable:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from pytensor.graph.basic import Apply
+from pytensor.tensor.shape import Reshape
 
 from ._values import Fixed
 
@@ -80,6 +81,12 @@ class Program:
                 if not isinstance(writer.op, Name):
                     pending.extend(writer.inputs)
         return list(found)
+
+    def origin(self, slot: int) -> int:
+        """The slot where these numbers were made, before they were named or reshaped."""
+        while (step := self.writers.get(slot)) and isinstance(step.op, Name | Reshape):
+            slot = step.inputs[0]
+        return slot
 
     def all_steps(self) -> Iterator[Step]:
         """The steps, and those of the loop bodies within them."""

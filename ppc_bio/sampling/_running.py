@@ -46,6 +46,7 @@ class Run:
     """One batch. `whole` is the program that any part being run was taken from.
 
     Where a `given` variable is NaN it is drawn afresh if it is `renewed`, and otherwise stays so.
+    `into` has memory for some slots, which an Op with `accepts_into` fills in place.
     """
 
     whole: Program
@@ -55,6 +56,7 @@ class Run:
     given: Mapping[str, Values] = field(default_factory=dict)
     swap: Callable[[Any], Any] | None = None
     renewed: frozenset[str] = frozenset()
+    into: Mapping[int, np.ndarray] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
     _clean: WeakValueDictionary[int, np.ndarray] = field(default_factory=WeakValueDictionary)
 
@@ -79,6 +81,8 @@ class Run:
             return [self._named(step, inputs[0])], False
         rng = self.stream(step.stream) if step.stream else None
         call = Call(step.op, step.node, inputs, self.size, rng, wanted, step.memo, self.swap)
+        if self.into and getattr(step.op, "accepts_into", False):
+            call.into = [self.into.get(slot) for slot in step.outputs]
         try:
             outputs = evaluate(call)
         except Exception as error:

@@ -77,6 +77,7 @@ class BareSampler:
 
         outputs = [self._slots[name] for name in self.shapes]
         self._whole = whole.computing([*terms.values(), *outputs])
+        self._origins = {name: self._whole.origin(self._slots[name]) for name in self.shapes}
         proposal = self._whole.computing(terms.values())
         self._program = self._whole.computing(outputs, known=written(proposal.steps))
         self._proposal = self._whole.computing([*terms.values(), *self._program.inputs])
@@ -87,11 +88,17 @@ class BareSampler:
             slow=not found.looped.isdisjoint(proposal.steps),
         )
 
-    def draw(self, seed: int, index: int, size: int) -> Batch:
-        """Batch number `index` of the run with this seed."""
+    def draw(
+        self, seed: int, index: int, size: int, into: Mapping[str, np.ndarray] | None = None
+    ) -> Batch:
+        """Batch number `index` of the run with this seed.
+
+        `into` offers contiguous memory for variables, and those that can be are made there.
+        """
         run = Run(self._whole, size, seed, (index,))
         with one_blas_thread():
             if not self.rejects:
+                run.into = {self._origins[name]: array for name, array in (into or {}).items()}
                 return self._batch(run, self.shapes, run.outputs(self._program, {}), size)
             accepted = self._rejection.accept(self._proposal, run)
             run.ledger = accepted.ledger

@@ -10,6 +10,7 @@ import pymc as pm
 import pytest
 from distributed import Client
 
+import ppc_bio as ppc
 from ppc_bio.sampling import Sampler, _progress, _shipping, collect, map_batches, resolve_seed
 from ppc_bio.sampling._rules.noise import compiled_fill
 from ppc_bio.sampling._stopping import stop_if_abandoned
@@ -141,3 +142,25 @@ def test_seeds():
     for wrong in (-1, "one", 1.5):
         with pytest.raises(ValueError, match="random_seed"):
             resolve_seed(wrong)
+
+
+@pytest.mark.parametrize("subjects", [1, 3])
+def test_a_record_made_in_place_is_the_one_made_apart(subjects):
+    with pm.Model(coords={"subject": range(subjects)}) as model:
+        k = pm.Normal("k", dims="subject")
+        ppc.ODE(
+            "ode",
+            lambda t, y, p: {"x": p.k * y.x**2},
+            initial={"x": 1},
+            params={"k": k},
+            times=[0, 0.5, 1],
+            dims="subject",
+        )
+        pm.Deterministic("again", model["ode@low"])
+    sampler = Sampler(model)
+    room = np.empty((50, *sampler.shapes["ode@high"]))
+    assert np.shares_memory(sampler.draw(1, 0, 50, {"ode@high": room}).values["ode@high"], room)
+    in_place = collect(sampler, 2100, 1, cores=2)
+    assert np.isnan(in_place.values["again"]).any()
+    with ThreadPoolExecutor(1) as pool:
+        assert_same(in_place, collect(sampler, 2100, 1, executor=pool))

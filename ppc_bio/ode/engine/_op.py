@@ -1,7 +1,7 @@
 """The solver as a PyTensor Op."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +39,7 @@ class Solve(Op):
     """
 
     __props__ = ("system", "schedule", "tolerance", "varying", "wanted", "directions")
+    accepts_into = True
 
     def __init__(
         self,
@@ -90,11 +91,16 @@ class Solve(Op):
             self._plans.setdefault(wanted, plan)
         return self._plans[wanted]
 
-    def run(self, inputs: ArrayLike, wanted: tuple[str, ...] = RESULTS) -> dict[str, np.ndarray]:
+    def run(
+        self,
+        inputs: ArrayLike,
+        wanted: tuple[str, ...] = RESULTS,
+        into: Mapping[str, np.ndarray | None] | None = None,
+    ) -> dict[str, np.ndarray]:
         """The wanted results, at least, by name."""
         inputs = np.asarray(inputs, dtype=np.float64)
         check_inputs(inputs.shape, len(self.schedule.start_time), self.inputs_needed)
-        return self.plan(wanted).run(inputs)
+        return self.plan(wanted).run(inputs, into or {})
 
     def core_shapes(self) -> list[tuple[int, ...]]:
         leading = (len(self.directions),) if self.directions else ()
@@ -128,10 +134,13 @@ class Solve(Op):
         size: int,
         rng: np.random.Generator,
         wanted: Sequence[bool],
+        into: Sequence[np.ndarray | None] = (),
     ) -> list[np.ndarray | None]:
         """Solve a batch of draws. See docs/architecture.md."""
         names = tuple(name for name, needed in zip(RESULTS, wanted, strict=True) if needed)
-        results = self.run(inputs[0], names)
+        results = self.run(
+            inputs[0], names, dict(zip(RESULTS, into, strict=False)) if batched[0] else {}
+        )
         if not batched[0]:
             results = {name: np.repeat(results[name][None], size, axis=0) for name in names}
         return [results[name] if name in names else None for name in RESULTS]

@@ -2,7 +2,8 @@
 
 import ctypes
 import hashlib
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -120,23 +121,32 @@ class Plan:
         ]
         return hashlib.sha256(b"".join(content)).hexdigest()
 
-    def run(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
-        """Solve for inputs of shape `(..., unit, input)`, which have been checked."""
+    def run(
+        self, inputs: np.ndarray, into: Mapping[str, np.ndarray | None]
+    ) -> dict[str, np.ndarray]:
+        """Solve for checked inputs of shape `(..., unit, input)`, in the memory offered if any."""
         inputs = np.ascontiguousarray(inputs, dtype=np.float64)
         batch = inputs.shape[:-2]
         results = {
-            name: np.empty(batch + shape, DTYPES[name]) for name, shape in self.shapes.items()
+            name: _result_array(batch + shape, DTYPES[name], into.get(name))
+            for name, shape in self.shapes.items()
         }
         memory = np.zeros(self.words + LANES, np.int64)
         block = memory[-memory.ctypes.data % ROW_BYTES // 8 :]
         block[:HEADER_WORDS] = self.header
-        block[WORD["n_jobs"]] = int(np.prod(batch)) * self.jobs_per_draw
+        block[WORD["n_jobs"]] = math.prod(batch) * self.jobs_per_draw
         block[WORD["n_inputs"]], block[WORD["inputs"]] = inputs.shape[-1], inputs.ctypes.data
         for name, result in results.items():
             block[WORD[f"out_{name}"]] = result.ctypes.data
         while not self._resume(block.ctypes.data):
             pass  # Back in Python for a moment, where Ctrl-C is noticed.
         return results
+
+
+def _result_array(shape: tuple[int, ...], dtype: str, offered: np.ndarray | None) -> np.ndarray:
+    if offered is not None and offered.flags.carray and offered.dtype == dtype:
+        return offered.reshape(shape)
+    return np.empty(shape, dtype)
 
 
 def _schedule_settings(schedule: Schedule) -> dict[str, Any]:
