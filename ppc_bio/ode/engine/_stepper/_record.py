@@ -1,5 +1,7 @@
 """Write the output slots that a step has passed, and each job's summaries."""
 
+from typing import Any
+
 import numpy as np
 
 from ...._contract import SolveStatus
@@ -9,7 +11,9 @@ from ._extremes import carry_extremes, follow_outputs, open_step
 from ._lanes import Lanes, Mask, first_member, larger, members, smaller, spread, where
 from ._linking import compiled, inlined
 from ._sampling import measure_blur, sample, sample_rates
-from ._work import Lane, Work, is_wanted, lane_of
+from ._work import Lane, Work, is_wanted, lane_of, prefetch
+
+_SLOTS_AHEAD = 16
 
 
 @compiled
@@ -88,18 +92,26 @@ def _write_slot(lane: Lane) -> None:
         out, values, reported = lane.out_values, lane.sample, lane.reported
         first, scale = sheet * quantities + slot, lane.unseed
         for q in range(quantities):
-            out[first + q * slots] = values[reported[q]] * scale
+            _put(out, first + q * slots, values[reported[q]] * scale)
     if is_wanted(lane.out_rate):
         out, values, first = lane.out_rate, lane.sample + quantities, sheet * n + slot
         for i in range(n):
-            out[first + i * slots] = values[i]
+            _put(out, first + i * slots, values[i])
     if is_wanted(lane.out_low):
         low, high, first = lane.out_low, lane.out_high, sheet * (quantities + n) + slot
         for c in range(quantities + n):
             least, most = lane.low[c], lane.high[c]
             if not least <= most:  # Nothing but NaN was seen.
                 least = most = np.nan
-            low[first + c * slots], high[first + c * slots] = least, most
+            _put(low, first + c * slots, least)
+            _put(high, first + c * slots, most)
+
+
+@inlined
+def _put(result: Any, place: int, value: float) -> None:
+    """The lanes fill more rows at once than the processor can foresee, so it is told."""
+    result[place] = value
+    prefetch(result, place + _SLOTS_AHEAD)
 
 
 @compiled

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, lower_setattr_generic
 
@@ -135,6 +136,15 @@ def lane_of(builder: ir.IRBuilder, work: ir.Value, index: ir.Value) -> ir.Value:
 @primitive(work_type(_lane))
 def work_of(builder: ir.IRBuilder, lane: ir.Value) -> ir.Value:
     return builder.extract_value(lane, 0)
+
+
+@primitive(types.none(types.CPointer(types.float64), types.int64))
+def prefetch(builder: ir.IRBuilder, table: ir.Value, index: ir.Value) -> None:
+    """Start bringing a place into the processor's cache. It need not be within the table."""
+    flag = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [_ADDRESS, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.gep(table, [index]), flag(0), flag(2), flag(1)])
 
 
 @primitive(types.boolean(types.CPointer(types.float64)))
