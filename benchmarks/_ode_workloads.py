@@ -104,6 +104,11 @@ class Workload:
         return self.follow(self.initial(p), interval)
 
 
+def draw(model, draws, names=None, cores=1):
+    options = {"random_seed": 1, "cores": cores, "progressbar": False}
+    return ppc.sample_prior_predictive(draws, model, var_names=names, **options).prior
+
+
 def error(values, reference):
     """The largest deviation, relative to each state's peak."""
     return (np.abs(values - reference) / np.abs(reference).max(axis=-2, keepdims=True)).max()

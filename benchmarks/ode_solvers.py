@@ -14,19 +14,13 @@ from functools import partial
 import numpy as np
 import pymc as pm
 
-import ppc_bio as ppc
 from benchmarks._ode_peers import ATOL_PER_RTOL, peers_for
-from benchmarks._ode_workloads import WORKLOADS, error
+from benchmarks._ode_workloads import WORKLOADS, draw, error
 from benchmarks._timing import best_seconds, show
 
 TOLERANCES = (1e-6, 3e-7, 1e-7, 3e-8, 1e-8, 1e-9, 1e-10)
 LARGEST_ERROR = 1e-5
 CHECKED_SOLVES = 16
-
-
-def draw(model, draws, names=None):
-    options = {"random_seed": 1, "cores": 1, "progressbar": False}
-    return ppc.sample_prior_predictive(draws, model, var_names=names, **options).prior
 
 
 def time_ours(workload):

@@ -17,9 +17,8 @@ import pymc as pm
 
 import ppc_bio as ppc
 from benchmarks._ode_peers import diffrax
-from benchmarks._ode_workloads import WORKLOADS
+from benchmarks._ode_workloads import WORKLOADS, draw
 from benchmarks._timing import best_seconds, in_new_process, seconds, show
-from benchmarks.ode_solvers import draw
 
 
 def report(workload):
