@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from ._native import processor
 
+HAS_AVX512 = "+avx512f" in processor()[1]
 # Two vector registers to a value, so that the wait for one result overlaps work on the other.
-LANES = 16 if "+avx512f" in processor()[1] else 8
+LANES = 16 if HAS_AVX512 else 8
 PARKING_PLACES = 2 * LANES  # With the lanes, no more than the bits of an integer.
 ROW_BYTES = 8 * LANES
 STAGES = 16  # Of the explicit method, which has the most.

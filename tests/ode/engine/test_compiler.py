@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate
 
 from ppc_bio.ode.engine import Solve, _native
-from ppc_bio.ode.engine._compiler import _program
+from ppc_bio.ode.engine._compiler import _elementary, _program
 
 PYTHON = pytensor.compile.Mode("py", None)
 SMOOTH = """sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arctanh exp exp2 expm1 log log2
@@ -56,7 +56,13 @@ def test_values_and_slopes_agree_with_pytensor(engine, functions):
             assert_allclose(slope, change / 2e-6, rtol=1e-6, atol=1e-8)
 
 
-def test_exp_log_and_pow_over_their_whole_range(engine):
+@pytest.mark.parametrize("portable", [False, True])
+def test_exp_log_and_pow_over_their_whole_range(engine, monkeypatch, tmp_path, portable):
+    if portable:
+        monkeypatch.setattr(_elementary, "HAS_AVX512", False)
+        monkeypatch.setattr(_native, "_cache_folder", lambda: tmp_path)
+        monkeypatch.setattr(_native, "_loaded", {})
+
     def equations(t, y, p):
         return [0, 0, pt.exp(y[0]), pt.log(y[0]), y[0] ** y[1], pt.log(1 / y[0])]
 

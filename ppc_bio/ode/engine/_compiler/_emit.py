@@ -17,7 +17,7 @@ _FLOATS, _INTS, _MASK = (f"<{LANES} x {element}>" for element in ("double", "i64
 _INSTRUCTIONS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "neg": "fneg"}
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq"}
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "fma": "fmuladd"}
-_INTRINSICS |= {"max": "maximum", "min": "minimum"}
+_INTRINSICS |= {"max": "maximum", "min": "minimum", "rint": "rint"}
 # These run seldom, and keep the C library's correctly rounded results, such as 2 ** 3 == 8.
 _SELDOM = ("prepare", "assign")
 _INTERLEAVED = 6
@@ -73,6 +73,10 @@ def _is_fixed(node: Node) -> bool:
     return not node.reads & ~int(Reads.PARAMS)
 
 
+def _ends_exponential(node: Node) -> bool:
+    return node.op == "scalef" or (node.op == "mul" and node.args[1].op == "two_to")
+
+
 def _splat(number: float) -> str:
     return f"splat (double 0x{struct.pack('>d', number).hex()})"
 
@@ -98,7 +102,7 @@ class _Writer:
     def interleave(self, roots: list[Node]) -> None:
         """Work out exponentials a few at a time. Each alone is one long wait for results."""
         nodes = ancestors(roots, stop=self._is_known)
-        series = [node for node in nodes if node.op == "mul" and node.args[1].op == "two_to"]
+        series = [node for node in nodes if _ends_exponential(node)]
         for group in batched(series, _INTERLEAVED):
             depth: dict[Node, int] = {}
             for node in ancestors(group, stop=self._is_known):
@@ -192,6 +196,8 @@ class _Writer:
             return self._select(both, self._add(f"fmul {_FLOATS} {', '.join(args)}"), _splat(0))
         if op in ("two_to", "exponent", "mantissa"):
             return self._from_bits(op, *args)
+        if op in ("scalef", "getexp", "getmant"):
+            return self._avx512(op, args)
         if op in EXPANSIONS and not self.exact:
             return self._call_series(node, args)
         return self._lane_by_lane(op, args)
@@ -217,6 +223,26 @@ class _Writer:
             return reinterpret(integer("add", integer("and", bits, 2**52 - 1), _ROOT_HALF))
         shifted = reinterpret(integer("or", integer("lshr", bits, 52), 0x433 << 52))
         return self._add(f"fsub {_FLOATS} {shifted}, {offset}")
+
+    def _avx512(self, op: str, args: list[str]) -> str:
+        """An instruction that LLVM offers only for one register at a time."""
+
+        def shuffle(kind: str, a: str, b: str, lanes: range) -> str:
+            chosen = _typed("i32", list(map(str, lanes)))
+            return self._add(
+                f"shufflevector {_typed(kind, [a, b])}, <{len(lanes)} x i32> <{chosen}>"
+            )
+
+        half, name = "<8 x double>", f"@llvm.x86.avx512.mask.{op}.pd.512"
+        # A mantissa in [0.75, 1.5), or NaN below zero. Then no mask, and the usual rounding.
+        options = ["i32 15"] * (op == "getmant") + [f"{half} poison", "i8 -1", "i32 4"]
+        kinds = [half] * len(args) + [option.rpartition(" ")[0] for option in options]
+        self._declared[f"declare {half} {name}({', '.join(kinds)})"] = None
+        results = []
+        for lanes in (range(8), range(8, LANES)):
+            parts = _typed(half, [shuffle(_FLOATS, arg, "poison", lanes) for arg in args])
+            results.append(self._add(f"call {half} {name}({parts}, {', '.join(options)})"))
+        return shuffle(half, results[0], results[1], range(LANES))
 
     def _lane_by_lane(self, name: str, args: list[str]) -> str:
         result = "poison"
