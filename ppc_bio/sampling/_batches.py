@@ -39,6 +39,7 @@ def map_batches[T](
     cores: int | None = None,
     executor: Executor | None = None,
     progressbar: bool = True,
+    grouped: bool = False,
 ) -> Generator[T, None, None]:
     """Yield `task(index, size)` for each batch in order, with only a few in flight.
 
@@ -56,6 +57,9 @@ def map_batches[T](
         It is left running. A Dask client also serves.
     progressbar : bool
         Show a bar once the run has lasted a second.
+    grouped : bool
+        In a long run, give a thread several batches at a time, as another process always gets.
+        It suits a caller that will take every result, where the results are small.
 
     Examples
     --------
@@ -69,7 +73,8 @@ def map_batches[T](
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures.Executor, got {executor!r}.")
     workers = _workers(executor) if cores is None else positive_integer("cores", cores)
-    return _results(task, draws, batch_size, workers, executor, ProgressBar(draws, progressbar))
+    bar = ProgressBar(draws, progressbar)
+    return _results(task, draws, batch_size, workers, executor, bar, grouped)
 
 
 def _workers(executor: Any) -> int:
@@ -81,19 +86,26 @@ def _workers(executor: Any) -> int:
 
 
 def _results(
-    task: Any, draws: int, batch_size: int, workers: int, executor: Any, bar: ProgressBar
+    task: Any,
+    draws: int,
+    batch_size: int,
+    workers: int,
+    executor: Any,
+    bar: ProgressBar,
+    grouped: bool,
 ) -> Generator[Any, None, None]:
     starts = range(0, draws, batch_size)
     batches = ((index, min(batch_size, draws - start)) for index, start in enumerate(starts))
+    groups: Iterator[Any] = _tapering(batches, len(starts), workers)
     done = 0
     if executor is None and min(workers, len(starts)) == 1:
         results: Any = (task(index, size) for index, size in batches)
     elif executor is None or isinstance(executor, ThreadPoolExecutor):
-        results = _in_threads(task, batches, workers, executor, lambda: bar.show(done))
+        groups = groups if grouped else batched(batches, 1)
+        results = _in_threads(task, groups, workers, executor, lambda: bar.show(done))
     else:
-        together = min(max(len(starts) // (8 * workers), 1), _MOST_PER_MESSAGE)
         submit = Shipment(task, executor, workers).submit
-        results = _in_order(submit, batched(batches, together), workers, lambda: bar.show(done))
+        results = _in_order(submit, groups, workers, lambda: bar.show(done))
     try:
         with closing(results):
             for result in results:
@@ -104,20 +116,28 @@ def _results(
         bar.close(done)
 
 
+def _tapering(batches: Iterator[Any], count: int, workers: int) -> Iterator[Batches]:
+    """Groups that shrink towards the end, so that the workers finish together."""
+    while count:
+        size = min(max(count // (8 * workers), 1), _MOST_PER_MESSAGE)
+        yield list(islice(batches, size))
+        count -= size
+
+
 def _in_threads(
-    task: Any, batches: Iterator[Any], workers: int, executor: Any, waiting: Callable[[], None]
+    task: Any, groups: Iterator[Any], workers: int, executor: Any, waiting: Callable[[], None]
 ) -> Iterator[Any]:
     pool, stop = executor or ThreadPoolExecutor(workers, "ppc_bio"), Event()
 
     def run(group: Batches) -> list[Any]:
         token = abandoned.set(stop)
         try:
-            return [task(index, size) for index, size in group]
+            return [task(index, size) for index, size in group if not stop.is_set()]
         finally:
             abandoned.reset(token)
 
     try:
-        yield from _in_order(lambda x: pool.submit(run, x), batched(batches, 1), workers, waiting)
+        yield from _in_order(lambda x: pool.submit(run, x), groups, workers, waiting)
     finally:
         stop.set()
         if executor is None:

@@ -56,7 +56,13 @@ def collect(
 
     task = draw_and_store if executor is None else draw
     batches = map_batches(
-        task, draws, step, cores=cores, executor=executor, progressbar=progressbar
+        task,
+        draws,
+        step,
+        cores=cores,
+        executor=executor,
+        progressbar=progressbar,
+        grouped=executor is None,  # Threads then seldom wait for the same page of the store.
     )
     failures: dict[tuple[str, str], list[np.ndarray]] = {}
     proposals = 0

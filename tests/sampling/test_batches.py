@@ -164,3 +164,12 @@ def test_a_record_made_in_place_is_the_one_made_apart(subjects):
     assert np.isnan(in_place.values["again"]).any()
     with ThreadPoolExecutor(1) as pool:
         assert_same(in_place, collect(sampler, 2100, 1, executor=pool))
+
+
+@pytest.mark.parametrize("draws", [1, 31, 1000, 1003])
+def test_grouped_batches_come_once_each_and_in_order(draws):
+    def task(index, size):
+        return index, size
+
+    expected = list(map_batches(task, draws, 2, cores=1))
+    assert list(map_batches(task, draws, 2, cores=2, grouped=True)) == expected
