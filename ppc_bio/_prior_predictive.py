@@ -7,8 +7,10 @@ from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import xarray as xr
+from arviz_base import rcParams
 from pymc.model.core import BaseModel
 from pytensor.graph.traversal import toposort
 
@@ -98,7 +100,8 @@ def sample_prior_predictive(
     if not return_inferencedata:
         return dict(run.values)
 
-    tree = pm.to_inference_data(prior=run.values, **{"model": model} | (idata_kwargs or {}))
+    options = {"model": model} | (idata_kwargs or {"coords": {"draw": _draw_labels(run.size)}})
+    tree = pm.to_inference_data(prior=run.values, **options)
     constants = tree["constant_data"].to_dataset() if "constant_data" in tree else xr.Dataset()
     if annotations := read_annotations(constants):
         for name in ("prior", "prior_predictive"):
@@ -110,6 +113,12 @@ def sample_prior_predictive(
     how["discrete"] = {name: dtype for name, dtype in sampler.dtypes.items() if is_discrete(dtype)}
     tree.attrs["ppc_bio_sampling"] = json.dumps(how)
     return tree
+
+
+def _draw_labels(draws: int) -> pd.RangeIndex:
+    """ArviZ's own labels as a range, since it would copy an array for each variable."""
+    first = rcParams["data.index_origin"]
+    return pd.RangeIndex(first, first + draws)
 
 
 def _with_fast_odes(model: pm.Model) -> pm.Model:
