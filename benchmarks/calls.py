@@ -1,9 +1,11 @@
 """Every other thing that a user calls, on small and large inputs, and how the time scales."""
 
 import io
+import logging
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import matplotlib
@@ -152,6 +154,8 @@ def scaling():
 
 if __name__ == "__main__":
     matplotlib.use("Agg")
+    logging.getLogger("pymc").setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", "Numba will use object mode")
     show("Seconds for a new process to run", imports())
     runs = [(biomarker, 4000), (biomarker, 10**6), (pathway, 10**6), (dose_ranging, 1000)]
     with tempfile.TemporaryDirectory() as folder:

@@ -35,7 +35,7 @@ def ODE(
     units: Mapping[str, Any] | None = None,
     rtol: float = 1e-6,
     atol: float | Mapping[str, float] | None = None,
-    max_steps: int = engine.MAX_STEPS,
+    max_steps: int | None = None,
     lag: Mapping[str, Any] | None = None,
     bioavailability: Mapping[str, Any] | None = None,
     infusion_rate: Mapping[str, Any] | None = None,
@@ -77,6 +77,7 @@ def ODE(
         Tolerances. By default `atol` follows the size of each state; a dict sets it by state.
     max_steps
         The solver's steps for one subject or scenario, after which it fails with "step limit".
+        By default 100,000 for up to ten states, and otherwise 50,000.
     lag, bioavailability, infusion_rate, infusion_duration
         By dosed state: a value, or the name of a parameter or of a table column.
     assignments

@@ -127,7 +127,6 @@ def read_petab(
     ([k], [observation], ('condition', 'time'))
     """
     _require("read_petab", "libsbml", "petab")
-    from ..ode.engine import MAX_STEPS
     from ._petab._files import read_files
     from ._petab._model import build_model
 
@@ -140,7 +139,7 @@ def read_petab(
         outputs=[outputs] if isinstance(outputs, str) else outputs,
         rtol=(1e-8 if nominal else 1e-6) if rtol is None else rtol,
         atol=atol,
-        max_steps=MAX_STEPS if max_steps is None else max_steps,
+        max_steps=max_steps,
     )
 
 

@@ -4,10 +4,8 @@ from . import _numba_op  # noqa: F401  (registers the Op with PyTensor's Numba b
 from ._op import Solve, solve
 from ._schedule import Action, Delivery, Field, Schedule
 from ._system import Solution, System
-from ._tolerance import MAX_STEPS
 
 __all__ = [
-    "MAX_STEPS",
     "Action",
     "Delivery",
     "Field",

@@ -18,7 +18,7 @@ from ..._internals import vectorize_node_rule
 from ._plan import DTYPES, RESULTS, Plan, computed_with, result_shapes
 from ._schedule import Action, Schedule
 from ._system import Solution, System
-from ._tolerance import MAX_STEPS, Tolerance
+from ._tolerance import Tolerance
 from ._validate import check_inputs, check_problem, inputs_needed
 
 
@@ -48,7 +48,7 @@ class Solve(Op):
         rtol: float = 1e-6,
         atol: ArrayLike | None = None,
         varying: Collection[int] | None = None,
-        max_steps: int = MAX_STEPS,
+        max_steps: int | None = None,
     ) -> None:
         check_problem(system, schedule)
         self.system, self.schedule = system, schedule
@@ -187,7 +187,7 @@ def solve(
     rtol: float = 1e-6,
     atol: ArrayLike | None = None,
     varying: Collection[int] | None = None,
-    max_steps: int = MAX_STEPS,
+    max_steps: int | None = None,
 ) -> Solution:
     """The tensors that `Solve` gives for these inputs."""
     return Solution(*Solve(system, schedule, rtol, atol, varying, max_steps)(inputs))

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-MAX_STEPS = 50_000
+# The steps of a small system are cheap, so by default it may take more of them.
+_SMALL_SYSTEM, _STEPS_IF_SMALL, _STEPS_IF_LARGE = 10, 100_000, 50_000
 TIGHTEST_RTOL = 1e-13
 # Without atol, a state keeps its relative accuracy down to a share of its own largest value so far
 # and, while it rises steeply from nothing, down to a share of the largest state's.
@@ -23,10 +24,12 @@ class Tolerance:
 
     @classmethod
     def checked(
-        cls, rtol: float, atol: ArrayLike | None, max_steps: int, n_states: int
+        cls, rtol: float, atol: ArrayLike | None, max_steps: int | None, n_states: int
     ) -> "Tolerance":
         if not TIGHTEST_RTOL <= rtol < 1:
             raise ValueError(f"rtol is {rtol}. Give a number from {TIGHTEST_RTOL} to below 1.")
+        if max_steps is None:
+            max_steps = _STEPS_IF_SMALL if n_states <= _SMALL_SYSTEM else _STEPS_IF_LARGE
         if not 1 <= max_steps <= 1e15:
             raise ValueError(f"max_steps is {max_steps}. Give a whole number from 1 to 1e15.")
         if atol is None:
