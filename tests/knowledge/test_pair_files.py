@@ -22,7 +22,12 @@ def pairs(candidates):
 
 @pytest.mark.parametrize(
     "content",
-    [BULK, gzip.compress(BULK.encode()), WEB, WEB.replace("\t", ";").replace(";0.", ";0,")],
+    [
+        BULK,
+        gzip.compress(BULK.encode(), mtime=0),
+        WEB,
+        WEB.replace("\t", ";").replace(";0.", ";0,"),
+    ],
 )
 def test_string_scores_are_on_one_scale(write, content):
     net = read_network(write(content), min_score=0.4)
