@@ -48,7 +48,7 @@ def test_every_input_gives_the_same_sets(build):
     ("name", "content"),
     [
         ("a.gmt", GMT),
-        ("a.GMT.gz", gzip.compress(GMT.encode())),
+        ("a.GMT.gz", gzip.compress(GMT.encode(), mtime=0)),
         ("enrichr.txt", GMT),
         ("a.gmt", GMT.replace("\n", "\t\t\r\n\r\n\t\t\n")),
         ("a.gmt", "\ufeff# made today\n" + GMT.replace("\t\t", "\t3\t").replace("g2", " g2 ")),

@@ -184,7 +184,7 @@ def test_a_table_equals_its_list_of_doses(base, agreed, value, listed):
         "Study 12\n\n" + CLEAN.replace("\n2", "\n,,,,\n2"),
         "C made, by, hand, with, many, many, commas\nC,"
         + CLEAN.strip().replace("\n", "\n.,").replace("\n.,2,0", "\nC,1,2,999,.,1\n.,2,0"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_files_as_people_save_them(read, text):
