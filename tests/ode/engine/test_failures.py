@@ -43,7 +43,8 @@ def test_only_the_invalid_draw_fails(engine):
     ],
 )
 def test_reason_and_time(engine, rate, status, time):
-    solution = engine.run(lambda t, y, p: [rate(t, y[0])], [10], [1])
+    # A chattering switch creeps on until the steps run out, so its time depends on the limit.
+    solution = engine.run(lambda t, y, p: [rate(t, y[0])], [10], [1], max_steps=50_000)
     assert solution.status[0] == status
     assert_allclose(solution.failure_time[0], time, rtol=0.1 if status == 4 else 0.02)
     assert np.isnan(solution.values).all()
