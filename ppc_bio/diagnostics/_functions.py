@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from .._contract import annotate, is_part
+from ._batches import draws_with_nan
 from ._draws import Layout
 
 # Stand-ins for failed values. A result that moves with them depends on what failed.
@@ -44,7 +45,7 @@ class DrawFunction:
             )
         failed = np.zeros(len(result), bool)
         for array in inputs.values():
-            failed |= np.isnan(array.values).reshape(len(result), -1).any(axis=1)
+            failed |= draws_with_nan(array.values)
         if not failed.any():
             return result
         values = result.values.astype(float)
