@@ -1,4 +1,4 @@
-"""Every semi-public name of PyMC and PyTensor that we rely on, so an upgrade has one stop.
+"""Every semi-public name of PyMC, PyTensor and Numba that we rely on, so an upgrade has one stop.
 
 Names load on first use, because some of their modules bring Numba with them.
 """
@@ -30,6 +30,27 @@ SOURCES = {
     "resolve_shapes": "pymc.pytensorf:resolve_shapes",
     "tensor_converters": "pytensor.tensor:_as_tensor_variable",
     "vectorize_node_rule": "pytensor.graph.replace:_vectorize_node",
+}
+# Numba promises nothing about these, so pyproject.toml caps it and llvmlite. The same holds for
+# the attributes read off them: a dispatcher's `_cache` and a cache's `_impl` and `_cache_file` in
+# `_kernel.py`; the flags and `fndesc` of a compilation, and the calling convention, in the
+# stepper's `_linking.py`. Of llvmlite we use only `ir` and `binding`, whose LLVM must read
+# opaque pointers and `splat` constants.
+SOURCES |= {
+    "AbstractTemplate": "numba.core.typing.templates:AbstractTemplate",
+    "AttributeTemplate": "numba.core.typing.templates:AttributeTemplate",
+    "CompilerFlags": "numba.core.compiler:Flags",
+    "FunctionCache": "numba.core.caching:FunctionCache",
+    "JITCodeLibrary": "numba.core.codegen:JITCodeLibrary",
+    "cgutils": "numba.core.cgutils",
+    "compile_extra": "numba.core.compiler:compile_extra",
+    "cpu_target": "numba.core.registry:cpu_target",
+    "get_host_cpu_features": "numba.core.codegen:get_host_cpu_features",
+    "global_compiler_lock": "numba.core.compiler_lock:global_compiler_lock",
+    "infer_getattr": "numba.core.typing.templates:infer_getattr",
+    "infer_global": "numba.core.typing.templates:infer_global",
+    "make_array": "numba.np.arrayobj:make_array",
+    "numba_dumps": "numba.core.serialize:dumps",
 }
 
 

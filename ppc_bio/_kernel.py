@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.serialize import dumps
 
 from ._disk import read_cached, write_cached
+from ._internals import FunctionCache, numba_dumps
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -41,7 +40,7 @@ class _SealedCache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         if self._impl.check_cachable(data):
-            content = self._stamp() + dumps(self._impl.reduce(data))
+            content = self._stamp() + numba_dumps(self._impl.reduce(data))
             write_cached(self._path(sig, data.codegen), content)
 
     def _stamp(self) -> bytes:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.core import cgutils
 from numba.extending import intrinsic
 from scipy import sparse
 
+from .._internals import cgutils
 from .._kernel import kernel
 
 LANES = 8

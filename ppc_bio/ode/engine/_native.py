@@ -13,10 +13,9 @@ import llvmlite
 import numba
 import pytensor
 from llvmlite import binding as llvm
-from numba.core.codegen import get_host_cpu_features
-from numba.core.compiler_lock import global_compiler_lock
 
 from ..._disk import read_cached, write_cached
+from ..._internals import get_host_cpu_features, global_compiler_lock
 
 # Every exported function's name starts with this.
 PREFIX = "ppc_"

@@ -1,7 +1,7 @@
 """`Solve` inside a graph that Numba compiles, as a thin call to the stepper's machine code.
 
-The plan is reached through a linker symbol named after its content. So the graph's code holds no
-address and can be cached on disk, and it never compiles the stepper again.
+Its settings are reached through a linker symbol named after their content. So the graph's code
+holds no address and can be cached on disk, and it never compiles the stepper again.
 """
 
 from collections.abc import Callable
@@ -11,22 +11,20 @@ import numpy as np
 from llvmlite import binding as llvm
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import make_array
 from pytensor.graph.basic import Apply
 
-from ..._internals import numba_njit, register_funcify_and_cache_key
-from ._layout import HEADER_WORDS, LANES, ROW_BYTES, WORD
+from ..._internals import cgutils, make_array, numba_njit, register_funcify_and_cache_key
+from ._compiled import RESULTS, CompiledSolve
 from ._op import Solve
-from ._plan import RESULTS, Plan
+from ._workspace import HEADER_WORDS, LANES, ROW_BYTES, WORD
 
-# Compiled graphs hold the address of their plan, so it has to stay.
-_linked: dict[str, Plan] = {}
+# Compiled graphs hold the address of their `CompiledSolve`, so it has to stay.
+_linked: dict[str, CompiledSolve] = {}
 
 
-def _runner(symbol: str, plan: Plan) -> Any:
-    """`Plan.run` for compiled code, on zeroed memory and results that the caller has made."""
+def _runner(symbol: str, compiled: CompiledSolve) -> Any:
+    """`CompiledSolve.run` for compiled code, on zeroed memory and results made by the caller."""
     word, byte = ir.IntType(64), ir.IntType(8)
 
     def build(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
@@ -41,12 +39,12 @@ def _runner(symbol: str, plan: Plan) -> Any:
         )
         cgutils.raw_memcpy(builder, block, header, word(HEADER_WORDS), 8)
         call = {
-            "n_jobs": builder.mul(draws, word(plan.jobs_per_draw)),
+            "n_jobs": builder.mul(draws, word(compiled.jobs_per_draw)),
             "n_inputs": width,
             "inputs": address(signature.args[1], inputs),
         }
         for k, name in enumerate(RESULTS):
-            if name in plan.shapes:
+            if name in compiled.shapes:
                 call[f"out_{name}"] = address(
                     signature.args[4][k], builder.extract_value(results, k)
                 )
@@ -71,21 +69,21 @@ def _runner(symbol: str, plan: Plan) -> Any:
 
 @register_funcify_and_cache_key(Solve)
 def _funcify(op: Solve, node: Apply, **_: Any) -> tuple[Callable[..., Any], str]:
-    plan = op.plan(op.wanted)
-    key = plan.digest()
-    symbol = f"ppc_bio_plan_{key}"
-    plan = _linked.setdefault(key, plan)
-    llvm.add_symbol(symbol, plan.header.ctypes.data)
+    compiled = op.compiled(op.wanted)
+    key = compiled.digest()
+    symbol = f"ppc_bio_solve_{key}"
+    compiled = _linked.setdefault(key, compiled)
+    llvm.add_symbol(symbol, compiled.header.ctypes.data)
 
-    run, words = _runner(symbol, plan), plan.words + LANES
-    units, needed = len(op.schedule.start_time), op.inputs_needed
-    s0, s1, s2, s3, s4, s5, s6, s7, s8 = (plan.shapes.get(name, (0,)) for name in RESULTS)
+    run, words = _runner(symbol, compiled), compiled.words + LANES
+    individuals, needed = len(op.schedule.start_time), op.inputs_needed
+    s0, s1, s2, s3, s4, s5, s6, s7, s8 = (compiled.shapes.get(name, (0,)) for name in RESULTS)
 
     @numba_njit
     def solve(inputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        if inputs.shape[-2] != units or inputs.shape[-1] < needed:
+        if inputs.shape[-2] != individuals or inputs.shape[-1] < needed:
             raise ValueError(
-                "The inputs do not have a row for each unit and a column for each input."
+                "The inputs need a row for each individual and a column for each input."
             )
         batch, draws = inputs.shape[:-2], 1
         for axis in range(inputs.ndim - 2):

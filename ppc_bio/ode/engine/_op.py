@@ -15,7 +15,7 @@ from pytensor.graph.rewriting.basic import node_rewriter
 from pytensor.tensor.rewriting.basic import register_specialize
 
 from ..._internals import vectorize_node_rule
-from ._plan import DTYPES, RESULTS, Plan, computed_with, result_shapes
+from ._compiled import DTYPES, RESULTS, CompiledSolve, computed_with, result_shapes
 from ._schedule import Action, Schedule
 from ._system import Solution, System
 from ._tolerance import Tolerance
@@ -23,19 +23,19 @@ from ._validate import check_inputs, check_problem, inputs_needed
 
 
 class Solve(Op):
-    """Solve a system for inputs of shape `(..., unit, input)`. The outputs are a `Solution`'s.
+    """Solve a system for inputs of shape `(..., individual, input)`. It gives a `Solution`.
 
     Parameters
     ----------
     system, schedule
-        The equations, and what happens to each unit.
+        The equations, and what happens to each individual.
     rtol, atol
         Tolerances. `atol` is a number, one for each state, or None to scale it to each state.
     varying
         The positions of the inputs that may need a gradient, all by default. The gradient by
         any other is zero and costs nothing.
     max_steps
-        The steps that one unit may take, besides those that its doses and events earn.
+        The steps that one individual may take, besides those that its doses and events earn.
     """
 
     __props__ = ("system", "schedule", "tolerance", "varying", "wanted", "directions")
@@ -59,7 +59,7 @@ class Solve(Op):
         self.wanted: tuple[str, ...] = RESULTS
         self.directions: tuple[int, ...] = ()
         self.inputs_needed = inputs_needed(system, schedule)
-        self._plans: dict[tuple[str, ...], Plan] = {}
+        self._compiled: dict[tuple[str, ...], CompiledSolve] = {}
 
     @property
     def rtol(self) -> float:
@@ -70,10 +70,10 @@ class Solve(Op):
         return self.tolerance.atol
 
     def __str__(self) -> str:
-        return "SolveSlopes" if self.directions else "Solve"
+        return "SolveSensitivities" if self.directions else "Solve"
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_plans": {}}  # They hold addresses in this process.
+        return self.__dict__ | {"_compiled": {}}  # They hold addresses in this process.
 
     def replace(self, **changes: Any) -> Self:
         changed = copy.copy(self)
@@ -85,11 +85,13 @@ class Solve(Op):
         """The same Op with tolerances 1000 times tighter and 3 times the step limit."""
         return self.replace(tolerance=self.tolerance.tightened())
 
-    def plan(self, wanted: tuple[str, ...]) -> Plan:
-        if wanted not in self._plans:
-            plan = Plan(self.system, self.schedule, self.tolerance, wanted, self.directions)
-            self._plans.setdefault(wanted, plan)
-        return self._plans[wanted]
+    def compiled(self, wanted: tuple[str, ...]) -> CompiledSolve:
+        if wanted not in self._compiled:
+            compiled = CompiledSolve(
+                self.system, self.schedule, self.tolerance, wanted, self.directions
+            )
+            self._compiled.setdefault(wanted, compiled)
+        return self._compiled[wanted]
 
     def run(
         self,
@@ -100,7 +102,7 @@ class Solve(Op):
         """The wanted results, at least, by name."""
         inputs = np.asarray(inputs, dtype=np.float64)
         check_inputs(inputs.shape, len(self.schedule.start_time), self.inputs_needed)
-        return self.plan(wanted).run(inputs, into or {})
+        return self.compiled(wanted).run(inputs, into or {})
 
     def core_shapes(self) -> list[tuple[int, ...]]:
         leading = (len(self.directions),) if self.directions else ()
@@ -162,21 +164,23 @@ class Solve(Op):
         directions = tuple(k for k in (read if self.varying is None else self.varying) if k in read)
         if not directions or isinstance(cotangent.type, DisconnectedType):
             return [pt.zeros_like(x)]
-        slopes = self.replace(wanted=computed_with(["values"]), directions=directions)(x)[0]
+        sensitivities = self.replace(wanted=computed_with(["values"]), directions=directions)(x)[0]
         weights = cotangent[..., None, :, :]
         # A value that nothing uses may be NaN without harm.
-        by_slot = pt.switch(pt.eq(weights, 0), 0.0, weights * slopes).sum(axis=-2)
+        by_slot = pt.switch(pt.eq(weights, 0), 0.0, weights * sensitivities).sum(axis=-2)
         totals = pt.zeros((*by_slot.shape[:-1], len(self.schedule.start_time)))
-        totals = totals[..., _slot_units(self.schedule)].inc(by_slot)
+        totals = totals[..., _slot_individuals(self.schedule)].inc(by_slot)
         return [pt.zeros_like(x)[..., list(directions)].set(totals.mT)]
 
 
-def _slot_units(schedule: Schedule) -> np.ndarray:
-    units = np.zeros(schedule.n_slots, dtype=int)
+def _slot_individuals(schedule: Schedule) -> np.ndarray:
+    individuals = np.zeros(schedule.n_slots, dtype=int)
     observes = schedule.action == Action.OBSERVE
-    for unit, rows in enumerate(map(slice, schedule.first_row, schedule.stop_row)):
-        units[schedule.target[rows][observes[rows]] + schedule.slot_offset[unit]] = unit
-    return units
+    for individual, rows in enumerate(map(slice, schedule.first_row, schedule.stop_row)):
+        individuals[schedule.target[rows][observes[rows]] + schedule.slot_offset[individual]] = (
+            individual
+        )
+    return individuals
 
 
 def solve(

@@ -1,4 +1,4 @@
-"""What happens to each solved unit (a subject, a scenario) and when, as flat arrays."""
+"""What happens to each individual (one subject in one scenario) and when, as flat arrays."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -23,7 +23,7 @@ class Action(IntEnum):
 
 
 class Field(IntEnum):
-    """The numbers of a row. Each is a constant, or a constant times one of the unit's inputs."""
+    """The numbers of a row. Each is a constant, or a constant times one of the inputs."""
 
     AMOUNT = 0
     RATE = 1  # Read when the row's delivery is Delivery.RATE.
@@ -44,11 +44,11 @@ class Delivery(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """The rows of every unit. Units with the same design may share rows.
+    """The rows of every individual. Those with the same design may share rows.
 
-    A unit's input vector holds its initial states, then its parameters, then any further values
-    that rows refer to. Field `f` of row `r` is `values[r, f]`, times input `sources[r, f]` where
-    that is not -1.
+    An individual's input vector holds its initial states, then its parameters, then any further
+    values that rows refer to. Field `f` of row `r` is `values[r, f]`, times input `sources[r, f]`
+    where that is not -1.
     """
 
     # One entry a row.
@@ -61,7 +61,7 @@ class Schedule:
     values: np.ndarray
     sources: np.ndarray
 
-    # One entry a unit.
+    # One entry an individual.
     start_time: np.ndarray
     first_row: np.ndarray
     stop_row: np.ndarray

@@ -27,8 +27,8 @@ class System:
 class Solution(NamedTuple):
     """One draw's solve. Quantities are states then outputs; channels add the states' rates.
 
-    `low` and `high` cover the time since the unit's previous output slot (since its start, for
-    the first), both ends and both sides of any dose included. In the interval where a solve
+    `low` and `high` cover the time since the individual's previous output slot (since its start,
+    for the first), both ends and both sides of any dose included. In the interval where a solve
     fails they cover the time up to the failure; later ones, and all values from then on, are NaN.
     """
 
@@ -36,8 +36,8 @@ class Solution(NamedTuple):
     rate: TensorVariable  # (state, slot), running infusions included
     low: TensorVariable  # (channel, slot)
     high: TensorVariable  # (channel, slot)
-    time_of_max: TensorVariable  # (quantity, unit), NaN after a failure
-    auc: TensorVariable  # (quantity, unit), from the start to the last slot, NaN after a failure
-    first_negative: TensorVariable  # (quantity, unit), +inf for never, NaN if it failed first
-    status: TensorVariable  # (unit,), a SolveStatus
-    failure_time: TensorVariable  # (unit,), +inf where there was no failure
+    time_of_max: TensorVariable  # (quantity, individual), NaN after a failure
+    auc: TensorVariable  # (quantity, individual), up to the last slot, NaN after a failure
+    first_negative: TensorVariable  # (quantity, individual), +inf if never, NaN if it failed first
+    status: TensorVariable  # (individual,), a SolveStatus
+    failure_time: TensorVariable  # (individual,), +inf where there was no failure

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 # The steps of a small system are cheap, so by default it may take more of them.
 _SMALL_SYSTEM, _STEPS_IF_SMALL, _STEPS_IF_LARGE = 10, 100_000, 50_000
 TIGHTEST_RTOL = 1e-13
-# Without atol, a state that rises steeply from nothing may borrow this share of the largest state's
-# scale, and a slope that share.
-_NEWBORN_SHARE, _NEWBORN_SHARE_OF_SLOPES = 1e-12, 1e-6
+# Without atol, a state that rises steeply from zero may be scaled by this share of the largest
+# state, and a sensitivity by that share.
+_STARTUP_SHARE, _STARTUP_SHARE_OF_SENSITIVITIES = 1e-12, 1e-6
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,16 @@ class Tolerance:
     def settings(self, n_states: int, copies: int) -> dict[str, Any]:
         """The stepper's fields. A state whose atol is 0 is scaled as if it had none."""
         atol = np.zeros(n_states) if self.atol is None else np.array(self.atol)
-        slopes = n_states * (copies - 1)
+        sensitivities = n_states * (copies - 1)
         return {
             "rtol": self.rtol,
-            # A decay over fewer e-folds a step is no burden to an ordinary step.
+            # A decay over fewer e-folds a step does not limit an ordinary step.
             "least_folds": self.rtol ** (1 / 6),
             "relative": not atol.all() or copies > 1,
             "max_steps": self.max_steps,
-            "atol": np.r_[atol, np.zeros(slopes)],
-            "newborn_share": np.r_[
-                np.where(atol > 0, 0, _NEWBORN_SHARE), np.full(slopes, _NEWBORN_SHARE_OF_SLOPES)
+            "atol": np.r_[atol, np.zeros(sensitivities)],
+            "startup_share": np.r_[
+                np.where(atol > 0, 0, _STARTUP_SHARE),
+                np.full(sensitivities, _STARTUP_SHARE_OF_SENSITIVITIES),
             ],
         }

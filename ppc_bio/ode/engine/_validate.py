@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._compiler._program import equations_of
+from ._compiler._program import scalar_system
 from ._schedule import Action, Field, Schedule
 from ._system import System
 
@@ -16,19 +16,19 @@ def check_problem(system: System, schedule: Schedule) -> None:
         raise ValueError(f"The system has {n} states. The solver takes up to {MAX_STATES}.")
     if len(system.derivatives) != n:
         raise ValueError(f"The system has {n} states but {len(system.derivatives)} derivatives.")
-    equations_of(system)
-    rows, units = len(s.action), len(s.start_time)
+    scalar_system(system)
+    rows, individuals = len(s.action), len(s.start_time)
     shapes = {
         **dict.fromkeys(["time", "target", "delivery", "count", "steady_state"], (rows,)),
         **dict.fromkeys(["values", "sources"], (rows, len(Field))),
-        **dict.fromkeys(["first_row", "stop_row", "slot_offset"], (units,)),
+        **dict.fromkeys(["first_row", "stop_row", "slot_offset"], (individuals,)),
     }
     for name, shape in shapes.items():
         if np.shape(getattr(s, name)) != shape:
             found = np.shape(getattr(s, name))
             raise ValueError(f"The schedule's {name} has shape {found}. Expected {shape}.")
     if np.any((s.first_row < 0) | (s.stop_row < s.first_row) | (s.stop_row > rows)):
-        raise ValueError(f"Each unit's rows must be a range within the schedule's {rows} rows.")
+        raise ValueError(f"An individual's rows must be a range in the schedule's {rows} rows.")
     if not (np.isfinite(s.time[s.action != Action.SET]).all() and np.isfinite(s.start_time).all()):
         raise ValueError("The schedule has a time that is not finite.")
     if s.count.max(initial=0) > MAX_REPEATS:
@@ -65,11 +65,11 @@ def inputs_needed(system: System, schedule: Schedule) -> int:
     return max(len(system.states) + len(system.params), int(schedule.sources.max(initial=-1)) + 1)
 
 
-def check_inputs(shape: tuple[int | None, ...], units: int, needed: int) -> None:
+def check_inputs(shape: tuple[int | None, ...], individuals: int, needed: int) -> None:
     """`None` stands for a length that is not known yet."""
     rows, width = shape[-2:] if len(shape) >= 2 else (-1, -1)
-    if rows not in (units, None) or (width is not None and width < needed):
+    if rows not in (individuals, None) or (width is not None and width < needed):
         raise ValueError(
-            f"The inputs have shape {shape}. Expected (..., {units}, {needed}): for each unit, "
-            "its initial states, its parameters and the values that its rows read."
+            f"The inputs have shape {shape}. Expected (..., {individuals}, {needed}): for each "
+            "individual, its initial states, its parameters and the values that its rows read."
         )

@@ -30,20 +30,20 @@ def make_row(action, time=0.0, target=0, count=1, ss=0, **fields):
     return Action[action.upper()], time, target, delivery, count, ss, values, sources
 
 
-def make_schedule(*units, start=0.0):
-    """Each unit is a list of rows, in which a bare number observes at that time."""
+def make_schedule(*individuals, start=0.0):
+    """Each individual is a list of rows, in which a bare number observes at that time."""
     rows, slot = [], 0
-    for row in (row for unit in units for row in unit):
+    for row in (row for individual in individuals for row in individual):
         rows.append(row if isinstance(row, tuple) else make_row("observe", row, slot))
         slot += not isinstance(row, tuple)
-    stops = np.cumsum([len(unit) for unit in units])
+    stops = np.cumsum([len(individual) for individual in individuals])
     columns = [np.array(column) for column in zip(*rows, strict=True)]
-    starts = np.full(len(units), start)
+    starts = np.full(len(individuals), start)
     return Schedule(*columns, starts, np.r_[0, stops[:-1]], stops, np.zeros_like(stops), slot)
 
 
 def run(equations, rows, initial, params=(), extra=(), assignments=None, **options):
-    """One unit's solution, for one draw or, where any input is a vector, for several."""
+    """One individual's solution, for one draw or, where any input is a vector, for several."""
     system = make_system(equations, len(initial), len(params), assignments)
     inputs = np.stack(np.broadcast_arrays(*initial, *params, *extra, 0.0), axis=-1)[..., None, :]
     return Solution(**Solve(system, make_schedule(list(rows)), **options).run(inputs))

@@ -129,11 +129,11 @@ def test_on_a_processor_without_avx():
     script = """
 import numpy as np
 from conftest import run
-from ppc_bio.ode.engine import _layout
+from ppc_bio.ode.engine import _workspace
 k = np.logspace(-1, 6, 50)
 s = run(lambda t, y, p: [p[0] * (np.exp(-t) ** p[1] - y[0])], [2], [0], [k, 1.5])
 np.testing.assert_allclose(s.values[:, 0, 0], k / (k - 1.5) * (np.exp(-3) - np.exp(-2 * k)), 1e-5)
-assert _layout.LANES == 8
+assert _workspace.LANES == 8
 """
     paths = os.pathsep.join(map(str, [Path(__file__).parent, Path(__file__).parents[3]]))
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "PYTHONPATH": paths}

@@ -24,7 +24,7 @@ _TURNING_POINTS = {"abs": 0.0, "cosh": 0.0, "pow": 0.0, "lgamma": 1.46163214, "t
 _KEEP_POSITIVE = frozenset({"add", "mul", "div", "sqrt"})
 
 
-class Range(NamedTuple):
+class Enclosure(NamedTuple):
     low: Node
     high: Node
     hidden: Node
@@ -52,10 +52,10 @@ class Bounds:
 
     def __init__(self, inputs: Mapping[Node, tuple[Node, Node]], negative: Node) -> None:
         self._zero, self._negative = negative.graph.constant(0), negative
-        self._ranges = {node: Range(*ends, self._zero) for node, ends in inputs.items()}
+        self._ranges = {node: Enclosure(*ends, self._zero) for node, ends in inputs.items()}
         self._positive: dict[Node, Node] = {}
 
-    def of(self, root: Node) -> Range:
+    def of(self, root: Node) -> Enclosure:
         for node in ancestors([root], stop=lambda node: node in self._ranges or not node.moves):
             if node not in self._ranges:
                 self._ranges[node] = self._range(node)
@@ -92,41 +92,41 @@ class Bounds:
                 known[node] = self._zero
         return known[root]
 
-    def _range(self, node: Node) -> Range:
+    def _range(self, node: Node) -> Enclosure:
         if not node.moves:
-            return Range(node, node, self._zero)
+            return Enclosure(node, node, self._zero)
         a, *rest = args = [self._ranges[arg] for arg in node.args]
         match node.op:
             case "add":
-                return Range(*(x + y for x, y in zip(a, rest[0], strict=True)))
+                return Enclosure(*(x + y for x, y in zip(a, rest[0], strict=True)))
             case "sub":
                 b = rest[0]
-                return Range(a.low - b.high, a.high - b.low, a.hidden + b.hidden)
+                return Enclosure(a.low - b.high, a.high - b.low, a.hidden + b.hidden)
             case "neg":
-                return Range(-a.high, -a.low, a.hidden)
+                return Enclosure(-a.high, -a.low, a.hidden)
             case "select":
-                return Range(*(a.low.select(x, y) for x, y in zip(*rest, strict=True)))
+                return Enclosure(*(a.low.select(x, y) for x, y in zip(*rest, strict=True)))
             case "eq":
                 holds = a.low.call("eq", rest[0].low) & a.high.call("eq", rest[0].high)
-                return Range(holds, holds, self._zero)
+                return Enclosure(holds, holds, self._zero)
             case "mul" if node.args[0] is node.args[1]:
-                return Range(a.clearance**2, a.size**2, a.hidden.call("scale", 2 * a.size))
+                return Enclosure(a.clearance**2, a.size**2, a.hidden.call("scale", 2 * a.size))
             case "mul":
                 return _product(a, rest[0])
             case "div":
                 return _product(a, self._reciprocal(node, rest[0]))
         return self._function(node, args, *_ends(node.op, args), _too_wide(node, args))
 
-    def _reciprocal(self, node: Node, x: Range) -> Range:
+    def _reciprocal(self, node: Node, x: Enclosure) -> Enclosure:
         if not node.args[1].moves:
-            return Range(1 / x.low, 1 / x.low, self._zero)
+            return Enclosure(1 / x.low, 1 / x.low, self._zero)
         apart = x.clearance > 0
         low, high = apart.select(1 / x.high, -math.inf), apart.select(1 / x.low, math.inf)
         return self._function(node, [x], low, high, x.size > _RATIO * x.clearance)
 
     def _function(
-        self, node: Node, args: list[Range], low: Node, high: Node, too_wide: Node
-    ) -> Range:
+        self, node: Node, args: list[Enclosure], low: Node, high: Node, too_wide: Node
+    ) -> Enclosure:
         watched = self._is_sharp(node)
         if node.op in ("div", "pow") and _has_power(node.args[1] if node.op == "div" else node):
             watched |= self._negative
@@ -134,7 +134,7 @@ class Bounds:
         for arg in args:
             if not arg.hidden.equals(0):
                 share += (arg.hidden < arg.width).select(arg.hidden / arg.width, arg.hidden > 0)
-        return Range(low, high, (watched & too_wide).select(1, share).call("scale", high - low))
+        return Enclosure(low, high, (watched & too_wide).select(1, share).call("scale", high - low))
 
 
 def _has_power(root: Node) -> bool:
@@ -153,13 +153,13 @@ def _extremes(values: list[Node]) -> tuple[Node, Node]:
     )
 
 
-def _product(a: Range, b: Range) -> Range:
+def _product(a: Enclosure, b: Enclosure) -> Enclosure:
     low, high = _extremes([x.call("scale", y) for x in a[:2] for y in b[:2]])
     hidden = a.hidden.call("scale", b.size) + b.hidden.call("scale", a.size)
-    return Range(low, high, hidden)
+    return Enclosure(low, high, hidden)
 
 
-def _ends(op: str, args: list[Range]) -> tuple[Node, Node]:
+def _ends(op: str, args: list[Enclosure]) -> tuple[Node, Node]:
     """The least and the greatest value of a function."""
     x = args[0]
     if op in ("sin", "cos"):
@@ -182,7 +182,7 @@ def _ends(op: str, args: list[Range]) -> tuple[Node, Node]:
     return broken.select(-limit, low), broken.select(limit, high)
 
 
-def _too_wide(node: Node, args: list[Range]) -> Node:
+def _too_wide(node: Node, args: list[Enclosure]) -> Node:
     x = args[0]
     if node.op in _EXPONENTIAL:
         return x.width > _FOLDS
@@ -193,6 +193,6 @@ def _too_wide(node: Node, args: list[Range]) -> Node:
     if node.op == "atan2":
         return x.size + args[1].size > _RATIO * (x.clearance + args[1].clearance)
     if node.op in ("pow", "tan"):
-        powers = Range(*_ends(node.op, args), x.hidden)
+        powers = Enclosure(*_ends(node.op, args), x.hidden)
         return powers.size > _RATIO * (powers.clearance + (node.op == "tan"))
     return node.graph.constant(0)

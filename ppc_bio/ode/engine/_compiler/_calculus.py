@@ -93,7 +93,7 @@ def along(roots: list[Node], direction: Mapping[Node, Operand]) -> list[Node]:
     return [r.graph.constant(slope.get(0, 0)) for r, slope in zip(roots, slopes, strict=True)]
 
 
-class Blur:
+class NoisePropagation:
     """How far expressions may be off, given each state's noise and a relative noise level.
 
     Through a nonlinear function only relative noise passes: a first-order estimate of any more
@@ -123,13 +123,13 @@ class Blur:
             total = 2 * EPSILON * abs(node.args[0])
         partials = map(node.graph.constant, _PARTIALS[node.op](node, *node.args))
         for position, (arg, partial) in enumerate(zip(node.args, partials, strict=True)):
-            blur = self._known[arg]
-            if blur.equals(0):
+            noise = self._known[arg]
+            if noise.equals(0):
                 continue
             if node.op in ("add", "sub", "neg", "abs", "mul") or (node.op, position) == ("div", 0):
-                total = total + blur * abs(partial)
+                total = total + noise * abs(partial)
             else:
-                total = total + blur.call("min", self._relative * abs(arg)).call(
+                total = total + noise.call("min", self._relative * abs(arg)).call(
                     "scale", abs(partial)
                 )
         return total

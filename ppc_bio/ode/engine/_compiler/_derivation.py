@@ -6,14 +6,14 @@ from functools import reduce
 from itertools import compress
 from typing import Any
 
-from .._layout import WIDE_GAP
+from .._workspace import WIDE_GAP
 from ._bounds import Bounds
-from ._calculus import EPSILON, Blur, along, differentiate, round_off
+from ._calculus import EPSILON, NoisePropagation, along, differentiate, round_off
 from ._domains import compares_nan, falling_back, guard_domains, guard_vanished
-from ._equations import Equations
 from ._expression import Node, Reads, ancestors
+from ._scalar_system import ScalarSystem
 from ._sparsity import Factorisation, accumulators
-from ._switches import Switches
+from ._switches import SwitchingFunctions
 
 type Functions = dict[str, list[Node]]
 
@@ -23,27 +23,29 @@ _LU_TABLES = ("order", "rank", "row_start", "diagonal", "column")
 class Derivation:
     """The results of each function that the stepper calls, and its settings, by name.
 
-    With `tangent`, every list of states, parameters or results is followed by its slopes.
+    With `tangent`, every list of states, parameters or results is followed by its sensitivities.
     """
 
-    def __init__(self, written: Equations, tangent: bool) -> None:
+    def __init__(self, written: ScalarSystem, tangent: bool) -> None:
         self._written, self._tangent, self._graph = written, tangent, written.graph
         n, n_params, copies = len(written.states), len(written.params), 1 + tangent
         states = written.inputs("state", n * copies, Reads.STATES)
         params = written.inputs("params", n_params * copies, Reads.PARAMS)
         self._infusion = written.inputs("infusion", n * copies, Reads.STEPPER)
-        self._slopes = dict(zip(written.states, states[n:], strict=False))
-        self._slopes |= dict(zip(written.params, params[n_params:], strict=False))
+        self._sensitivities = dict(zip(written.states, states[n:], strict=False))
+        self._sensitivities |= dict(zip(written.params, params[n_params:], strict=False))
 
-        noise = dict(zip(written.states, written.inputs("noise", n, Reads.STEPPER), strict=True))
-        noise[written.time] = 2 * EPSILON * abs(written.time)
-        self._blur = Blur(noise, self._context("relative_noise"))
+        levels = dict(zip(written.states, written.inputs("noise", n, Reads.STEPPER), strict=True))
+        levels[written.time] = 2 * EPSILON * abs(written.time)
+        self._noise = NoisePropagation(levels, self._context("relative_noise"))
         # The highest values follow the lowest, each with the time in front.
         highest = written.inputs("highest", n * (copies + 1) + 1, Reads.STATES)[n * copies :]
         ends = zip([written.time, *written.states], highest, strict=True)
         self._bounds = Bounds({low: (low, high) for low, high in ends}, self._context("negative"))
 
-        self._switches = Switches(written.time, self._graph.input("probe", 0, Reads.PARAMS))
+        self._switches = SwitchingFunctions(
+            written.time, self._graph.input("probe", 0, Reads.PARAMS)
+        )
         self._rates = self._switches.hold(written.rates)
         self._n_rate_gaps = len(self._switches.gaps)
         self._outputs = self._switches.hold(written.outputs)
@@ -52,12 +54,12 @@ class Derivation:
         self._jacobian = differentiate(self._smooth, seeds)
         self._lu = Factorisation(list(self._jacobian))
 
-        self.functions = self._for_stepping() | self._for_the_record() | self._for_switches()
+        self.functions = self._for_stepping() | self._for_results() | self._for_switches()
         self.settings = self._settings()
 
     def _for_stepping(self) -> Functions:
-        written, rates, blur = self._written, self._rates, self._blur
-        at_clock = self._slopes | {written.time: self._context("clock_slope")}
+        written, rates, noise = self._written, self._rates, self._noise
+        at_clock = self._sensitivities | {written.time: self._context("d_clock")}
         return {
             "prepare": [
                 self._bounds.may_hide(rates),
@@ -65,29 +67,34 @@ class Derivation:
                 *self._extended([self._switches.next()]),
             ],
             "rates": self._infused(_evaluated(rates, written.rates, None)),
-            "audit": [*self._infused(_evaluated(rates, written.rates, blur)), self._stiffness()],
+            "checked_rates": [
+                *self._infused(_evaluated(rates, written.rates, noise)),
+                self._stiffness(),
+            ],
             "linearise": [
                 *(self._graph.constant(self._jacobian[i].get(j, 0)) for i, j in self._lu.entries),
                 *along(self._smooth, {written.time: 1}),
             ],
             "round_off": round_off(self._smooth),
-            "blur_rates": [blur.of(rate) for rate in guard_domains(rates, None)],
+            "noise_of_rates": [noise.of(rate) for rate in guard_domains(rates, None)],
             "hidden_rates": [self._bounds.of(rate).hidden for rate in rates],
             "assign": self._extended(_checked(written.assigned, written.assigned), at_clock),
         }
 
-    def _for_the_record(self) -> Functions:
+    def _for_results(self) -> Functions:
         """At an output time, what depends on time alone is exactly as written."""
         written, overrun = self._written, self._context("overrun")
 
         def recorded(outputs: list[Node]) -> list[Node]:
-            return guard_vanished(_evaluated(outputs, written.outputs, self._blur))
+            return guard_vanished(_evaluated(outputs, written.outputs, self._noise))
 
         functions = {
             "exact_outputs": self._extended(
                 recorded(self._switches.hold_state_jumps(written.outputs, overrun))
             ),
-            "blur_outputs": list(map(self._blur.of, guard_domains(self._outputs, self._blur))),
+            "noise_of_outputs": list(
+                map(self._noise.of, guard_domains(self._outputs, self._noise))
+            ),
         }
         if self._tangent:
             return functions
@@ -109,17 +116,17 @@ class Derivation:
         wanted = [(rate, one) for rate in self._rates]
         wanted += [(output, ~self._context("overrun")) for output in self._outputs]
         values, noises, lowest, hidden = [], [], [], []
-        gaps = zip(guard_domains(switches.gaps, self._blur), switches.in_use(wanted), strict=True)
+        gaps = zip(guard_domains(switches.gaps, self._noise), switches.in_use(wanted), strict=True)
         for k, (gap, used) in enumerate(gaps):
             value, over = gap + switches.overshoots[k], self._bounds.of(switches.gaps[k])
             undefined = -WIDE_GAP if k < self._n_rate_gaps else WIDE_GAP
             values.append(used.select(value.call("eq", value).select(value, undefined), WIDE_GAP))
-            noises.append(self._blur.of(gap) + 2 * switches.overshoots[k])
+            noises.append(self._noise.of(gap) + 2 * switches.overshoots[k])
             lowest.append(used.select(over.low, WIDE_GAP))
             hidden.append(over.hidden)
         functions = {
             "gaps": values,
-            "blur_gaps": noises,
+            "noise_of_gaps": noises,
             "bound_gaps": lowest + hidden,
             "settle": guard_domains(switches.settled(), None),
         }
@@ -127,8 +134,8 @@ class Derivation:
             smooth = guard_domains(switches.gaps, None)
             motion = dict(zip(self._written.states, self._smooth, strict=False))
             speeds = along(smooth, motion | {self._written.time: one})
-            shifts = along(smooth, self._slopes)
-            functions["switch_slopes"] = [-a / b for a, b in zip(shifts, speeds, strict=True)]
+            shifts = along(smooth, self._sensitivities)
+            functions["d_switch_times"] = [-a / b for a, b in zip(shifts, speeds, strict=True)]
         return functions
 
     def _settings(self) -> dict[str, Any]:
@@ -164,8 +171,12 @@ class Derivation:
     def _context(self, row: str) -> Node:
         return self._graph.input(row, 0, Reads.STEPPER)
 
-    def _extended(self, roots: list[Node], slopes: Mapping[Node, Node] | None = None) -> list[Node]:
-        return roots + along(roots, slopes or self._slopes) if self._tangent else roots
+    def _extended(
+        self, roots: list[Node], sensitivities: Mapping[Node, Node] | None = None
+    ) -> list[Node]:
+        return (
+            roots + along(roots, sensitivities or self._sensitivities) if self._tangent else roots
+        )
 
     def _infused(self, rates: list[Node]) -> list[Node]:
         return [a + b for a, b in zip(self._extended(rates), self._infusion, strict=True)]
@@ -180,18 +191,20 @@ class Derivation:
         return reduce(lambda a, b: (b > a).select(b, a), sorted(squares, key=_reads), zero) ** 0.5
 
 
-def _evaluated(held: list[Node], written: list[Node], blur: Blur | None) -> list[Node]:
-    """Held expressions, made safe to evaluate. With `blur`, they are NaN where undefined."""
-    pairs = zip(held, guard_domains(held, blur), guard_domains(written, blur), strict=True)
+def _evaluated(held: list[Node], written: list[Node], noise: NoisePropagation | None) -> list[Node]:
+    """Held expressions, made safe to evaluate. With `noise`, they are NaN where undefined."""
+    pairs = zip(held, guard_domains(held, noise), guard_domains(written, noise), strict=True)
     safe = [falling_back(a, b) if root.reads & Reads.STEPPER else a for root, a, b in pairs]
-    return safe if blur is None else _checked(safe, written, blur)
+    return safe if noise is None else _checked(safe, written, noise)
 
 
-def _checked(roots: list[Node], written: list[Node], blur: Blur | None = None) -> list[Node]:
+def _checked(
+    roots: list[Node], written: list[Node], noise: NoisePropagation | None = None
+) -> list[Node]:
     """The roots, but NaN where their written forms compare with NaN."""
     undefined = compares_nan(written)
-    if blur is not None:
-        undefined = guard_domains(undefined, blur)
+    if noise is not None:
+        undefined = guard_domains(undefined, noise)
     return [test.select(math.nan, root) for test, root in zip(undefined, roots, strict=True)]
 
 

@@ -3,8 +3,8 @@
 import math
 from functools import reduce
 
-from .._layout import VANISHED
-from ._calculus import Blur
+from .._workspace import VANISHED
+from ._calculus import NoisePropagation
 from ._expression import Node, Reads, ancestors, rewrite
 from ._functions import is_nan
 
@@ -13,22 +13,22 @@ _PARTIAL = _NONNEGATIVE | {"div", "log1p", "asin", "acos", "acosh", "atanh"}
 _COMPARISONS = frozenset({"lt", "le", "eq"})
 
 
-def guard_domains(roots: list[Node], blur: Blur | None) -> list[Node]:
+def guard_domains(roots: list[Node], noise: NoisePropagation | None) -> list[Node]:
     """Read a negative argument of a root, a fractional power or a logarithm as zero.
 
-    With `blur`, only an argument that is within its noise of zero is read so.
+    With `noise`, only an argument that is within its noise of zero is read so.
     """
 
     def guard(node: Node) -> Node:
         if node.op not in _NONNEGATIVE or not node.args[0].moves:
             return node
         base, *exponent = node.args
-        lifted = base.graph.constant(0)
-        if blur is not None:
-            lifted = (base >= -blur.of(base)).select(0, base)
+        clipped = base.graph.constant(0)
+        if noise is not None:
+            clipped = (base >= -noise.of(base)).select(0, base)
         if exponent:
-            lifted = exponent[0].call("floor").call("eq", exponent[0]).select(base, lifted)
-        return (base < 0).select(lifted, base).call(node.op, *exponent)
+            clipped = exponent[0].call("floor").call("eq", exponent[0]).select(base, clipped)
+        return (base < 0).select(clipped, base).call(node.op, *exponent)
 
     return rewrite(roots, guard)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from numpy.polynomial import Chebyshev, Polynomial
 
-from .._layout import HAS_AVX512
+from .._workspace import HAS_AVX512
 from ._expression import Node
 from ._functions import FUNCTIONS
 

@@ -8,8 +8,8 @@ import struct
 from collections.abc import Mapping
 from itertools import accumulate, batched
 
-from .._layout import LANES, Sizes, context_rows
 from .._native import PREFIX
+from .._workspace import LANES, RowCounts, context_rows
 from ._elementary import EXPANSIONS, vectorised
 from ._expression import Node, Reads, ancestors, rewrite
 
@@ -21,7 +21,7 @@ _INTRINSICS |= {"max": "maximum", "min": "minimum", "cap": "minimum", "rint": "r
 # These run seldom, and keep the C library's correctly rounded results, such as 2 ** 3 == 8.
 _SELDOM = ("prepare", "assign")
 # Only these run often enough to be worth the time that inlined series take to compile.
-_INLINING = ("rates", "audit", "linearise", "outputs", "exact_outputs", "exact_rates")
+_INLINING = ("rates", "checked_rates", "linearise", "outputs", "exact_outputs", "exact_rates")
 _INTERLEAVED = 6
 # LLVM takes more than linear time over long code. So past this many series they become calls,
 # and a branch that is never taken ends each block of this many instructions.
@@ -30,7 +30,7 @@ _MOST_INLINED, _BLOCK = 12, 100
 _ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
 
 
-def emit(functions: Mapping[str, list[Node]], sizes: Sizes) -> tuple[str, int]:
+def emit(functions: Mapping[str, list[Node]], sizes: RowCounts) -> tuple[str, int]:
     """The module's text, and how many values `prepare` leaves in the context for the others."""
     often = {name: roots for name, roots in functions.items() if name not in _SELDOM}
     series = [

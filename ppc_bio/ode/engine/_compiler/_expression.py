@@ -30,7 +30,7 @@ class Node:
     __slots__ = ("args", "graph", "index", "op", "reads", "value")
 
     def __init__(
-        self, graph: "Graph", op: str, args: tuple["Node", ...], value: Any, reads: int
+        self, graph: "ExpressionGraph", op: str, args: tuple["Node", ...], value: Any, reads: int
     ) -> None:
         self.graph, self.op, self.args, self.value, self.reads = graph, op, args, value, reads
         self.index = len(graph.nodes)
@@ -125,7 +125,7 @@ NUMPY_FUNCTIONS: dict[str, Callable[..., Any]] = {
 LONGEST_PRODUCT = 16
 
 
-class Graph:
+class ExpressionGraph:
     """The nodes made so far, arguments before their users."""
 
     def __init__(self) -> None:

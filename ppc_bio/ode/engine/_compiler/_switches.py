@@ -1,10 +1,10 @@
-"""Hold every branch of the equations to one side during a step, and say where that side ends."""
+"""Discontinuity locking: hold each branch to one side for a step, and say where that ends."""
 
 import math
 from collections import ChainMap
 from functools import reduce
 
-from .._layout import VANISHED
+from .._workspace import VANISHED
 from ._calculus import EPSILON, STEPWISE, along, as_choice
 from ._domains import has_vanished
 from ._expression import Node, Reads, ancestors, rebuild, substitute
@@ -15,12 +15,12 @@ _KINKS = frozenset({"abs", "max", "min"})
 _OVERSHOOT = 16 * EPSILON
 
 
-class Switches:
+class SwitchingFunctions:
     """The comparisons, roundings and kinks of some expressions, which are smooth once held.
 
     One that is linear in time takes its side at time `probe`. The stepper sets that just past the
     start of a stretch, and ends the stretch at `next()`. Any other reads its side from an input,
-    and has one or two `gaps` that are positive for as long as that side is right.
+    and has one or two switching functions, `gaps`, that are positive while that side is right.
     """
 
     def __init__(self, time: Node, probe: Node) -> None:

@@ -14,7 +14,7 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
 
 from ...._nodes import run_node
-from ._expression import Graph, Node
+from ._expression import ExpressionGraph, Node
 from ._functions import FUNCTIONS, LOGICAL, cast
 
 # Operations that only move elements, and which of their inputs hold the elements.
@@ -30,7 +30,7 @@ _UPDATES = {"IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1"}
 
 
 def translate(
-    graph: Graph, outputs: Sequence[Variable], inputs: Mapping[Variable, Node]
+    graph: ExpressionGraph, outputs: Sequence[Variable], inputs: Mapping[Variable, Node]
 ) -> list[Node]:
     """The expression of each scalar output."""
     known = {variable: np.array(node, dtype=object) for variable, node in inputs.items()}
@@ -56,7 +56,7 @@ def _unsupported(op: object) -> NotImplementedError:
 
 @dataclass
 class _Unroller:
-    graph: Graph
+    graph: ExpressionGraph
 
     def run(self, outputs: Sequence[Variable], known: dict[Variable, Any]) -> list[np.ndarray]:
         def value(variable: Variable) -> Any:

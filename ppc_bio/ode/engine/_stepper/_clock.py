@@ -1,4 +1,4 @@
-"""A lane's clock, its next stop, and what a moving stop does to the slopes."""
+"""A lane's clock, its next stop, and the sensitivities' jump at a stop whose time varies."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def earliest(lane: Lane, time: float) -> float:
 @compiled
 def shortest_step(work: Work) -> Lanes:
     """Nothing briefer is looked for, since the clock could not place it."""
-    on_clock = 4e-16 * work.reads_time * abs(work.y[-1]) * work.pace
+    on_clock = 4e-16 * work.reads_time * abs(work.y[-1]) * work.clock_rate
     return on_clock + 1e-14 * work.elapsed + 1e-40 * work.length
 
 
@@ -31,9 +31,9 @@ def set_clock(lane: Lane, time: float) -> None:
 
 
 @compiled
-def head_for(lane: Lane, goal: float) -> None:
-    """Hand the lane to the stepper, which brings it back at `goal` or at a switch before it."""
-    lane.goal, lane.length, lane.pace = goal, max(goal - lane.clock, 0.0), 1.0
+def integrate_to(lane: Lane, goal: float) -> None:
+    """Start a stretch, which ends at `goal` or at a switch before it."""
+    lane.goal, lane.length, lane.clock_rate = goal, max(goal - lane.clock, 0.0), 1.0
     lane.running = lane.fresh = True
     lane.first_slot = np.inf
 
@@ -50,21 +50,21 @@ def note_gaps(lane: Lane) -> None:
     """Note how far the lane is from each switch, so that a stop's effect on it can be seen."""
     if lane.n_gaps:
         work = work_of(lane)
-        evaluate(work, work.gaps, work.y, work.spare)
+        evaluate(work, work.gaps, work.y, work.scratch)
         for j in range(lane.n_gaps):
-            lane.noted_gaps[j] = lane.spare[j]
+            lane.noted_gaps[j] = lane.scratch[j]
 
 
 @compiled
 def choose_sides(work: Work) -> None:
     """Put the `settling` lanes on the right side of each switch that a stop has moved them on."""
     if work.n_gaps:
-        evaluate(work, work.settle, work.y, work.spare)
+        evaluate(work, work.settle, work.y, work.scratch)
         for k in range(work.n_sides):
-            work.sides[k] = where(work.settling, work.spare[k], work.sides[k])
-        evaluate(work, work.gaps, work.y, work.spare)
+            work.sides[k] = where(work.settling, work.scratch[k], work.sides[k])
+        evaluate(work, work.gaps, work.y, work.scratch)
         for j in range(work.n_gaps):
-            work.noted_gaps[j] = where(work.settling, work.spare[j], work.noted_gaps[j])
+            work.noted_gaps[j] = where(work.settling, work.scratch[j], work.noted_gaps[j])
     work.settling &= ~work.settling
 
 
@@ -74,20 +74,21 @@ def refresh(lane: Lane) -> None:
     work = work_of(lane)
     lane.y[-1], lane.settling = lane.clock, True
     if lane.stale:
-        evaluate(work, work.prepare, work.y, work.spare)
+        evaluate(work, work.prepare, work.y, work.scratch)
     choose_sides(work)
 
 
 @compiled
-def follow(lane: Lane, speed: float) -> None:
-    """Add to the slopes what the states gain when the present moment moves at `speed`.
+def shift_sensitivities(lane: Lane, speed: float) -> None:
+    """Add `speed` times the rates to the sensitivities.
 
-    An event whose time depends on an input sits between `follow(speed)` and `follow(-speed)`.
+    A discontinuity whose time has the sensitivity `speed` sits between a call with `speed` and one
+    with `-speed`. Together they are the jump condition of a hybrid system's sensitivities.
     """
     if speed == 0.0:
         return
     work, n = work_of(lane), lane.n_states
     refresh(lane)
-    evaluate(work, work.rates, work.y, work.spare)
+    evaluate(work, work.rates, work.y, work.scratch)
     for i in range(n):
-        lane.y[n + i] += speed * lane.spare[i]
+        lane.y[n + i] += speed * lane.scratch[i]

@@ -2,12 +2,12 @@
 
 The logarithm of an exponential is a straight line, so a step can span a hundred orders of
 magnitude. In such a step the methods see `y + y * log(state / y)` in place of the state, and
-`inverse` holds `1 / y`. It is 0 for the other states. `trend` is the rate of a steady decay.
+`inverse` holds `1 / y`. It is 0 for the other states. `decay_rate` is the rate of a steady decay.
 """
 
 import math
 
-from .._layout import VANISHED
+from .._workspace import VANISHED
 from ._lanes import Lanes, Mask, exponent, larger, members, smaller, spread, two_to, where
 from ._linking import compiled, inlined
 from ._polynomials import end_slopes
@@ -37,13 +37,13 @@ def _exp(x: Lanes) -> Lanes:
 def plan_decays(work: Work, active: Mask, step: Lanes, stiff: bool) -> Lanes:
     """Choose the states to step in their logarithm. Returns the step, short of their underflow."""
     logged = active & ~active
-    least = work.least_folds * where(work.pressed, 0.05, 1.0 if stiff else 5.0)
-    for i in range(work.n if members(active & work.deep) else 0):
-        chosen, work.inverse[i] = active & (work.trend[i] * step < -least), 0.0
+    least = work.least_folds * where(work.decay_limited, 0.05, 1.0 if stiff else 5.0)
+    for i in range(work.n if members(active & work.far_decay) else 0):
+        chosen, work.inverse[i] = active & (work.decay_rate[i] * step < -least), 0.0
         if members(chosen):
             logged, work.inverse[i] = logged | chosen, where(chosen, 1.0 / work.y[i], 0.0)
             folds = 0.85 * _LN2 * (exponent(abs(work.y[i])) - _LOWEST_EXPONENT)
-            step = where(chosen, smaller(step, -folds / work.trend[i]), step)
+            step = where(chosen, smaller(step, -folds / work.decay_rate[i]), step)
     work.decaying, work.logged = members(logged), logged
     return step
 
@@ -79,7 +79,7 @@ def stage_slopes(work: Work, point: Rows, slopes: Rows) -> None:
 @inlined
 def area_of_decay(work: Work, i: int) -> Lanes:
     """The mean of a decaying state over the step."""
-    return (work.ahead[i] - work.y[i]) / (work.dense[i] * work.inverse[i])
+    return (work.y_new[i] - work.y[i]) / (work.dense[i] * work.inverse[i])
 
 
 @compiled
@@ -93,59 +93,64 @@ def strays_from_decay(work: Work) -> Mask:
             for k in range(1, 7):
                 bulge += abs(dense[k * n + i]) * 0.25 ** ((k - 1) // 2)
             bent = logged & ~(bulge < abs(dense[i]) * smaller(0.5, _STEADY * folds))
-            work.trend[i] = where(bent & ~(folds > 2.0), 0.0, work.trend[i])
+            work.decay_rate[i] = where(bent & ~(folds > 2.0), 0.0, work.decay_rate[i])
             strays |= bent
     return strays
 
 
 @compiled
 def note_decays(work: Work, accepted: Mask) -> None:
-    """Set `trend` from the step just taken."""
+    """Set `decay_rate` from the step just taken."""
     faint = accepted & ~accepted
     for i in range(work.n):
-        size = abs(work.ahead[i])
-        work.mass[i] += where(accepted, size * work.step, 0.0)
+        size = abs(work.y_new[i])
+        work.abs_area[i] += where(accepted, size * work.step, 0.0)
         faint |= (size < 10.0 * _FAR * work.largest[i]) & (size > 0.0)
     far_to_go = work.length - work.elapsed > _WORTHWHILE * work.step
-    lanes = accepted & ((faint & far_to_go) | work.deep)
+    lanes = accepted & ((faint & far_to_go) | work.far_decay)
     if members(lanes):
-        _measure_trends(work, lanes)
+        _measure_decay_rates(work, lanes)
 
 
 @compiled
-def _measure_trends(work: Work, accepted: Mask) -> None:
-    inverse_step, pace, trends = 1.0 / work.step, spread(0.0), work.spare
+def _measure_decay_rates(work: Work, accepted: Mask) -> None:
+    inverse_step, pace, decay_rates = 1.0 / work.step, spread(0.0), work.scratch
     for i in range(work.n):
-        size, end = abs(work.ahead[i]), work.ahead[i]
+        size, end = abs(work.y_new[i]), work.y_new[i]
         if work.decaying:
             end = where(work.inverse[i] == 0.0, end, work.y[i])
         first, last = end_slopes(work, i)
         first, last = first / work.y[i], last / end
         steady = (last < 0.0) & (abs(first - last) < _STEADY * first * last) & (size > VANISHED)
-        far = (size * work.step < -last * _FAR * work.mass[i]) & (
+        far = (size * work.step < -last * _FAR * work.abs_area[i]) & (
             size < 10.0 * _FAR * work.largest[i]
         )
         free = work.atol[i if i < work.n_states else i - work.n_states] == 0.0
-        trends[i] = where(steady & far, last * inverse_step, 0.0) if free else spread(0.0)
+        decay_rates[i] = where(steady & far, last * inverse_step, 0.0) if free else spread(0.0)
         pace = smaller(pace, where(steady & ~far, last * inverse_step, 0.0))
     # A logarithm gains nothing while another state sets the pace, and does harm if bound to it.
     # Nor is it worth its cost for the last few e-folds before a stop.
     pace = smaller(3.0 * pace, -_WORTHWHILE / (work.length - work.elapsed))
-    deep = pressed = accepted & ~accepted
+    deep = decay_limited = accepted & ~accepted
     for i in range(work.n):
-        worthwhile = (trends[i] < pace) | ((work.trend[i] < 0.0) & (trends[i] < 0.0))
-        work.trend[i] = where(accepted, where(worthwhile, trends[i], 0.0), work.trend[i])
-        deep |= work.trend[i] < 0.0
+        worthwhile = (decay_rates[i] < pace) | ((work.decay_rate[i] < 0.0) & (decay_rates[i] < 0.0))
+        work.decay_rate[i] = where(
+            accepted, where(worthwhile, decay_rates[i], 0.0), work.decay_rate[i]
+        )
+        deep |= work.decay_rate[i] < 0.0
         error = abs(work.error[i]) + abs(work.dense_error[i])
-        pressed |= (work.trend[i] < 0.0) & (error > 0.05 * work.weight[i])
-    work.deep, work.pressed = deep, deep & (work.pressed | (pressed & accepted))
+        decay_limited |= (work.decay_rate[i] < 0.0) & (error > 0.05 * work.weight[i])
+    work.far_decay, work.decay_limited = (
+        deep,
+        deep & (work.decay_limited | (decay_limited & accepted)),
+    )
 
 
 @compiled
 def recheck_decays(work: Work, fresh: Mask) -> None:
-    """After a stop, keep the trend of each decay that is as fast and as far as it was."""
+    """After a stop, keep the rate of each decay that is as fast and as far as it was."""
     for i in range(work.n):
-        expected = work.trend[i] * work.y[i]
+        expected = work.decay_rate[i] * work.y[i]
         same = abs(work.slope[i] - expected) < 0.1 * abs(expected)
-        far = abs(work.y[i]) < -work.trend[i] * _FAR * work.mass[i]
-        work.trend[i] = where(fresh & ~(same & far), 0.0, work.trend[i])
+        far = abs(work.y[i]) < -work.decay_rate[i] * _FAR * work.abs_area[i]
+        work.decay_rate[i] = where(fresh & ~(same & far), 0.0, work.decay_rate[i])

@@ -1,15 +1,15 @@
-"""Reading a row's numbers, and giving its doses. A name that starts with `d_` is a slope."""
+"""Reading a row's numbers, and giving its doses. A name that starts with `d_` is a sensitivity."""
 
 import math
 
 from .._schedule import Delivery, Field
-from ._clock import SAME_TIME, follow
+from ._clock import SAME_TIME, shift_sensitivities
 from ._linking import compiled
-from ._tasks import Task, defer
+from ._tasks import TaskKind, defer
 from ._work import Lane
 
 _FIELDS = len(Field)
-# Each dose earns the lane this many steps, so that the limit suits any number of doses.
+# Each dose raises the step limit by this much, so that it suits any number of doses.
 STEPS_PER_STOP = 200.0
 # A negative initial value of less than one molecule, in moles, is another solver's round-off.
 _RESIDUE = 1e-24
@@ -17,17 +17,17 @@ _RESIDUE = 1e-24
 
 @compiled
 def read_field(lane: Lane, row: int, field: Field) -> tuple[float, float]:
-    """A field's value and slope."""
+    """A field's value and sensitivity."""
     value, source = lane.values[row * _FIELDS + field], lane.sources[row * _FIELDS + field]
     if source < 0:
         return value, 0.0
-    slope = value * lane.seed if source == lane.direction else 0.0
-    return value * lane.inputs[lane.first_input + source], slope
+    sensitivity = value * lane.seed if source == lane.direction else 0.0
+    return value * lane.inputs[lane.first_input + source], sensitivity
 
 
 @compiled
 def read_dose(lane: Lane, row: int) -> bool:
-    """Take a row's dose in hand, and say whether its numbers are valid."""
+    """Load a row's dose as the lane's current dose, and say whether its numbers are valid."""
     amount, d_amount = read_field(lane, row, Field.AMOUNT)
     share, d_share = read_field(lane, row, Field.BIOAVAILABILITY)
     delay, lane.d_delay = read_field(lane, row, Field.DELAY)
@@ -59,37 +59,39 @@ def read_dose(lane: Lane, row: int) -> bool:
 
 @compiled
 def infuse(lane: Lane, state: int, count: float) -> None:
-    """Start `count` infusions of the dose in hand, or end them if it is negative."""
+    """Start `count` infusions of the current dose, or end them if it is negative."""
     lane.infusions[state] += count
     # When the last one ends, no round-off stays behind.
     running = lane.infusions[state] > 0.0
     lane.infusion[state] = lane.infusion[state] + count * lane.rate if running else 0.0
     if lane.copies > 1:
-        slope = state + lane.n_states
-        lane.infusion[slope] = lane.infusion[slope] + count * lane.d_rate if running else 0.0
+        sensitivity = state + lane.n_states
+        lane.infusion[sensitivity] = (
+            lane.infusion[sensitivity] + count * lane.d_rate if running else 0.0
+        )
 
 
 @compiled
 def deliver(lane: Lane, state: int, starting: bool, repeat: float) -> None:
-    """Start or end the dose in hand, `repeat` intervals after its first."""
+    """Start or end the current dose, `repeat` intervals after its first."""
     speed = lane.d_delay + lane.d_lag + repeat * lane.d_interval
     speed += 0.0 if starting else lane.d_duration
-    follow(lane, speed)
+    shift_sensitivities(lane, speed)
     if lane.duration > 0.0:
         infuse(lane, state, 1.0 if starting else -1.0)
     else:
         lane.y[state] += lane.amount
         if lane.copies > 1:
             lane.y[state + lane.n_states] += lane.d_amount
-    follow(lane, -speed)
+    shift_sensitivities(lane, -speed)
     lane.steps_left += STEPS_PER_STOP
     lane.pieces_left += STEPS_PER_STOP
 
 
 @compiled
-def plan_dose(lane: Lane, row: int, task: Task, repeat: float) -> None:
-    """Defer the start or the end of one repeat of the dose in hand, if it has one."""
-    ending = task == Task.END_INFUSION
+def plan_dose(lane: Lane, row: int, task: TaskKind, repeat: float) -> None:
+    """Defer the start or the end of one repeat of the current dose, if it has one."""
+    ending = task == TaskKind.END_INFUSION
     if repeat < lane.count[row] and not (ending and lane.duration == 0.0):
         start = lane.anchor + lane.lag + repeat * lane.interval
         defer(lane, start + lane.duration if ending else start, row, task, repeat)
@@ -105,7 +107,7 @@ def load_initial_values(lane: Lane) -> None:
 
 @compiled
 def load_inputs(lane: Lane, first: int, count: int, into: Lane) -> None:
-    """Copy some of the job's inputs, followed by their slopes."""
+    """Copy some of the job's inputs, followed by their sensitivities."""
     for k in range(count):
         into[k] = lane.inputs[lane.first_input + first + k]
         if lane.copies > 1:

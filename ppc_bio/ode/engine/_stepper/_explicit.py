@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.integrate import DOP853
 
-from .._layout import STAGES
+from .._workspace import STAGES
 from ._decay import from_logs, stage_slopes, to_log_slopes
 from ._lanes import larger, spread, where
 from ._linking import compiled
@@ -39,11 +39,11 @@ _terms_and_errors = product_with(
 def _run_stages(work: Work, first: int, stop: int) -> None:
     n, h, y, stages = work.n, work.step, work.y, work.stages
     for stage in range(first, stop):
-        point = work.ahead if stage == END else work.point
+        point = work.y_new if stage == END else work.point
         for i in range(n):
             point[i] = y[i] + h * _stage_sum(stage, stages + i, n)
         if stage != END:
-            point[-1] = y[-1] + _TIMES[stage] * h * work.pace
+            point[-1] = y[-1] + _TIMES[stage] * h * work.clock_rate
             stage_slopes(work, point, stages + stage * n)
         elif work.decaying:
             from_logs(work, point)
@@ -51,7 +51,7 @@ def _run_stages(work: Work, first: int, stop: int) -> None:
 
 @compiled
 def explicit_step(work: Work) -> None:
-    """Fill `ahead` with the states one step on."""
+    """Fill `y_new` with the states one step on."""
     for i in range(work.n):
         work.stages[i] = work.slope[i]
     _run_stages(work, 1, END + 1)
@@ -63,17 +63,17 @@ def explicit_polynomial(work: Work) -> None:
     n, last = work.n, work.stages + END * work.n
     if work.decaying:
         for i in range(n):
-            work.spare[i] = last[i]
-        to_log_slopes(work, work.ahead, last)
+            work.scratch[i] = last[i]
+        to_log_slopes(work, work.y_new, last)
     # The last stage and the step's end share a time, so their slopes differ by the states alone.
     # That shows stiffness which is spread over many states, as no single row of the Jacobian does.
     rise, run = spread(0.0), spread(0.0)
     for i in range(work.n_states):
         rise = larger(rise, abs(last[i] - work.stages[(END - 1) * n + i]))
-        run = larger(run, abs(work.ahead[i] - work.point[i]))
+        run = larger(run, abs(work.y_new[i] - work.point[i]))
     work.stiffness = larger(work.stiffness, where(run > 0.0, 0.6 * rise / run, 0.0))
     _run_stages(work, END + 1, STAGES)
     for i in range(n):
         _terms_and_errors(work.stages + i, n, work.dense + i, n, work.step)
     for i in range(n if work.decaying else 0):
-        last[i] = work.spare[i]
+        last[i] = work.scratch[i]

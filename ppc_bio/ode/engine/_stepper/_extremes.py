@@ -1,13 +1,13 @@
-"""What each channel does between output times.
+"""Each channel's extremes, area and first negative time, from the dense output.
 
 Within a step the states and their rates are polynomials already. Outputs are sampled and fitted,
-in pieces as long as one polynomial can follow. A polynomial can turn only where its hull changes
-sign, which rules out most of them quickly.
+in pieces as long as one polynomial can follow. A polynomial can have an extremum (a *turn*) only
+where the Bernstein coefficients of its slope (its *hull*) change sign, which is quick to rule out.
 """
 
 import numpy as np
 
-from .._layout import DENSE_TERMS, NODES
+from .._workspace import DENSE_TERMS, NODES
 from ._clock import shortest_step
 from ._decay import area_of_decay
 from ._explicit import END
@@ -40,22 +40,22 @@ def open_step(work: Work, taken: Mask) -> None:
         rate = n + work.n_outputs + i
         state_hull(work.dense + i, n, hull, 1, 1.0)
         first_rate, last_rate = hull[0] * inverse, hull[DENSE_TERMS - 1] * inverse
-        first, last = snap(work, i, work.y[i]), snap(work, i, work.ahead[i])
+        first, last = snap(work, i, work.y[i]), snap(work, i, work.y_new[i])
         mean, curved = work.y[i] + state_mean(work.dense + i, n), taken
         if work.decaying and members(~(work.inverse[i] == 0.0)):
             # A steady decay and its rate have no turns.
             plain = work.inverse[i] == 0.0
             mean, curved = where(plain, mean, area_of_decay(work, i)), taken & plain
-            last_rate *= where(plain, 1.0, work.ahead[i] * work.inverse[i])
+            last_rate *= where(plain, 1.0, work.y_new[i] * work.inverse[i])
         exact = ~moved | ~is_rate_noisy(work, i)
         first_rate = where(exact, work.slope[i], first_rate)
         last_rate = where(exact, work.stages[END * n + i], last_rate)
-        _find_turns(work, i, DENSE_TERMS, 0.002 * work.blur[i], curved, start, width)
+        _find_turns(work, i, DENSE_TERMS, 0.002 * work.noise_bound[i], curved, start, width)
         _open(work, i, first, last, taken)
         _summarise(work, i, first, mean, taken, start, width)
         for k in range(DENSE_TERMS - 1):
             hull[k] = hull[k + 1] - hull[k]
-        slight = 0.01 * work.blur[rate] * work.step + 1e-3 * work.rtol * abs(work.dense[i])
+        slight = 0.01 * work.noise_bound[rate] * work.step + 1e-3 * work.rtol * abs(work.dense[i])
         _find_turns(work, rate, DENSE_TERMS - 1, slight, curved, start, width)
         _open(work, rate, snap(work, rate, first_rate), snap(work, rate, last_rate), taken)
 
@@ -67,7 +67,7 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
     Those are where it fits, where no shorter piece would, and where the pieces have run out.
     """
     n, stride = work.n, work.n + work.n_outputs + 1
-    for node in range(DEGREE, -1, -1):  # Last the start, where the blur of a decay is largest.
+    for node in range(DEGREE, -1, -1):  # Last the start, where the noise of a decay is largest.
         at = start + width * POSITIONS[node]
         work.samples[node * stride - 1] = work.y[-1] + at * work.step
         sample(work, at, work.samples + node * stride, work.outputs)
@@ -75,13 +75,13 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
     watching = work.outputs_may_hide and members(watched) != 0
     if watching:
         bound_states(work, start, width)
-        evaluate(work, work.hidden_outputs, work.ranges, work.spare)
+        evaluate(work, work.hidden_outputs, work.ranges, work.scratch)
     shortest = (width <= 1e-13) | ~(width * work.step > 10.0 * shortest_step(work))
     # A ratio or a logarithm of states that start from zero is undefined at that instant alone.
     opening = (start == 0.0) & (work.elapsed == 0.0)
     fits = active
     for c in range(n, stride - 1):
-        hidden = where(watched, work.spare[c - n], 0.0) if watching else spread(0.0)
+        hidden = where(watched, work.scratch[c - n], 0.0) if watching else spread(0.0)
         fits &= _fits(work, c, larger(0.0, hidden), active, opening & (width < 1e-3))
     taken = fits | (active & (shortest | (work.pieces_left < 0.0)))
     for c in range(n, stride - 1):
@@ -90,9 +90,9 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
         _find_turns(work, c, DEGREE, 0.001 * work.allowed[c], taken & fitted, start, width)
         _open(work, c, values[0], values[DEGREE * stride], taken)
         middle = values[DEGREE // 2 * stride]
-        unseen = taken & (~(middle == middle) | (~fits & ~shortest & ~fitted))
-        if members(unseen):
-            _lose_sight(work, c, unseen)
+        unresolved = taken & (~(middle == middle) | (~fits & ~shortest & ~fitted))
+        if members(unresolved):
+            _mark_unresolved(work, c, unresolved)
         # A pole has no area.
         pole = (width < 1e-6) & (work.misfit[c] * width * work.step > 1e-4 * abs(work.area[c]))
         mean = where(pole & shortest & ~opening & ~fitted, np.nan, output_mean(values, stride))
@@ -122,7 +122,7 @@ def _fits(work: Work, c: int, hidden: Lanes, active: Mask, first_instant: Mask) 
     across = ((last < 0.0) & (before > 0.0)) | ((last > 0.0) & (before < 0.0))
     overshot = across & (abs(last) < 1e-10 * work.size[c])
     values[DEGREE * stride] = where(overshot, 0.0, last)
-    tolerance, floor = 10.0 * work.rtol, 2.0 * work.blur[c]
+    tolerance, floor = 10.0 * work.rtol, 2.0 * work.noise_bound[c]
     # A trough is placed as accurately as its own depth asks for.
     allowed = tolerance * where(rises & falls, smaller(size, 1e3 * least), size) + floor
     work.allowed[c], work.misfit[c] = allowed, misfit(values, stride) + hidden
@@ -136,9 +136,9 @@ def _fits(work: Work, c: int, hidden: Lanes, active: Mask, first_instant: Mask) 
 
 
 @compiled
-def _lose_sight(work: Work, c: int, lanes: Mask) -> None:
-    """Leave an output's extremes and summaries unknown, if it is undefined or too wild."""
-    work.unseen[c] = where(lanes, 1.0, work.unseen[c])
+def _mark_unresolved(work: Work, c: int, lanes: Mask) -> None:
+    """Leave an output's extremes and summaries unknown, if it is undefined or cannot be fitted."""
+    work.unresolved[c] = where(lanes, 1.0, work.unresolved[c])
     work.best[c] = where(lanes, np.inf, work.best[c])
     work.best_time[c] = where(lanes, np.nan, work.best_time[c])
     work.area[c] = where(lanes, np.nan, work.area[c])
@@ -233,10 +233,10 @@ def _locate_turns(
 
 @compiled
 def _true_rate(work: Work, c: int, at: Lanes, value: Lanes, turning: Mask) -> Lanes:
-    """What is nothing beside a state, like a fast decay, may still bend its polynomial's slope."""
+    """Evaluate a rate's extremum from the equations, where the polynomial's slope is too rough."""
     record = (value < work.low[c]) | (value > work.high[c])
     mean = work.dense[c - work.n - work.n_outputs] / work.step
-    rough = (work.blur[c] > 100.0 * work.rtol * abs(value)) | (abs(value) < 0.1 * abs(mean))
+    rough = (work.noise_bound[c] > 100.0 * work.rtol * abs(value)) | (abs(value) < 0.1 * abs(mean))
     doubtful = turning & record & (work.logged | rough) & ~(value == 0.0)
     if not members(doubtful):
         return value
@@ -257,7 +257,7 @@ def _open(work: Work, c: int, first: Lanes, last: Lanes, taken: Mask) -> None:
 def _summarise(
     work: Work, c: int, first: Lanes, mean: Lanes, taken: Mask, start: Lanes, width: Lanes
 ) -> None:
-    """`course` is 1 once a channel has fallen from its peak, and -1 while it creeps along it."""
+    """`peak_phase` is 1 once a channel has fallen from its peak, and -1 on a plateau."""
     top, top_at, negative_at = first, start, where(first < 0.0, start, np.inf)
     for k in range(3):
         value = work.turn[2 * c + k] if k < 2 else work.closing[c]
@@ -266,17 +266,24 @@ def _summarise(
         top, top_at = where(higher, value, top), where(higher, at, top_at)
         negative_at = where(value < 0.0, smaller(negative_at, at), negative_at)
     # Of peaks that only noise tells apart the first counts, but a rise may be as slow as it likes.
-    best, noise, last, fallen = work.best[c], work.blur[c], work.closing[c], work.course[c] > 0.0
+    best, noise, last, fallen = (
+        work.best[c],
+        work.noise_bound[c],
+        work.closing[c],
+        work.peak_phase[c] > 0.0,
+    )
     better = taken & (top > best + where(fallen, noise, 0.0))
     # Noise also hides a rise along a plateau to a stop. One that is flat from the start is a tie.
-    creeping = ~fallen & (top - smaller(first, last) <= noise) & (last >= best - noise)
-    creeping &= taken & (~(first == last) | (work.course[c] < 0.0))
+    plateau = ~fallen & (top - smaller(first, last) <= noise) & (last >= best - noise)
+    plateau &= taken & (~(first == last) | (work.peak_phase[c] < 0.0))
     best = where(better, top, best)
-    to_stop = creeping & work.stopping
+    to_stop = plateau & work.stopping
     time = work.y[-1] + where(to_stop, start + width, top_at) * work.step
     work.best[c], work.best_time[c] = best, where(better | to_stop, time, work.best_time[c])
-    course = where(creeping, -1.0, where(better, 0.0, work.course[c]))
-    work.course[c] = where(taken, where(last < best - noise, 1.0, course), work.course[c])
+    peak_phase = where(plateau, -1.0, where(better, 0.0, work.peak_phase[c]))
+    work.peak_phase[c] = where(
+        taken, where(last < best - noise, 1.0, peak_phase), work.peak_phase[c]
+    )
     work.area[c] += where(taken & (work.step > 0.0), width * work.step * mean, 0.0)
     crossing = taken & (negative_at < np.inf) & (work.negative_time[c] == np.inf)
     if members(crossing):

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
-from .._layout import LANES
+from ...._internals import AbstractTemplate, cgutils, infer_global
+from .._workspace import LANES
 
 # To a type checker these are opaque: they exist only inside compiled code.
 type Lanes = Any

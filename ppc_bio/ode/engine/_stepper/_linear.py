@@ -18,7 +18,7 @@ def factorise(work: Work, shift: Lanes) -> None:
 
     A lane with a poor pivot gets NaN, so that its step is rejected.
     """
-    factors, row, column = work.factors, work.spare, work.column
+    factors, row, column = work.factors, work.scratch, work.column
     for r in range(work.n):
         start, pivot, stop = work.row_start[r], work.diagonal[r], work.row_start[r + 1]
         for k in range(start, stop):

@@ -10,12 +10,16 @@ from typing import Any
 
 from llvmlite import binding as llvm
 from numba import types
-from numba.core import compiler
-from numba.core.codegen import JITCodeLibrary
-from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
+from ...._internals import (
+    AbstractTemplate,
+    CompilerFlags,
+    JITCodeLibrary,
+    compile_extra,
+    cpu_target,
+    infer_global,
+)
 from .._native import PREFIX, target_machine
 
 _modules: dict[str, None] = {}
@@ -32,12 +36,12 @@ class _Collector(JITCodeLibrary):
 
 @cache
 def _compile(function: Callable[..., Any], args: tuple[types.Type, ...]) -> Any:
-    flags = compiler.Flags()
+    flags = CompilerFlags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
     flags.error_model, flags.forceinline = "numpy", function in _inlined
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Collector(target.codegen(), function.__name__)
-    return compiler.compile_extra(typing, target, function, args, None, flags, {}, library)
+    return compile_extra(typing, target, function, args, None, flags, {}, library)
 
 
 def compiled[F: Callable[..., Any]](function: F) -> F:

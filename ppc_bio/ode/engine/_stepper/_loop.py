@@ -1,25 +1,25 @@
-"""The main loop: serve the lanes that have stopped, and step the others."""
+"""The main loop: run the schedule of the lanes that have stopped, and step the others."""
 
 import numpy as np
 
 from ...._contract import SolveStatus
-from ._clock import aim_at_slot, choose_sides, earliest, follow, note_gaps, set_clock
-from ._control import adopt, judge, land, open_stretch
+from ._clock import aim_at_slot, choose_sides, earliest, note_gaps, set_clock, shift_sensitivities
+from ._control import advance, control_error, evaluate_endpoint, open_stretch
 from ._decay import note_decays, plan_decays
 from ._explicit import explicit_polynomial, explicit_step
 from ._lanes import Mask, first_member, members, smaller, spread, where
 from ._linking import compiled
-from ._newborn import note_growth
-from ._parking import fill_lanes, ready_lanes
-from ._record import record_step
+from ._queue import fill_lanes, ready_lanes
+from ._results import record_step
 from ._rosenbrock import rosenbrock_polynomial, rosenbrock_step
-from ._rows import serve
+from ._rows import run_schedule
+from ._startup import note_growth
 from ._switching import change_sides, cut_at_switch
 from ._underflow import could_grow_back, note_underflow
 from ._work import Lane, Work, evaluate, lane_of
 
 # This many switches in a row at one instant end a solve.
-_MOST_FLURRY = 50.0
+_MOST_CHATTER = 50.0
 # This many steps in a row too short to move the clock end a solve.
 _MOST_STALLS = 60.0
 
@@ -32,9 +32,9 @@ def resume(work: Work) -> bool:
             ~work.running if work.next_job < work.n_jobs else work.busy & ~work.running
         )
         while waiting:
-            serve(lane_of(work, first_member(waiting)))
+            run_schedule(lane_of(work, first_member(waiting)))
             waiting &= waiting - 1
-        if not (members(work.running) or work.parked):
+        if not (members(work.running) or work.queued):
             return True
         if members(work.fresh):
             _start_stretches(work)
@@ -47,10 +47,10 @@ def resume(work: Work) -> bool:
 def _start_stretches(work: Work) -> None:
     fresh = work.fresh
     if work.switching or members(fresh & work.stale):
-        evaluate(work, work.prepare, work.y, work.spare)
+        evaluate(work, work.prepare, work.y, work.scratch)
         work.stale &= ~fresh
-        work.sharp_rates, work.sharp_outputs = work.spare[0] > 0.0, work.spare[1] > 0.0
-    lanes = members(fresh & (work.pace > 0.0)) if work.switching else 0
+        work.sharp_rates, work.sharp_outputs = work.scratch[0] > 0.0, work.scratch[1] > 0.0
+    lanes = members(fresh & (work.clock_rate > 0.0)) if work.switching else 0
     while lanes:
         _stop_at_switch(lane_of(work, first_member(lanes)))
         lanes &= lanes - 1
@@ -59,18 +59,18 @@ def _start_stretches(work: Work) -> None:
     work.step, work.decaying, work.settling = spread(0.0), 0, fresh
     choose_sides(work)
     for i in range(work.n):
-        work.ahead[i] = work.y[i]
-    land(work, fresh)
-    adopt(work, fresh)
+        work.y_new[i] = work.y[i]
+    evaluate_endpoint(work, fresh)
+    advance(work, fresh)
     open_stretch(work, fresh)
     work.fresh &= ~fresh
 
 
 @compiled
 def _stop_at_switch(lane: Lane) -> None:
-    switch = lane.spare[2]
+    switch = lane.scratch[2]
     if lane.goal >= earliest(lane, switch):
-        lane.switch_slope = lane.spare[3] if lane.copies > 1 else 0.0
+        lane.d_switch_time = lane.scratch[3] if lane.copies > 1 else 0.0
         if switch < earliest(lane, lane.goal):
             lane.goal, lane.length = switch, switch - lane.clock
             lane.cutoff = min(lane.cutoff, earliest(lane, switch))
@@ -90,12 +90,12 @@ def _step(work: Work, active: Mask, stiff: bool) -> None:
         rosenbrock_step(work)
     else:
         explicit_step(work)
-    land(work, active)
+    evaluate_endpoint(work, active)
     if stiff:
         rosenbrock_polynomial(work)
     else:
         explicit_polynomial(work)
-    accepted = judge(work, active, stiff)
+    accepted = control_error(work, active, stiff)
     if work.relative:
         note_underflow(work, accepted)
     switched = accepted & ~accepted
@@ -110,15 +110,15 @@ def _step(work: Work, active: Mask, stiff: bool) -> None:
     record_step(work, accepted, last)
     if work.relative:
         moved = accepted & (work.step > 0.0)
-        if members(moved & work.young):
+        if members(moved & work.starting_up):
             note_growth(work, moved)
         note_decays(work, moved)
-    adopt(work, accepted)
+    advance(work, accepted)
     work.elapsed += where(accepted, work.step, 0.0)
-    work.y[-1] = where(accepted, work.clock + work.elapsed * work.pace, work.y[-1])
+    work.y[-1] = where(accepted, work.clock + work.elapsed * work.clock_rate, work.y[-1])
 
     stuck = (work.stalls > _MOST_STALLS) | (~accepted & (work.step == 0.0))
-    failed = active & (stuck | unsure | (work.steps_left < 0.0) | (work.flurry > _MOST_FLURRY))
+    failed = active & (stuck | unsure | (work.steps_left < 0.0) | (work.chatter > _MOST_CHATTER))
     stopped = members((accepted & last) | switched | failed)
     while stopped:
         k = first_member(stopped)
@@ -130,15 +130,15 @@ def _step(work: Work, active: Mask, stiff: bool) -> None:
         elif members(switched) >> k & 1:
             change_sides(lane)
             # With the clock stopped there is no schedule to return to, so the window begins again.
-            lane.running = lane.fresh = (lane.pace == 0.0) & (lane.status == SolveStatus.OK)
+            lane.running = lane.fresh = (lane.clock_rate == 0.0) & (lane.status == SolveStatus.OK)
         else:
-            speed = lane.switch_slope
+            speed = lane.d_switch_time
             lane.clock = lane.y[-1] = lane.goal
             note_gaps(lane)
-            follow(lane, speed)
+            shift_sensitivities(lane, speed)
             set_clock(lane, lane.goal)
-            follow(lane, -speed)
-        lane.switch_slope = 0.0
+            shift_sensitivities(lane, -speed)
+        lane.d_switch_time = 0.0
 
 
 @compiled
@@ -147,7 +147,7 @@ def _fail(lane: Lane, underflow: bool) -> None:
     status = SolveStatus.STEP_LIMIT
     if underflow:
         status = SolveStatus.UNDERFLOW
-    elif lane.flurry > _MOST_FLURRY:
+    elif lane.chatter > _MOST_CHATTER:
         status = SolveStatus.ENDLESS_SWITCHING
     elif lane.steps_left >= 0.0:
         if lane.undefined:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev, polynomial
 
-from .._layout import DENSE_TERMS, NODES
+from .._workspace import DENSE_TERMS, NODES
 from ._lanes import Lanes, spread
 from ._linking import compiled, inlined
 from ._work import Rows, Work, dot_with, product_with

@@ -61,7 +61,7 @@ _term_1, _term_2, _term_3 = map(dot_with, (_DENSE[0], _DENSE[1] + _DENSE[2], -_D
 
 @compiled
 def rosenbrock_step(work: Work) -> None:
-    """Fill `ahead` with the states one step on."""
+    """Fill `y_new` with the states one step on."""
     n, h, y, point, stages = work.n, work.step, work.y, work.point, work.stages
     inverse = 1.0 / h
     evaluate(work, work.linearise, y, work.factors)
@@ -73,16 +73,16 @@ def rosenbrock_step(work: Work) -> None:
     factorise(work, inverse * (1 / _GAMMA))
     drift = work.factors + work.n_entries
     for i in range(n):
-        drift[i] = where(finite(drift[i]), drift[i] * h * work.pace, 0.0)
+        drift[i] = where(finite(drift[i]), drift[i] * h * work.clock_rate, 0.0)
         stages[i] = work.slope[i]
     for stage in range(_STAGES):
         increment = stages + stage * n
         if stage > 0:
             for i in range(n):
                 point[i] = y[i] + _point_sum(stage, stages + i, n)
-            point[-1] = y[-1] + _TIMES[stage] * h * work.pace
+            point[-1] = y[-1] + _TIMES[stage] * h * work.clock_rate
             for i in range(n if stage == _STAGES - 1 else 0):
-                work.ahead[i] = point[i]
+                work.y_new[i] = point[i]
             stage_slopes(work, point, increment)
         for i in range(n):
             increment[i] += (
@@ -91,9 +91,9 @@ def rosenbrock_step(work: Work) -> None:
         solve_in_place(work, increment)
     for i in range(n):
         last = stages[(_STAGES - 1) * n + i]
-        work.ahead[i], work.error[i] = work.ahead[i] + last, _ERROR_SHARE * last
+        work.y_new[i], work.error[i] = work.y_new[i] + last, _ERROR_SHARE * last
     if work.decaying:
-        from_logs(work, work.ahead)
+        from_logs(work, work.y_new)
 
 
 @compiled
@@ -113,7 +113,7 @@ def rosenbrock_polynomial(work: Work) -> None:
         inner = dense[n + i] + 0.5 * dense[2 * n + i] + 0.25 * dense[3 * n + i]
         point[i] = work.y[i] + 0.5 * dense[i] + 0.25 * inner
         dense[4 * n + i] = dense[5 * n + i] = dense[6 * n + i] = work.rough_error[i] = 0.0
-    point[-1] = work.y[-1] + 0.5 * h * work.pace
+    point[-1] = work.y[-1] + 0.5 * h * work.clock_rate
     stage_slopes(work, point, defect)
     inverse = 1.0 / h
     for i in range(n):

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ...._contract import SolveStatus
-from .._layout import LANES, NOISE
 from .._schedule import Action, Delivery, Field
-from ._clock import aim_at_slot, earliest, follow, head_for, set_clock
+from .._workspace import LANES, NOISE
+from ._clock import aim_at_slot, earliest, integrate_to, set_clock, shift_sensitivities
 from ._doses import (
     STEPS_PER_STOP,
     deliver,
@@ -19,9 +19,9 @@ from ._doses import (
 )
 from ._lanes import first_member
 from ._linking import compiled
-from ._record import close_record, open_record
+from ._results import close_results, open_results
 from ._steady import begin_search, continue_search
-from ._tasks import TASK_KINDS, Task, defer, drop_first_task, next_task_time
+from ._tasks import TASK_KINDS, TaskKind, defer, drop_first_task, next_task_time
 from ._work import Lane, evaluate, work_of
 
 _INVALID = SolveStatus.INVALID_INPUT.value
@@ -29,7 +29,7 @@ _PIECES_PER_STEP = 4.0
 
 
 @compiled
-def serve(lane: Lane) -> None:
+def run_schedule(lane: Lane) -> None:
     """Do all that needs no solving, until the lane has a stretch to solve or no job is left."""
     while not lane.running:
         if not lane.busy:
@@ -37,7 +37,7 @@ def serve(lane: Lane) -> None:
                 return
             _take_job(lane)
         elif lane.status != SolveStatus.OK or lane.row >= lane.last_row:
-            close_record(lane)
+            close_results(lane)
             lane.busy, lane.used_stores = False, lane.used_stores & ~lane.store_bit
         elif lane.searching:
             continue_search(lane)
@@ -57,26 +57,26 @@ def _take_job(lane: Lane) -> None:
         1 << store,
     )
     lane.used_stores |= lane.store_bit
-    unit = lane.unit = solve % lane.n_units
-    lane.sheet = solve // lane.n_units * lane.n_directions + direction
+    individual = lane.individual = solve % lane.n_individuals
+    lane.result_index = solve // lane.n_individuals * lane.n_directions + direction
     lane.first_input, lane.direction = solve * lane.n_inputs, lane.directions[direction]
-    # Slopes are taken per relative change of an input, which puts them on the states' scales.
+    # Sensitivities are per relative change of an input, which puts them on the states' scales.
     size = abs(lane.inputs[lane.first_input + lane.direction]) if lane.direction >= 0 else 1.0
     lane.seed = size if size > 1e-100 else 1.0
-    lane.unseed = 1.0 / lane.seed
+    lane.inverse_seed = 1.0 / lane.seed
     lane.busy, lane.stale, lane.searching, lane.status = True, True, False, SolveStatus.OK.value
-    lane.row, lane.last_row = lane.first_row[unit], lane.stop_row[unit]
-    lane.span, lane.time_scale = lane.spans[unit], abs(lane.start_time[unit])
+    lane.row, lane.last_row = lane.first_row[individual], lane.stop_row[individual]
+    lane.span, lane.time_scale = lane.spans[individual], abs(lane.start_time[individual])
     lane.steps_left, lane.pieces_left = lane.max_steps, _PIECES_PER_STEP * lane.max_steps
     lane.relative_noise[0] = NOISE * lane.rtol
-    lane.switches_left, lane.overrun[0], lane.flurry = lane.max_steps, 0.0, 0.0
-    lane.noisy, lane.deep, lane.pressed, lane.unchecked_steps = False, False, False, 0.0
+    lane.switches_left, lane.overrun[0], lane.chatter = lane.max_steps, 0.0, 0.0
+    lane.noisy, lane.far_decay, lane.decay_limited, lane.unchecked_steps = False, False, False, 0.0
     for k in range(lane.n_inputs):
         if not math.isfinite(lane.inputs[lane.first_input + k]):
             lane.status = _INVALID
     load_inputs(lane, lane.n_states, lane.n_params, lane.params)
-    _reset(lane, lane.start_time[unit])
-    open_record(lane)
+    _reset(lane, lane.start_time[individual])
+    open_results(lane)
 
 
 @compiled
@@ -85,7 +85,7 @@ def _reset(lane: Lane, time: float) -> None:
     lane.n_tasks, lane.overall, lane.opening_step = 0, 0.0, 0.0
     for i in range(lane.n):
         lane.largest[i] = lane.infusion[i] = lane.infusions[i] = 0.0
-        lane.mass[i] = lane.trend[i] = lane.noise[i] = lane.vanished[i] = 0.0
+        lane.abs_area[i] = lane.decay_rate[i] = lane.noise[i] = lane.vanished[i] = 0.0
     lane.underflowed, lane.unwatched = False, 0.0
     for j in range(lane.n_gaps):
         lane.noted_gaps[j] = np.nan
@@ -97,8 +97,8 @@ def _do_row(lane: Lane) -> None:
     row, due = lane.row, next_task_time(lane)
     action, time = lane.action[row], lane.time[row]
     if action == Action.SET:
-        value, slope = read_field(lane, row, Field.AMOUNT)
-        _set(lane, lane.n_states + lane.target[row], value, slope)
+        value, sensitivity = read_field(lane, row, Field.AMOUNT)
+        _set(lane, lane.n_states + lane.target[row], value, sensitivity)
         lane.status = lane.status if math.isfinite(value) else _INVALID
     elif action == Action.RESET:
         _reset(lane, time)
@@ -108,7 +108,7 @@ def _do_row(lane: Lane) -> None:
         following = lane.action[after] if after < lane.last_row else Action.RESET.value
         timed = (following != Action.SET) & (following != Action.RESET)
         lane.stretch_row, lane.cutoff = after, earliest(lane, due)
-        head_for(lane, min(lane.time[after if timed else after - 1], due))
+        integrate_to(lane, min(lane.time[after if timed else after - 1], due))
         aim_at_slot(lane)
         while row < after and lane.time[row] <= lane.clock:
             row += 1
@@ -118,7 +118,7 @@ def _do_row(lane: Lane) -> None:
         begin_search(lane, row)
     elif action != Action.ADVANCE:
         delay = read_field(lane, row, Field.DELAY)[0]
-        defer(lane, time + delay, row, Task.ROW, 0.0)
+        defer(lane, time + delay, row, TaskKind.ROW, 0.0)
         lane.status = lane.status if delay >= 0.0 else _INVALID
     lane.row += 1
     lane.steps_left += STEPS_PER_STOP
@@ -134,13 +134,15 @@ def _do_task(lane: Lane) -> None:
         _assign(lane, row)
     elif not read_dose(lane, row):
         lane.status = _INVALID
-    elif task != Task.ROW:
-        starting = task == Task.START_DOSE
+    elif task != TaskKind.ROW:
+        starting = task == TaskKind.START_DOSE
         deliver(lane, lane.target[row], starting, repeat)
-        plan_dose(lane, row, Task.START_DOSE if starting else Task.END_INFUSION, repeat + 1.0)
+        plan_dose(
+            lane, row, TaskKind.START_DOSE if starting else TaskKind.END_INFUSION, repeat + 1.0
+        )
     elif lane.steady_state[row] == 0:
-        plan_dose(lane, row, Task.START_DOSE, 0.0)
-        plan_dose(lane, row, Task.END_INFUSION, 0.0)
+        plan_dose(lane, row, TaskKind.START_DOSE, 0.0)
+        plan_dose(lane, row, TaskKind.END_INFUSION, 0.0)
     elif lane.interval > 0.0 or (lane.amount == 0.0 and lane.delivery[row] == Delivery.RATE):
         begin_search(lane, row)
     else:
@@ -148,13 +150,13 @@ def _do_task(lane: Lane) -> None:
 
 
 @compiled
-def _set(lane: Lane, target: int, value: float, slope: float) -> None:
+def _set(lane: Lane, target: int, value: float, sensitivity: float) -> None:
     """Change a state or, counting on from the states, a parameter."""
     is_state = target < lane.n_states
     values = lane.y + target if is_state else lane.params + (target - lane.n_states)
     values[0] = value
     if lane.copies > 1:
-        values[lane.n_states if is_state else lane.n_params] = slope
+        values[lane.n_states if is_state else lane.n_params] = sensitivity
     lane.stale = True
 
 
@@ -162,10 +164,10 @@ def _set(lane: Lane, target: int, value: float, slope: float) -> None:
 def _assign(lane: Lane, row: int) -> None:
     work, number = work_of(lane), lane.target[row]
     speed = read_field(lane, row, Field.DELAY)[1]
-    follow(lane, speed)
-    lane.y[-1], lane.clock_slope[0] = lane.clock, speed
-    evaluate(work, work.assign, work.y, work.spare)
+    shift_sensitivities(lane, speed)
+    lane.y[-1], lane.d_clock[0] = lane.clock, speed
+    evaluate(work, work.assign, work.y, work.scratch)
     for k in range(lane.assignment_start[number], lane.assignment_start[number + 1]):
-        slope = lane.spare[lane.n_assigned + k] if lane.copies > 1 else 0.0
-        _set(lane, lane.assignment_target[k], lane.spare[k], slope)
-    follow(lane, -speed)
+        sensitivity = lane.scratch[lane.n_assigned + k] if lane.copies > 1 else 0.0
+        _set(lane, lane.assignment_target[k], lane.scratch[k], sensitivity)
+    shift_sensitivities(lane, -speed)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._layout import TINY, VANISHED
+from .._workspace import TINY, VANISHED
 from ._decay import from_logs
 from ._lanes import Lanes, Mask, larger, smaller, where
 from ._linking import compiled, inlined
@@ -14,7 +14,7 @@ from ._work import Rows, Work, evaluate
 
 # The slope of a step's polynomial is off by up to this many times its error, over the step size.
 _SLOPE_ERROR = 20.0
-_ROUND_OFF = 1e-7  # As a share of the blur.
+_ROUND_OFF = 1e-7  # As a share of the noise.
 
 
 @compiled
@@ -30,8 +30,8 @@ def states_at(work: Work, at: Lanes, point: Rows) -> None:
 def bound_states(work: Work, start: Lanes, width: Lanes) -> None:
     """Fill `ranges` with the lowest and then the highest time and states in a piece of the step."""
     low, high = work.ranges, work.ranges + (work.n + 1)
-    low[-1] = work.y[-1] + start * work.step * work.pace
-    high[-1] = work.y[-1] + (start + width) * work.step * work.pace
+    low[-1] = work.y[-1] + start * work.step * work.clock_rate
+    high[-1] = work.y[-1] + (start + width) * work.step * work.clock_rate
     for i in range(work.n):
         first, last = change_at(work, i, start), change_at(work, i, start + width)
         bulge = 0.125 * width * width * largest_bend(work, i)
@@ -49,67 +49,69 @@ def _whole_step(work: Work) -> Lanes:
 
 
 @compiled
-def measure_blur(work: Work) -> None:
-    """Fill `blur` with how far each channel may be off in this step."""
+def propagate_noise(work: Work) -> None:
+    """Fill `noise_bound` with how far each channel may be off in this step."""
     n = work.n
     if work.decaying:
-        focus_noise(work, work.ahead)
+        focus_noise(work, work.y_new)
     for i in range(n):
-        work.blur[i] = work.noise[i]
+        work.noise_bound[i] = work.noise[i]
     if work.n_outputs:
         for j in range(work.n_outputs):
-            work.most_blur[j], work.resting[j] = np.inf, 0.0
-        _blur_outputs(work, work.ahead)
+            work.noise_cap[j], work.resting[j] = np.inf, 0.0
+        _propagate_to_outputs(work, work.y_new)
         if work.differences:
             _weigh_differences(work)
     if work.wants_rates:
-        blur, inverse = work.blur + (n + work.n_outputs), 1.0 / work.step
+        noise_bound, inverse = work.noise_bound + (n + work.n_outputs), 1.0 / work.step
         # An error in a state shows in its rate no faster than a whole step, or a fast reaction.
         quickest = smaller(inverse, larger(1.0 / _whole_step(work), 4.0 * work.stiffness))
-        evaluate(work, work.blur_rates, work.ahead, work.rate_blur)
+        evaluate(work, work.noise_of_rates, work.y_new, work.rate_noise)
         for i in range(n):
             own = larger(0.0, _SLOPE_ERROR * abs(work.dense_error[i]) * inverse)
             if work.decaying:
                 own = where(work.inverse[i] == 0.0, own, 0.0)
             own += VANISHED * (1.0 + smaller(1e20, inverse))
-            blur[i] = own + larger(0.0, smaller(work.rate_blur[i], work.noise[i] * quickest))
+            noise_bound[i] = own + larger(
+                0.0, smaller(work.rate_noise[i], work.noise[i] * quickest)
+            )
 
 
 @compiled
-def _blur_outputs(work: Work, point: Rows) -> None:
-    evaluate(work, work.blur_outputs, point, work.blur + work.n)
+def _propagate_to_outputs(work: Work, point: Rows) -> None:
+    evaluate(work, work.noise_of_outputs, point, work.noise_bound + work.n)
     for c in range(work.n, work.n + work.n_outputs):
-        blur = where(work.blur[c] < 1e300, work.blur[c], 0.0)
-        work.blur[c] = smaller(blur, work.most_blur[c - work.n]) + TINY
+        noise_bound = where(work.noise_bound[c] < 1e300, work.noise_bound[c], 0.0)
+        work.noise_bound[c] = smaller(noise_bound, work.noise_cap[c - work.n]) + TINY
 
 
 @compiled
 def _weigh_differences(work: Work) -> None:
     """Tell a difference that rests at zero, and so is noise, from one that passes through it.
 
-    The states' error only shifts the second in time, however large its blur. `resting` is the
-    share of the blur up to which a positive value is zero.
+    The states' error only shifts the second in time, however large its noise. `resting` is the
+    share of the noise up to which a positive value is zero.
     """
-    first, last = work.spare, work.sample
+    first, last = work.scratch, work.sample
     evaluate(work, work.exact_outputs, work.y, first)
-    evaluate(work, work.exact_outputs, work.ahead, last)
+    evaluate(work, work.exact_outputs, work.y_new, last)
     whole_step = smaller(1e9, larger(1.0, _whole_step(work) / work.step))
     for j in range(work.n_outputs):
         if work.is_difference[j]:
-            blur, size = work.blur[work.n + j], larger(abs(first[j]), abs(last[j]))
-            brisk = abs(last[j] - first[j]) * whole_step > 100.0 * blur
-            work.most_blur[j] = where(brisk & (blur > 0.01 * size), 1e-4 * size, np.inf)
-            work.resting[j] = where(~brisk & (size <= 100.0 * blur), 1.0, _ROUND_OFF)
-            work.blur[work.n + j] = smaller(blur, work.most_blur[j] + TINY)
+            noise_bound, size = work.noise_bound[work.n + j], larger(abs(first[j]), abs(last[j]))
+            brisk = abs(last[j] - first[j]) * whole_step > 100.0 * noise_bound
+            work.noise_cap[j] = where(brisk & (noise_bound > 0.01 * size), 1e-4 * size, np.inf)
+            work.resting[j] = where(~brisk & (size <= 100.0 * noise_bound), 1.0, _ROUND_OFF)
+            work.noise_bound[work.n + j] = smaller(noise_bound, work.noise_cap[j] + TINY)
 
 
 @compiled
 def snap(work: Work, c: int, value: Lanes) -> Lanes:
     """Zero in place of a negative value, a rate or a difference that cannot be told from zero."""
-    most = work.blur[c] * (1.0 if c >= work.n + work.n_outputs else 0.0)
+    most = work.noise_bound[c] * (1.0 if c >= work.n + work.n_outputs else 0.0)
     if work.n <= c < work.n + work.n_outputs:
-        most = work.blur[c] * work.resting[c - work.n]
-    return where((value <= most) & (value >= -work.blur[c]), 0.0, value)
+        most = work.noise_bound[c] * work.resting[c - work.n]
+    return where((value <= most) & (value >= -work.noise_bound[c]), 0.0, value)
 
 
 @compiled
@@ -134,17 +136,17 @@ def _finish_decays(work: Work, channels: Rows) -> None:
     for i in range(work.n):
         channels[i] = snap(work, i, channels[i])
     if work.n_outputs:
-        work.point[-1] = work.ahead[-1]
+        work.point[-1] = work.y_new[-1]
         for i in range(work.n):
-            work.point[i] = where(work.inverse[i] == 0.0, work.ahead[i], channels[i])
+            work.point[i] = where(work.inverse[i] == 0.0, work.y_new[i], channels[i])
         focus_noise(work, channels)
-        _blur_outputs(work, work.point)
+        _propagate_to_outputs(work, work.point)
 
 
 @inlined
 def is_rate_noisy(work: Work, i: int) -> Mask:
     """Whether fast reactions magnify the states' error, which the polynomial's slope escapes."""
-    return work.rate_blur[i] * work.step > 4.0 * work.noise[i]
+    return work.rate_noise[i] * work.step > 4.0 * work.noise[i]
 
 
 @compiled

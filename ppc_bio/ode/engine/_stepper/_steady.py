@@ -11,14 +11,14 @@ import numpy as np
 
 from ...._contract import SolveStatus
 from .._schedule import Action
-from ._clock import earliest, follow, head_for, set_clock
+from ._clock import earliest, integrate_to, set_clock, shift_sensitivities
 from ._doses import STEPS_PER_STOP, deliver, infuse, load_initial_values, plan_dose
 from ._linking import compiled
-from ._tasks import Task, cancel_doses
+from ._tasks import TaskKind, cancel_doses
 from ._work import Lane
 
 _FIRST_WINDOW, _WINDOWS, _CYCLES = 100.0, 15, 3000
-_LONGEST_LEAP = 1000.0
+_MOST_EXTRAPOLATION = 1000.0
 # The first run over the past covers this many intervals, and each further one twice as many.
 _FIRST_PAST, _PASTS = 8, 10
 # Until then a state has to settle to its own size, and afterwards only beside its peak.
@@ -26,39 +26,39 @@ _PATIENT_WINDOWS, _PATIENT_CYCLES = 7, 600
 _NOTHING = 1e-30  # A share of a state's peak.
 
 
-class Search(IntEnum):
+class SteadyKind(IntEnum):
     REST = 0
     CYCLE = 1
 
 
 @compiled
 def begin_search(lane: Lane, row: int) -> None:
-    """Set out for the steady state that a row asks for. A dose must be in hand."""
+    """Begin the search for a row's steady state. A dose row's dose must be the current one."""
     dosed = lane.action[row] == Action.DOSE
     lane.searching, lane.search_row, lane.cycles = True, row, 0
-    lane.search = Search.CYCLE.value if dosed and lane.interval > 0.0 else Search.REST.value
+    lane.search = SteadyKind.CYCLE.value if dosed and lane.interval > 0.0 else SteadyKind.REST.value
     lane.anchor, lane.next_slot, lane.earlier = lane.clock, np.inf, 0
     if dosed:
-        follow(lane, lane.d_delay)
+        shift_sensitivities(lane, lane.d_delay)
         if lane.steady_state[row] == 1:
             cancel_doses(lane)
     for i in range(lane.n):
-        lane.held_y[i], lane.held_infusion[i] = lane.y[i], lane.infusion[i]
-        lane.held_infusions[i] = lane.infusions[i]
+        lane.saved_y[i], lane.saved_infusion[i] = lane.y[i], lane.infusion[i]
+        lane.saved_infusions[i] = lane.infusions[i]
         if dosed:
             lane.infusion[i] = lane.infusions[i] = 0.0
     if dosed:
         load_initial_values(lane)
-        infuse(lane, lane.target[row], _overlap(lane) if lane.search == Search.CYCLE else 1.0)
+        infuse(lane, lane.target[row], _overlap(lane) if lane.search == SteadyKind.CYCLE else 1.0)
     for i in range(lane.n):
         lane.last_y[i], lane.last_change[i], lane.flips[i] = lane.y[i], 0.0, 0.0
     lane.dose_given, lane.infusion_ended = False, lane.duration == 0.0
-    if lane.search == Search.CYCLE and lane.lag >= lane.interval:
+    if lane.search == SteadyKind.CYCLE and lane.lag >= lane.interval:
         lane.status = SolveStatus.NO_STEADY_STATE.value
     elif _runs_over_past(lane):
         _go_back(lane)
-    elif lane.search == Search.REST:
-        _rest(lane)
+    elif lane.search == SteadyKind.REST:
+        _run_with_clock_stopped(lane)
 
 
 @compiled
@@ -70,7 +70,7 @@ def _runs_over_past(lane: Lane) -> bool:
 def _go_back(lane: Lane) -> None:
     """Start from the initial values, further back than last time."""
     load_initial_values(lane)
-    if lane.search == Search.CYCLE:
+    if lane.search == SteadyKind.CYCLE:
         lane.earlier = _FIRST_PAST << lane.cycles
         set_clock(lane, lane.anchor - lane.earlier * lane.interval)
     else:
@@ -79,16 +79,16 @@ def _go_back(lane: Lane) -> None:
 
 @compiled
 def _continue_from_past(lane: Lane) -> None:
-    if lane.search == Search.CYCLE:
+    if lane.search == SteadyKind.CYCLE:
         if not _finish_interval(lane):
             return
         lane.steps_left += 0.25 * STEPS_PER_STOP
     if lane.earlier > 0:
         return
     if lane.clock < earliest(lane, lane.anchor):
-        head_for(lane, lane.anchor)
+        integrate_to(lane, lane.anchor)
         return
-    follow(lane, lane.d_delay)
+    shift_sensitivities(lane, lane.d_delay)
     lane.cycles += 1
     settled = lane.cycles > 1
     for i in range(lane.n):
@@ -114,11 +114,11 @@ def _overlap(lane: Lane) -> float:
 
 
 @compiled
-def _rest(lane: Lane) -> None:
+def _run_with_clock_stopped(lane: Lane) -> None:
     """Run on with the clock stopped, ten times as long as last time."""
     window = _FIRST_WINDOW if lane.cycles == 0 else 10.0 * lane.length
-    head_for(lane, lane.clock)
-    lane.length, lane.pace, lane.probe[0], lane.stale = window, 0.0, lane.clock, True
+    integrate_to(lane, lane.clock)
+    lane.length, lane.clock_rate, lane.probe[0], lane.stale = window, 0.0, lane.clock, True
     if lane.cycles > 0:
         lane.opening_step = lane.proposal
 
@@ -129,43 +129,43 @@ def continue_search(lane: Lane) -> None:
     if _runs_over_past(lane):
         _continue_from_past(lane)
         return
-    if lane.search == Search.CYCLE and not _finish_interval(lane):
+    if lane.search == SteadyKind.CYCLE and not _finish_interval(lane):
         return
     lane.cycles += 1
     lane.steps_left += 0.25 * STEPS_PER_STOP
     unsettled = _first_unsettled(lane)
     if unsettled == lane.n:
         _end_search(lane)
-    elif lane.cycles >= (_WINDOWS if lane.search == Search.REST else _CYCLES):
+    elif lane.cycles >= (_WINDOWS if lane.search == SteadyKind.REST else _CYCLES):
         lane.status = SolveStatus.NO_STEADY_STATE.value
     else:
-        leap = 0.0
-        if lane.search == Search.CYCLE:
-            leap = _leap(lane, lane.n_states if unsettled < lane.n_states else lane.n)
+        factor = 0.0
+        if lane.search == SteadyKind.CYCLE:
+            factor = _extrapolation(lane, lane.n_states if unsettled < lane.n_states else lane.n)
         for i in range(lane.n):
             change = lane.y[i] - lane.last_y[i]
             lane.flips[i] += 1.0 if change * lane.last_change[i] < 0.0 else 0.0
-            leapt = lane.y[i] + leap * change
-            # No state leaps past zero.
-            crosses = i < lane.n_states and (leapt < 0.0) != (lane.y[i] < 0.0)
-            lane.y[i] = 0.1 * lane.y[i] if crosses else leapt
-            lane.last_y[i], lane.last_change[i] = lane.y[i], change if leap == 0.0 else 0.0
-        if lane.search == Search.CYCLE:
-            follow(lane, -lane.d_delay)
+            extrapolated = lane.y[i] + factor * change
+            # No state is extrapolated past zero.
+            crosses = i < lane.n_states and (extrapolated < 0.0) != (lane.y[i] < 0.0)
+            lane.y[i] = 0.1 * lane.y[i] if crosses else extrapolated
+            lane.last_y[i], lane.last_change[i] = lane.y[i], change if factor == 0.0 else 0.0
+        if lane.search == SteadyKind.CYCLE:
+            shift_sensitivities(lane, -lane.d_delay)
         else:
-            _rest(lane)
+            _run_with_clock_stopped(lane)
 
 
 @compiled
 def _finish_interval(lane: Lane) -> bool:
-    """Head for the interval's next event, or apply it. True when the interval has been run."""
+    """Integrate to the interval's next stop, or apply it. True when the interval has been run."""
     overlap = _overlap(lane)
     start = np.inf if lane.dose_given else lane.lag
     end = np.inf if lane.infusion_ended else lane.lag + lane.duration - overlap * lane.interval
     first = min(start, end)
     time = lane.anchor - lane.earlier * lane.interval + min(first, lane.interval)
     if lane.clock < earliest(lane, time):
-        head_for(lane, time)
+        integrate_to(lane, time)
     elif first < np.inf:
         starting = start <= end
         deliver(
@@ -183,7 +183,7 @@ def _finish_interval(lane: Lane) -> bool:
         if lane.earlier > 0:
             lane.earlier -= 1
         else:
-            follow(lane, lane.d_delay + lane.d_interval)
+            shift_sensitivities(lane, lane.d_delay + lane.d_interval)
             set_clock(lane, lane.anchor)
         lane.dose_given, lane.infusion_ended = False, lane.duration == 0.0
         return True
@@ -202,7 +202,7 @@ def _is_left_out(lane: Lane, i: int) -> bool:
 @compiled
 def _tolerance(lane: Lane, i: int) -> float:
     state = i if i < lane.n_states else i - lane.n_states
-    patience = _PATIENT_WINDOWS if lane.search == Search.REST or lane.timed else _PATIENT_CYCLES
+    patience = _PATIENT_WINDOWS if lane.search == SteadyKind.REST or lane.timed else _PATIENT_CYCLES
     floor = _NOTHING if lane.cycles < patience and i == state and lane.atol[i] == 0.0 else 1e-3
     size = max(abs(lane.y[i]), abs(lane.y[state]))
     size += floor * max(lane.largest[i], lane.largest[state])
@@ -214,9 +214,9 @@ def _first_unsettled(lane: Lane) -> int:
     """The first state that still changes, or `n`. Slow changes add up, so little is allowed."""
     for i in range(lane.n):
         change = lane.y[i] - lane.last_y[i]
-        share = 1e-3 if lane.search == Search.CYCLE else min(1.0, 1e-4 * lane.length)
+        share = 1e-3 if lane.search == SteadyKind.CYCLE else min(1.0, 1e-4 * lane.length)
         allowed = share * _tolerance(lane, i)
-        if lane.flips[i] >= 3.0:  # What keeps going to and fro is the solver's own error.
+        if lane.flips[i] >= 3.0:  # A change that keeps changing sign is the solver's own error.
             allowed = _tolerance(lane, i) + lane.atol[i]
         if lane.flips[i] >= 20.0:
             allowed += 3.0 * lane.rtol * lane.largest[i]
@@ -226,17 +226,17 @@ def _first_unsettled(lane: Lane) -> int:
 
 
 @compiled
-def _leap(lane: Lane, count: int) -> float:
-    """How many more of the last change are to come, if the changes form a geometric series."""
+def _extrapolation(lane: Lane, count: int) -> float:
+    """Aitken's extrapolation: the multiple of the last change that a geometric series has left."""
     new = old = cross = 0.0
-    longest = _LONGEST_LEAP
+    longest = _MOST_EXTRAPOLATION
     for i in range(count):
         if not _is_left_out(lane, i):
             change, scale = lane.y[i] - lane.last_y[i], _tolerance(lane, i)
             a, b = change / scale, lane.last_change[i] / scale
             new, old, cross = new + a * a, old + b * b, cross + a * b
             if i < lane.n_states and change * lane.y[i] < 0.0 and abs(a) > 1.0:
-                longest = min(longest, -0.9 * lane.y[i] / change)  # No state leaps past zero.
+                longest = min(longest, -0.9 * lane.y[i] / change)  # Stop short of zero.
     ratio = cross / old
     misfit = new - ratio * cross
     if 0.1 < ratio < 1.0 and misfit <= 0.04 * (1.0 - ratio) * (1.0 - ratio) * new:
@@ -256,13 +256,13 @@ def _end_search(lane: Lane) -> None:
         return
     for i in range(lane.n):
         if _is_left_out(lane, i):
-            lane.y[i] = lane.held_y[i]
+            lane.y[i] = lane.saved_y[i]
         elif lane.steady_state[row] == 2:
-            lane.y[i] += lane.held_y[i]
-        lane.infusion[i], lane.infusions[i] = lane.held_infusion[i], lane.held_infusions[i]
-    if lane.search == Search.CYCLE:
+            lane.y[i] += lane.saved_y[i]
+        lane.infusion[i], lane.infusions[i] = lane.saved_infusion[i], lane.saved_infusions[i]
+    if lane.search == SteadyKind.CYCLE:
         overlap = _overlap(lane)
         infuse(lane, lane.target[row], overlap)
-        plan_dose(lane, row, Task.START_DOSE, 0.0)
-        plan_dose(lane, row, Task.END_INFUSION, -overlap)
-    follow(lane, -lane.d_delay)
+        plan_dose(lane, row, TaskKind.START_DOSE, 0.0)
+        plan_dose(lane, row, TaskKind.END_INFUSION, -overlap)
+    shift_sensitivities(lane, -lane.d_delay)

@@ -1,9 +1,10 @@
-"""Find the first switch that a step has passed, end the step there, and change sides.
+"""Discontinuity locking: find the first switch in a step, end the step there, and change sides.
 
 The equations hold every switch to one side, so a step knows nothing of them. Each switch has a
-gap that is positive while its side is right. A piece of the step is cleared by bounds on the gaps,
-never by samples alone: first by interval arithmetic, and then by the Bernstein coefficients of a
-polynomial that fits them. A gap that lingers within its noise of zero is not a switch.
+switching function, its *gap*, that is positive while its side is right. A piece of the step is
+cleared by bounds on the gaps, never by samples alone: first by interval arithmetic, and then by
+the Bernstein coefficients of a polynomial that fits them. A gap that lingers within its noise of
+zero is not a switch.
 """
 
 import math
@@ -11,8 +12,8 @@ import math
 import numpy as np
 
 from ...._contract import SolveStatus
-from .._layout import DENSE_TERMS, NODES, WIDE_GAP
-from ._clock import follow, note_gaps, refresh, set_clock, shortest_step
+from .._workspace import DENSE_TERMS, NODES, WIDE_GAP
+from ._clock import note_gaps, refresh, set_clock, shift_sensitivities, shortest_step
 from ._explicit import END
 from ._lanes import Lanes, Mask, larger, members, smaller, spread, where
 from ._linking import compiled
@@ -32,7 +33,7 @@ _SECANT_TRIALS, _TRIALS = 12, 110
 
 @compiled
 def cut_at_switch(work: Work, accepted: Mask) -> tuple[Mask, Mask]:
-    """The lanes whose step stands, and those of them where it now ends at a switch.
+    """The lanes whose step is accepted, and those of them where it now ends at a switch.
 
     `closing_gaps` says at which.
     """
@@ -54,11 +55,11 @@ def cut_at_switch(work: Work, accepted: Mask) -> tuple[Mask, Mask]:
     if not members(found):
         return accepted, found
     share = _locate(work, found, last_open, start + width)
-    _gaps_at(work, share, work.spare)
+    _gaps_at(work, share, work.scratch)
     # Far past its switch a branch can inflate a state, and with it the error that it was allowed.
     inflated = found & ~found
     for i in range(work.n):
-        inflated |= abs(work.ahead[i]) > _MOST_INFLATION * larger(
+        inflated |= abs(work.y_new[i]) > _MOST_INFLATION * larger(
             abs(work.y[i]), abs(work.sample[i])
         )
     again = found & inflated & (share > _AT_ONCE) & (share < 0.1)
@@ -71,7 +72,7 @@ def cut_at_switch(work: Work, accepted: Mask) -> tuple[Mask, Mask]:
 
 @compiled
 def _gaps_at(work: Work, at: Lanes, gaps: Rows) -> None:
-    work.sample[-1] = work.y[-1] + at * work.step * work.pace
+    work.sample[-1] = work.y[-1] + at * work.step * work.clock_rate
     states_at(work, at, work.sample)
     if work.decaying:
         focus_noise(work, work.sample)
@@ -84,7 +85,7 @@ def _examine(work: Work, start: Lanes, width: Lanes, lanes: Mask) -> tuple[Mask,
 
     A gap may end a little below zero and not have closed, for that may be noise.
     """
-    count, bounds, hull = work.n_gaps, work.spare, work.hull
+    count, bounds, hull = work.n_gaps, work.scratch, work.hull
     bound_states(work, start, width)
     evaluate(work, work.bound_gaps, work.ranges, bounds)
     clear = simple = ends_open = lanes
@@ -95,7 +96,7 @@ def _examine(work: Work, start: Lanes, width: Lanes, lanes: Mask) -> tuple[Mask,
     for node in range(NODES):
         _gaps_at(work, start + width * POSITIONS[node], work.gap_samples + node * count)
         if node % DEGREE == 0:
-            evaluate(work, work.blur_gaps, work.sample, work.gap_noise + node // DEGREE * count)
+            evaluate(work, work.noise_of_gaps, work.sample, work.gap_noise + node // DEGREE * count)
     shortest = (width <= 1e-14) | (width * work.step <= shortest_step(work))
     ahead = larger(1.0, work.first_try / work.step) * (1.0 / _BRISK)
     clear = lanes
@@ -130,11 +131,11 @@ def _examine(work: Work, start: Lanes, width: Lanes, lanes: Mask) -> tuple[Mask,
 
 @compiled
 def _least_gap(work: Work, at: Lanes) -> Lanes:
-    _gaps_at(work, at, work.spare)
+    _gaps_at(work, at, work.scratch)
     least = spread(np.inf)
     for j in range(work.n_gaps):
         scale = work.closing_gaps[j]
-        least = smaller(least, where(scale > 0.0, work.spare[j] * scale, np.inf))
+        least = smaller(least, where(scale > 0.0, work.scratch[j] * scale, np.inf))
     return least
 
 
@@ -162,33 +163,33 @@ def _locate(work: Work, lanes: Mask, left: Lanes, right: Lanes) -> Lanes:
 
 @compiled
 def _end_step(work: Work, lanes: Mask, share: Lanes) -> None:
-    """End the step where `sample` holds the states, and `spare` the gaps."""
+    """End the step where `sample` holds the states, and `scratch` the gaps."""
     n = work.n
     for j in range(work.n_gaps):
-        work.closing_gaps[j] = where(work.spare[j] < 0.0, work.closing_gaps[j], 0.0)
+        work.closing_gaps[j] = where(work.scratch[j] < 0.0, work.closing_gaps[j], 0.0)
     for i in range(-1, n):
-        work.ahead[i] = where(lanes, work.sample[i], work.ahead[i])
-    evaluate(work, work.rates, work.ahead, work.spare)
+        work.y_new[i] = where(lanes, work.sample[i], work.y_new[i])
+    evaluate(work, work.rates, work.y_new, work.scratch)
     for i in range(n):
-        work.stages[END * n + i] = where(lanes, work.spare[i], work.stages[END * n + i])
+        work.stages[END * n + i] = where(lanes, work.scratch[i], work.stages[END * n + i])
         shorten(work, i, share)
         for k in range(DENSE_TERMS):
             work.dense[k * n + i] = where(lanes, work.powers[k], work.dense[k * n + i])
         work.dense_error[i] *= where(lanes, share, 1.0)
-    # A switch that throws itself back at once makes no headway.
-    work.flurry = where(
+    # Chattering: a switch that is crossed back at once makes no progress.
+    work.chatter = where(
         lanes & (share < _AT_ONCE) & (work.elapsed == 0.0),
-        work.flurry + 1.0,
-        where(lanes, 0.0, work.flurry),
+        work.chatter + 1.0,
+        where(lanes, 0.0, work.chatter),
     )
     work.step *= where(lanes, share, 1.0)
 
 
 @compiled
 def change_sides(lane: Lane) -> None:
-    """Cross the switch at which a lane's step has ended. A jump in the rates moves the slopes."""
+    """Cross the switch at which a step has ended. The sensitivities jump with the rates."""
     work, speed, first = work_of(lane), 0.0, lane.n_gaps
-    lane.clock = lane.y[-1] = lane.ahead[-1]
+    lane.clock = lane.y[-1] = lane.y_new[-1]
     note_gaps(lane)
     for j in range(lane.n_gaps - 1, -1, -1):
         if lane.noted_gaps[j] == -WIDE_GAP:
@@ -196,9 +197,9 @@ def change_sides(lane: Lane) -> None:
         if lane.closing_gaps[j] > 0.0:
             first = j
     if lane.copies > 1 and first < lane.n_gaps:
-        evaluate(work, work.switch_slopes, work.y, work.spare)
-        speed = lane.spare[first] if math.isfinite(lane.spare[first]) else 0.0
-    follow(lane, speed)
+        evaluate(work, work.d_switch_times, work.y, work.scratch)
+        speed = lane.scratch[first] if math.isfinite(lane.scratch[first]) else 0.0
+    shift_sensitivities(lane, speed)
     for j in range(lane.n_gaps):
         if lane.closing_gaps[j] > 0.0:
             lane.noted_gaps[j] = np.nan
@@ -207,11 +208,11 @@ def change_sides(lane: Lane) -> None:
         if -100.0 * _OVERSHOOT * lane.noise[i] <= lane.y[i] * lane.rtol and lane.y[i] < 0.0:
             lane.y[i] = 0.0
     note_gaps(lane)
-    follow(lane, -speed)
-    if lane.pace > 0.0:
+    shift_sensitivities(lane, -speed)
+    if lane.clock_rate > 0.0:
         set_clock(lane, lane.clock)
     if first >= lane.n_rate_gaps:  # The outputs' switches are no reason to fail a solve.
         lane.steps_left += 1.0
         lane.switches_left -= 1.0
-        if lane.switches_left < 0.0 or lane.flurry > 20.0:
-            lane.overrun[0], lane.flurry = 1.0, 0.0
+        if lane.switches_left < 0.0 or lane.chatter > 20.0:
+            lane.overrun[0], lane.chatter = 1.0, 0.0

@@ -8,7 +8,7 @@ from ._linking import compiled
 from ._work import Lane
 
 
-class Task(IntEnum):
+class TaskKind(IntEnum):
     ROW = 0
     START_DOSE = 1
     END_INFUSION = 2
@@ -46,7 +46,7 @@ def _append(lane: Lane, time: float, code: float, repeat: float) -> None:
 
 
 @compiled
-def defer(lane: Lane, time: float, row: int, task: Task, repeat: float) -> None:
+def defer(lane: Lane, time: float, row: int, task: TaskKind, repeat: float) -> None:
     _append(lane, time, float(row * TASK_KINDS + task.value), repeat)
 
 
@@ -69,7 +69,7 @@ def cancel_doses(lane: Lane) -> None:
     """Drop the repeats and infusions under way. Rows that have yet to begin stay."""
     count, lane.n_tasks = lane.n_tasks, 0
     for k in range(count):
-        if int(lane.task_code[k]) % TASK_KINDS == Task.ROW:
+        if int(lane.task_code[k]) % TASK_KINDS == TaskKind.ROW:
             _append(lane, lane.task_time[k], lane.task_code[k], 0.0)
     for i in range(lane.n):
         lane.infusion[i] = lane.infusions[i] = 0.0

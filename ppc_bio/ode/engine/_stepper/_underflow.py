@@ -1,6 +1,6 @@
 """A state that decays past the range of floats is zero, which is harmless unless it grows back."""
 
-from .._layout import VANISHED
+from .._workspace import VANISHED
 from ._lanes import Mask, members, where
 from ._linear import factorise
 from ._linking import compiled
@@ -16,18 +16,18 @@ def note_underflow(work: Work, lanes: Mask) -> None:
     """Mark the states that have decayed out of range by the step's end."""
     tiny = work.underflowed
     for i in range(work.n):
-        tiny |= (abs(work.ahead[i]) < VANISHED) & ~(work.y[i] == 0.0)
+        tiny |= (abs(work.y_new[i]) < VANISHED) & ~(work.y[i] == 0.0)
     if not members(lanes & tiny):
         return
     work.underflowed &= ~lanes
     for i in range(work.n):
-        before, after = abs(work.y[i]), abs(work.ahead[i])
+        before, after = abs(work.y[i]), abs(work.y_new[i])
         tiny = (after < VANISHED) & (work.largest[i] > 1e50 * VANISHED)
         # A state that runs out in finite time reaches zero from much further up.
         lost = (before > 0.0) & ((after > 0.0) | (before < 1e50 * VANISHED))
         lost = tiny & (lost | (work.vanished[i] > 0.0))
         work.vanished[i] = where(lanes, where(lost, 1.0, 0.0), work.vanished[i])
-        work.ahead[i] = where(lanes & tiny & (after < 1e-10 * VANISHED), 0.0, work.ahead[i])
+        work.y_new[i] = where(lanes & tiny & (after < 1e-10 * VANISHED), 0.0, work.y_new[i])
         work.underflowed |= lanes & lost
 
 
@@ -38,7 +38,7 @@ def could_grow_back(work: Work, accepted: Mask, last: Mask) -> Mask:
     Nothing else feeds them, so their block of `rate * I - Jacobian` is factorised by itself. It
     has a negative pivot if they have a mode that grows faster than `rate`.
     """
-    lanes = accepted & work.underflowed & (work.pace > 0.0)
+    lanes = accepted & work.underflowed & (work.clock_rate > 0.0)
     work.unwatched += where(
         lanes, 1.0 / _STEPS_BETWEEN_CHECKS + _CHECKS_IN_A_SPAN * work.step / work.span, 0.0
     )
@@ -46,9 +46,9 @@ def could_grow_back(work: Work, accepted: Mask, last: Mask) -> Mask:
     growing = lanes & ~lanes
     if members(lanes):
         work.unwatched = where(lanes, 0.0, work.unwatched)
-        evaluate(work, work.linearise, work.ahead, work.factors)
+        evaluate(work, work.linearise, work.y_new, work.factors)
         factorise(work, _HARMLESS_FOLDS / work.span)
         for i in range(work.n_states):
-            gone = (work.vanished[i] > 0.0) & (abs(work.ahead[i]) < VANISHED)
+            gone = (work.vanished[i] > 0.0) & (abs(work.y_new[i]) < VANISHED)
             growing |= gone & (work.factors[work.diagonal[work.rank[i]]] < 0.0)
     return lanes & growing

@@ -1,37 +1,37 @@
-"""What each state may be off by in a step. Without `atol`, a share of its size, however small."""
+"""Error weights: what each state may be off by in a step. Without `atol`, a share of its size."""
 
-from .._layout import LEAST_WEIGHT, NOISE
+from .._workspace import LEAST_WEIGHT, NOISE
 from ._clock import shortest_step
 from ._lanes import Mask, larger, members, smaller, spread, where
 from ._linking import compiled, inlined
-from ._newborn import is_newborn, lend_scales, weigh_early_output, weigh_slowing_rise
+from ._startup import relax_weights, rises_from_zero, weigh_early_output, weigh_slowing_rise
 from ._work import Rows, Work
 
-# Slopes are accurate wherever the states are. Their own control is for where the states are flat.
-_SLOPE_SLACK = 10.0
+# Sensitivities are accurate wherever the states are. Their own control is for flat states.
+_SENSITIVITY_SLACK = 10.0
 _RATE_SLACK = 100.0
 
 
 @compiled
 def weigh(work: Work, active: Mask) -> None:
-    """Fill `weight` and `noise` for a step from `y` to `ahead`."""
-    y, ahead, rtol, rising = work.y, work.ahead, work.rtol, spread(0.0) > 0.0
+    """Fill `weight` and `noise` for a step from `y` to `y_new`."""
+    y, y_new, rtol, rising = work.y, work.y_new, work.rtol, spread(0.0) > 0.0
     for i in range(work.n):
-        weight = work.atol[i] + LEAST_WEIGHT + rtol * larger(abs(y[i]), abs(ahead[i]))
+        weight = work.atol[i] + LEAST_WEIGHT + rtol * larger(abs(y[i]), abs(y_new[i]))
         if work.relative:
             # A state that runs out in finite time does so only to the resolution of the clock.
             timing = 1e-13 * work.elapsed * abs(work.slope[i])
             weight += smaller(1e-6 * rtol * work.largest[i], timing)
         work.weight[i], work.noise[i] = weight, NOISE * weight
-    for i in range(work.n if work.relative and members(active & work.young) else 0):
-        rising |= is_newborn(work, i)
-    work.borrowing = members(rising & active)
-    if work.borrowing:
-        lend_scales(work)
+    for i in range(work.n if work.relative and members(active & work.starting_up) else 0):
+        rising |= rises_from_zero(work, i)
+    work.relaxed = members(rising & active)
+    if work.relaxed:
+        relax_weights(work)
     if work.decaying:
-        focus_noise(work, ahead)
+        focus_noise(work, y_new)
     for i in range(work.n_states, work.n):
-        _weigh_slope(work, i)
+        _weigh_sensitivity(work, i)
 
 
 @compiled
@@ -43,15 +43,15 @@ def focus_noise(work: Work, point: Rows) -> None:
 
 
 @compiled
-def _weigh_slope(work: Work, i: int) -> None:
+def _weigh_sensitivity(work: Work, i: int) -> None:
     state = i - work.n_states
     own, peak = work.noise[state] * (1.0 / NOISE), work.rtol * work.largest[state]
-    depth = smaller(1.0, 1e6 * own / peak)  # Slopes follow a state far below its peak.
+    depth = smaller(1.0, 1e6 * own / peak)  # They follow a state far below its peak.
     weight = work.weight[i] + 1e-3 * work.rtol * work.largest[i] * depth
-    # A slope far above its state, as after a fast lagged dose, mostly cancels later.
-    size = larger(abs(work.y[i]), abs(work.ahead[i]))
+    # A sensitivity far above its state, as after a fast lagged dose, mostly cancels later.
+    size = larger(abs(work.y[i]), abs(work.y_new[i]))
     lasting = larger(peak, 1e-3 * weight + 1e-15 * size)
-    work.weight[i], work.noise[i] = _SLOPE_SLACK * (smaller(weight, lasting) + own), 0.0
+    work.weight[i], work.noise[i] = _SENSITIVITY_SLACK * (smaller(weight, lasting) + own), 0.0
 
 
 @inlined
@@ -59,11 +59,11 @@ def settle_weights(work: Work, last_slopes: Rows, stiff: bool) -> None:
     """Finish the weights, once the step's polynomial is known."""
     if work.rates_may_hide and members(work.sharp_rates):
         _weigh_peaks(work, last_slopes)
-    if work.borrowing:
+    if work.relaxed:
         weigh_slowing_rise(work, last_slopes)
         weigh_early_output(work, stiff)
     for i in range(work.n if work.rounding else 0):
-        work.weight[i] += work.grain[i]
+        work.weight[i] += work.rounding_error[i]
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The fields of `_layout.py` as attributes in compiled code.
+"""The fields of `_workspace.py` as attributes in compiled code.
 
 On `work`, a field that differs by lane is a `Lanes` or a `Mask`. On `lane_of(work, k)` the same
 field is lane k's own number, so the code that follows a schedule reads as if there were one lane.
@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, lower_setattr_generic
 
-from .._layout import FIELDS, LANES, PER_LANE, WORD, Kind
+from ...._internals import AttributeTemplate, cgutils, infer_getattr
+from .._workspace import FIELDS, LANES, PER_LANE, WORD, Storage
 from ._lanes import FLOATS, define, lanes, mask, new_type, primitive, weighted_sum
 
 type Work = Any
@@ -30,21 +29,21 @@ work_type = new_type("Work", _ADDRESS)
 _lane = new_type("Lane", ir.LiteralStructType([_ADDRESS, _WORD]))
 _rows = new_type("Rows", _ADDRESS)
 _column = new_type("Column", _ADDRESS)
-_function = new_type("Equations", _EQUATIONS.as_pointer())
+_function = new_type("Function", _EQUATIONS.as_pointer())
 
 # Each kind's type on `work` and on a lane.
 _TYPES = {
-    Kind.INT: (types.int64,) * 2,
-    Kind.COUNTER: (types.int64,) * 2,
-    Kind.FLOAT: (types.float64,) * 2,
-    Kind.INT_TABLE: (types.CPointer(types.int64),) * 2,
-    Kind.FLOAT_TABLE: (types.CPointer(types.float64),) * 2,
-    Kind.FUNCTION: (_function,) * 2,
-    Kind.ROWS: (_rows, _column),
-    Kind.JOB_ROWS: (None, _column),
-    Kind.LANE_FLOAT: (lanes, types.float64),
-    Kind.LANE_INT: (None, types.int64),
-    Kind.LANE_FLAG: (mask, types.boolean),
+    Storage.INT: (types.int64,) * 2,
+    Storage.COUNTER: (types.int64,) * 2,
+    Storage.FLOAT: (types.float64,) * 2,
+    Storage.INT_TABLE: (types.CPointer(types.int64),) * 2,
+    Storage.FLOAT_TABLE: (types.CPointer(types.float64),) * 2,
+    Storage.FUNCTION: (_function,) * 2,
+    Storage.ROWS: (_rows, _column),
+    Storage.JOB_ROWS: (None, _column),
+    Storage.LANE_FLOAT: (lanes, types.float64),
+    Storage.LANE_INT: (None, types.int64),
+    Storage.LANE_FLAG: (mask, types.boolean),
 }
 
 
@@ -74,11 +73,11 @@ def _define_attributes(owner: types.Type) -> None:
         base = builder.extract_value(value, 0) if one_lane else value
         address = builder.gep(base, [_WORD(WORD[name])])
         kind = FIELDS[name]
-        if kind in (Kind.ROWS, Kind.JOB_ROWS):
+        if kind in (Storage.ROWS, Storage.JOB_ROWS):
             address = builder.gep(base, [_load_setting(builder, address, _WORD)])
-        if kind is Kind.JOB_ROWS:
+        if kind is Storage.JOB_ROWS:
             return builder.gep(address, [_load(builder, locate(builder, value, "store"), _WORD)])
-        if one_lane and kind in (*PER_LANE, Kind.ROWS):
+        if one_lane and kind in (*PER_LANE, Storage.ROWS):
             address = builder.gep(address, [builder.extract_value(value, 1)])
         return address
 
@@ -92,19 +91,19 @@ def _define_attributes(owner: types.Type) -> None:
     @lower_getattr_generic(type(owner))
     def read(context: Any, builder: ir.IRBuilder, _: Any, value: ir.Value, name: str) -> ir.Value:
         kind, address = FIELDS[name], locate(builder, value, name)
-        if kind in (Kind.ROWS, Kind.JOB_ROWS):
+        if kind in (Storage.ROWS, Storage.JOB_ROWS):
             return address
-        if kind is Kind.LANE_FLAG:
+        if kind is Storage.LANE_FLAG:
             flags = _load(builder, address, _WORD if one_lane else ir.VectorType(_WORD, LANES))
             return builder.icmp_signed("<", flags, ir.Constant(flags.type, None))
-        load = _load if kind in (*PER_LANE, Kind.COUNTER) else _load_setting
+        load = _load if kind in (*PER_LANE, Storage.COUNTER) else _load_setting
         return load(builder, address, context.get_value_type(_TYPES[kind][one_lane]))
 
     @lower_setattr_generic(type(owner))
     def write(context: Any, builder: ir.IRBuilder, signature: Any, args: Any, name: str) -> None:
         kind = FIELDS[name]
         value = context.cast(builder, args[1], signature.args[1], _TYPES[kind][one_lane])
-        if kind is Kind.LANE_FLAG:
+        if kind is Storage.LANE_FLAG:
             value = builder.sext(value, _WORD if one_lane else ir.VectorType(_WORD, LANES))
         _store(builder, locate(builder, args[0], name), value)
 

@@ -11,7 +11,7 @@ from ._clock import SAME_TIME, aim_at_slot
 from ._extremes import carry_extremes, follow_outputs, open_step
 from ._lanes import Lanes, Mask, first_member, larger, members, smaller, spread, where
 from ._linking import compiled, inlined
-from ._sampling import measure_blur, sample, sample_rates
+from ._sampling import propagate_noise, sample, sample_rates
 from ._work import Lane, Work, is_wanted, lane_of, prefetch
 
 _SLOTS_AHEAD = 16
@@ -27,7 +27,7 @@ def record_step(work: Work, accepted: Mask, last: Mask) -> None:
         chosen &= work.next_slot - work.clock <= reach
     if not members(chosen):
         return
-    measure_blur(work)
+    propagate_noise(work)
     if work.monitoring:
         # A slot on a stop comes before whatever the equations do just after it.
         on_stop = chosen & (work.elapsed == 0.0)
@@ -89,18 +89,21 @@ def _write_slots(work: Work, chosen: Mask, reach: Lanes) -> None:
 @inlined
 def _write_slot(lane: Lane) -> None:
     n, slots, quantities = lane.n_states, lane.n_slots, lane.n_states + lane.n_outputs
-    slot, sheet = lane.slot_offset[lane.unit] + lane.target[lane.row], lane.sheet * slots
+    slot, result_index = (
+        lane.slot_offset[lane.individual] + lane.target[lane.row],
+        lane.result_index * slots,
+    )
     if is_wanted(lane.out_values):
         out, values, reported = lane.out_values, lane.sample, lane.reported
-        first, scale = sheet * quantities + slot, lane.unseed
+        first, scale = result_index * quantities + slot, lane.inverse_seed
         for q in range(quantities):
             _put(out, first + q * slots, values[reported[q]] * scale)
     if is_wanted(lane.out_rate):
-        out, values, first = lane.out_rate, lane.sample + quantities, sheet * n + slot
+        out, values, first = lane.out_rate, lane.sample + quantities, result_index * n + slot
         for i in range(n):
             _put(out, first + i * slots, values[i])
     if is_wanted(lane.out_low):
-        low, high, first = lane.out_low, lane.out_high, sheet * (quantities + n) + slot
+        low, high, first = lane.out_low, lane.out_high, result_index * (quantities + n) + slot
         for c in range(quantities + n):
             least, most = lane.low[c], lane.high[c]
             if not least <= most:  # Nothing but NaN was seen.
@@ -109,9 +112,9 @@ def _write_slot(lane: Lane) -> None:
             _put(high, first + c * slots, most)
         for c in range(n, quantities):
             # Where the value is NaN the draw is unknown already, and the extremes may violate.
-            if lane.unseen[c] > 0.0 and not math.isnan(lane.sample[c]):
+            if lane.unresolved[c] > 0.0 and not math.isnan(lane.sample[c]):
                 low[first + c * slots] = high[first + c * slots] = np.nan
-            lane.unseen[c] = 0.0
+            lane.unresolved[c] = 0.0
 
 
 @inlined
@@ -122,7 +125,7 @@ def _put(result: Any, place: int, value: float) -> None:
 
 
 @compiled
-def open_record(lane: Lane) -> None:
+def open_results(lane: Lane) -> None:
     quantities = lane.n + lane.n_outputs
     for c in range(quantities + lane.n if lane.monitoring else 0):
         lane.low[c], lane.high[c], lane.size[c] = np.inf, -np.inf, 0.0
@@ -130,11 +133,11 @@ def open_record(lane: Lane) -> None:
         if c < quantities:
             lane.best[c], lane.best_time[c] = -np.inf, np.nan
             lane.area[c], lane.negative_time[c] = 0.0, np.inf
-            lane.unseen[c] = lane.course[c] = 0.0
+            lane.unresolved[c] = lane.peak_phase[c] = 0.0
 
 
 @compiled
-def close_record(lane: Lane) -> None:
+def close_results(lane: Lane) -> None:
     """Write a job's summaries, and NaN in the slots that a failed one did not reach."""
     failed = lane.status != SolveStatus.OK
     while failed and lane.row < lane.last_row:
@@ -145,13 +148,13 @@ def close_record(lane: Lane) -> None:
             for c in range(2 * lane.n + lane.n_outputs if lane.monitoring else 0):
                 lane.low[c] = np.nan
         lane.row += 1
-    place = lane.sheet * lane.n_units + lane.unit
+    place = lane.result_index * lane.n_individuals + lane.individual
     lane.out_status[place] = lane.status
     lane.out_failure_time[place] = lane.clock if failed else np.inf
     if is_wanted(lane.out_auc):
         quantities = lane.n + lane.n_outputs
         for q in range(quantities):
-            place = (lane.sheet * quantities + q) * lane.n_units + lane.unit
+            place = (lane.result_index * quantities + q) * lane.n_individuals + lane.individual
             undecided = failed and lane.negative_time[q] == np.inf
             lane.out_time_of_max[place] = np.nan if failed else lane.best_time[q]
             lane.out_auc[place] = np.nan if failed else lane.area[q]

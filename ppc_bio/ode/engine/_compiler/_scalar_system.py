@@ -3,15 +3,15 @@
 from itertools import accumulate
 
 from .._system import System
-from ._expression import Graph, Node, Reads, listing
+from ._expression import ExpressionGraph, Node, Reads, listing
 from ._translate import translate
 
 
-class Equations:
+class ScalarSystem:
     """`text` is the same for systems that compile to the same code."""
 
     def __init__(self, system: System) -> None:
-        self.graph = Graph()
+        self.graph = ExpressionGraph()
         self.time = self.graph.input("time", 0, Reads.TIME)
         self.states = self.inputs("state", len(system.states), Reads.STATES)
         self.params = self.inputs("params", len(system.params), Reads.PARAMS)

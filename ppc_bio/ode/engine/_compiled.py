@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ._compiler._program import load_program
-from ._layout import FIELDS, HEADER_WORDS, LANES, ROW_BYTES, WORD, Kind, place_rows, sizes_of
 from ._schedule import Action, Schedule
 from ._stepper import load_stepper
 from ._system import Solution, System
 from ._tolerance import Tolerance
+from ._workspace import FIELDS, HEADER_WORDS, LANES, ROW_BYTES, WORD, Storage, place_rows, sizes_of
 
 RESULTS = Solution._fields
 DTYPES = {name: "int64" if name == "status" else "float64" for name in RESULTS}
@@ -27,15 +27,15 @@ _RESUME = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
 
 def result_shapes(system: System, schedule: Schedule) -> dict[str, tuple[int, ...]]:
     """The shape of each result for one draw."""
-    n, slots, units = len(system.states), schedule.n_slots, len(schedule.start_time)
+    n, slots, individuals = len(system.states), schedule.n_slots, len(schedule.start_time)
     quantities = n + len(system.outputs)
     shapes = {
         "values": (quantities, slots),
         "rate": (n, slots),
         **dict.fromkeys(_EXTREMES, (quantities + n, slots)),
-        **dict.fromkeys(_SUMMARIES, (quantities, units)),
+        **dict.fromkeys(_SUMMARIES, (quantities, individuals)),
     }
-    return {name: shapes.get(name, (units,)) for name in RESULTS}
+    return {name: shapes.get(name, (individuals,)) for name in RESULTS}
 
 
 def computed_with(wanted: Collection[str]) -> tuple[str, ...]:
@@ -45,7 +45,7 @@ def computed_with(wanted: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in RESULTS if name in written)
 
 
-class Plan:
+class CompiledSolve:
     """The unchanging part of a solve. Any number of threads may run it at once.
 
     With `directions`, `values` holds the derivatives by each of those inputs, on an axis after
@@ -93,18 +93,18 @@ class Plan:
         self._resume = _RESUME(load_stepper().settings["resume"])
         self._identity = (self._program.key, self.shapes, self.words, own)
 
-    def _word(self, kind: Kind, value: Any) -> int:
-        if kind is Kind.FLOAT:
+    def _word(self, kind: Storage, value: Any) -> int:
+        if kind is Storage.FLOAT:
             return int(np.float64(value).view(np.int64))
-        if kind in (Kind.INT_TABLE, Kind.FLOAT_TABLE):
+        if kind in (Storage.INT_TABLE, Storage.FLOAT_TABLE):
             self._tables.append(
-                np.array(value, np.int64 if kind is Kind.INT_TABLE else float, order="C")
+                np.array(value, np.int64 if kind is Storage.INT_TABLE else float, order="C")
             )
             return self._tables[-1].ctypes.data
         return int(value)
 
     def digest(self) -> str:
-        """The same text in any process for plans that give the same results."""
+        """The same text in any process for solves that give the same results."""
         *described, own = self._identity
         content = [repr(described).encode()]
         content += [
@@ -115,7 +115,7 @@ class Plan:
     def run(
         self, inputs: np.ndarray, into: Mapping[str, np.ndarray | None]
     ) -> dict[str, np.ndarray]:
-        """Solve for checked inputs of shape `(..., unit, input)`, in the memory offered if any."""
+        """Solve for checked inputs of shape `(..., individual, input)`, in any memory offered."""
         inputs = np.ascontiguousarray(inputs, dtype=np.float64)
         batch = inputs.shape[:-2]
         results = {
@@ -144,7 +144,7 @@ def _schedule_settings(schedule: Schedule) -> dict[str, Any]:
     rows = np.arange(len(schedule.action))
     observes = schedule.action == Action.OBSERVE
     run_end = np.minimum.accumulate(np.where(observes, len(rows), rows)[::-1])[::-1]
-    # Nothing after a unit's last output slot matters.
+    # Nothing after an individual's last output slot matters.
     past_slot = np.concatenate([[0], np.maximum.accumulate(np.where(observes, rows + 1, 0))])
     stop_row = np.maximum(past_slot[schedule.stop_row], schedule.first_row)
     timed = np.where(schedule.action == Action.SET, -np.inf, schedule.time)
@@ -155,7 +155,12 @@ def _schedule_settings(schedule: Schedule) -> dict[str, Any]:
         )
     ]
     given = {field.name: getattr(schedule, field.name) for field in fields(schedule)}
-    return given | {"run_end": run_end, "stop_row": stop_row, "spans": spans, "n_units": len(spans)}
+    return given | {
+        "run_end": run_end,
+        "stop_row": stop_row,
+        "spans": spans,
+        "n_individuals": len(spans),
+    }
 
 
 def _most_tasks(schedule: Schedule) -> int:
