@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import ppc_bio as ppc
 from ppc_bio._axes import axes_of
-from ppc_bio.ode._inputs import spread
+from ppc_bio.ode._inputs import per_individual
 from ppc_bio.priors._arguments import by_name
 
 NAMES, STORED, VALUES = list("abc"), list("cab"), np.array([3.0, 1.0, 2.0])
@@ -37,7 +37,7 @@ def for_a_prior(value):
 
 
 def for_an_ode(value):
-    data, picks = spread(value, "The value", {"wanted": 3})
+    data, picks = per_individual(value, "The value", {"wanted": 3})
     return value_of(data).ravel()[picks]
 
 
@@ -136,7 +136,7 @@ def test_a_prior_matches_by_label(name):
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_an_ode_finds_the_dimension(name):
-    data, picks = spread(OPERATIONS[name](), "The value", {"row": 3, "stored": 3})
+    data, picks = per_individual(OPERATIONS[name](), "The value", {"row": 3, "stored": 3})
     assert_allclose(value_of(data)[picks], np.tile(VALUES, 3))
 
 
@@ -173,14 +173,14 @@ def test_what_cannot_be_misread_is_taken_in_order(build, line_up):
 
 def test_numbered_subjects_follow_their_own_dimension():
     backwards = pm.Data("k", VALUES, dims="level")[::-1]
-    data, picks = spread(backwards, "k", {"level": 3})
+    data, picks = per_individual(backwards, "k", {"level": 3})
     assert_allclose(value_of(data)[picks], VALUES)
 
 
 def test_a_covariate_by_id_reaches_its_own_subject(model):
     model.add_coord("subject", [12, 3, 7])
     weights = pd.DataFrame({"ID": [12, 3, 7], "WT": VALUES}).groupby("ID")["WT"].first()
-    data, picks = spread(one() * weights, "CL", {"subject": 3})
+    data, picks = per_individual(one() * weights, "CL", {"subject": 3})
     assert_allclose(value_of(data)[picks], VALUES)
 
 
@@ -196,7 +196,7 @@ def test_labels_are_kept_when_pymc_is_imported_later():
 
 def test_a_square_of_unknown_orientation_is_refused():
     with pytest.raises(ValueError, match="could be over 'row' or 'stored'"):
-        spread(matrix().T.ravel().reshape((3, 3)), "k", {"row": 3, "stored": 3})
+        per_individual(matrix().T.ravel().reshape((3, 3)), "k", {"row": 3, "stored": 3})
 
 
 def test_labels_that_are_claimed_are_true():

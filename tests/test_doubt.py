@@ -12,7 +12,7 @@ import pytest
 import ppc_bio as ppc
 from ppc_bio._contract import SolveStatus
 from ppc_bio.ode.engine import Solve
-from ppc_bio.ode.second_opinion import _op, _record
+from ppc_bio.ode.second_opinion import _op, _sampled_solution
 
 DEFAULT_RTOL = 1e-6
 
@@ -183,7 +183,7 @@ def test_a_difference_that_a_closer_look_cannot_clear_stands(model, spoil, monke
 
 def test_an_error_of_scipy_is_no_disagreement(model, monkeypatch):
     monkeypatch.setattr(_op, "QUICK", _op.QUICK._replace(tightening=1e-4))
-    monkeypatch.setattr(_record, "_GROWTH", 0)  # It does not know how rough it is.
+    monkeypatch.setattr(_sampled_solution, "_GROWTH", 0)  # It does not know how rough it is.
     assert checked(model, ppc.Plausible("conc", upper=5), ppc.Plausible("conc.auc", upper=11)).ok
 
 

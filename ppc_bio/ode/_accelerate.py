@@ -36,7 +36,7 @@ from .engine import Solution, System
 PYMC_RTOL = 1.49e-8
 
 
-class _Moved(NamedTuple):
+class _EngineSolve(NamedTuple):
     solution: Solution
     states: TensorVariable  # (time, state), as pm.ode returns them
     times: np.ndarray
@@ -73,13 +73,13 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
     (2, 1)
     """
     fgraph, memo = fgraph_from_model(_without_initial_values(model))
-    twins = {variable: memo[variable] for variable in model.named_vars.values()}
+    copies = {variable: memo[variable] for variable in model.named_vars.values()}
     moved, left, solver_for = [], [], cache(partial(_solver, rtol=rtol))
     if any(map(_hides_solve, fgraph.apply_nodes)):
         left.append("It is inside a scan or a vectorised function.")
     for node in filter(_is_pymc_solve, fgraph.toposort()):
         try:
-            moved.append(_move(node, *solver_for(node.op), twins))
+            moved.append(_move(node, *solver_for(node.op), copies))
         except (ValueError, NotImplementedError) as error:
             left.append(str(error))
         else:
@@ -122,7 +122,7 @@ def _hides_solve(node: Apply) -> bool:
 
 
 def _solver(op: Any, rtol: float) -> tuple[engine.Solve, tuple[TensorVariable, ...]]:
-    """The engine's twin of a `pm.ode` Op, and the model variables that its function reads."""
+    """The engine's version of a `pm.ode` Op, and the model variables that its function reads."""
     times = checked_times(op.times, op.t0)
     time = pt.dscalar("t")
     states, y = placeholders("y", (op.n_states,))
@@ -153,18 +153,18 @@ def _move(
     node: Apply,
     solve: engine.Solve,
     captured: Iterable[TensorVariable],
-    twins: Mapping[Variable, Variable],
-) -> _Moved:
-    """`twins` maps the model's own variables, which `captured` may depend on, to the copy's."""
+    copies: Mapping[Variable, Variable],
+) -> _EngineSolve:
+    """`copies` maps the model's own variables, which `captured` may depend on, to the copy's."""
     op, (y0, theta) = node.op, node.inputs
     vectors = [pt.specify_shape(y0, op.n_states), pt.specify_shape(theta, op.n_theta)]
-    vectors += [graph_replace(variable, twins, strict=False).ravel() for variable in captured]
+    vectors += [graph_replace(variable, copies, strict=False).ravel() for variable in captured]
     solution = Solution(*solve(pt.concatenate(vectors)[None, :]))
     states = solution.values.T.astype(node.outputs[0].dtype)
-    return _Moved(solution, states, np.array(op.times, dtype=float), op.t0)
+    return _EngineSolve(solution, states, np.array(op.times, dtype=float), op.t0)
 
 
-def _record(name: str, solve: _Moved, rtol: float) -> None:
+def _record(name: str, solve: _EngineSolve, rtol: float) -> None:
     """Record a solve, with each variable that is only a selection from it named as such."""
     model = pm.modelcontext(None)
     n_times, n_states = len(solve.times), solve.states.type.shape[1]
@@ -232,6 +232,6 @@ def _without_initial_values(model: pm.Model) -> pm.Model:
 def _copy_initial_values(model: pm.Model, copy: pm.Model) -> None:
     for rv, value in model.rvs_to_initial_values.items():
         if isinstance(value, Variable):
-            twins = {var: copy[name] for name, var in model.named_vars.items()}
-            value = graph_replace(value, twins, strict=False)
+            copies = {var: copy[name] for name, var in model.named_vars.items()}
+            value = graph_replace(value, copies, strict=False)
         copy.rvs_to_initial_values[copy[rv.name]] = value

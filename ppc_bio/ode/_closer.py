@@ -128,18 +128,20 @@ def _record(formula: Formula, look: Look) -> TensorVariable:
     positions, stretches = list(ends), list(ends.values())
     courses, rows = formula.courses[:, positions], formula.written.row[formula.slots[:, positions]]
     # Courses that only select from the solve need one solve of their unit between them.
-    solves = courses if formula.quantities is None else formula.units[courses]
+    solves = courses if formula.quantities is None else formula.individuals[courses]
     _, firsts, solves = np.unique(solves, return_index=True, return_inverse=True)
     wanted: list[dict] = [{} for _ in firsts]
     for (row, at), solve in np.ndenumerate(solves):
         wanted[solve][int(rows[row, at])] = stretches[at]
     chosen = courses.flat[firsts]
     op = formula.solve.op
-    schedule, closing = rescheduled(op.schedule, [*zip(formula.units[chosen], wanted, strict=True)])
+    schedule, closing = rescheduled(
+        op.schedule, [*zip(formula.individuals[chosen], wanted, strict=True)]
+    )
     by_row = [dict(zip(*pair, strict=True)) for pair in zip(wanted, closing, strict=True)]
     slots = np.array([by_row[solve][rows[at]] for at, solve in np.ndenumerate(solves)])
 
-    system, inputs = op.system, formula.solve.inputs[0][formula.units[chosen]]
+    system, inputs = op.system, formula.solve.inputs[0][formula.individuals[chosen]]
     if formula.quantities is None:
         channels = np.full(len(slots), len(system.states))
         # The new parameters go after the system's own, and before the inputs that rows read.

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from .._messages import first_few
 from ._dose import check_range
-from ._inputs import Inputs, Spread
+from ._inputs import InputMatrix, PerIndividual
 from ._record import dim_length
-from ._rows import Term
+from ._rows import FieldValue
 from ._tracing import known_names
 from ._units import Units
 from ._values import as_value
@@ -26,7 +27,7 @@ OPTION_NAMES = {
 }
 
 
-class Dosing:
+class DoseOptions:
     """The model's own lag, bioavailability, rate and duration for doses into each state."""
 
     def __init__(
@@ -34,13 +35,13 @@ class Dosing:
         options: Mapping[Field, Mapping[str, Any] | None],
         states: Sequence[str],
         params: Mapping[str, Any],
-        inputs: Inputs,
+        inputs: InputMatrix,
         units: Units,
     ) -> None:
         self.states, self.units = list(states), units
         self._params, self._inputs = params, inputs
         self._given: dict[tuple[Field, str], Any] = {}
-        self._terms: dict[tuple[Field, str], Term] = {}
+        self._field_values: dict[tuple[Field, str], FieldValue] = {}
         for field, by_state in options.items():
             if not isinstance(by_state, Mapping | None):
                 raise TypeError(
@@ -66,9 +67,9 @@ class Dosing:
         given = self._given[field, state]
         return given if isinstance(given, str) and given not in self._params else None
 
-    def modelled(self, field: Field, state: str) -> Term:
+    def modelled(self, field: Field, state: str) -> FieldValue:
         """The field's value, where it is given as a value or as a parameter's name."""
-        if (field, state) not in self._terms:
+        if (field, state) not in self._field_values:
             what, given = f"The {OPTION_NAMES[field]} of {state!r}", self._given[field, state]
             if self.column(field, state) is not None:
                 raise ValueError(
@@ -78,13 +79,15 @@ class Dosing:
             name = given if isinstance(given, str) else OPTION_NAMES[field]
             given = self._params[given] if isinstance(given, str) else given
             check_range(given, what, expected_range(field))
-            self._terms[field, state] = self.term(field, state, given, what, name)
-        return self._terms[field, state]
+            self._field_values[field, state] = self.field_value(field, state, given, what, name)
+        return self._field_values[field, state]
 
-    def term(self, field: Field, state: str, given: Any, what: str, name: str = "") -> Term:
+    def field_value(
+        self, field: Field, state: str, given: Any, what: str, name: str = ""
+    ) -> FieldValue:
         """Any field of a dose into `state`, in the units of that state and of time."""
         magnitude, factor = self.units.dose_field(field, state, given, what, name)
-        return self._inputs.term(magnitude, what, factor)
+        return self._inputs.field_value(magnitude, what, factor)
 
     def notes(self) -> list[str]:
         """A sentence for each option that no dose used."""
@@ -95,7 +98,7 @@ class Dosing:
 
 
 class Design(ABC):
-    """Which units are solved, over which times, and what happens to them."""
+    """Which individuals are solved, over which times, and what happens to them."""
 
     lengths: dict[str, int]
     time_dim: str
@@ -104,33 +107,37 @@ class Design(ABC):
     columns: Sequence[str] = ()
 
     @abstractmethod
-    def param(self, name: str, given: Any) -> Spread:
-        """The starting value of a parameter in each unit. `given` is None for a column."""
+    def param(self, name: str, given: Any) -> PerIndividual:
+        """The starting value of a parameter in each individual. `given` is None for a column."""
 
     @abstractmethod
     def schedule(
-        self, inputs: Inputs, dosing: Dosing, params: Mapping[str, int], assignment_times: Sequence
+        self,
+        inputs: InputMatrix,
+        dosing: DoseOptions,
+        params: Mapping[str, int],
+        assignment_times: Sequence,
     ) -> Schedule:
-        """The rows of every unit. `params` holds each parameter's position in the system."""
+        """The rows of every individual. `params` holds each parameter's position in the system."""
 
     @abstractmethod
     def add_coords(self) -> None:
         """Give the model the dimension that trajectories lie along."""
 
     @abstractmethod
-    def labelled_units(self) -> dict[str, int]:
-        """The units whose doses plots mark, by the label of their panel."""
+    def plotted_individuals(self) -> dict[str, int]:
+        """The individuals whose doses plots mark, by the label of their panel."""
 
     def dose_times(self, schedule: Schedule) -> dict[str, list[float]]:
-        """The fixed dose times of those units."""
-        shown = islice(self.labelled_units().items(), _MOST_PLOTTED)
-        times = {label: _fixed_dose_times(schedule, unit) for label, unit in shown}
+        """The fixed dose times of those individuals."""
+        shown = islice(self.plotted_individuals().items(), _MOST_PLOTTED)
+        times = {label: _fixed_dose_times(schedule, individual) for label, individual in shown}
         return times if any(times.values()) else {}
 
 
-def _fixed_dose_times(schedule: Schedule, unit: int) -> list[float]:
+def _fixed_dose_times(schedule: Schedule, individual: int) -> list[float]:
     """Up to the last output. A reset or a steady state ends the repeats of earlier doses."""
-    rows = np.arange(schedule.first_row[unit], schedule.stop_row[unit])
+    rows = np.arange(schedule.first_row[individual], schedule.stop_row[individual])
     rows = rows[rows <= rows[schedule.action[rows] == Action.OBSERVE].max(initial=-1)]
     cancels = (schedule.action[rows] == Action.RESET) | (schedule.steady_state[rows] == 1)
     times: set[float] = set()
@@ -148,14 +155,14 @@ def _fixed_dose_times(schedule: Schedule, unit: int) -> list[float]:
     return sorted(times)[:_MOST_PLOTTED]
 
 
-def delay_from(start: float, given: Any, what: str, inputs: Inputs) -> Term:
+def delay_from(start: float, given: Any, what: str, inputs: InputMatrix) -> FieldValue:
     """The time from `start` to a time that may be random or a vector."""
     time = as_value(given, what)
     if not isinstance(time.data, np.ndarray):
-        return inputs.term(time._replace(data=time.data - start) if start else time, what)
+        return inputs.field_value(time._replace(data=time.data - start) if start else time, what)
     if (time.data < start).any():
         raise ValueError(f"{what} is {time.data.min():g}, before t0 = {start:g}. Lower `t0`.")
-    return inputs.term(time._replace(data=np.asarray(time.data - start)), what)
+    return inputs.field_value(time._replace(data=np.asarray(time.data - start)), what)
 
 
 def expected_range(field: Field) -> str:
@@ -173,14 +180,9 @@ def coordinate_order(dim: str, labels: list, source: str) -> list:
         return labels
     by_text = {str(label): label for label in labels}
     if known is None or sorted(map(str, known)) != sorted(by_text):
-        shown = f"{dim_length(dim)} elements" if known is None else _sample(known)
+        shown = f"{dim_length(dim)} elements" if known is None else f"[{first_few(known)}]"
         raise ValueError(
-            f"The model's dimension {dim!r} has {shown}, but {source} are {_sample(labels)}. "
-            f"They must be the same, in any order."
+            f"The model's dimension {dim!r} has {shown}, but {source} are "
+            f"[{first_few(labels)}]. They must be the same, in any order."
         )
     return [by_text[str(label)] for label in known]
-
-
-def _sample(labels: Sequence) -> str:
-    more = f", ... ({len(labels)} in all)" if len(labels) > 6 else ""
-    return f"[{', '.join(map(str, labels[:6]))}{more}]"

@@ -17,6 +17,7 @@ from pytensor.tensor.math import Dot, Prod
 from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
+from .._messages import first_few
 from ._tracing import Traced, graphs_of, with_graphs
 from ._units import Units, factor, registry, text_of
 from .engine import System
@@ -28,7 +29,7 @@ _FIXED_POWERS = {ps.Sqr: 2, ps.Sqrt: 0.5, ps.Reciprocal: -1}
 _REARRANGES = (DimShuffle, Subtensor, AdvancedSubtensor, Reshape, SpecifyShape, CAReduce)
 
 
-class _Term(NamedTuple):
+class _WithUnit(NamedTuple):
     """An expression with conversions in place. Zero has the unit None, which matches any."""
 
     value: Any
@@ -46,19 +47,21 @@ def convert(traced: Traced, units: Units) -> tuple[System, dict[str, str]]:
     if _only_labels(traced, units):
         return system, labels
 
-    walk = _Walk(traced, units)
+    inference = _UnitInference(traced, units)
     graphs = []
     for state, graph in zip(traced.states, system.derivatives, strict=True):
-        unit = walk.leaves[state] / declared["time"]
-        graphs.append(walk.in_unit(graph, unit, f"The derivative of {state!r}"))
+        unit = inference.leaves[state] / declared["time"]
+        graphs.append(inference.in_unit(graph, unit, f"The derivative of {state!r}"))
     for output, graph in zip(traced.outputs, system.outputs, strict=True):
-        unit = declared.get(output) or walk.simplest_unit(graph)
-        graphs.append(walk.in_unit(graph, unit, f"The output {output!r}"))
+        unit = declared.get(output) or inference.simplest_unit(graph)
+        graphs.append(inference.in_unit(graph, unit, f"The output {output!r}"))
         if not unit.dimensionless:
             labels.setdefault(output, text_of(unit))
     for assignment in system.assignments:
         for target, graph in assignment.items():
-            graphs.append(walk.in_unit(graph, walk.term(target).unit, f"The new {target.name!r}"))
+            graphs.append(
+                inference.in_unit(graph, inference.term(target).unit, f"The new {target.name!r}")
+            )
     return with_graphs(system, graphs), labels
 
 
@@ -71,7 +74,7 @@ def _only_labels(traced: Traced, units: Units) -> bool:
     return bool(has_terms) and distinct and not any(name in declared for name in traced.params)
 
 
-class _Walk:
+class _UnitInference:
     """The unit of every expression in a system."""
 
     def __init__(self, traced: Traced, units: Units) -> None:
@@ -83,28 +86,30 @@ class _Walk:
         self.leaves = {name: units.by_name.get(name, self.one) for name in named}
         self.undeclared = [name for name in named if name not in units.by_name]
         self.time = system.time
-        self.terms = {system.time: _Term(system.time, units.by_name["time"])}
+        self.terms = {system.time: _WithUnit(system.time, units.by_name["time"])}
         for name, elements in named.items():
-            self.terms |= {element: _Term(element, self.leaves[name]) for element in elements}
+            self.terms |= {element: _WithUnit(element, self.leaves[name]) for element in elements}
         self.powers: dict[tuple, tuple[Any, Any]] = {}
         for node in toposort(graphs_of(system)):
             values, unit = self._apply(node)
             same = all(new is old for new, old in zip(values, node.inputs, strict=True))
             outputs = node.outputs if same else node.clone_with_new_inputs(values).outputs
-            self.terms |= {o: _Term(n, unit) for o, n in zip(node.outputs, outputs, strict=True)}
+            self.terms |= {
+                o: _WithUnit(n, unit) for o, n in zip(node.outputs, outputs, strict=True)
+            }
 
-    def term(self, variable: Variable) -> _Term:
+    def term(self, variable: Variable) -> _WithUnit:
         if variable in self.terms:
             return self.terms[variable]
         zero = isinstance(variable, Constant) and not np.any(variable.data)
-        return _Term(variable, None if zero else self.one)
+        return _WithUnit(variable, None if zero else self.one)
 
     def in_unit(self, variable: Variable, unit: Any, context: str) -> Any:
         value, own = self.term(variable)
         if own is None or unit is None or own == unit:
             return value
         if own.dimensionality != unit.dimensionality:
-            missing = ", ".join(self.undeclared)
+            missing = first_few(self.undeclared, 30)
             hint = f" These have no unit, so count as pure numbers: {missing}." if missing else ""
             raise ValueError(
                 f"{context} needs units of {text_of(unit)}, but the term {_written(variable)} has "
@@ -127,10 +132,12 @@ class _Walk:
         op = op.core_op if isinstance(op, Blockwise) else op
         values, units = map(list, zip(*map(self.term, node.inputs), strict=True))
         if isinstance(op, (ps.Add, ps.Sub, MakeVector, Join, *_BOUNDS, *_COMPARES)):
-            values, unit = self._alike(node, node.inputs, isinstance(op, (*_BOUNDS, *_COMPARES)))
+            values, unit = self._in_common_unit(
+                node, node.inputs, isinstance(op, (*_BOUNDS, *_COMPARES))
+            )
             return values, self.one if isinstance(op, _COMPARES) else unit
         if isinstance(op, ps.Switch):
-            branches, unit = self._alike(node, node.inputs[1:], bounds=False)
+            branches, unit = self._in_common_unit(node, node.inputs[1:], bounds=False)
             return [values[0], *branches], unit
         if isinstance(op, (*_KEEPS_UNIT, *_REARRANGES)) and not isinstance(op, Prod):
             return values, units[0]
@@ -147,7 +154,9 @@ class _Walk:
         context = f"The function in {_written(node.outputs[0])}"
         return [self.in_unit(variable, self.one, context) for variable in node.inputs], self.one
 
-    def _alike(self, node: Apply, operands: Sequence[Variable], bounds: bool) -> tuple[list, Any]:
+    def _in_common_unit(
+        self, node: Apply, operands: Sequence[Variable], bounds: bool
+    ) -> tuple[list, Any]:
         """Operands in one unit. A number that bounds one name, or shifts time, shares its unit."""
         others = [variable for variable in operands if not isinstance(variable, Constant)]
         if len(others) == 1 and others[0].owner is None and (bounds or others[0] is self.time):
@@ -158,7 +167,7 @@ class _Walk:
         return [self.in_unit(variable, unit, context) for variable in operands], unit
 
     def _power(self, node: Apply, unit: Any) -> tuple[list, Any]:
-        """A variable power makes a unit of its own, which C**n and EC50**n then share."""
+        """A variable exponent defines a new unit, which C**n and EC50**n then share."""
         base, exponent = node.inputs
         context = f"The power {_written(node.outputs[0])}"
         converted = self.in_unit(exponent, self.one, context)

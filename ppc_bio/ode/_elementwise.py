@@ -1,4 +1,4 @@
-"""Rewrite a model variable as a formula of one unit's states, which the solver can follow.
+"""Rewrite a model variable as a formula of one individual's states, which the solver can follow.
 
 The walk goes from the variable down its graph, and carries an `index` over (row, time): the flat
 position, in the tensor at hand, that each element of the variable comes from.
@@ -17,27 +17,21 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
 from pytensor.tensor.random.type import RandomType
 
-from .._nodes import run_node
-from ._graphs import Statics, as_tensor, keeps_values, simpler, solved_variables
+from .._nodes import MOVES, UPDATES, element_origins
+from ._graphs import StaticValues, as_tensor, keeps_values, simpler, solved_variables
 from ._rows import TIME_ROUND_OFF
-from ._stretches import Slots
+from ._stretches import SlotWriters
 from .engine import Solve
-
-# Operations that only move the elements of their first input, or of all their inputs.
-_MOVES = {"DimShuffle", "Reshape", "Alloc", "Split", "Repeat", "JoinDims", "SplitDims"}
-_MOVES |= {"Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1"}
-_JOINS = {"MakeVector", "Join"}
-_UPDATES = {"IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1"}
 
 
 class NotElementwise(Exception):
-    """The variable mixes times or units, or reads something that has only output times."""
+    """The variable mixes times or individuals, or reads something that has only output times."""
 
 
 class Formula:
     """`variable` as an `expression` of the placeholders of the `solve` node's system.
 
-    A course is one path through time: a row of the variable, or in a table one subject's part of
+    A course is one time course: a row of the variable, or in a table one subject's part of
     it. `params` gives each further placeholder its value in each course, and `slots` is the output
     slot behind each element. `quantities` is set where the variable only selects from the solve.
     `mixed` says that it also follows another solve, which `expression` then leaves out.
@@ -47,20 +41,20 @@ class Formula:
     def __init__(self, variable: Variable, time_axis: int, solve: Apply, table: bool) -> None:
         self.solve, self.system, self.mixed = solve, solve.op.system, False
         self.params: dict[TensorVariable, TensorVariable] = {}
-        self._static = Statics()
+        self._static = StaticValues()
         self._solved = solved_variables([variable])
         self._known: dict[tuple[Variable, bytes], TensorVariable] = {}
         self._selections: dict[TensorVariable, np.ndarray] = {}
         self._slots: np.ndarray | None = None
 
-        index = np.moveaxis(self._static.serials(variable), time_axis, -1)
+        index = np.moveaxis(self._static.flat_indices(variable), time_axis, -1)
         self.other_shape, n_times = index.shape[:-1], index.shape[-1]
-        self.written = Slots.of(solve.op.schedule)
+        self.written = SlotWriters.of(solve.op.schedule)
         self._n_slots = n_times * (1 if table else len(solve.op.schedule.start_time))
         times = solve.op.schedule.time[self.written.row[: self._n_slots]]
         self._times = times.reshape(-1, n_times).min(axis=0)
         index = index.reshape(-1, n_times)
-        subjects = self.written.unit if table else np.zeros(n_times, int)
+        subjects = self.written.individual if table else np.zeros(n_times, int)
         labels = np.arange(len(index))[:, None] * (subjects.max() + 1) + subjects
         _, self._firsts, self.courses = np.unique(labels, return_index=True, return_inverse=True)
 
@@ -68,11 +62,11 @@ class Formula:
         if self._slots is None:
             raise NotElementwise
         self.slots: np.ndarray = self._slots
-        self.units: np.ndarray = self.written.unit[self.slots.flat[self._firsts]]
+        self.individuals: np.ndarray = self.written.individual[self.slots.flat[self._firsts]]
         self.quantities: np.ndarray | None = self._selections.get(expression)
         self.expression: TensorVariable = expression.astype("float64")
 
-    def _is_steady(self, values: np.ndarray) -> bool:
+    def _is_constant_in_time(self, values: np.ndarray) -> bool:
         """Whether something keeps one value along each course."""
         return np.array_equal(values, values.flat[self._firsts][self.courses], equal_nan=True)
 
@@ -88,7 +82,11 @@ class Formula:
             return self._data(variable, index)
         if isinstance(node.op, Solve):
             return self._trajectory(variable, index)
-        if variable not in self._solved and self._is_steady(index) and not self._is_time(variable):
+        if (
+            variable not in self._solved
+            and self._is_constant_in_time(index)
+            and not self._is_time(variable)
+        ):
             return self._param(variable, index)
         if any(isinstance(each.type, RandomType) for each in node.inputs):
             raise NotElementwise
@@ -99,16 +97,19 @@ class Formula:
             self._solved |= solved_variables([equal])
             return self._walk(equal, index)
         if isinstance(op, Elemwise):
-            shape, serials = self._static.shape(variable), map(self._static.serials, node.inputs)
-            places = [np.broadcast_to(own, shape).flat[index] for own in serials]
+            shape, flat_indices = (
+                self._static.shape(variable),
+                map(self._static.flat_indices, node.inputs),
+            )
+            places = [np.broadcast_to(own, shape).flat[index] for own in flat_indices]
             return op.make_node(*map(self._walk, node.inputs, places)).outputs[variable.index]
-        if name in _MOVES | _JOINS:
-            return self._moved(variable, index, len(node.inputs) if name in _JOINS else 1)
-        if name in _UPDATES and not op.set_instead_of_inc:
+        if name in MOVES:
+            return self._moved(variable, index, node.inputs[MOVES[name]])
+        if name in UPDATES and not op.set_instead_of_inc:
             raise NotImplementedError("An increment may be elementwise, but is not followed.")
-        if name in _UPDATES:
-            return self._moved(variable, index, 2)
-        if index.shape[1] > 1 and self._is_steady(index):
+        if name in UPDATES:
+            return self._moved(variable, index, node.inputs[:2])
+        if index.shape[1] > 1 and self._is_constant_in_time(index):
             raise NotElementwise  # Such as the highest of all outputs.
         if isinstance(op, CAReduce):
             return self._reduced(variable, index)
@@ -120,16 +121,16 @@ class Formula:
         n_times = index.shape[1]
         quantities, slots = np.divmod(index, variable.type.shape[-1])
         whole = variable.index == 0 and (slots % n_times == np.arange(n_times)).all()
-        if self._is_steady(index) and not (whole and variable.owner is self.solve):
+        if self._is_constant_in_time(index) and not (whole and variable.owner is self.solve):
             return self._param(variable, index)  # Such as a baseline.
-        if not (whole and self._is_steady(quantities)):
+        if not (whole and self._is_constant_in_time(quantities)):
             raise NotElementwise
         if variable.owner is not self.solve:
             self.mixed = True
             return self._param(variable, index)
         self._slots = slots if self._slots is None else self._slots
         same = np.array_equal(slots, self._slots) and slots.max() < self._n_slots
-        if not (same and self._is_steady(self.written.unit[slots])):
+        if not (same and self._is_constant_in_time(self.written.individual[slots])):
             raise NotElementwise
         graphs = [*self.system.states, *self.system.outputs]
         chosen = self._either({q: graphs[q] for q in np.unique(quantities)}, quantities)
@@ -139,7 +140,7 @@ class Formula:
     def _data(self, variable: Variable, index: np.ndarray) -> TensorVariable:
         values = np.asarray(self._static.fixed(variable))
         picked = values.flat[index]
-        constant = self._is_steady(picked)
+        constant = self._is_constant_in_time(picked)
         if values.ndim and (index.shape[1] == 1 or not constant) and self._are_times(picked):
             return self.system.time
         if not constant:
@@ -152,7 +153,7 @@ class Formula:
         return np.allclose(values, self._times, rtol=TIME_ROUND_OFF, atol=0)
 
     def _is_time(self, variable: Variable) -> bool:
-        """With a single output, what is computed from its time looks as steady as a parameter."""
+        """With a single output, what is computed from its time looks as constant as a parameter."""
         if len(self._times) > 1:
             return False
         roots = (x for x in ancestors([variable]) if isinstance(x, Constant | SharedVariable))
@@ -169,28 +170,23 @@ class Formula:
         """In each course, the choice that `which` names."""
         (_, chosen), *others = choices.items()
         if others:
-            if not self._is_steady(which):
+            if not self._is_constant_in_time(which):
                 raise NotElementwise
             selector = self._param(pt.constant(which), np.arange(which.size))
         for number, choice in others:
             chosen = pt.switch(pt.eq(selector, number), choice, chosen)
         return chosen
 
-    def _moved(self, variable: Variable, index: np.ndarray, n_sources: int) -> TensorVariable:
-        """Run the operation on serial numbers, to see where each element comes from."""
-        node = variable.owner
-        sources, settings = node.inputs[:n_sources], node.inputs[n_sources:]
-        serials = [self._static.serials(source) for source in sources]
-        starts = np.cumsum([0, *(own.size for own in serials)])
-        op = type(node.op)("float64") if type(node.op).__name__ == "MakeVector" else node.op
-        numbered = op.make_node(*(source.astype("float64") for source in sources), *settings)
-        values = [
-            np.asarray(own + start, float) for own, start in zip(serials, starts, strict=False)
-        ]
-        moved = run_node(numbered, [*values, *map(self._static.fixed, settings)])[variable.index]
-        origin = np.asarray(moved).astype(int).flat[index]
+    def _moved(
+        self, variable: Variable, index: np.ndarray, sources: list[Variable]
+    ) -> TensorVariable:
+        """Follow the elements back through an operation that only moves those of `sources`."""
+        shapes = [self._static.shape(source) for source in sources]
+        settings = [self._static.fixed(each) for each in variable.owner.inputs[len(sources) :]]
+        origin = element_origins(variable.owner, shapes, settings)[variable.index].flat[index]
+        starts = np.cumsum([0, *map(math.prod, shapes)])
         which = starts.searchsorted(origin, "right") - 1
-        if not self._is_steady(which):
+        if not self._is_constant_in_time(which):
             raise NotElementwise
         if (which == which.flat[0]).all():
             return self._walk(sources[which.flat[0]], origin - starts[which])
@@ -210,7 +206,7 @@ class Formula:
             self._slots, self._known = None if before is None else before[rows], {}
             choices[number] = self._walk(sources[number], index[rows])
             slots[own] = slots[own] if self._slots is None else self._slots[own]
-        # A row without a trajectory of its own may ride on any unit.
+        # A row that reads no trajectory can be computed with any individual's solve.
         placed = slots[:, 0] >= 0
         slots[~placed] = slots[placed.argmax()]
         self._slots, self._known = slots if placed.any() else None, {}
@@ -221,8 +217,8 @@ class Formula:
         batch, arguments = self._static.shape(node.outputs[0]), []
         for source in node.inputs:
             core = self._static.shape(source)[len(batch) :]
-            serials = np.broadcast_to(self._static.serials(source), batch + core)
-            layers = serials.reshape(-1, math.prod(core)).T
+            flat_indices = np.broadcast_to(self._static.flat_indices(source), batch + core)
+            layers = flat_indices.reshape(-1, math.prod(core)).T
             elements = [self._walk(source, layer[index]) for layer in layers]
             arguments.append(pt.stack(elements).reshape(core) if core else elements[0])
         return node.op.core_op.make_node(*arguments).outputs[0]
@@ -230,9 +226,9 @@ class Formula:
     def _reduced(self, variable: Variable, index: np.ndarray) -> TensorVariable:
         op, (source,) = variable.owner.op, variable.owner.inputs
         axes = range(source.ndim) if op.axis is None else op.axis
-        serials = np.moveaxis(self._static.serials(source), axes, range(len(axes)))
-        if not serials.size:
+        flat_indices = np.moveaxis(self._static.flat_indices(source), axes, range(len(axes)))
+        if not flat_indices.size:
             raise NotElementwise
-        layers = serials.reshape(-1, math.prod(self._static.shape(variable)))
+        layers = flat_indices.reshape(-1, math.prod(self._static.shape(variable)))
         terms = (self._walk(source, layer[index]).astype(variable.dtype) for layer in layers)
         return reduce(Elemwise(op.scalar_op), terms)

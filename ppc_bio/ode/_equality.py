@@ -4,18 +4,22 @@ PyTensor compares and hashes variables by identity, so `p.sex == 1` and `p.sex i
 False, without an error. `TensorVariable` itself is never changed. Instead a profile function, which
 Python keeps for each thread, sees the variables that reach the user's code, and gives each one a
 subclass until the call ends. That subclass differs only for the user's code in that thread.
+`is` cannot be overridden, so `is True` and `is False` are refused in code that handles a variable.
 """
 
+import dis
 import gc
+import linecache
 import sys
 import sysconfig
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from itertools import pairwise
 from pathlib import Path
-from types import FrameType, MappingProxyType, ModuleType, SimpleNamespace
+from types import CodeType, FrameType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -38,7 +42,7 @@ class Author(Enum):
 
     USER = auto()
     GRAPH_LIBRARY = auto()  # It relies on identity.
-    GO_BETWEEN = auto()  # NumPy and the standard library work for whoever called them.
+    INTERMEDIARY = auto()  # NumPy and the standard library work for whoever called them.
 
 
 def author_of(frame: FrameType) -> Author:
@@ -54,32 +58,36 @@ def _author_of_file(file: str | None) -> Author:
         return Author.GRAPH_LIBRARY
     installed = any(folder.name in ("site-packages", "dist-packages") for folder in folders)
     standard = Path(sysconfig.get_path("stdlib")) in folders and not installed
-    return Author.GO_BETWEEN if standard or Path(np.__path__[0]) in folders else Author.USER
+    return Author.INTERMEDIARY if standard or Path(np.__path__[0]) in folders else Author.USER
 
 
 def _works_for_user(frame: FrameType | None) -> bool:
-    while frame is not None and (author := author_of(frame)) is Author.GO_BETWEEN:
+    while frame is not None and (author := author_of(frame)) is Author.INTERMEDIARY:
         frame = frame.f_back
     return frame is not None and author is Author.USER
 
 
 def call_with_symbolic_equality(function: Callable, *arguments: Any) -> Any:
     """Call the user's function, so that it cannot compare or look up a variable by identity."""
-    watcher, outer, profile = _Watcher(), getattr(_current, "watcher", None), sys.getprofile()
-    _current.watcher = watcher
-    sys.setprofile(watcher.observe)
+    swapper, outer, profile = (
+        _VariableSwapper(),
+        getattr(_current, "swapper", None),
+        sys.getprofile(),
+    )
+    _current.swapper = swapper
+    sys.setprofile(swapper.observe)
     try:
         return function(*arguments)
     finally:
         sys.setprofile(profile)
-        _current.watcher = outer
-        watcher.release()
-        if watcher.refusal is not None:  # Some code, such as that of pandas, swallows the error.
-            raise watcher.refusal
+        _current.swapper = outer
+        swapper.release()
+        if swapper.refusal is not None:  # Some code, such as that of pandas, swallows the error.
+            raise swapper.refusal
 
 
-class _Watcher:
-    """Holds every variable that the user's code can name, or is given by a call."""
+class _VariableSwapper:
+    """Gives the symbolic subclass to each variable that the user's code can name or receives."""
 
     def __init__(self) -> None:
         self.refusal: TypeError | None = None
@@ -104,6 +112,13 @@ class _Watcher:
 
     def _hold_all(self, values: list, frame: Any) -> None:
         code = frame.f_code
+        handles_variable = any(issubclass(type(value), Variable) for value in values)
+        if handles_variable and author_of(frame) is Author.USER and (line := _is_true_test(code)):
+            self.refusal = TypeError(
+                "The equations use `is True` or `is False`, which never holds for a state, a "
+                "parameter or a comparison of them. Use the condition itself, or `==`. "
+                f"The line is: {linecache.getline(code.co_filename, line).strip() or line}"
+            )
         while values:
             value = values.pop()
             is_namespace = issubclass(type(value), ModuleType | type)
@@ -124,9 +139,18 @@ class _Watcher:
         with _holders_lock:
             if id(variable) not in _holders:
                 plain: Any = type(variable)
-                variable.__class__ = _symbolic_twin(plain)
+                variable.__class__ = _symbolic_subclass(plain)
             _holders[id(variable)] += 1
         self._held.append(variable)
+
+
+@lru_cache(maxsize=1024)
+def _is_true_test(code: CodeType) -> int | None:
+    """The first line on which some code has `is True` or `is False`, if any."""
+    for operand, test in pairwise(dis.get_instructions(code)):
+        if test.opname == "IS_OP" and isinstance(operand.argval, bool):
+            return getattr(test.positions, "lineno", None) or code.co_firstlineno
+    return None
 
 
 def _contents(value: Any) -> Iterable[Any]:
@@ -137,15 +161,15 @@ def _contents(value: Any) -> Iterable[Any]:
     if issubclass(kind, _CONTAINERS):
         return gc.get_referents(value)
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    if kind.__module__ == "builtins" or _author_of_file(file) is Author.GO_BETWEEN:
+    if kind.__module__ == "builtins" or _author_of_file(file) is Author.INTERMEDIARY:
         return ()
     return gc.get_referents(value)
 
 
 @cache
-def _symbolic_twin(plain: Any) -> type:
+def _symbolic_subclass(plain: Any) -> type:
     def asked_by_user() -> bool:
-        return getattr(_current, "watcher", None) is not None and _works_for_user(sys._getframe(2))
+        return getattr(_current, "swapper", None) is not None and _works_for_user(sys._getframe(2))
 
     def comparison(symbolic: Callable, by_identity: Callable) -> Callable:
         def compare(self: Variable, other: Any) -> Any:
@@ -174,8 +198,8 @@ def _symbolic_twin(plain: Any) -> type:
 
     def hash_by_identity(self: Variable) -> int:
         if asked_by_user():
-            _current.watcher.refusal = TypeError(LOOK_UP)
-            raise _current.watcher.refusal
+            _current.swapper.refusal = TypeError(LOOK_UP)
+            raise _current.swapper.refusal
         return plain.__hash__(self)
 
     members = {

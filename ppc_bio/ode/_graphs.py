@@ -24,28 +24,27 @@ from pytensor.xtensor.basic import XOp
 from pytensor.xtensor.type import XTensorType, as_xtensor
 
 from .._axes import shape_of
-from .._nodes import run_node
+from .._nodes import dependent_nodes, run_node
 from ._accelerate import holds_pymc_solve
 from .engine import Solve
 
 
 def solved_variables(outputs: Iterable[Variable]) -> set[Variable]:
     """Those among some variables and their ancestors whose values depend on a solve."""
-    solved: set[Variable] = set()
-    for node in toposort(list(outputs)):
-        reads = not isinstance(node.op, Shape | Shape_i) and not solved.isdisjoint(node.inputs)
-        if reads or isinstance(node.op, Solve) or holds_pymc_solve(node):
-            solved.update(node.outputs)
-    return solved
+    nodes = list(toposort(list(outputs)))
+    solves = (node for node in nodes if isinstance(node.op, Solve) or holds_pymc_solve(node))
+    solved = {output for node in solves for output in node.outputs}
+    return solved.union(*(node.outputs for node in dependent_nodes(nodes, solved)))
 
 
-class Statics:
+class StaticValues:
     """The shapes of variables, and the values of those that are the same in every draw."""
 
     def __init__(self) -> None:
         self.shape = cache(self._find_shape)
 
-    def serials(self, variable: Variable) -> np.ndarray:
+    def flat_indices(self, variable: Variable) -> np.ndarray:
+        """0, 1, 2, ... in the variable's shape."""
         shape = self.shape(variable)
         return np.arange(math.prod(shape)).reshape(shape)
 
@@ -84,7 +83,7 @@ def as_tensor(variable: Variable) -> TensorVariable:
 
 
 def simpler(variable: Variable) -> Variable | None:
-    """The same values from elementwise operations, sums and moves, where it has a richer one."""
+    """The variable rewritten in elementwise operations, sums and moves, if a rule applies."""
     op, inputs = variable.owner.op, variable.owner.inputs
     name = type(getattr(op, "core_op", op)).__name__
     if isinstance(op, XOp):

@@ -1,4 +1,4 @@
-"""The design of an ODE whose units share output times: scenarios, subjects and lists of doses."""
+"""The design of an ODE with shared output times: scenarios, subjects and lists of doses."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from ._design import Design, Dosing, coordinate_order, delay_from
+from ._design import Design, DoseOptions, coordinate_order, delay_from
 from ._dose import MAX_DOSES, Dose
-from ._inputs import Inputs, Spread, spread
+from ._inputs import InputMatrix, PerIndividual, per_individual
 from ._record import add_time_coord, dim_length
-from ._rows import TIME_ROUND_OFF, Row, Term, pack_on_grid, with_outputs
+from ._rows import TIME_ROUND_OFF, FieldValue, ScheduleRow, pack_on_grid, with_outputs
 from ._tracing import known_names
 from ._values import as_value
 from .engine import Action, Delivery, Field, Schedule
@@ -72,38 +72,46 @@ class GridDesign(Design):
             raise ValueError(f"`dims` is {tuple(dims)}. List each once, and not {time_dim!r}.")
         self.lengths = {dim: dim_length(dim) for dim in dims}
 
-    def param(self, name: str, given: Any) -> Spread:
-        return spread(given, f"The parameter {name!r}", self.lengths)
+    def param(self, name: str, given: Any) -> PerIndividual:
+        return per_individual(given, f"The parameter {name!r}", self.lengths)
 
     def schedule(
-        self, inputs: Inputs, dosing: Dosing, params: Mapping[str, int], assignment_times: Sequence
+        self,
+        inputs: InputMatrix,
+        dosing: DoseOptions,
+        params: Mapping[str, int],
+        assignment_times: Sequence,
     ) -> Schedule:
-        scenario = np.zeros(inputs.n_units, dtype=int)
+        scenario = np.zeros(inputs.n_individuals, dtype=int)
         if self.has_scenarios:
-            grid = np.unravel_index(np.arange(inputs.n_units), list(self.lengths.values()))
+            grid = np.unravel_index(np.arange(inputs.n_individuals), list(self.lengths.values()))
             scenario = grid[list(self.lengths).index(SCENARIO)]
 
         # Deferring all of them from the start keeps their order at a tie.
         delays = [delay_from(self.t0, t, "An assignment's time", inputs) for t in assignment_times]
-        timed = [Row(Action.ASSIGN, self.t0, i, {Field.DELAY: d}) for i, d in enumerate(delays)]
+        timed = [
+            ScheduleRow(Action.ASSIGN, self.t0, i, {Field.DELAY: d}) for i, d in enumerate(delays)
+        ]
 
-        designs: list[list[Row]] = []
-        design_of_unit = np.empty(inputs.n_units, dtype=int)
+        row_lists: list[list[ScheduleRow]] = []
+        list_of_individual = np.empty(inputs.n_individuals, dtype=int)
         for index, doses in enumerate(self.regimens.values()):
             rows = [self._row(dose, inputs, dosing) for dose in doses]
             self._check_steady_states(rows)
-            units = np.flatnonzero(scenario == index)
-            distinct, which = np.unique(_counts(doses, inputs)[units], axis=0, return_inverse=True)
-            design_of_unit[units] = len(designs) + which.ravel()
+            individuals = np.flatnonzero(scenario == index)
+            distinct, which = np.unique(
+                _counts(doses, inputs)[individuals], axis=0, return_inverse=True
+            )
+            list_of_individual[individuals] = len(row_lists) + which.ravel()
             for counts in distinct.tolist():
                 counted = [row._replace(doses=n) for row, n in zip(rows, counts, strict=True)]
                 # A steady state replaces the states, so it precedes other doses at its time.
                 counted.sort(key=lambda row: row.steady_state != 1)
                 rows_in_all = [*timed, *counted]
-                designs.append([*with_outputs(rows_in_all, self.times), *self._late(rows_in_all)])
-        return pack_on_grid(designs, design_of_unit, self.t0, len(self.times))
+                row_lists.append([*with_outputs(rows_in_all, self.times), *self._late(rows_in_all)])
+        return pack_on_grid(row_lists, list_of_individual, self.t0, len(self.times))
 
-    def _late(self, rows: Sequence[Row]) -> list[Row]:
+    def _late(self, rows: Sequence[ScheduleRow]) -> list[ScheduleRow]:
         """The rows after the last output, which matter to a window that reaches past it."""
         late = (row for row in rows if row.time - TIME_ROUND_OFF * abs(row.time) > self.times[-1])
         return sorted(late, key=lambda row: row.time)
@@ -111,32 +119,32 @@ class GridDesign(Design):
     def add_coords(self) -> None:
         add_time_coord(self.time_dim, self.times)
 
-    def labelled_units(self) -> dict[str, int]:
-        """The first unit of each scenario."""
+    def plotted_individuals(self) -> dict[str, int]:
+        """The first individual of each scenario."""
         if not self.has_scenarios:
             return {"": 0}
         lengths = list(self.lengths.values())
         stride = math.prod(lengths[list(self.lengths).index(SCENARIO) + 1 :])
         return {str(label): index * stride for index, label in enumerate(self.regimens)}
 
-    def _row(self, dose: Dose, inputs: Inputs, dosing: Dosing) -> Row:
+    def _row(self, dose: Dose, inputs: InputMatrix, dosing: DoseOptions) -> ScheduleRow:
         if dose.state not in dosing.states:
             raise ValueError(
                 f"A dose goes into {dose.state!r}, which is not a state. "
                 f"{known_names(dose.state, dosing.states)}"
             )
 
-        def term(field: Field, attribute: str) -> Term:
+        def field_value(field: Field, attribute: str) -> FieldValue:
             given, what = getattr(dose, attribute), dose.describe(attribute)
-            return dosing.term(field, dose.state, given, what)
+            return dosing.field_value(field, dose.state, given, what)
 
-        fields = {Field.AMOUNT: term(Field.AMOUNT, "amount")}
+        fields = {Field.AMOUNT: field_value(Field.AMOUNT, "amount")}
         if dose.every is not None:
-            fields[Field.INTERVAL] = term(Field.INTERVAL, "every")
+            fields[Field.INTERVAL] = field_value(Field.INTERVAL, "every")
         if dose.rate is not None:
-            fields[Field.RATE] = term(Field.RATE, "rate")
+            fields[Field.RATE] = field_value(Field.RATE, "rate")
         elif dose.duration is not None:
-            fields[Field.DURATION] = term(Field.DURATION, "duration")
+            fields[Field.DURATION] = field_value(Field.DURATION, "duration")
         modelled = [Field.LAG, Field.BIOAVAILABILITY]
         if dose.rate is None and dose.duration is None:
             modelled += [Field.RATE, Field.DURATION]
@@ -157,10 +165,12 @@ class GridDesign(Design):
             fields[Field.DELAY] = delay
         steady_state = 2 if dose.steady_state == "add" else int(dose.steady_state)
         target = dosing.states.index(dose.state)
-        return Row(Action.DOSE, time, target, fields, delivery, steady_state=steady_state)
+        return ScheduleRow(Action.DOSE, time, target, fields, delivery, steady_state=steady_state)
 
-    def _timing(self, dose: Dose, inputs: Inputs, dosing: Dosing) -> tuple[float, Term | None]:
-        """A dose's row time, and its delay from `t0` where the time differs by unit or draw."""
+    def _timing(
+        self, dose: Dose, inputs: InputMatrix, dosing: DoseOptions
+    ) -> tuple[float, FieldValue | None]:
+        """A dose's row time, and its delay from `t0` where that differs by individual or draw."""
         what = dose.describe("time")
         if (
             not self.lengths
@@ -177,7 +187,7 @@ class GridDesign(Design):
             return float(as_value(magnitude, what).data.item() * factor), None
         return self.t0, delay
 
-    def _check_steady_states(self, rows: Sequence[Row]) -> None:
+    def _check_steady_states(self, rows: Sequence[ScheduleRow]) -> None:
         """A steady state replaces all that came before, which must not lose a dose unnoticed."""
         starts = [(row.time, row.fields.get(Field.DELAY)) for row in rows if row.steady_state == 1]
         if len(set(starts)) < len(starts):
@@ -199,12 +209,12 @@ def _dose_list(doses: Any) -> list[Dose]:
     return listed
 
 
-def _counts(doses: Sequence[Dose], inputs: Inputs) -> np.ndarray:
-    """How often each unit gets each dose."""
-    counts = np.ones((inputs.n_units, len(doses)), dtype=int)
+def _counts(doses: Sequence[Dose], inputs: InputMatrix) -> np.ndarray:
+    """How often each individual gets each dose."""
+    counts = np.ones((inputs.n_individuals, len(doses)), dtype=int)
     for column, dose in enumerate(doses):
-        values = inputs.one_each(dose.count, dose.describe("count"))
-        counts[:, column] = values.data.ravel()[values.picks]
+        values = inputs.scalar_each(dose.count, dose.describe("count"))
+        counts[:, column] = values.data.ravel()[values.positions]
     if (total := counts.sum(axis=1).max()) > MAX_DOSES:
         raise ValueError(
             f"The doses expand to {total:,}, past the limit of {MAX_DOSES:,}. Use "

@@ -1,4 +1,4 @@
-"""Line values up with the units that are solved, and gather them into the engine's inputs."""
+"""Align values with the individuals that are solved, and gather them as the engine's inputs."""
 
 import math
 from collections.abc import Mapping
@@ -11,20 +11,20 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from .._axes import labels_of
-from ._rows import Term
-from ._values import Value, as_value
+from ._rows import FieldValue
+from ._values import LabelledValue, as_value
 
 
-class Spread(NamedTuple):
-    """A value as each unit sees it: `picks[unit, ...]` points into the flattened `data`."""
+class PerIndividual(NamedTuple):
+    """A value for each individual: `positions[individual, ...]` indexes the flattened `data`."""
 
     data: np.ndarray | TensorVariable
-    picks: np.ndarray
+    positions: np.ndarray
 
 
-def spread(given: Any, what: str, lengths: Mapping[str, int]) -> Spread:
-    """Line a value up with the dimensions in `lengths`. Its other axes are left after the unit."""
-    value = given if isinstance(given, Value) else as_value(given, what)
+def per_individual(given: Any, what: str, lengths: Mapping[str, int]) -> PerIndividual:
+    """Align a value with the dimensions in `lengths`. Its other axes follow the individual's."""
+    value = given if isinstance(given, LabelledValue) else as_value(given, what)
     value = _with_followed_labels(value, what, lengths)
     dims = _match_axes(value, what, lengths)
     index = np.arange(math.prod(value.shape)).reshape(value.shape)
@@ -40,10 +40,12 @@ def spread(given: Any, what: str, lengths: Mapping[str, int]) -> Spread:
     data = value.data
     if isinstance(data, TensorVariable) and None in data.type.shape:
         data = pt.specify_shape(data, value.shape)  # Resizing it later would shift every input.
-    return Spread(data, index)
+    return PerIndividual(data, index)
 
 
-def _with_followed_labels(value: Value, what: str, lengths: Mapping[str, int]) -> Value:
+def _with_followed_labels(
+    value: LabelledValue, what: str, lengths: Mapping[str, int]
+) -> LabelledValue:
     """Name and label the axes that were indexed or joined from the entries of a dimension."""
     names, labels = list(value.names), list(value.labels)
     for at, axis in enumerate(value.axes):
@@ -74,8 +76,8 @@ def _ambiguous(what: str, length: int, dims: list[str], otherwise: str) -> Value
     )
 
 
-def _match_axes(value: Value, what: str, lengths: Mapping[str, int]) -> list[str | None]:
-    """The unit dimension of each axis, or None. Names decide, then labels, then lengths."""
+def _match_axes(value: LabelledValue, what: str, lengths: Mapping[str, int]) -> list[str | None]:
+    """Which of `lengths` each axis is, or None. Names decide, then labels, then lengths."""
     dims = [name if name in lengths else None for name in value.names]
     unnamed = [axis for axis, name in enumerate(value.names) if name is None]
     in_place = len(value.shape) == len(lengths) and all(
@@ -95,14 +97,14 @@ def _match_axes(value: Value, what: str, lengths: Mapping[str, int]) -> list[str
     return dims
 
 
-def _fits(value: Value, axis: int, dim: str, length: int) -> bool:
+def _fits(value: LabelledValue, axis: int, dim: str, length: int) -> bool:
     labels, coord = value.labels[axis], pm.modelcontext(None).coords[dim]
     if labels is None or coord is None:
         return value.shape[axis] == length
     return bool(pd.Index(coord).isin(labels).any())
 
 
-def _positions(value: Value, axis: int, dim: str, length: int, what: str) -> np.ndarray:
+def _positions(value: LabelledValue, axis: int, dim: str, length: int, what: str) -> np.ndarray:
     """Where along an axis each element of a dimension lies."""
     labels, coord = value.labels[axis], pm.modelcontext(None).coords[dim]
     if labels is not None and value.axes:
@@ -119,51 +121,52 @@ def _positions(value: Value, axis: int, dim: str, length: int, what: str) -> np.
     return np.arange(length) % value.shape[axis]
 
 
-class Inputs:
-    """The matrix of inputs, a row for each unit, built a column at a time."""
+class InputMatrix:
+    """The matrix of inputs, a row for each individual, built a column at a time."""
 
     def __init__(self, lengths: Mapping[str, int]) -> None:
         self.lengths = dict(lengths)
-        self.n_units = math.prod(self.lengths.values())
-        self._columns: list[Spread] = []
+        self.n_individuals = math.prod(self.lengths.values())
+        self._columns: list[PerIndividual] = []
         self._shared: dict[TensorVariable, int] = {}
 
-    def append(self, values: Spread) -> int:
-        """Add a column for each element that a unit sees, and return the first one's number."""
+    def append(self, values: PerIndividual) -> int:
+        """Add a column for each element of the value, and return the first one's number."""
         first = len(self._columns)
         self._columns += [
-            Spread(values.data, index) for index in values.picks.reshape(self.n_units, -1).T
+            PerIndividual(values.data, index)
+            for index in values.positions.reshape(self.n_individuals, -1).T
         ]
         return first
 
     def append_shared(self, tensor: TensorVariable, shape: tuple[int, ...]) -> None:
-        """Add a tensor that every unit sees whole."""
-        index = np.broadcast_to(np.arange(math.prod(shape)), (self.n_units, math.prod(shape)))
-        self.append(Spread(pt.specify_shape(tensor, shape) if shape else tensor, index))
+        """Add a tensor that every individual sees whole."""
+        index = np.broadcast_to(np.arange(math.prod(shape)), (self.n_individuals, math.prod(shape)))
+        self.append(PerIndividual(pt.specify_shape(tensor, shape) if shape else tensor, index))
 
-    def one_each(self, given: Any, what: str) -> Spread:
-        """Line up a value that must be a single number for each unit."""
-        value = given if isinstance(given, Value) else as_value(given, what)
-        values = spread(value, what, self.lengths)
-        if values.picks.size != self.n_units:
+    def scalar_each(self, given: Any, what: str) -> PerIndividual:
+        """Align a value that must be a single number for each individual."""
+        value = given if isinstance(given, LabelledValue) else as_value(given, what)
+        values = per_individual(value, what, self.lengths)
+        if values.positions.size != self.n_individuals:
             over = f" over {value.names}" if any(value.names) else ""
             raise ValueError(
                 f"{what} has shape {value.shape}{over}, but the ODE is solved over "
                 f"{self.lengths or 'no dimension'}. Give one number, or name its dimension, of "
                 f"the same length, in `dims=`."
             )
-        return Spread(values.data, values.picks.reshape(self.n_units))
+        return PerIndividual(values.data, values.positions.reshape(self.n_individuals))
 
-    def term(self, given: Any, what: str, factor: float = 1.0) -> Term:
+    def field_value(self, given: Any, what: str, factor: float = 1.0) -> FieldValue:
         """A row's number: a constant where it is one, and otherwise a new column."""
-        values = self.one_each(given, what)
+        values = self.scalar_each(given, what)
         if isinstance(values.data, np.ndarray) and values.data.size == 1:
-            return Term(factor * values.data.item())
+            return FieldValue(factor * values.data.item())
         if isinstance(given, TensorVariable):  # Doses that share a variable share its column.
             if given not in self._shared:
                 self._shared[given] = self.append(values)
-            return Term(factor, self._shared[given])
-        return Term(factor, self.append(values))
+            return FieldValue(factor, self._shared[given])
+        return FieldValue(factor, self.append(values))
 
     def varying(self) -> tuple[int, ...]:
         """The columns that are not fixed numbers, and so may need a gradient."""
@@ -172,28 +175,28 @@ class Inputs:
     def matrix(self) -> TensorVariable:
         """All columns, by one join and one gather, so the graph is small for any number."""
         if not self._columns:
-            return pt.zeros((self.n_units, 0), dtype="float64")
+            return pt.zeros((self.n_individuals, 0), dtype="float64")
         distinct = {id(column.data): column.data for column in self._columns}.values()
         fixed = [data for data in distinct if isinstance(data, np.ndarray)]
         tensors = [data for data in distinct if not isinstance(data, np.ndarray)]
         scalars = [tensor for tensor in tensors if tensor.ndim == 0]
         vectors = [tensor for tensor in tensors if tensor.ndim]
-        if self.n_units == 1 and not vectors:
+        if self.n_individuals == 1 and not vectors:
             return pt.stack([_element(column) for column in self._columns])[None, :]
 
         sizes = [data.size for data in fixed] + [math.prod(t.type.shape) for t in scalars + vectors]
         starts = np.cumsum([0, *sizes])[:-1]
         offsets = dict(zip(map(id, fixed + scalars + vectors), starts, strict=True))
-        picks = np.stack([c.picks + offsets[id(c.data)] for c in self._columns], axis=1)
+        index = np.stack([c.positions + offsets[id(c.data)] for c in self._columns], axis=1)
         parts = [
             *([np.concatenate([data.ravel() for data in fixed])] if fixed else []),
             *([pt.stack([tensor.astype("float64") for tensor in scalars])] if scalars else []),
             *(tensor.astype("float64").ravel() for tensor in vectors),
         ]
-        return pt.concatenate(parts)[picks.ravel()].reshape(picks.shape)
+        return pt.concatenate(parts)[index.ravel()].reshape(index.shape)
 
 
-def _element(column: Spread) -> TensorVariable:
+def _element(column: PerIndividual) -> TensorVariable:
     if isinstance(column.data, np.ndarray):
-        return pt.constant(column.data.flat[column.picks[0]], dtype="float64")
+        return pt.constant(column.data.flat[column.positions[0]], dtype="float64")
     return column.data.astype("float64")

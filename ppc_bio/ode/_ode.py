@@ -8,10 +8,10 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from . import engine
-from ._design import OPTION_NAMES, Design, Dosing
+from ._design import OPTION_NAMES, Design, DoseOptions
 from ._dimensions import convert
 from ._grid import GridDesign
-from ._inputs import Inputs, Spread
+from ._inputs import InputMatrix, PerIndividual
 from ._record import check_names_are_free, register_solution
 from ._tracing import Traced, known_names, trace
 from ._units import Units
@@ -114,23 +114,23 @@ def ODE(
             raise TypeError(
                 f"`{label}` is a {type(given).__name__}. Give a dict of values by name."
             )
-    measures = Units(units)
-    initial = {key: measures.magnitude(key, value) for key, value in initial.items()}
-    params = {key: measures.magnitude(key, value) for key, value in params.items()}
+    declared_units = Units(units)
+    initial = {key: declared_units.magnitude(key, value) for key, value in initial.items()}
+    params = {key: declared_units.magnitude(key, value) for key, value in params.items()}
     design = _design(times, doses, dims, time_dim, t0)
 
     traced, inputs, positions = _trace(equations, initial, params, design, assignments)
     quantities = [*traced.states, *traced.outputs]
     check_names_are_free(name, quantities, [design.time_dim])
-    measures.check_names([*quantities, *params, *design.columns, *OPTION_NAMES.values()])
-    system, labels = convert(traced, measures)
+    declared_units.check_names([*quantities, *params, *design.columns, *OPTION_NAMES.values()])
+    system, labels = convert(traced, declared_units)
     if isinstance(design, TableDesign):
-        system = design.with_switches(system, traced.states, inputs)
+        system = design.with_on_off(system, traced.states, inputs)
 
     options = dict(
         zip(OPTION_NAMES, [lag, bioavailability, infusion_rate, infusion_duration], strict=True)
     )
-    dosing = Dosing(options, traced.states, params, inputs, measures)
+    dosing = DoseOptions(options, traced.states, params, inputs, declared_units)
     schedule = design.schedule(inputs, dosing, positions, [time for time, _ in assignments])
     solution = engine.solve(
         system,
@@ -177,13 +177,13 @@ def _trace(
     params: Mapping[str, Any],
     design: Design,
     assignments: Sequence[tuple[Any, Callable]],
-) -> tuple[Traced, Inputs, dict[str, int]]:
+) -> tuple[Traced, InputMatrix, dict[str, int]]:
     """The traced system, its states and parameters as inputs, and each parameter's position."""
-    spreads: dict[str, Spread] = {}
+    param_values: dict[str, PerIndividual] = {}
 
     def shape_of_param(param: str) -> tuple[int, ...]:
-        spreads[param] = design.param(param, params.get(param))
-        return spreads[param].picks.shape[1:]
+        param_values[param] = design.param(param, params.get(param))
+        return param_values[param].positions.shape[1:]
 
     source = "`params` or the event table" if design.table else "`params`"
     updates = [update for _, update in assignments]
@@ -196,10 +196,12 @@ def _trace(
             "The ODE has no state and no output. Give each state a value in `initial`."
         )
 
-    inputs = Inputs(design.lengths)
+    inputs = InputMatrix(design.lengths)
     for state, given in initial.items():
-        inputs.append(inputs.one_each(given, f"The initial value of {state!r}"))
-    positions = {param: inputs.append(spreads[param]) - len(initial) for param in traced.params}
+        inputs.append(inputs.scalar_each(given, f"The initial value of {state!r}"))
+    positions = {
+        param: inputs.append(param_values[param]) - len(initial) for param in traced.params
+    }
     for variable in traced.captured:
         inputs.append_shared(variable, shape_of(variable))
     return traced, inputs, positions

@@ -40,7 +40,7 @@ def _remedy(message: str) -> str | None:
     if "object too deep" in message or "dtype('O')" in message:
         return (
             "The equations pass a state, a parameter or time to a NumPy function that needs "
-            "numbers. Use its twin in pytensor.tensor, such as pt.interp."
+            "numbers. Use its counterpart in pytensor.tensor, such as pt.interp."
         )
     if any(text in message for text in ("Python float", "Python integer", "loop of ufunc")):
         return (

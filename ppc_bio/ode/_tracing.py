@@ -14,6 +14,7 @@ from pytensor.graph.traversal import graph_inputs, truncated_graph_inputs
 from pytensor.tensor import TensorVariable
 
 from .._axes import shape_of
+from .._messages import first_few
 from ._symbolic import call_symbolically
 from .engine import System
 
@@ -33,7 +34,7 @@ class Traced:
     captured: tuple[TensorVariable, ...]
 
 
-class Names:
+class NamedValues:
     """The `y` or `p` of the equations: values by attribute or by key, made when first read."""
 
     def __init__(self, label: str, source: str, names: Iterable[str], make: Callable) -> None:
@@ -76,8 +77,7 @@ def known_names(wrong: object, names: Iterable[Any]) -> str:
     by_lower = {name.lower(): name for name in names}
     near = difflib.get_close_matches(str(wrong).lower(), by_lower, n=1)
     hint = f"Did you mean {by_lower[near[0]]!r}? " if near else ""
-    listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
-    return f"{hint}The names are: {listed or 'none'}."
+    return f"{hint}The names are: {first_few(names, 30) or 'none'}."
 
 
 def trace(
@@ -108,8 +108,8 @@ def trace(
         read[name], value = placeholders(name, shape)
         return value
 
-    p = Names("p", params_source, params, make_param)
-    arguments = time, Names("y", "`initial`", states, y.__getitem__), p
+    p = NamedValues("p", params_source, params, make_param)
+    arguments = time, NamedValues("y", "`initial`", states, y.__getitem__), p
     result = call_symbolically(equations, *arguments)
     changes = [call_symbolically(update, *arguments) for update in updates]
     derivatives, outputs = _split(result, states)
@@ -208,7 +208,7 @@ def _split(result: Any, states: Sequence[str]) -> tuple[Mapping[str, Any], Mappi
     if not all(isinstance(part, Mapping) for part in parts):
         raise TypeError(
             f"The equations returned a {type(result).__name__}. Return a dict of derivatives by "
-            f"state name ({', '.join(states)}) and, if wanted, a second dict of named outputs."
+            f"state name ({first_few(states, 30)}) and, if wanted, a second dict of named outputs."
         )
     derivatives, outputs = parts
     for name in derivatives:

@@ -17,7 +17,7 @@ from .._conversion import kept_labels
 type AxisNames = tuple[str | None, ...]
 
 
-class Value(NamedTuple):
+class LabelledValue(NamedTuple):
     """An array or a tensor. An axis has a name and labels where they are known, else None.
 
     A tensor has `axes` in place of labels, since what they mean depends on the dimension to match.
@@ -30,7 +30,7 @@ class Value(NamedTuple):
     axes: Axes = ()
 
 
-def as_value(given: Any, what: str) -> Value:
+def as_value(given: Any, what: str) -> LabelledValue:
     """Read a number, a sequence, a labelled array or a model variable."""
     if isinstance(given, Mapping):
         keys = pd.Index(list(given))
@@ -44,7 +44,7 @@ def as_value(given: Any, what: str) -> Value:
         tensor = pt.as_tensor_variable(given.values if hasattr(given.type, "dims") else given)
         axes = axes_of(tensor)
         names = tuple(axis.dim for axis in axes)
-        return Value(tensor, _shape(tensor, axes), names, (None,) * tensor.ndim, axes)
+        return LabelledValue(tensor, _shape(tensor, axes), names, (None,) * tensor.ndim, axes)
     return _fixed_value(given, what)
 
 
@@ -64,7 +64,7 @@ def _shape(tensor: TensorVariable, axes: Axes) -> tuple[int, ...]:
     return shape_of(tensor) if None in lengths else tuple(lengths)
 
 
-def _fixed_value(given: Any, what: str) -> Value:
+def _fixed_value(given: Any, what: str) -> LabelledValue:
     if hasattr(given, "magnitude"):
         raise TypeError(f"{what} is {given}, which has a unit. Pass `units=` to convert it.")
     try:
@@ -87,7 +87,7 @@ def _fixed_value(given: Any, what: str) -> Value:
         labels = tuple(given.indexes.get(dim) for dim in given.dims)
     elif isinstance(given, pd.Series) and _holds_labels(given.index):
         labels = (given.index,)
-    return Value(data, data.shape, names, labels)
+    return LabelledValue(data, data.shape, names, labels)
 
 
 def _holds_labels(index: pd.Index) -> bool:
@@ -108,5 +108,5 @@ def _holds_variables(items: list | tuple) -> bool:
     )
 
 
-def _as_tensor(value: Value) -> TensorVariable:
+def _as_tensor(value: LabelledValue) -> TensorVariable:
     return pt.as_tensor_variable(value.data).astype("float64")

@@ -163,6 +163,11 @@ def swallowing(x):
         lambda x: x == np.array("male"),
         lambda x: x == Genotype.POOR,
         swallowing,
+        lambda x: (x == 1) is True,
+        lambda x: (x > 1) is not False,
+        lambda x: x is True,
+        lambda x: is_two(x) is True,
+        lambda x: (lambda condition: condition is True)(x == 1),
     ],
 )
 @pytest.mark.parametrize("captured", [False, True])

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 import ppc_bio as ppc
 from ppc_bio._contract import SolveStatus
 from ppc_bio.ode import engine, independent, tighter
-from ppc_bio.ode._rows import Row, Term, pack_on_grid, with_outputs
-from ppc_bio.ode.second_opinion._evaluate import Formulas
+from ppc_bio.ode._rows import FieldValue, ScheduleRow, pack_on_grid, with_outputs
+from ppc_bio.ode.second_opinion._evaluate import GraphFunction
 
 
 @pytest.fixture
@@ -104,9 +104,9 @@ def test_equilibration_settles_an_end_product(agreed):
     time, a, b, k = pt.dscalars("t", "a", "b", "k")
     system = engine.System(time, (a, b), (k,), (-k * a, k * a))
     rows = [
-        Row(engine.Action.EQUILIBRATE, 0),
-        Row(engine.Action.SET, 0, 0, {engine.Field.AMOUNT: Term(2)}),
-        Row(engine.Action.DOSE, 0, 0, {engine.Field.AMOUNT: Term(1)}),
+        ScheduleRow(engine.Action.EQUILIBRATE, 0),
+        ScheduleRow(engine.Action.SET, 0, 0, {engine.Field.AMOUNT: FieldValue(2)}),
+        ScheduleRow(engine.Action.DOSE, 0, 0, {engine.Field.AMOUNT: FieldValue(1)}),
     ]
     schedule = pack_on_grid([with_outputs(rows, np.ones(1))], [0], 0, 1)
     solved = engine.solve(system, schedule, np.array([[3, 0, 0.01]]))
@@ -188,7 +188,7 @@ def test_the_jacobian_matches_differences():
         k * a * a * b / (1 + a**2.5) - pt.exp(-b * time) + pt.tanh(a) ** b,
         pt.switch(a > b, pt.sqrt(a), pt.log(b)) - pt.maximum(a, 2 * b) + pt.sqr(b) - abs(-a),
     )
-    formulas = Formulas(engine.System(time, (a, b), (k,), rates), rates)
+    formulas = GraphFunction(engine.System(time, (a, b), (k,), rates), rates)
     function, jacobian = formulas.at(np.array([3.0])), formulas.jacobian_at(np.array([3.0]))
     for y in np.array([[0.7, 1.3], [2.9, 0.4]]):
         columns = [np.subtract(function(2, y + h), function(2, y - h)) for h in 1e-6 * np.eye(2)]

@@ -1,4 +1,4 @@
-"""The design of an ODE that follows an event table: one unit a subject, one output a row."""
+"""The design of an ODE with an event table: an individual per subject, an output per row."""
 
 import itertools
 import re
@@ -14,17 +14,17 @@ from pytensor.tensor import TensorVariable
 
 from ..._contract import annotation_name
 from ..._recording import record_annotation
-from .._design import OPTION_NAMES, Design, Dosing, expected_range
+from .._design import OPTION_NAMES, Design, DoseOptions, expected_range
 from .._dose import in_range
-from .._inputs import Inputs, Spread, spread
+from .._inputs import InputMatrix, PerIndividual, per_individual
 from .._record import dim_length
-from .._rows import Row, Term, pack
+from .._rows import FieldValue, ScheduleRow, pack
 from .._tracing import known_names
 from .._values import as_value
 from ..engine import Action, Delivery, Field, Schedule, System
 from ._cells import if_covariate
 from ._covariates import filled
-from ._switches import Switches
+from ._on_off import OnOffCompartments
 from ._table import (
     DOSE_CODES,
     DURATION_NAMES,
@@ -49,7 +49,7 @@ class TableDesign(Design):
     """Each subject is solved from their first row, and gives a value after each of their rows."""
 
     table = True
-    _switches: Switches
+    _on_off: OnOffCompartments
 
     def __init__(self, events: EventTable, record_dim: str) -> None:
         self.events, self.time_dim, self.columns = events, record_dim, events.columns
@@ -65,7 +65,7 @@ class TableDesign(Design):
         self.t0 = float(events["TIME"].min())
         self._check_record_dim()
 
-    def param(self, name: str, given: Any) -> Spread:
+    def param(self, name: str, given: Any) -> PerIndividual:
         what = f"The parameter {name!r}"
         if given is None and name in self.columns:
             values = self.events.covariate(name)
@@ -75,37 +75,43 @@ class TableDesign(Design):
             if not (
                 value.names == (self.time_dim,) or (unnamed and value.shape == (len(self.events),))
             ):
-                return spread(value, what, self.lengths)
+                return per_individual(value, what, self.lengths)
             values = value.data
         if not isinstance(values, np.ndarray):
             values = self.by_record[name] = pt.specify_shape(values, len(self.events))
         elif any(np.ptp(values[records]) != 0 for records in self.records):
             self.by_record[name] = values
-        return Spread(values, self.firsts)
+        return PerIndividual(values, self.firsts)
 
-    def with_switches(self, system: System, states: Sequence[str], inputs: Inputs) -> System:
+    def with_on_off(self, system: System, states: Sequence[str], inputs: InputMatrix) -> System:
         """The system in which the table can switch compartments off. It adds to the parameters."""
         off = self.events.items[self.events.switches == OFF].drop_duplicates("CMT")
         switched = {states.index(self._state(item, states)) for item in off.itertuples()}
-        self._switches = Switches(system, sorted(switched), inputs, self.events.source)
-        return self._switches.system
+        self._on_off = OnOffCompartments(system, sorted(switched), inputs, self.events.source)
+        return self._on_off.system
 
     def schedule(
-        self, inputs: Inputs, dosing: Dosing, params: Mapping[str, int], assignment_times: Sequence
+        self,
+        inputs: InputMatrix,
+        dosing: DoseOptions,
+        params: Mapping[str, int],
+        assignment_times: Sequence,
     ) -> Schedule:
         if not all(isinstance(time, Real) for time in assignment_times):
             raise TypeError("With an event table, each assignment's time must be one fixed number.")
-        settings = {params[name]: self._terms(v, inputs) for name, v in self.by_record.items()}
+        settings = {
+            params[name]: self._field_values(v, inputs) for name, v in self.by_record.items()
+        }
         items = list(self.events.items.itertuples())
-        designs = [
+        row_lists = [
             list(self._rows([items[r] for r in records], settings, assignment_times, dosing))
             for records in self.records
         ]
         self._check_rate_column(dosing)
         self._check_option_columns(dosing, params)
         return pack(
-            designs,
-            np.arange(len(designs)),
+            row_lists,
+            np.arange(len(row_lists)),
             start_time=self.events["TIME"][self.firsts],
             slot_offset=0,
             n_slots=len(self.events),
@@ -122,8 +128,8 @@ class TableDesign(Design):
             if all((values[records] == values[records[0]]).all() for records in self.records):
                 record_annotation(SUBJECT, label, values[self.firsts])
 
-    def labelled_units(self) -> dict[str, int]:
-        return {str(subject): unit for unit, subject in enumerate(self.subjects)}
+    def plotted_individuals(self) -> dict[str, int]:
+        return {str(subject): individual for individual, subject in enumerate(self.subjects)}
 
     def _groupings(self) -> Iterator[tuple[str, np.ndarray]]:
         """The columns with few enough values to group by, such as DVID or a study arm."""
@@ -154,68 +160,72 @@ class TableDesign(Design):
                 f"this event table. Give them their own dimension with time_dim=."
             )
 
-    def _terms(self, values: np.ndarray | TensorVariable, inputs: Inputs) -> list[Term]:
+    def _field_values(
+        self, values: np.ndarray | TensorVariable, inputs: InputMatrix
+    ) -> list[FieldValue]:
         """A parameter's value at each record: fixed, or the subject's input for that row."""
         if isinstance(values, np.ndarray):
-            return [Term(value) for value in values.tolist()]
+            return [FieldValue(value) for value in values.tolist()]
         longest = max(map(len, self.records))
         padded = np.array([np.resize(records, longest) for records in self.records])
-        first = inputs.append(Spread(values, padded))
-        return [Term(1.0, first + n) for n in self.events.items.groupby("ID").cumcount()]
+        first = inputs.append(PerIndividual(values, padded))
+        return [FieldValue(1.0, first + n) for n in self.events.items.groupby("ID").cumcount()]
 
     def _rows(
         self,
         items: Sequence[Any],
-        settings: Mapping[int, Sequence[Term]],
+        settings: Mapping[int, Sequence[FieldValue]],
         assignment_times: Sequence[float],
-        dosing: Dosing,
-    ) -> Iterator[Row]:
+        dosing: DoseOptions,
+    ) -> Iterator[ScheduleRow]:
         """One subject's rows."""
-        current: dict[int, Term] = {}
+        current: dict[int, FieldValue] = {}
         for item in items:
             if item.EVID in RESET_CODES:
-                yield Row(Action.RESET, item.TIME)
+                yield ScheduleRow(Action.RESET, item.TIME)
             # Between two rows the later row's value applies, so it is set before solving.
-            for target, terms in settings.items():
-                if current.get(target) != terms[item.Index]:
-                    current[target] = terms[item.Index]
-                    yield Row(Action.SET, item.TIME, target, {Field.AMOUNT: current[target]})
+            for target, field_values in settings.items():
+                if current.get(target) != field_values[item.Index]:
+                    current[target] = field_values[item.Index]
+                    yield ScheduleRow(
+                        Action.SET, item.TIME, target, {Field.AMOUNT: current[target]}
+                    )
             if item is items[0] or item.EVID in RESET_CODES:
-                yield from self._switches.begin(item.TIME, reset=item is not items[0])
+                yield from self._on_off.begin(item.TIME, reset=item is not items[0])
                 for index, time in enumerate(assignment_times):
                     if time >= item.TIME:
-                        delay = {Field.DELAY: Term(time - item.TIME)}
-                        yield Row(Action.ASSIGN, item.TIME, index, delay)
+                        delay = {Field.DELAY: FieldValue(time - item.TIME)}
+                        yield ScheduleRow(Action.ASSIGN, item.TIME, index, delay)
             yield from self._event(item, dosing)
 
-    def _event(self, item: Any, dosing: Dosing) -> Iterator[Row]:
+    def _event(self, item: Any, dosing: DoseOptions) -> Iterator[ScheduleRow]:
         """What a row does, and its output. An observation comes before the switch on its row."""
         output, switch = (
-            Row(Action.OBSERVE, item.TIME, item.Index),
+            ScheduleRow(Action.OBSERVE, item.TIME, item.Index),
             self.events.switches[item.Index],
         )
         if item.EVID in DOSE_CODES:
             dose = self._dose(item, dosing)
-            yield from self._switches.turn_on(dose.target, item, dose)
+            yield from self._on_off.turn_on(dose.target, item, dose)
             yield dose
         elif switch and (state := _position(item.CMT, dosing.states)) is not None:
             if switch == ON:
-                yield from self._switches.turn_on(state, item, None)
+                yield from self._on_off.turn_on(state, item, None)
             elif item.EVID == OBSERVATION:
-                yield from (output, self._switches.turn_off(state, item))
+                yield from (output, self._on_off.turn_off(state, item))
                 return
             else:
-                yield self._switches.turn_off(state, item)
+                yield self._on_off.turn_off(state, item)
         yield output
 
-    def _dose(self, item: Any, dosing: Dosing) -> Row:
+    def _dose(self, item: Any, dosing: DoseOptions) -> ScheduleRow:
         state = self._state(item, dosing.states)
         factor = dosing.units.dose_factor(state)
-        fields = {Field.AMOUNT: Term(item.AMT * factor), Field.INTERVAL: Term(item.II)}
+        fields = {Field.AMOUNT: FieldValue(item.AMT * factor), Field.INTERVAL: FieldValue(item.II)}
         modelled = [f for f in (Field.LAG, Field.BIOAVAILABILITY) if dosing.has(f, state)]
         delivery = Delivery.RATE if item.RATE else Delivery.BOLUS
         if item.RATE > 0:
-            fields[Field.RATE] = Term(item.RATE * factor)
+            fields[Field.RATE] = FieldValue(item.RATE * factor)
         elif item.RATE == MODELLED_RATE:
             modelled.append(Field.RATE)
         elif item.RATE == MODELLED_DURATION:
@@ -224,10 +234,10 @@ class TableDesign(Design):
         elif duration := self.events.durations[item.Index]:
             column = self._duration_column
             scale = dosing.units.dose_field(Field.DURATION, state, duration, column, column)[1]
-            fields[Field.DURATION], delivery = Term(duration * scale), Delivery.DURATION
+            fields[Field.DURATION], delivery = FieldValue(duration * scale), Delivery.DURATION
         fields |= {field: self._modelled(field, state, item, dosing) for field in modelled}
         target = dosing.states.index(state)
-        return Row(Action.DOSE, item.TIME, target, fields, delivery, item.ADDL + 1, item.SS)
+        return ScheduleRow(Action.DOSE, item.TIME, target, fields, delivery, item.ADDL + 1, item.SS)
 
     def _state(self, item: Any, states: Sequence[str]) -> str:
         if (position := _position(item.CMT, states)) is None:
@@ -237,7 +247,7 @@ class TableDesign(Design):
             )
         return states[position]
 
-    def _modelled(self, field: Field, state: str, item: Any, dosing: Dosing) -> Term:
+    def _modelled(self, field: Field, state: str, item: Any, dosing: DoseOptions) -> FieldValue:
         option, where = OPTION_NAMES[field], self.events.source.where(item.Index)
         if not dosing.has(field, state):
             raise ValueError(
@@ -259,9 +269,11 @@ class TableDesign(Design):
             raise ValueError(
                 f"{column} is {value:g} on {where}. As a {option} it must be {expected}."
             )
-        return Term(value * dosing.units.dose_field(field, state, value, option, column)[1])
+        return FieldValue(value * dosing.units.dose_field(field, state, value, option, column)[1])
 
-    def _dose_column(self, column: str, field: Field, state: str, dosing: Dosing) -> np.ndarray:
+    def _dose_column(
+        self, column: str, field: Field, state: str, dosing: DoseOptions
+    ) -> np.ndarray:
         """A column that holds an option of the doses into a state. Other rows may be empty."""
         items, rule = self.events.items, self.events.empty.get(column)
         into_state = items["CMT"].isin([state, dosing.states.index(state) + 1])
@@ -271,7 +283,7 @@ class TableDesign(Design):
         source, may_be_zero = self.events.source, field not in _RATE_CODES
         return filled(source, column, items["ID"], needed.to_numpy(), rule, may_be_zero)
 
-    def _check_option_columns(self, dosing: Dosing, params: Mapping[str, int]) -> None:
+    def _check_option_columns(self, dosing: DoseOptions, params: Mapping[str, int]) -> None:
         for field, pattern in _OPTION_COLUMNS.items():
             given = [state for state in dosing.states if dosing.has(field, state)]
             alike = [c for c in self.columns if re.fullmatch(pattern, c) and c not in params]
@@ -284,7 +296,7 @@ class TableDesign(Design):
                     f"{if_covariate(column)}."
                 )
 
-    def _check_rate_column(self, dosing: Dosing) -> None:
+    def _check_rate_column(self, dosing: DoseOptions) -> None:
         for field, code in _RATE_CODES.items():
             given = any(dosing.has(field, state) for state in dosing.states)
             if given and self.events.source.find("RATE") is None:

@@ -1,4 +1,4 @@
-"""How closely SciPy follows each state."""
+"""The tolerances that SciPy solves each state to."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,10 +15,10 @@ class Effort(NamedTuple):
     """How hard SciPy tries."""
 
     tightening: float  # How many times tighter than the engine it solves.
-    points: int  # At how many points it looks in each step.
-    depth: float  # The share of its peak down to which it follows a vanishing state,
-    steps_for_tails: int  # and for how many steps.
-    onset: float  # The share of its peak from which it follows a state that rises from zero.
+    points: int  # Points at which each step is sampled.
+    depth: float  # A decaying state keeps its relative accuracy down to this share of its peak,
+    steps_for_tails: int  # for at most this many steps.
+    onset: float  # A state that rises from zero has it from this share of its peak on.
 
 
 QUICK = Effort(1, 2, _SHALLOWEST, 0, _SHALLOWEST)
@@ -31,7 +31,7 @@ MOST_CAREFUL = Effort(2000, 8, 1e-130, 40_000, 1e-16)
 class Accuracy:
     """Each state is solved to `rtol` of its size, or to `atol`. `peak` is how large it gets.
 
-    `loosest` is the `atol` without the tails that the states never come back from.
+    `loosest` is the `atol` that ignores tails: decays from which a state never grows back.
     """
 
     rtol: float
@@ -53,23 +53,23 @@ class Accuracy:
         high: np.ndarray,
         dosed: np.ndarray,
     ) -> "Accuracy":
-        """From the engine's `rtol`, and its account of the size of each state."""
+        """Tolerances from the engine's `rtol` and the sizes of the states in its solution."""
         rtol = max(min(rtol, 1e-6) / effort.tightening, 1e-12)
         top = np.nan_to_num(np.fmax(np.abs(low), np.abs(high)), posinf=0)
-        course = np.stack([np.abs(low), np.abs(values)], axis=2).reshape(len(top), 2 * top.shape[1])
-        course = np.nan_to_num(np.c_[np.abs(initial), course], posinf=0)
-        peak = np.c_[course, top].max(axis=1)
-        least = np.where(course > 0, course, peak[:, None]).min(axis=1)
+        sizes = np.stack([np.abs(low), np.abs(values)], axis=2).reshape(len(top), 2 * top.shape[1])
+        sizes = np.nan_to_num(np.c_[np.abs(initial), sizes], posinf=0)
+        peak = np.c_[sizes, top].max(axis=1)
+        least = np.where(sizes > 0, sizes, peak[:, None]).min(axis=1)
         if np.isnan(values).any():
             peak = least  # The last sizes before a blow-up say nothing of the way there.
         peak = np.where(peak > 0, peak, 1e-2 * peak[peak > 0].min(initial=100.0))
-        tops = np.c_[course[:, :1], top.repeat(2, axis=1)]
+        tops = np.c_[sizes[:, :1], top.repeat(2, axis=1)]
         before = np.maximum.accumulate(tops, axis=1)
-        later = np.maximum(course, np.c_[tops[:, 2:], np.zeros((len(top), 2))][:, : tops.shape[1]])
+        later = np.maximum(sizes, np.c_[tops[:, 2:], np.zeros((len(top), 2))][:, : tops.shape[1]])
         after = np.maximum.accumulate(later[:, ::-1], axis=1)[:, ::-1]
-        regrows = (course > 0) & (np.minimum(before, after) > _REGROWTH * course)
+        regrows = (sizes > 0) & (np.minimum(before, after) > _REGROWTH * sizes)
         regrows[dosed] = False  # What a dose brings back does not depend on what was left.
-        bottom = np.where(regrows, course, np.inf).min(axis=1)
+        bottom = np.where(regrows, sizes, np.inf).min(axis=1)
         loosest = np.minimum(bottom, _SHALLOWEST * peak)
         vanishes = ((values == 0) & (before[:, 2::2] > 0)).any(axis=1)
         tail = np.maximum(np.where(vanishes, 0, 100 * least), effort.depth * peak)
@@ -78,7 +78,7 @@ class Accuracy:
         return cls(rtol, atol, loosest, peak, effort.depth, effort.steps_for_tails)
 
     def begin_at(self, y: np.ndarray) -> None:
-        """Take in each state's first size, from which it may rise or fall far between outputs."""
+        """Tighten `atol` to each state's first non-zero size, which no output may show."""
         first = (y != 0) & ~self._begun
         error = np.where(first, np.maximum(self.rtol * np.abs(y), 1e-150), np.inf)
         self.loosest = np.minimum(self.loosest, _SHALLOWEST * error)
@@ -86,7 +86,7 @@ class Accuracy:
         self._begun = first | self._begun
 
     def give_up_tails(self) -> bool:
-        """Whether there were any to give up."""
+        """Loosen `atol` to `loosest`, and say whether that changed it."""
         had = bool((self.atol < self.loosest).any())
         self.atol, self.depth = self.loosest, _SHALLOWEST
         return had
@@ -97,5 +97,5 @@ class Accuracy:
         return self.steps_for_tails < 0 and self.give_up_tails()
 
     def without_round_off(self, y: np.ndarray) -> np.ndarray:
-        """Columns of states, with zero for those that are below it by less than their error."""
+        """Columns of states, with negative values within the tolerance set to zero."""
         return np.where((y < 0) & (y > -100 * self.atol[:, None]), 0.0, y)

@@ -9,6 +9,7 @@ from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
 
+from ..._nodes import dependent_nodes
 from ..engine import System
 from ._operations import difference_quotient, implementations, operation_name, perform
 
@@ -31,17 +32,12 @@ def is_scalar(node: Apply) -> bool:
     return isinstance(node.op, Elemwise) and len(node.outputs) == 1 and not node.outputs[0].ndim
 
 
-def moving_nodes(system: System, graphs: Sequence[Variable]) -> list[Apply]:
+def varying_nodes(system: System, graphs: Sequence[Variable]) -> list[Apply]:
     """The nodes behind `graphs` that depend on time or a state, in order."""
-    moving, nodes = {system.time, *system.states}, []
-    for node in toposort(graphs):
-        if not moving.isdisjoint(node.inputs):
-            moving.update(node.outputs)
-            nodes.append(node)
-    return nodes
+    return dependent_nodes(toposort(graphs), [system.time, *system.states])
 
 
-class Formulas:
+class GraphFunction:
     """Graphs as functions of time and the states. The `held` variables are given, not computed."""
 
     def __init__(
@@ -54,20 +50,20 @@ class Formulas:
         for group, variables in groups.items():
             self._names |= {variable: f"{group}{i}" for i, variable in enumerate(variables)}
         unpack = {g: f"[{', '.join(map(self._name, own))}] = {g}" for g, own in groups.items()}
-        moving = {system.time, *system.states, *held}
+        varying = {system.time, *system.states, *held}
         self._fixed, self._lines = [unpack["p"]], [unpack["y"], unpack["held"]]
         self._nodes: list[tuple[Apply, str]] = []
         for node in toposort(graphs, blockers=held):
             line, function = self._line(node)
-            if moving.isdisjoint(node.inputs):
+            if varying.isdisjoint(node.inputs):
                 self._fixed.append(line)
             else:
-                moving.update(node.outputs)
+                varying.update(node.outputs)
                 self._lines.append(line)
                 self._nodes.append((node, function))
-        # All that the moving lines read and do not compute themselves.
+        # All that the varying lines read and do not compute themselves.
         read = [*(v for node, _ in self._nodes for v in node.inputs), *graphs]
-        self._constants = ", ".join(dict.fromkeys(self._name(v) for v in read if v not in moving))
+        self._constants = ", ".join(dict.fromkeys(self._name(v) for v in read if v not in varying))
         self._last: tuple[bytes | None, list] = None, []
         self.elementwise = all(is_scalar(node) for node, _ in self._nodes)
         self.cost = sum(1 if is_scalar(node) else _COST_OF_PERFORM for node, _ in self._nodes)

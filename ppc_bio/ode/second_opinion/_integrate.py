@@ -1,4 +1,4 @@
-"""One stretch of a solve between doses, by SciPy's LSODA, restarted at every switch."""
+"""One segment of a solve, between two doses, by SciPy's LSODA, restarted at every switch."""
 
 import math
 from collections.abc import Iterator
@@ -9,9 +9,9 @@ from scipy.integrate import LSODA
 
 from ..._contract import SolveStatus
 from ._accuracy import Accuracy
-from ._equations import Equations, Levels, changes
-from ._evaluate import Formulas
-from ._path import Path, Step, turning_points
+from ._dense_output import DenseOutput, DenseStep, turning_points
+from ._evaluate import GraphFunction
+from ._system import EventIndicators, ScipySystem, changes
 
 # A state this share of its peak below zero is taken for round-off.
 _OVERSHOOT = 1e-7
@@ -20,9 +20,9 @@ _EXPLOSIVE_RISE = 1e10
 # A solve has stalled once this many steps move time by less than this share.
 _STALL_WINDOW, _STALLED = 250, 1e-11
 _WINDOW = 60
-# That many switches in this share of a stretch would use up any budget.
+# That many switches in this share of a segment would use up any budget.
 _CHATTER = 1e-6
-# Work is counted in arithmetic operations of Python. These are what else costs some.
+# Work is counted in arithmetic operations of Python. These are the overheads.
 _CALL, _STEP, _RESTART, _ARRAY_OPERATION = 50, 400, 5000, 40
 _SEARCH_POINTS, _TURN_ROUNDS, _MOST_STEPS_UNSEARCHED = 32, 3, 128
 
@@ -33,7 +33,7 @@ class SolveFailed(Exception):
 
 
 @dataclass
-class Budget:
+class WorkLimit:
     """The work that is left."""
 
     work: float
@@ -43,34 +43,34 @@ class Budget:
         if self.work < 0:
             raise SolveFailed(SolveStatus.STEP_LIMIT, time)
 
-    def charge_for_points(self, formulas: Formulas | Levels, points: int) -> None:
+    def charge_for_points(self, functions: GraphFunction | EventIndicators, points: int) -> None:
         """This never ends a solve, so that one which got through is not thrown away."""
-        if formulas.elementwise:
-            self.work -= (formulas.cost + 50) * (_ARRAY_OPERATION + points / 20)
+        if functions.elementwise:
+            self.work -= (functions.cost + 50) * (_ARRAY_OPERATION + points / 20)
         else:
-            self.work -= (formulas.cost + 4 * _CALL) * points
+            self.work -= (functions.cost + 4 * _CALL) * points
 
 
-class Stretch:
+class SegmentSolver:
     """The equations with fixed parameters and infusions. With `clock`, time stands still there."""
 
     def __init__(
         self,
-        equations: Equations,
+        equations: ScipySystem,
         accuracy: Accuracy,
-        budget: Budget,
+        budget: WorkLimit,
         p: np.ndarray,
         inflow: np.ndarray,
         clock: float | None = None,
     ) -> None:
         self.equations, self.accuracy, self.budget = equations, accuracy, budget
         self.p, self.inflow, self.clock = p, inflow, clock
-        self.steps: list[Step] = []
+        self.steps: list[DenseStep] = []
 
     def solve(self, start: float, end: float, y: np.ndarray) -> np.ndarray:
         """The states at `end`. `steps` lead there, or as far as any `SolveFailed`."""
         if not y.size:
-            self.steps.append(Step(start, 0.0, end - start, 0.0, 1.0, y[:, None]))
+            self.steps.append(DenseStep(start, 0.0, end - start, 0.0, 1.0, y[:, None]))
             return y
         self.accuracy.begin_at(y)
         times = [start]
@@ -82,10 +82,10 @@ class Stretch:
         return y
 
     def _to_next_switch(self, origin: float, end: float, y: np.ndarray) -> tuple[float, np.ndarray]:
-        levels = self._levels(np.array([origin]), y[:, None])
-        held = levels[: len(self.equations.levels.switches), 0].tolist()
+        indicators = self._indicators(np.array([origin]), y[:, None])
+        held = indicators[: len(self.equations.indicators.switches), 0].tolist()
         for steps in self._in_runs(self._stepping(origin, 0.0, end - origin, y, held)):
-            found = self._first_change(steps, levels)
+            found = self._first_change(steps, indicators)
             if found is None:
                 self.steps += steps
                 continue
@@ -100,8 +100,8 @@ class Stretch:
             return time, last.states(last.end)
         return end, self.steps[-1].states(self.steps[-1].end)
 
-    def _retaken(self, step: Step, held: list[float]) -> np.ndarray:
-        """Solve again up to the end of a step, which may have jumped the flank of a narrow peak."""
+    def _retaken(self, step: DenseStep, held: list[float]) -> np.ndarray:
+        """Integrate a step again, since it may have stepped over the side of a narrow peak."""
         y = step.states(step.end)
         again = list(
             self._stepping(step.origin, step.start, step.end, step.states(step.start), held)
@@ -112,9 +112,9 @@ class Stretch:
         # The first answer is known to lie past the change.
         return y if same.all() else closer
 
-    def _in_runs(self, steps: Iterator[Step]) -> Iterator[list[Step]]:
-        """Ever longer runs of steps, also before a failure, which a switch may avert."""
-        run: list[Step] = []
+    def _in_runs(self, steps: Iterator[DenseStep]) -> Iterator[list[DenseStep]]:
+        """Steps in growing batches. Those before a failure come too: a switch may avert it."""
+        run: list[DenseStep] = []
         length = 16
         try:
             for step in steps:
@@ -127,23 +127,23 @@ class Stretch:
             raise
         yield from [run] * bool(run)
 
-    def _levels(self, t: np.ndarray, y: np.ndarray) -> np.ndarray:
-        levels = self.equations.levels
-        if not levels.any:
+    def _indicators(self, t: np.ndarray, y: np.ndarray) -> np.ndarray:
+        indicators = self.equations.indicators
+        if not indicators.any:
             return np.empty((0, len(t)))
-        self.budget.charge_for_points(levels, len(t))
+        self.budget.charge_for_points(indicators, len(t))
         t = t if self.clock is None else np.full_like(t, self.clock)
-        return levels.along(t, self.accuracy.without_round_off(y), self.p)
+        return indicators.along(t, self.accuracy.without_round_off(y), self.p)
 
     def _first_change(
-        self, steps: list[Step], levels: np.ndarray
+        self, steps: list[DenseStep], indicators: np.ndarray
     ) -> tuple[int, float, np.ndarray] | None:
-        """The step and the elapsed time just after the first change, and the changed levels."""
-        if not self.equations.levels.any:
+        """The step and the elapsed time just after the first change, and the changed indicators."""
+        if not self.equations.indicators.any:
             return None
-        path = Path(steps)
-        positions = path.mesh(4)
-        t, y = path.at(positions)
+        dense = DenseOutput(steps)
+        positions = dense.mesh(4)
+        t, y = dense.at(positions)
         # A state may pass a threshold and come back between two points.
         for _ in range(_TURN_ROUNDS):
             state, point, bend, beside = turning_points(y, np.diff(positions // 2) == 0)
@@ -153,16 +153,16 @@ class Stretch:
             positions = np.union1d(
                 positions, np.linspace(positions[cells], positions[cells + 1], 9)
             )
-            t, y = path.at(positions)
-        changed = changes(levels, self._levels(t, y))[:, 1:]
+            t, y = dense.at(positions)
+        changed = changes(indicators, self._indicators(t, y))[:, 1:]
         if not changed.any():
             return None
         at = changed.any(axis=0).argmax()
-        index, (left, right) = path.elapsed(positions[at : at + 2])
+        index, (left, right) = dense.elapsed(positions[at : at + 2])
         step, which = steps[index[1]], changed[:, at]
         while right - left > 2 * np.spacing(abs(step.origin) + right) + 1e-20 * step.end:
             inner = np.linspace(left, right, _SEARCH_POINTS)
-            changed = changes(levels, self._levels(step.origin + inner, step.states(inner)))
+            changed = changes(indicators, self._indicators(step.origin + inner, step.states(inner)))
             at = 1 + np.r_[changed.any(axis=0)[1:-1], True].argmax()
             left, right = inner[at - 1 : at + 1]
             which = changed[:, at] if changed[:, at].any() else which
@@ -170,54 +170,57 @@ class Stretch:
 
     def _stepping(
         self, origin: float, start: float, end: float, y: np.ndarray, held: list[float]
-    ) -> Iterator[Step]:
+    ) -> Iterator[DenseStep]:
         """LSODA's steps, in time since `origin`. One that meets NaN is taken again, shorter."""
-        slope, accuracy = _Slope(self, origin, held), self.accuracy
+        rhs, accuracy = _RightHandSide(self, origin, held), self.accuracy
         first_step, taken, checkpoint = None, 0, start
         while start < end:
             self.budget.spend(_RESTART, origin + start)
-            solver, first_step = slope.solver(start, end, y, first_step), None
-            pace, jacobians = 0.0, 0
+            solver, first_step = rhs.solver(start, end, y, first_step), None
+            step_size, jacobians = 0.0, 0
             while solver.status == "running" and first_step is None:
                 solver.step()
                 taken += 1
                 stalled = solver.status == "failed" or solver.t == start
-                if slope.undefined_at is not None:
-                    first_step = (slope.undefined_at - start) / 10
+                if rhs.undefined_at is not None:
+                    first_step = (rhs.undefined_at - start) / 10
                     if not (stalled := first_step <= _STALLED * (start or 1e-9 * end)):
                         break
                 elif taken % _STALL_WINDOW == 0:
                     stalled, checkpoint = stalled or start - checkpoint <= _STALLED * start, start
                 if stalled:
                     if not accuracy.give_up_tails():
-                        raise slope.failure(start, end)
+                        raise rhs.failure(start, end)
                     first_step = None
                     break
                 dense = solver.dense_output()
-                yield Step(origin, start, solver.t, dense.t, dense.h, dense.yh)
+                yield DenseStep(origin, start, solver.t, dense.t, dense.h, dense.yh)
                 start, y = solver.t, solver.y
-                self.budget.spend(_STEP + slope.work, origin + start)
-                slope.work, slope.start = 0, y
+                self.budget.spend(_STEP + rhs.work, origin + start)
+                rhs.work, rhs.start = 0, y
                 if taken % _WINDOW == 0:
                     # LSODA can stick at one small step of its non-stiff method, until a restart.
-                    stuck = solver.njev == jacobians and abs(solver.step_size - pace) < 1e-4 * pace
-                    pace, jacobians = solver.step_size, solver.njev
+                    stuck = (
+                        solver.njev == jacobians
+                        and abs(solver.step_size - step_size) < 1e-4 * step_size
+                    )
+                    step_size, jacobians = solver.step_size, solver.njev
                     if accuracy.tails_cost_too_much(_WINDOW) or stuck:
-                        first_step = pace * (30 if stuck else 1)
+                        first_step = step_size * (30 if stuck else 1)
 
 
-class _Slope:
+class _RightHandSide:
     """The derivatives as LSODA calls them. Where they are undefined it says so, and gives zeros."""
 
-    def __init__(self, stretch: Stretch, origin: float, held: list[float]) -> None:
-        formulas = stretch.equations.held_derivatives
-        self._has_jacobian, self._cost = formulas.elementwise, formulas.cost + _CALL
-        self._function, self._jacobian = formulas.at(stretch.p), formulas.jacobian_at(stretch.p)
-        self._origin, self._clock, self._held = origin, stretch.clock, held
-        self._inflow = stretch.inflow if stretch.inflow.any() else None
-        self._accuracy = stretch.accuracy
+    def __init__(self, segment: SegmentSolver, origin: float, held: list[float]) -> None:
+        functions = segment.equations.held_derivatives
+        self._has_jacobian, self._cost = functions.elementwise, functions.cost + _CALL
+        self._function, self._jacobian = functions.at(segment.p), functions.jacobian_at(segment.p)
+        self._origin, self._clock, self._held = origin, segment.clock, held
+        self._inflow = segment.inflow if segment.inflow.any() else None
+        self._accuracy = segment.accuracy
         self._latest: list = [0.0]
-        self.start = stretch.inflow  # The states at the start of the step, once there is one.
+        self.start = segment.inflow  # The states at the start of the step, once there is one.
         self.undefined_at: float | None = None
         self.work = 0.0
 
@@ -234,7 +237,7 @@ class _Slope:
         return values if self._inflow is None else self._inflow + values
 
     def _at_zero(self, t: float, y: np.ndarray) -> list:
-        """A trial step may pass a zero that the solution only touches, and so may round-off."""
+        """The derivatives with states clipped at zero, where a step or round-off overshot it."""
         noise = _OVERSHOOT * self._accuracy.peak
         passed = (y < 0) & (self.start > -noise)
         values = self._function(t, np.where(passed, 0.0, y), self._held)
@@ -251,7 +254,7 @@ class _Slope:
         rtol, atol = self._accuracy.rtol, self._accuracy.atol
         self.undefined_at, self.start = None, y
         if first_step is None:
-            # LSODA's own guess ignores stiffness, which the method that it starts with cannot bear.
+            # LSODA's own first step ignores stiffness, and it starts with its non-stiff method.
             speed = np.max(np.abs(self(start, y)) / (rtol * np.abs(y) + atol)) * math.sqrt(rtol)
             first_step = max(1 / (1e6 / (end - start) + speed), 1e-250, 16 * np.spacing(start))
         jacobian = self._jacobian_at if self._has_jacobian else None

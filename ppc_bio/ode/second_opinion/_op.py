@@ -13,10 +13,10 @@ from ..._contract import SolveStatus
 from .. import engine
 from ..engine import Action, Solution
 from ._accuracy import CAREFUL, MOST_CAREFUL, QUICK, QUICK_AND_DEEP
-from ._attempt import Attempt
-from ._equations import Equations
-from ._integrate import Budget
+from ._integrate import WorkLimit
+from ._reference_solve import ReferenceSolve
 from ._review import Results
+from ._system import ScipySystem
 
 # Operations that SciPy may spend on one draw. Ten million take about a third of a second.
 DEFAULT_WORK = 3e7
@@ -24,7 +24,7 @@ REVIEW_WORK = 3e6
 CLOSE_REVIEW_FACTOR = 10
 # Following a state far into its tail costs several times as much, so only some draws do.
 _DEEP_EVERY = 5
-_PER_UNIT = ("time_of_max", "auc", "first_negative")
+_PER_INDIVIDUAL = ("time_of_max", "auc", "first_negative")
 _PER_SLOT = ("values", "rate", "low", "high")
 
 type _Orders = dict[tuple[int, ...], np.ndarray]
@@ -38,8 +38,8 @@ def tighter(op: Op) -> Op:
 def independent(op: Op, *, work: float = DEFAULT_WORK) -> Op:
     """The same solve by SciPy. Any other Op comes back as it is.
 
-    A draw's units are solved in shuffled order, and those left after `work` operations end with
-    `STEP_LIMIT`.
+    A draw's individuals are solved in shuffled order, and those left after `work` operations end
+    with `STEP_LIMIT`.
     """
     return ScipySolve(op, work) if isinstance(op, engine.Solve) else op
 
@@ -59,7 +59,7 @@ def closely_reviewed(op: Op) -> Op:
 
 
 class ScipySolve(Op):
-    """An Op with the inputs and outputs of `solve`, which LSODA solves one unit at a time.
+    """An Op with the inputs and outputs of `solve`, which LSODA solves one individual at a time.
 
     Of the engine's results it uses the sizes of the states, to choose its absolute tolerances, and
     the times of maxima and of first negatives, to look there too.
@@ -92,46 +92,53 @@ class ScipySolve(Op):
 
     def _run(self, inputs: np.ndarray) -> Solution:
         claimed = self.solve.run(inputs)
-        results = {name: self._without_opinion(claimed[name]) for name in (*_PER_SLOT, *_PER_UNIT)}
+        results = {
+            name: self._without_opinion(claimed[name]) for name in (*_PER_SLOT, *_PER_INDIVIDUAL)
+        }
         results["status"] = np.full(claimed["status"].shape, SolveStatus.STEP_LIMIT)
         results["failure_time"] = np.full(claimed["status"].shape, np.inf)
-        equations = Equations(self.solve.system)
+        equations = ScipySystem(self.solve.system)
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "lsoda")
-            for draw, unit, budget in self._turns(_shuffled(inputs)):
-                slots = self._slots(unit)
+            for draw, individual, budget in self._allotments(_shuffled(inputs)):
+                slots = self._slots(individual)
                 claim = {name: claimed[name][draw][:, slots] for name in _PER_SLOT}
-                claim |= {name: claimed[name][draw][:, unit] for name in _PER_UNIT}
-                own = np.asarray(inputs[*draw, unit], dtype=np.float64)
-                ended = claimed["status"][*draw, unit]
-                attempt = Attempt(self.solve, equations, own, unit, claim, ended, budget)
-                status, time, found = self._opinion(attempt, sum(draw))
-                results["status"][*draw, unit], results["failure_time"][*draw, unit] = status, time
+                claim |= {name: claimed[name][draw][:, individual] for name in _PER_INDIVIDUAL}
+                own = np.asarray(inputs[*draw, individual], dtype=np.float64)
+                ended = claimed["status"][*draw, individual]
+                reference = ReferenceSolve(
+                    self.solve, equations, own, individual, claim, ended, budget
+                )
+                status, time, found = self._opinion(reference, sum(draw))
+                results["status"][*draw, individual], results["failure_time"][*draw, individual] = (
+                    status,
+                    time,
+                )
                 for name, values in found.items():
-                    at = slots[: values.shape[1]] if name in _PER_SLOT else unit
+                    at = slots[: values.shape[1]] if name in _PER_SLOT else individual
                     results[name][draw][:, at] = values
         return Solution(**results)
 
-    def _slots(self, unit: int) -> np.ndarray:
+    def _slots(self, individual: int) -> np.ndarray:
         schedule = self.solve.schedule
-        rows = slice(schedule.first_row[unit], schedule.stop_row[unit])
+        rows = slice(schedule.first_row[individual], schedule.stop_row[individual])
         observed = schedule.target[rows][schedule.action[rows] == Action.OBSERVE]
-        return observed + schedule.slot_offset[unit]
+        return observed + schedule.slot_offset[individual]
 
     def _without_opinion(self, claimed: np.ndarray) -> np.ndarray:
         return np.full_like(claimed, np.nan)
 
-    def _turns(self, orders: _Orders) -> Iterator[tuple[tuple[int, ...], int, Budget]]:
-        """The units to solve, each with the work that it may take."""
-        for draw, units in orders.items():
-            budget = Budget(self.work)
-            for unit in units:
+    def _allotments(self, orders: _Orders) -> Iterator[tuple[tuple[int, ...], int, WorkLimit]]:
+        """The individuals to solve, each with its limit on work."""
+        for draw, individuals in orders.items():
+            budget = WorkLimit(self.work)
+            for individual in individuals:
                 if budget.work > 0:
-                    yield draw, unit, budget
+                    yield draw, individual, budget
 
-    def _opinion(self, attempt: Attempt, draw: int) -> tuple[SolveStatus, float, Results]:
-        status, time, record = attempt.solved(CAREFUL)
-        results = {name: pair[0] for name, pair in record.results().items()} if record else {}
+    def _opinion(self, reference: ReferenceSolve, draw: int) -> tuple[SolveStatus, float, Results]:
+        status, time, sampled = reference.solved(CAREFUL)
+        results = {name: pair[0] for name, pair in sampled.results().items()} if sampled else {}
         wanted = results.keys() if status == SolveStatus.OK else results.keys() & set(_PER_SLOT)
         return status, time, {name: results[name] for name in wanted}
 
@@ -142,43 +149,43 @@ class Review(ScipySolve):
     def _without_opinion(self, claimed: np.ndarray) -> np.ndarray:
         return claimed.copy()
 
-    def _turns(self, orders: _Orders) -> Iterator[tuple[tuple[int, ...], int, Budget]]:
+    def _allotments(self, orders: _Orders) -> Iterator[tuple[tuple[int, ...], int, WorkLimit]]:
         """The draws share their work, so that a hard model gets at least some opinion."""
         left = self.work * len(orders)
-        for units in zip(*orders.values(), strict=True):
-            for draw, unit in zip(orders, units, strict=True):
+        for individuals in zip(*orders.values(), strict=True):
+            for draw, individual in zip(orders, individuals, strict=True):
                 if left > 0.05 * self.work:
                     # One draw that SciPy cannot finish must leave something for the others.
-                    budget = Budget(allowed := left if len(orders) == 1 else 0.6 * left)
-                    yield draw, unit, budget
+                    budget = WorkLimit(allowed := left if len(orders) == 1 else 0.6 * left)
+                    yield draw, individual, budget
                     left -= allowed - budget.work
 
-    def _opinion(self, attempt: Attempt, draw: int) -> tuple[SolveStatus, float, Results]:
-        status, time, record = attempt.solved(QUICK if draw % _DEEP_EVERY else QUICK_AND_DEEP)
-        return status, time, attempt.corrections(status, record)
+    def _opinion(self, reference: ReferenceSolve, draw: int) -> tuple[SolveStatus, float, Results]:
+        status, time, sampled = reference.solved(QUICK if draw % _DEEP_EVERY else QUICK_AND_DEEP)
+        return status, time, reference.corrections(status, sampled)
 
 
 class CloseReview(Review):
     """See `closely_reviewed`."""
 
-    def _opinion(self, attempt: Attempt, draw: int) -> tuple[SolveStatus, float, Results]:
-        opinion = super()._opinion(attempt, draw)
+    def _opinion(self, reference: ReferenceSolve, draw: int) -> tuple[SolveStatus, float, Results]:
+        opinion = super()._opinion(reference, draw)
         rougher = None
         for effort in (CAREFUL, MOST_CAREFUL):
-            if opinion[0] == attempt.claimed_status and not opinion[2]:
+            if opinion[0] == reference.claimed_status and not opinion[2]:
                 break
-            status, time, record = attempt.solved(effort)
+            status, time, sampled = reference.solved(effort)
             if status == SolveStatus.STEP_LIMIT:
                 break
-            if record is not None:
-                record.allow_for_drift()
-            opinion = status, time, attempt.corrections(status, record, rougher)
-            rougher = record if status == SolveStatus.OK else None
+            if sampled is not None:
+                sampled.allow_for_drift()
+            opinion = status, time, reference.corrections(status, sampled, rougher)
+            rougher = sampled if status == SolveStatus.OK else None
         return opinion
 
 
 def _shuffled(inputs: np.ndarray) -> _Orders:
-    """Where the work covers only some units, each draw checks its own, in whatever batch it is."""
+    """An order of individuals for each draw, seeded by its inputs and not by its batch."""
     seeds = {draw: zlib.crc32(inputs[draw].tobytes()) for draw in np.ndindex(inputs.shape[:-2])}
     return {
         d: np.random.default_rng(seed).permutation(inputs.shape[-2]) for d, seed in seeds.items()

@@ -11,7 +11,7 @@ from pytensor.tensor import TensorVariable
 
 from ...ode import engine
 from ...ode._record import add_time_coord, check_names_are_free, register_solution
-from ...ode._rows import Row, Term, pack
+from ...ode._rows import FieldValue, ScheduleRow, pack
 from ...ode.engine._schedule import Action, Field, Schedule
 from ...ode.engine._system import System
 from .._dynamics import Dynamics
@@ -197,20 +197,25 @@ class Plan:
         designs = []
         for index, (unit, own_inputs) in enumerate(zip(self.units, inputs, strict=True)):
             start = unit.experiment.start
-            rows = [Row(Action.EQUILIBRATE, start)] if unit.experiment.equilibrates else []
+            rows = [ScheduleRow(Action.EQUILIBRATE, start)] if unit.experiment.equilibrates else []
             for change in unit.changes:
                 delay = minus(change.time, start)
                 if isinstance(delay, float):
-                    term = Term(delay)
+                    term = FieldValue(delay)
                 else:
-                    term = Term(1.0, len(own_inputs))
+                    term = FieldValue(1.0, len(own_inputs))
                     own_inputs.append(delay)
-                rows.append(Row(Action.ASSIGN, start, numbers[_key(change)], {Field.DELAY: term}))
+                rows.append(
+                    ScheduleRow(Action.ASSIGN, start, numbers[_key(change)], {Field.DELAY: term})
+                )
             first, times = index * len(self.times), np.maximum(self.times, start).tolist()
-            rows += [Row(Action.OBSERVE, time, first + k) for k, time in enumerate(times)]
+            rows += [ScheduleRow(Action.OBSERVE, time, first + k) for k, time in enumerate(times)]
             if unit.steady_slot is not None:
                 end = times[-1]
-                rows += [Row(Action.EQUILIBRATE, end), Row(Action.OBSERVE, end, unit.steady_slot)]
+                rows += [
+                    ScheduleRow(Action.EQUILIBRATE, end),
+                    ScheduleRow(Action.OBSERVE, end, unit.steady_slot),
+                ]
             designs.append(rows)
         starts = [unit.experiment.start for unit in self.units]
         return pack(

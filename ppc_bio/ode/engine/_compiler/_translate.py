@@ -13,20 +13,11 @@ from pytensor.scalar import ScalarOp
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
 
-from ...._nodes import run_node
+from ...._nodes import MOVES, UPDATES, element_origins, run_node
 from ._expression import Graph, Node
 from ._functions import FUNCTIONS, LOGICAL, cast
 
-# Operations that only move elements, and which of their inputs hold the elements.
-_FIRST, _ALL = slice(1), slice(None)
-_MOVES = {
-    **dict.fromkeys(["DimShuffle", "Reshape", "Alloc", "Split", "ExtractDiag", "Repeat"], _FIRST),
-    **dict.fromkeys(["JoinDims", "SplitDims"], _FIRST),
-    **dict.fromkeys(["Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1"], _FIRST),
-    **dict.fromkeys(["MakeVector", "Join"], _ALL),
-}
 _UNCHANGED = {"ScalarFromTensor", "TensorFromScalar", "SpecifyShape", "ViewOp", "DeepCopyOp"}
-_UPDATES = {"IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1"}
 
 
 def translate(
@@ -85,9 +76,9 @@ class _Unroller:
             return _perform(node, values)
         if name in _UNCHANGED or (name == "CheckAndRaise" and not _is_symbolic(values[1])):
             return values[:1]
-        if name in _MOVES:
-            return self._move(node, values, _MOVES[name])
-        if name in _UPDATES and not any(map(_is_symbolic, values[2:])):
+        if name in MOVES:
+            return self._move(node, values, MOVES[name])
+        if name in UPDATES and not any(map(_is_symbolic, values[2:])):
             return [self._update(node, *values)]
         return [np.asarray(self._combine(node, values), dtype=object)]
 
@@ -132,7 +123,6 @@ class _Unroller:
         return np.asarray(mapped, dtype=object)
 
     def _move(self, node: Apply, values: list[Any], elements: slice) -> list[np.ndarray]:
-        """Run the operation on serial numbers, to see where each element goes."""
         arrays = [self._nodes(value) for value in values[elements]]
         settings = values[len(arrays) :]
         if any(map(_is_symbolic, settings)):
@@ -140,16 +130,8 @@ class _Unroller:
                 raise _unsupported(f"{node.op} with a varying index or shape")
             return [self._look_up(node, arrays[0], settings[0])]
         pool = np.concatenate([array.ravel() for array in arrays])
-        starts = np.cumsum([0, *(array.size for array in arrays)])
-        serials = [
-            np.asarray(start + np.arange(array.size, dtype=float).reshape(array.shape))
-            for start, array in zip(starts, arrays, strict=False)
-        ]
-        # The copy of the node is in floats, so a narrow dtype cannot spoil the serial numbers.
-        op = type(node.op)("float64") if type(node.op).__name__ == "MakeVector" else node.op
-        inputs = [variable.astype("float64") for variable in node.inputs[elements]]
-        moved = _perform(op.make_node(*inputs, *node.inputs[len(arrays) :]), serials + settings)
-        return [np.asarray(pool[serial.astype(int)], dtype=object) for serial in moved]
+        origins = element_origins(node, [array.shape for array in arrays], settings)
+        return [np.asarray(pool[origin], dtype=object) for origin in origins]
 
     def _look_up(self, node: Apply, table: np.ndarray, index: np.ndarray) -> np.ndarray:
         """Index a vector by a varying position. Outside the vector the result is NaN."""

@@ -1,4 +1,4 @@
-"""Run one unit's rows of a schedule."""
+"""Run one individual's rows of a schedule."""
 
 import heapq
 import itertools
@@ -12,9 +12,9 @@ import numpy as np
 from ..._contract import SolveStatus
 from ..engine import Action, Delivery, Field, Schedule
 from ._accuracy import Accuracy
-from ._equations import Equations
-from ._integrate import Budget, SolveFailed, Stretch
-from ._record import Trace
+from ._integrate import SegmentSolver, SolveFailed, WorkLimit
+from ._sampled_solution import StepHistory
+from ._system import ScipySystem
 
 _SAME_TIME = 1e-12
 _MOST_CYCLES, _MOST_DOUBLINGS, _FIRST_SPAN = 1000, 20, 25.0
@@ -24,42 +24,42 @@ _LONGEST_SETTLING = 1e12
 _NO_SLOTS = np.empty(0, int)
 
 
-class _Work(NamedTuple):
+class _Deferred(NamedTuple):
     time: float
     order: int
     do: Callable[[], None]
-    is_row: bool  # A delayed row, which outlasts a steady state. Lagged and added doses do not.
+    is_row: bool  # A steady state cancels lagged and repeated doses, but not a delayed row.
 
 
-class Course:
-    """The state of one unit as its rows run: the clock, infusions and deferred work.
+class ScheduleRunner:
+    """The state of one individual as its rows run: the clock, infusions and deferred work.
 
-    `leftover` is how far each state may lie from a steady state that was taken for reached.
+    `leftover` is how far each state may lie from a steady state when the search for it stops.
     """
 
     def __init__(
         self,
-        equations: Equations,
+        equations: ScipySystem,
         schedule: Schedule,
         inputs: np.ndarray,
         accuracy: Accuracy,
-        budget: Budget,
+        budget: WorkLimit,
     ) -> None:
         self.equations, self.schedule, self.inputs = equations, schedule, inputs
-        self.accuracy, self.budget, self.trace = accuracy, budget, Trace()
+        self.accuracy, self.budget, self.history = accuracy, budget, StepHistory()
         self.initial = inputs[: equations.n_states]
         self.p = inputs[equations.n_states :][: equations.n_params].copy()
         self.leftover = np.zeros(equations.n_states)
         self.order = itertools.count()
         self._restart(0.0)
 
-    def run(self, unit: int) -> None:
-        """Fill the `trace`, up to any `SolveFailed`."""
+    def run(self, individual: int) -> None:
+        """Fill the `history`, up to any `SolveFailed`."""
         schedule = self.schedule
-        self._restart(schedule.start_time[unit])
+        self._restart(schedule.start_time[individual])
         if not np.isfinite(self.inputs).all():
             raise SolveFailed(SolveStatus.INVALID_INPUT, self.t)
-        rows = range(schedule.first_row[unit], schedule.stop_row[unit])
+        rows = range(schedule.first_row[individual], schedule.stop_row[individual])
         while rows and schedule.action[rows[-1]] != Action.OBSERVE:
             rows = rows[:-1]
         for observing, group in itertools.groupby(
@@ -67,7 +67,7 @@ class Course:
         ):
             if observing:
                 run = list(group)
-                slots = schedule.target[run] + schedule.slot_offset[unit]
+                slots = schedule.target[run] + schedule.slot_offset[individual]
                 self._advance(schedule.time[run], slots)
             else:
                 for row in group:
@@ -75,7 +75,7 @@ class Course:
 
     def _restart(self, time: float) -> None:
         self.t, self.y = float(time), self.initial.copy()
-        self.deferred: list[_Work] = []
+        self.deferred: list[_Deferred] = []
         self.infusions: list[tuple[float, int, float]] = []  # End, state, rate.
 
     def _begin(self, row: int) -> None:
@@ -129,7 +129,7 @@ class Course:
             if done + 1 < count:
                 self._defer(start + (done + 1) * interval, partial(give, start, done + 1, count))
 
-        def give_course(count: int) -> None:
+        def give_doses(count: int) -> None:
             self._defer(self.t + lag, partial(give, self.t + lag, 0, count))
 
         def infuse_for_ever() -> None:
@@ -140,21 +140,21 @@ class Course:
             self._restart(self.t)
             if not endless and lag >= interval:
                 raise SolveFailed(SolveStatus.NO_STEADY_STATE, self.t)
-            if endless and self.equations.timed:
-                self._from_the_past(lambda _: infuse_for_ever(), _FIRST_SPAN)
+            if endless and self.equations.time_dependent:
+                self._dose_from_the_past(lambda _: infuse_for_ever(), _FIRST_SPAN)
             elif endless:
                 infuse_for_ever()
                 self._equilibrate(kept=self.equations.accumulators)
-            elif self.equations.timed:
-                self._from_the_past(give_course, interval)
+            elif self.equations.time_dependent:
+                self._dose_from_the_past(give_doses, interval)
             else:
-                self._cycle(partial(give_course, 1), interval, lag, duration)
+                self._cycle(partial(give_doses, 1), interval, lag, duration)
             self.infusions = [] if endless else self.infusions
             adds = steady_state == 2
             self.y = np.where(self.equations.accumulators, y, self.y + adds * y)
             self.deferred = sorted(work for work in deferred if adds or work.is_row)
             self.infusions += infusions if adds else []
-        give_course(count)
+        give_doses(count)
         self._do_due_work()
 
     def _cycle(self, give: Callable, interval: float, lag: float, duration: float) -> None:
@@ -169,7 +169,7 @@ class Course:
                 self.infusions = [(end - interval, to, rate) for end, to, rate in self.infusions]
                 self.y[kept] = start[kept]
                 previous, change = change, self._change(start)
-                # What is left of a geometric series of such changes.
+                # The remaining change, if the changes shrink geometrically.
                 left = change / (1 - change / previous) if change < previous else np.inf
                 overlapping = (cycle - 1) * interval < lag + duration
                 if not overlapping and min(left, 100 * change) < 10 * self.accuracy.rtol:
@@ -177,8 +177,8 @@ class Course:
         growing = change > (1 - 1e-3) * previous
         raise SolveFailed(SolveStatus.NO_STEADY_STATE if growing else SolveStatus.STEP_LIMIT, now)
 
-    def _from_the_past(self, give: Callable[[int], None], interval: float) -> None:
-        """Equations that read the time are dosed over their own past, from ever further back."""
+    def _dose_from_the_past(self, give: Callable[[int], None], interval: float) -> None:
+        """The steady state of time-dependent equations: start dosing ever earlier."""
         now, kept, previous = self.t, self.equations.accumulators, None
         with self._settling(now):
             for count in (2**power for power in range(2, _MOST_DOUBLINGS)):
@@ -186,7 +186,7 @@ class Course:
                 give(count)
                 self._advance(np.array([now]))
                 self.t, self.y = now, np.where(kept, 0.0, self.y)
-                # Twice the past squares what is left of the start.
+                # Doubling the run-in squares the remaining error.
                 if previous is not None and self._change(previous) < self.accuracy.rtol**0.5:
                     return
                 previous = self.y
@@ -198,7 +198,7 @@ class Course:
         with self._settling(self.t):
             while length <= _LONGEST_SETTLING:
                 start = self.y
-                self.y = np.where(kept, start, self._stretch(self.t).solve(0.0, length, start))
+                self.y = np.where(kept, start, self._segment(self.t).solve(0.0, length, start))
                 if length > 1e6 and self._change(start) < 10 * self.accuracy.rtol:
                     return
                 length *= 10
@@ -206,8 +206,8 @@ class Course:
 
     @contextmanager
     def _settling(self, time: float) -> Iterator[None]:
-        """The way to a steady state is not traced, and a failure on it belongs to its row."""
-        trace, self.trace = self.trace, Trace()
+        """A search for a steady state keeps no steps, and reports failures at `time`."""
+        history, self.history = self.history, StepHistory()
         self.leftover = _SETTLED_SHARE * self.accuracy.rtol * self.accuracy.peak
         try:
             yield
@@ -216,7 +216,7 @@ class Course:
             status = SolveStatus.NO_STEADY_STATE if blew_up else failure.status
             raise SolveFailed(status, time) from None
         finally:
-            self.trace = trace
+            self.history = history
 
     def _change(self, start: np.ndarray) -> float:
         size = (
@@ -231,23 +231,25 @@ class Course:
             self._do_due_work()
             while done < len(times) and self._due(times[done]):
                 if len(slots):
-                    self.trace.add_instant(slots[done], times[done], self.y, self.p, self._inflow())
+                    self.history.add_instant(
+                        slots[done], times[done], self.y, self.p, self._inflow()
+                    )
                 done += 1
             if done == len(times):
                 return
             ends = [end for end, _, _ in self.infusions] + [work.time for work in self.deferred[:1]]
             stop = min([times[-1], *ends])
             inside = slice(done, np.searchsorted(times, stop - _SAME_TIME * abs(stop)))
-            stretch = self._stretch()
+            segment = self._segment()
             try:
-                self.y = stretch.solve(self.t, stop, self.y).copy()
+                self.y = segment.solve(self.t, stop, self.y).copy()
             finally:
-                self.trace.add_stretch(stretch, stop, slots[inside], times[: len(slots)][inside])
+                self.history.add_segment(segment, stop, slots[inside], times[: len(slots)][inside])
             self.t, done = stop, max(done, int(inside.stop))
 
-    def _stretch(self, clock: float | None = None) -> Stretch:
+    def _segment(self, clock: float | None = None) -> SegmentSolver:
         p = self.p.copy()
-        return Stretch(self.equations, self.accuracy, self.budget, p, self._inflow(), clock)
+        return SegmentSolver(self.equations, self.accuracy, self.budget, p, self._inflow(), clock)
 
     def _inflow(self) -> np.ndarray:
         inflow = np.zeros(len(self.y))
@@ -256,7 +258,7 @@ class Course:
         return inflow
 
     def _defer(self, time: float, do: Callable[[], None], is_row: bool = False) -> None:
-        heapq.heappush(self.deferred, _Work(time, next(self.order), do, is_row))
+        heapq.heappush(self.deferred, _Deferred(time, next(self.order), do, is_row))
 
     def _do_due_work(self) -> None:
         while self.deferred and self._due(self.deferred[0].time):

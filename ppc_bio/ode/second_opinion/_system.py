@@ -11,7 +11,7 @@ from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import ancestors
 
 from ..engine import System
-from ._evaluate import Formulas, is_scalar, moving_nodes
+from ._evaluate import GraphFunction, is_scalar, varying_nodes
 from ._operations import operation_name
 
 _ROUNDINGS = {
@@ -24,26 +24,26 @@ _ROUNDINGS = {
     "Sign",
 }
 _LINEAR = {"Add", "Sub", "Neg", "Identity", "Switch", "Mul"}
-# These can vanish, and whatever bends its argument may do so sharply there, as a bell curve does.
+# A nonlinear function of these may peak sharply where they cross zero, as a bell curve does.
 _CROSSING_ZERO = {"Add", "Sub", "Log", "Log2", "Log10"}
 
 
-class Levels:
-    """Whole-number terms, one of which changes wherever some graphs jump, kink or may peak.
+class EventIndicators:
+    """Integer-valued functions, one of which changes wherever some graphs jump, kink or may peak.
 
     The first of them are the graphs' own `switches`, such as comparisons.
     """
 
     def __init__(self, system: System, graphs: Sequence[Variable]) -> None:
-        nodes = moving_nodes(system, graphs)
+        nodes = varying_nodes(system, graphs)
         self.switches = [n.outputs[0] for n in nodes if is_scalar(n) and _is_discrete(n)]
-        bent = set(ancestors([v for node in nodes for v in _bent_arguments(node)]))
+        nonlinear = set(ancestors([v for node in nodes for v in _nonlinear_arguments(node)]))
         signed, rounded = [], []
         for node in nodes:
             name, result = _name(node), node.outputs[0]
             if not is_scalar(node) and _is_discrete(node):
                 rounded.append(result.ravel())
-            elif name in _CROSSING_ZERO and result in bent:
+            elif name in _CROSSING_ZERO and result in nonlinear:
                 signed.append(result)
             elif name in ("Abs", "Sqr"):
                 signed.append(node.inputs[0])
@@ -51,43 +51,43 @@ class Levels:
                 signed += [node.inputs[0] - other for other in node.inputs[1:]]
             elif name in ("Sin", "Cos"):
                 rounded.append(pt.floor(node.inputs[0] * (2 / math.pi)))
-        # A state near zero is no feature, and round-off changes its sign often.
+        # A state's own sign is left out, since round-off near zero flips it often.
         signed = [v.ravel() if v.ndim else v for v in signed if v not in system.states]
         self._signed = [v for v in signed if not v.ndim]
         terms = [*self.switches, *rounded, *(v > 0 for v in signed if v.ndim), *self._signed]
-        self._formulas = Formulas(system, terms)
-        self.any, self.cost = bool(terms), self._formulas.cost
-        self.elementwise = self._formulas.elementwise
+        self._function = GraphFunction(system, terms)
+        self.any, self.cost = bool(terms), self._function.cost
+        self.elementwise = self._function.elementwise
 
     def along(self, t: np.ndarray, y: np.ndarray, p: np.ndarray) -> np.ndarray:
-        """A row for each level, and a column for each point."""
-        levels = self._formulas.along(t, y, p)
-        signed = levels[len(levels) - len(self._signed) :]
+        """A row for each indicator, and a column for each point."""
+        indicators = self._function.along(t, y, p)
+        signed = indicators[len(indicators) - len(self._signed) :]
         signed[:] = signed > 0
-        return levels
+        return indicators
 
 
 def changes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Which levels differ. One that stays NaN does not."""
+    """Which indicators differ. One that stays NaN does not."""
     return (before != after) & ((before == before) | (after == after))
 
 
-class Equations:
-    """`held_derivatives` take their switches as given, which keeps them smooth within a step."""
+class ScipySystem:
+    """`held_derivatives` have their switches frozen, which keeps them smooth within a step."""
 
     def __init__(self, system: System) -> None:
         self.n_states, self.n_params = len(system.states), len(system.params)
         system = _without_remainders(system)
         self.n_outputs = len(system.outputs)
-        self.timed = system.time in set(ancestors(system.derivatives))
-        self.levels = Levels(system, system.derivatives)
-        self.held_derivatives = Formulas(system, system.derivatives, self.levels.switches)
-        self.channels = Formulas(system, [*system.outputs, *system.derivatives])
-        self.output_levels = Levels(system, system.outputs)
+        self.time_dependent = system.time in set(ancestors(system.derivatives))
+        self.indicators = EventIndicators(system, system.derivatives)
+        self.held_derivatives = GraphFunction(system, system.derivatives, self.indicators.switches)
+        self.channels = GraphFunction(system, [*system.outputs, *system.derivatives])
+        self.output_indicators = EventIndicators(system, system.outputs)
         position = {v: index for index, v in enumerate([*system.states, *system.params])}
         # Targets count the states, then the parameters.
         self.assignments = [
-            ([position[key] for key in changed], Formulas(system, list(changed.values())))
+            ([position[key] for key in changed], GraphFunction(system, list(changed.values())))
             for changed in system.assignments
         ]
         self._system = system
@@ -106,7 +106,7 @@ class Equations:
 def _without_remainders(system: System) -> System:
     """With each `%` written through a floor, which is a switch like any other."""
     graphs, new = [*system.derivatives, *system.outputs], dict[Variable, Variable]()
-    for node in moving_nodes(system, graphs):
+    for node in varying_nodes(system, graphs):
         inputs = [new.get(variable, variable) for variable in node.inputs]
         if _name(node) == "Mod":
             whole, part = map(pt.as_tensor, inputs)
@@ -127,7 +127,7 @@ def _is_discrete(node: Apply) -> bool:
     return whole or _name(node) in _ROUNDINGS
 
 
-def _bent_arguments(node: Apply) -> list[Variable]:
+def _nonlinear_arguments(node: Apply) -> list[Variable]:
     name = _name(node)
     if name == "TrueDiv":
         return node.inputs[1:]

@@ -6,31 +6,31 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Step(NamedTuple):
-    """From `start` to `end` after `origin`, the states are a polynomial in (t - centre) / unit."""
+class DenseStep(NamedTuple):
+    """From `start` to `end` after `origin`, the states are a polynomial in (t - centre) / scale."""
 
     origin: float
     start: float
     end: float
     centre: float
-    unit: float
+    scale: float
     powers: np.ndarray  # A row for each state.
 
     @classmethod
-    def instant(cls, time: float, y: np.ndarray) -> "Step":
+    def instant(cls, time: float, y: np.ndarray) -> "DenseStep":
         return cls(time, 0.0, 0.0, 0.0, 1.0, y[:, None].copy())
 
     def states(self, elapsed: np.ndarray | float) -> np.ndarray:
-        scaled = np.power.outer((elapsed - self.centre) / self.unit, range(self.powers.shape[1]))
+        scaled = np.power.outer((elapsed - self.centre) / self.scale, range(self.powers.shape[1]))
         return self.powers @ scaled.T
 
 
-class Path:
+class DenseOutput:
     """Consecutive steps. Step k covers the positions from 2k to 2k + 1, so a jump has two sides."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[DenseStep]) -> None:
         *columns, powers = zip(*steps, strict=True)
-        self.origin, self.start, self.end, self._centre, self._unit = np.array(columns)
+        self.origin, self.start, self.end, self._centre, self._scale = np.array(columns)
         self._powers = np.zeros((max(p.shape[1] for p in powers), len(steps), len(powers[0])))
         for index, own in enumerate(powers):
             self._powers[: own.shape[1], index] = own.T
@@ -51,7 +51,7 @@ class Path:
     def at(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The times, and the states with a column for each."""
         index, elapsed = self.elapsed(positions)
-        scaled = ((elapsed - self._centre[index]) / self._unit[index])[:, None]
+        scaled = ((elapsed - self._centre[index]) / self._scale[index])[:, None]
         states = self._powers[-1, index]
         for powers in self._powers[-2::-1]:
             states *= scaled
@@ -59,7 +59,7 @@ class Path:
         return self.origin[index] + elapsed, np.ascontiguousarray(states.T)
 
     def positions(self, times: np.ndarray) -> np.ndarray:
-        """Wherever the path passes through any of the times."""
+        """Every position at which a step passes through one of the times."""
         width = self.end - self.start
         share = (times[:, None] - self.origin - self.start) / np.where(width > 0, width, np.nan)
         return (share + 2 * np.arange(len(self)))[(share >= 0) & (share <= 1)]

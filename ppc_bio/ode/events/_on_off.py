@@ -8,17 +8,17 @@ from typing import Any
 import pytensor.tensor as pt
 
 from ..._tables import Table
-from .._inputs import Inputs
-from .._rows import TIME_ROUND_OFF, Row, Term
+from .._inputs import InputMatrix
+from .._rows import TIME_ROUND_OFF, FieldValue, ScheduleRow
 from ..engine import Action, Delivery, Field, System
 from ._table import OFF, ON
 
 
-class Switches:
+class OnOffCompartments:
     """The system with a switch for each of some states, and the rows that work them."""
 
     def __init__(
-        self, system: System, states: Sequence[int], inputs: Inputs, source: Table
+        self, system: System, states: Sequence[int], inputs: InputMatrix, source: Table
     ) -> None:
         self._source = source
         self._assignments: dict[tuple[int, int], int] = {}
@@ -33,7 +33,7 @@ class Switches:
             first = len(system.assignments)
             self._assignments |= {(state, OFF): first, (state, ON): first + 1}
             changes = {system.states[state]: zero, is_on: zero}, {is_on: one}
-            inputs.append(inputs.one_each(1.0, "A compartment's switch"))
+            inputs.append(inputs.scalar_each(1.0, "A compartment's switch"))
             system = replace(
                 system,
                 params=(*system.params, is_on),
@@ -42,13 +42,13 @@ class Switches:
             )
         self.system = system
 
-    def begin(self, time: float, reset: bool) -> Iterator[Row]:
+    def begin(self, time: float, reset: bool) -> Iterator[ScheduleRow]:
         """At a subject's start and at a reset, everything is on and no dose is under way."""
         for state in sorted(self._off) if reset else ():
-            yield Row(Action.ASSIGN, time, self._assignments[state, ON])
+            yield ScheduleRow(Action.ASSIGN, time, self._assignments[state, ON])
         self._off, self._known, self._dosed_until, self._start = set(), set(), {}, time
 
-    def turn_on(self, state: int, item: Any, dose: Row | None) -> Iterator[Row]:
+    def turn_on(self, state: int, item: Any, dose: ScheduleRow | None) -> Iterator[ScheduleRow]:
         """For a dose into a state, or a row of EVID 2 that names it."""
         if (state, ON) not in self._assignments:
             return
@@ -63,9 +63,9 @@ class Switches:
             self._dosed_until[state] = max(self._dosed_until.get(state, -math.inf), _end(dose))
         if state in self._off:
             self._off.remove(state)
-            yield Row(Action.ASSIGN, item.TIME, self._assignments[state, ON])
+            yield ScheduleRow(Action.ASSIGN, item.TIME, self._assignments[state, ON])
 
-    def turn_off(self, state: int, item: Any) -> Row:
+    def turn_off(self, state: int, item: Any) -> ScheduleRow:
         """Empty a state and hold it at 0."""
         if self._dosed_until.get(state, -math.inf) > item.TIME + TIME_ROUND_OFF * abs(item.TIME):
             raise ValueError(
@@ -75,15 +75,15 @@ class Switches:
             )
         self._off.add(state)
         self._known.add(state)
-        return Row(Action.ASSIGN, item.TIME, self._assignments[state, OFF])
+        return ScheduleRow(Action.ASSIGN, item.TIME, self._assignments[state, OFF])
 
 
-def _end(dose: Row) -> float:
+def _end(dose: ScheduleRow) -> float:
     """When the last of a row's doses has entered, or infinity if the model decides."""
 
     def fixed(field: Field, default: float = 0.0) -> float:
-        term = dose.fields.get(field, Term(default))
-        return term.factor if term.source < 0 else math.nan
+        field_value = dose.fields.get(field, FieldValue(default))
+        return field_value.factor if field_value.source < 0 else math.nan
 
     length = fixed(Field.DURATION)
     if dose.delivery == Delivery.RATE:

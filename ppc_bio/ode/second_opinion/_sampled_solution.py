@@ -1,4 +1,4 @@
-"""What a solve shows between its outputs, read off its steps on a mesh that closes in on detail."""
+"""Extremes, areas and first negatives of a solve, from its dense output on an adaptive mesh."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,33 +8,33 @@ from typing import NamedTuple
 import numpy as np
 
 from ._accuracy import Accuracy
-from ._equations import Equations, changes
-from ._integrate import Budget, Stretch
-from ._path import Path, Step, turning_points
+from ._dense_output import DenseOutput, DenseStep, turning_points
+from ._integrate import SegmentSolver, WorkLimit
+from ._system import ScipySystem, changes
 
-_ZOOM_ROUNDS, _ZOOM_PARTS = 8, 8
+_REFINEMENTS, _SUBDIVISIONS = 8, 8
 # An output that moves by this share of its peak between two points gets more for its area.
-_LEAP = 0.03
+_STEEP = 0.03
 # A peak is resolved once the points beside it are within this share of it.
 _RESOLVED = 3e-4
-# The error of a whole solve, in tolerances of one step.
+# The global error, as a multiple of the local tolerance.
 _GROWTH = 30
 # Far enough from a time, relative to its size, to be on one side of a switch there.
-_HAIR = 1e-13
-# The share of the whole span by which a named time may be off.
+_ONE_SIDE = 1e-13
+# The share of the whole span by which a time that the engine reports may be off.
 _TIME_SLACK = 1e-5
 
 
 class _Points(NamedTuple):
-    """The channels at some points, how far each may be off, and the outputs' levels."""
+    """The channels at some points, how far each may be off, and the outputs' indicators."""
 
     times: np.ndarray
     values: np.ndarray
     noise: np.ndarray
-    levels: np.ndarray
+    indicators: np.ndarray
 
 
-class _Part(NamedTuple):
+class _Segment(NamedTuple):
     """Steps from number `first` on, which lie between two times and share their settings."""
 
     first: int
@@ -45,25 +45,25 @@ class _Part(NamedTuple):
 
 
 @dataclass
-class Trace:
-    """All steps of one unit, and the slot, position and time of each of its outputs."""
+class StepHistory:
+    """All steps of one individual, and the slot, position and time of each of its outputs."""
 
-    steps: list[Step] = field(default_factory=list)
-    parts: list[_Part] = field(default_factory=list)
+    steps: list[DenseStep] = field(default_factory=list)
+    segments: list[_Segment] = field(default_factory=list)
     outputs: list[tuple[int, float, float]] = field(default_factory=list)
 
     def add_instant(
         self, slot: int, time: float, y: np.ndarray, p: np.ndarray, inflow: np.ndarray
     ) -> None:
         self.outputs.append((slot, 2 * len(self.steps), time))
-        self.parts.append(_Part(len(self.steps), time, time, p.copy(), inflow))
-        self.steps.append(Step.instant(time, y))
+        self.segments.append(_Segment(len(self.steps), time, time, p.copy(), inflow))
+        self.steps.append(DenseStep.instant(time, y))
 
-    def add_stretch(
-        self, stretch: Stretch, end: float, slots: np.ndarray, times: np.ndarray
+    def add_segment(
+        self, segment: SegmentSolver, end: float, slots: np.ndarray, times: np.ndarray
     ) -> None:
         """Add the steps, and those of the outputs that they reach."""
-        if not (steps := stretch.steps):
+        if not (steps := segment.steps):
             return
         ends = np.array([step.origin + step.end for step in steps])
         for slot, time, index in zip(slots, times, ends.searchsorted(times), strict=True):
@@ -72,50 +72,56 @@ class Trace:
                 share = (time - step.origin - step.start) / max(step.end - step.start, 1e-300)
                 position = 2 * (len(self.steps) + index) + min(max(share, 0), 1)
                 self.outputs.append((slot, position, time))
-        self.parts.append(_Part(len(self.steps), steps[0].origin, end, stretch.p, stretch.inflow))
+        self.segments.append(
+            _Segment(len(self.steps), steps[0].origin, end, segment.p, segment.inflow)
+        )
         self.steps += steps
 
 
-class Record:
-    """The channels of a unit at sorted points: its states, its outputs and its states' rates.
+class SampledSolution:
+    """The channels of an individual at sorted points: states, outputs and the states' rates.
 
-    `noise` is how far each of the `values` may be off. `named` are times to look at closely.
+    `noise` is how far each of the `values` may be off. The mesh is finer at the `named` times.
     """
 
     def __init__(
         self,
-        trace: Trace,
-        equations: Equations,
+        history: StepHistory,
+        equations: ScipySystem,
         accuracy: Accuracy,
-        budget: Budget,
+        budget: WorkLimit,
         named: np.ndarray,
-        parts: int,
+        points_per_step: int,
     ) -> None:
-        self._trace, self._equations, self._accuracy = trace, equations, accuracy
-        self._path, self._budget = Path(trace.steps), budget
-        slots, self._marks, self._mark_times = np.array(trace.outputs).T
+        self._history, self._equations, self._accuracy = history, equations, accuracy
+        self._dense, self._budget = DenseOutput(history.steps), budget
+        slots, self._output_positions, self._output_times = np.array(history.outputs).T
         self.slots = slots.astype(int)
-        self._slack = _TIME_SLACK * (self._path.end - self._path.start).sum()
+        self._slack = _TIME_SLACK * (self._dense.end - self._dense.start).sum()
         named = np.unique(named[np.isfinite(named)])
-        around = self._path.positions((named[:, None] + self._slack * np.r_[-0.9, 0, 0.9]).ravel())
-        positions = np.unique(np.r_[self._path.mesh(parts), self._marks, around])
-        self._zoom(positions[positions <= self._marks[-1]])
-        self.at_outputs: np.ndarray = np.atleast_1d(self._positions.searchsorted(self._marks))
+        around = self._dense.positions((named[:, None] + self._slack * np.r_[-0.9, 0, 0.9]).ravel())
+        positions = np.unique(
+            np.r_[self._dense.mesh(points_per_step), self._output_positions, around]
+        )
+        self._refine(positions[positions <= self._output_positions[-1]])
+        self.at_outputs: np.ndarray = np.atleast_1d(
+            self._positions.searchsorted(self._output_positions)
+        )
         self.n_quantities = len(self.values) - equations.n_states
 
-    def _zoom(self, positions: np.ndarray) -> None:
-        """Cut up the cells that may hide something, and then those parts that still may."""
+    def _refine(self, positions: np.ndarray) -> None:
+        """Subdivide the unresolved cells of the mesh, round by round."""
         found = [columns := self._evaluate(positions)]
         everywhere = [positions]
-        at = np.atleast_1d(positions.searchsorted(self._marks))
+        at = np.atleast_1d(positions.searchsorted(self._output_positions))
         low, high = (_by_output(columns.values, at, ufunc) for ufunc in (np.fmin, np.fmax))
         onsets = np.where(columns.values < -columns.noise, positions, np.inf).min(axis=1)
         adjacent = positions[1:] // 2 == positions[:-1] // 2
-        for _ in range(_ZOOM_ROUNDS):
+        for _ in range(_REFINEMENTS):
             cells = self._unresolved(positions, adjacent, columns, (low, high), onsets)
             if not cells.any():
                 break
-            shares = np.arange(_ZOOM_PARTS + 1) / _ZOOM_PARTS
+            shares = np.arange(_SUBDIVISIONS + 1) / _SUBDIVISIONS
             left, right = positions[:-1][cells, None], positions[1:][cells, None]
             positions = (left * (1 - shares) + right * shares).ravel()
             adjacent = np.arange(1, len(positions)) % len(shares) > 0
@@ -124,12 +130,12 @@ class Record:
             negative = columns.values < -columns.noise
             onsets = np.minimum(onsets, np.where(negative, positions, np.inf).min(axis=1))
         self._positions, kept = np.unique(np.concatenate(everywhere), return_index=True)
-        self.times, self.values, self.noise, levels = (
+        self.times, self.values, self.noise, indicators = (
             np.hstack([each[field] for each in found])[..., kept] for field in range(4)
         )
         # An extreme at a jump or kink lies somewhere inside its last cell.
         widths = np.diff(self.times)
-        cells = 1 + np.flatnonzero(changes(levels[:, 1:-2], levels[:, 2:-1]).any(axis=0))
+        cells = 1 + np.flatnonzero(changes(indicators[:, 1:-2], indicators[:, 2:-1]).any(axis=0))
         cells = cells[(widths[cells] > 0) & (widths[cells] < self._slack)]
         for point, beside in ((cells, cells - 1), (cells + 1, cells + 1)):
             slopes = (self.values[:, beside + 1] - self.values[:, beside]) / widths[beside]
@@ -143,17 +149,17 @@ class Record:
         extremes: tuple[np.ndarray, np.ndarray],
         onsets: np.ndarray,
     ) -> np.ndarray:
-        """Where a level changes, an output leaps, a quantity first goes negative or may peak."""
-        times, values, noise, levels = points
+        """Cells with an event, a steep output, a first negative value or a possible extreme."""
+        times, values, noise, indicators = points
         n_states = self._equations.n_states
         outputs, quantities = slice(n_states, len(values) - n_states), slice(len(values) - n_states)
         peaks = np.fmax.reduce(np.abs(np.hstack(extremes)[outputs]), axis=1)[:, None]
-        cells = changes(levels[:, :-1], levels[:, 1:]).any(axis=0)
-        leaps = np.abs(np.diff(values[outputs])) > _LEAP * peaks + 10 * noise[outputs, 1:]
-        cells |= leaps.any(axis=0) | np.isin(positions[1:], onsets[quantities])
+        cells = changes(indicators[:, :-1], indicators[:, 1:]).any(axis=0)
+        steep = np.abs(np.diff(values[outputs])) > _STEEP * peaks + 10 * noise[outputs, 1:]
+        cells |= steep.any(axis=0) | np.isin(positions[1:], onsets[quantities])
         cells &= adjacent & (np.diff(times) > 1e-3 * self._slack)
         channel, point, bend, beside = turning_points(values, adjacent)
-        value, slot = values[channel, point], self._marks.searchsorted(positions[point])
+        value, slot = values[channel, point], self._output_positions.searchsorted(positions[point])
         low, high = (extreme[channel, slot] for extreme in extremes)
         matters = np.abs(bend) > _RESOLVED * np.abs(value) + noise[channel, point]
         matters &= np.where(bend < 0, value - bend >= high, value - bend <= low)
@@ -162,10 +168,10 @@ class Record:
 
     def _evaluate(self, positions: np.ndarray) -> _Points:
         equations, accuracy = self._equations, self._accuracy
-        times, y = self._path.at(positions)
+        times, y = self._dense.at(positions)
         y = accuracy.without_round_off(y)
         error = _GROWTH * (accuracy.rtol * np.abs(y) + accuracy.atol[:, None])
-        # Unequal shifts cancel in no formula. A state that is as good as zero may be zero.
+        # Perturb the states by unequal amounts, which no formula cancels. A tiny one may be zero.
         shares = np.random.default_rng(0).uniform(0.3, 1, (2, len(y), 1))
         shares[0, 1::2] *= -1
         shares[1, ::2] *= -1
@@ -173,50 +179,52 @@ class Record:
         self._budget.charge_for_points(equations.channels, 3 * len(times))
         self._budget.work -= 2 * len(times) * (3 * len(y) + equations.n_outputs)
         results = []
-        for part, at in self._by_settings(positions):
-            t = self._sided(times[at], positions[at])
+        for segment, at in self._by_settings(positions):
+            t = self._one_sided_times(times[at], positions[at])
             times[at], states = t, np.hstack([y[:, at], *(y[:, at] + s[:, at] for s in shifts)])
-            own, *shifted = np.hsplit(equations.channels.along(np.tile(t, 3), states, part.p), 3)
+            own, *shifted = np.hsplit(equations.channels.along(np.tile(t, 3), states, segment.p), 3)
             noise = np.maximum(*(np.abs(each - own) for each in shifted))
             noise[np.isnan(noise)] = np.inf
             own[len(own) - len(y) :] += self._inflows(positions[at])
-            results.append((own, noise, equations.output_levels.along(t, y[:, at], part.p)))
-        channels, noise, levels = map(np.hstack, zip(*results, strict=True))
-        return _Points(times, np.vstack([y, channels]), np.vstack([error, noise]), levels)
+            results.append((own, noise, equations.output_indicators.along(t, y[:, at], segment.p)))
+        channels, noise, indicators = map(np.hstack, zip(*results, strict=True))
+        return _Points(times, np.vstack([y, channels]), np.vstack([error, noise]), indicators)
 
-    def _parts(self, positions: np.ndarray) -> np.ndarray:
-        firsts = [2 * part.first for part in self._trace.parts]
+    def _segment_numbers(self, positions: np.ndarray) -> np.ndarray:
+        firsts = [2 * segment.first for segment in self._history.segments]
         return np.searchsorted(firsts, positions, "right") - 1
 
     def _inflows(self, positions: np.ndarray) -> np.ndarray:
-        return np.array([part.inflow for part in self._trace.parts])[self._parts(positions)].T
+        return np.array([segment.inflow for segment in self._history.segments])[
+            self._segment_numbers(positions)
+        ].T
 
-    def _by_settings(self, positions: np.ndarray) -> Iterator[tuple[_Part, slice]]:
+    def _by_settings(self, positions: np.ndarray) -> Iterator[tuple[_Segment, slice]]:
         """Runs of the sorted positions over which the parameters stay the same."""
-        parts = self._trace.parts
-        changed = [b for a, b in pairwise(parts) if a.p.tobytes() != b.p.tobytes()]
-        cuts = positions.searchsorted([2 * part.first for part in changed])
+        segments = self._history.segments
+        changed = [b for a, b in pairwise(segments) if a.p.tobytes() != b.p.tobytes()]
+        cuts = positions.searchsorted([2 * segment.first for segment in changed])
         spans = pairwise([0, *cuts, len(positions)])
-        for part, (start, stop) in zip([parts[0], *changed], spans, strict=True):
+        for segment, (start, stop) in zip([segments[0], *changed], spans, strict=True):
             if start < stop:
-                yield part, slice(start, stop)
+                yield segment, slice(start, stop)
 
-    def _sided(self, times: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    def _one_sided_times(self, times: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Outputs get their exact times. Other points keep to their side of doses and outputs."""
-        hair = _HAIR * np.abs(times) + 1e-300
-        limits = np.array([(part.start, part.end) for part in self._trace.parts])
-        start, end = limits[self._parts(positions)].T
-        times = np.where(start < end, np.clip(times, start + hair, end - hair), times)
-        following = self._marks.searchsorted(positions)
-        for side, mark in ((1, following - 1), (-1, following)):
-            exact = self._mark_times[mark]
+        offset = _ONE_SIDE * np.abs(times) + 1e-300
+        limits = np.array([(segment.start, segment.end) for segment in self._history.segments])
+        start, end = limits[self._segment_numbers(positions)].T
+        times = np.where(start < end, np.clip(times, start + offset, end - offset), times)
+        following = self._output_positions.searchsorted(positions)
+        for side, output in ((1, following - 1), (-1, following)):
+            exact = self._output_times[output]
             times = np.where(
-                (mark >= 0) & (np.abs(times - exact) < hair), exact + side * hair, times
+                (output >= 0) & (np.abs(times - exact) < offset), exact + side * offset, times
             )
-        return np.where(self._marks[following] == positions, exact, times)
+        return np.where(self._output_positions[following] == positions, exact, times)
 
     def allow_for_drift(self) -> None:
-        """A running total gathers the noise of its rate, which is large on a threshold."""
+        """Add to each accumulator the integral of its rate's noise, which is large at a switch."""
         totals = np.flatnonzero(self._equations.accumulators)
         noise = np.nan_to_num(self.noise[self.n_quantities + totals], posinf=0)
         gathered = np.minimum(noise[:, 1:], noise[:, :-1]) * np.diff(self.times).clip(0)
@@ -232,7 +240,7 @@ class Record:
         inside = positions[1:] // 2 == positions[:-1] // 2
         if not inside.any():
             return np.zeros(self.n_quantities), np.zeros(self.n_quantities)
-        widths = np.diff(self._path.elapsed(positions)[1])[inside]
+        widths = np.diff(self._dense.elapsed(positions)[1])[inside]
         _, middle, noise, _ = self._evaluate((positions[1:] + positions[:-1])[inside] / 2)
         ends = (self.values[own, 1:] + self.values[own, :-1])[:, inside] / 2
         # An output may be undefined at an instant, as 0 / 0 is.
@@ -242,7 +250,7 @@ class Record:
         return (ends + 2 * middle[own]) / 3 @ widths, error @ widths
 
     def results(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """The unit's part of a `Solution`, each with its noise."""
+        """The individual's part of a `Solution`, each with its noise."""
         values, noise, at, n = self.values, self.noise, self.at_outputs, self.n_quantities
         negative, no_noise = (values < -noise)[:n], np.zeros(n)
         top = np.where(np.isnan(values[:n]), -np.inf, values[:n]).argmax(axis=1)
