@@ -14,6 +14,7 @@ from arviz_base import rcParams
 from pymc.model.core import BaseModel
 from pytensor.graph.traversal import ancestors, toposort
 
+from ._batch_op import is_batch_op
 from ._contract import Failure, SolveStatus, annotate, part_name, read_annotations
 from .sampling import BareSampler, Potentials, collect, resolve_seed
 from .sampling._values import is_discrete
@@ -150,7 +151,7 @@ def _statuses_behind(names: list[str], model: pm.Model) -> list[str]:
     for record in model.deterministics:
         if record.name.endswith(part_name("", "status")) and record not in asked:
             nodes = [each.owner for each in ancestors([record]) if each.owner]
-            solves = [node for node in nodes if hasattr(node.op, "perform_batch")]
+            solves = [node for node in nodes if is_batch_op(node.op)]
             if needed.issuperset(solves):
                 statuses.append(record.name)
     return statuses

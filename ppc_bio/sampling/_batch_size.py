@@ -1,5 +1,6 @@
 """How many draws to take at a time. It depends on the model alone, as the draws do on it."""
 
+from .._batch_op import LimitsBatch, is_batch_op
 from ._probe import Probe
 from ._program import Nested, Program, Step
 
@@ -23,7 +24,7 @@ def bytes_per_draw(program: Program, probe: Probe) -> int:
 
 def _solves(step: Step) -> bool:
     """An Op that computes whole batches is taken to be slow, unless it gives its own limit."""
-    batches = hasattr(step.op, "perform_batch") and not hasattr(step.op, "batch_limit")
+    batches = is_batch_op(step.op) and not isinstance(step.op, LimitsBatch)
     return batches and step.stream is None
 
 
@@ -40,7 +41,9 @@ def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
     if probe.looped:
         limits.append(_MOST_LOOPED)
     for step in program.all_steps():
-        usual = _MOST_SOLVED if _solves(step) else _MOST_DRAWS
-        limits.append(getattr(step.op, "batch_limit", usual))
+        if isinstance(step.op, LimitsBatch):
+            limits.append(step.op.batch_limit)
+        elif _solves(step):
+            limits.append(_MOST_SOLVED)
     size = max(1, min(limits))
     return size - size % _VECTOR_WIDTH or size

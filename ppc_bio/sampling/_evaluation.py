@@ -13,6 +13,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 from scipy import sparse
 
+from .._batch_op import is_batch_op, reads_sparse
 from ._call import Call, Cause, Reason, Unbatchable, batch_rule
 from ._perform import BUGS, perform
 from ._program import Nested, Program
@@ -39,11 +40,11 @@ _RULED_WHEN_FIXED = (Elemwise, Nested, CheckParameterValue)
 
 def evaluate(call: Call) -> list[Value]:
     """The outputs of one step."""
-    if call.swap is not None and hasattr(call.op, "perform_batch"):
+    if call.swap is not None and is_batch_op(call.op):
         call.op = call.swap(call.op)
         call.node = call.node.clone()
         call.node.op = call.op
-    if not (isinstance(call.op, _READS_SPARSE) or getattr(call.op, "accepts_sparse", False)):
+    if not (isinstance(call.op, _READS_SPARSE) or reads_sparse(call.op)):
         call.inputs = [dense(value) for value in call.inputs]
     if call.rng is None and all(type(value) is Fixed for value in call.inputs):
         return _of_constants(call)
@@ -55,7 +56,7 @@ def _has_failed(value: Value) -> bool:
 
 
 def _of_constants(call: Call) -> list[Value]:
-    if any(map(_has_failed, call.inputs)) and not hasattr(call.op, "perform_batch"):
+    if any(map(_has_failed, call.inputs)) and not is_batch_op(call.op):
         alone = replace(call, size=1, reasons={})
         return [_shared(value, call.size) for value in _of_draws(alone)]
     if _needs_rule(call):
@@ -122,12 +123,12 @@ def _needs_rule(call: Call) -> bool:
         call.rng is not None
         or isinstance(call.op, _RULED_WHEN_FIXED)
         or call.node.op is None
-        or hasattr(call.op, "perform_batch")
+        or is_batch_op(call.op)
     )
 
 
 def _together(call: Call) -> list[Value]:
-    own = hasattr(call.op, "perform_batch")
+    own = is_batch_op(call.op)
     outputs = _perform_batch(call) if own else batch_rule(call.op, call)
     return [
         spread(conform(value, declared.type.dtype), call.size)

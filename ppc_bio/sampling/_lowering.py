@@ -17,6 +17,7 @@ from pytensor.tensor.basic import ScalarFromTensor, TensorFromScalar
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.type import RandomType
 
+from .._batch_op import is_batch_op
 from ._program import Name, Program, Step
 from ._rewriting import lowering_of_dims, stabilising
 from ._values import Fixed
@@ -96,7 +97,7 @@ class Lowering:
         if rewrite:
             graph = rewrite.graph()
             slots = self.inline(graph.inputs, graph.outputs, slots)
-        elif hasattr(node.op, "perform_batch"):
+        elif is_batch_op(node.op):
             slots = self.emit(node.op, node, slots)
         else:
             slots = lower_node(node.op, node, slots, self)

@@ -8,6 +8,7 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 from scipy import sparse
 
+from .._batch_op import is_batch_op
 from ._call import batch_rule
 from ._program import Name, Program, Step
 from ._rules.families import FAMILIES
@@ -83,7 +84,7 @@ def _no_shape(step: Step, run: Run) -> ValueError:
 
 def _stand_ins(step: Step, inputs: list[Value], size: int) -> tuple[list[Value], bool] | None:
     """Outputs of the right shape for foreign code, which may be slow and may not be needed."""
-    batches = hasattr(step.op, "perform_batch")
+    batches = is_batch_op(step.op)
     varies = step.stream is not None or not all(isinstance(x, Fixed) for x in inputs)
     if not (batches or (varies and _lacks_rule(step.op))):
         return None

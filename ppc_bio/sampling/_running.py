@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from scipy import sparse
 
+from .._batch_op import is_batch_op, writes_in_place
 from .._contract import Failure, Values
 from . import _rules  # noqa: F401 (registers the rules)
 from ._call import OVERFLOW, Call, Cause, Reason
@@ -89,7 +90,7 @@ class Run:
             return [self._named(step, inputs[0])], False
         rng = self.stream(step.stream) if step.stream else None
         call = Call(step.op, step.node, inputs, self.size, rng, wanted, step.memo, self.swap)
-        if self.into and getattr(step.op, "accepts_into", False):
+        if self.into and writes_in_place(step.op):
             call.into = [self.into.get(slot) for slot in step.outputs]
         try:
             outputs = evaluate(call)
@@ -100,7 +101,7 @@ class Run:
             if reason.cause is Cause.DECLARED:
                 self.ledger.fail(step.owner, reason.text, mask)
             self.ledger.notes[step, reason] = mask
-        if hasattr(step.op, "perform_batch"):
+        if is_batch_op(step.op):
             for output, used in zip(outputs, wanted, strict=True):
                 if used and output is not None:
                     self._account_for(step, self._failed(output))

@@ -10,6 +10,7 @@ import numpy as np
 import pymc as pm
 from scipy import sparse
 
+from .._batch_op import is_batch_op
 from .._contract import Batch, Values
 from ._batch_size import batch_size, bytes_per_draw
 from ._means import mean_slot
@@ -226,7 +227,7 @@ def _after_swaps(program: Program, swap: Callable[[Any], Any] | None) -> frozens
     changed: set[int] = set()
     names = set()
     for step in program.steps if swap else ():
-        swapped = swap and hasattr(step.op, "perform_batch") and swap(step.op) is not step.op
+        swapped = swap and is_batch_op(step.op) and swap(step.op) is not step.op
         if swapped or not changed.isdisjoint(step.inputs):
             changed.update(step.outputs)
             if isinstance(step.op, Name):

@@ -1,0 +1,63 @@
+"""What a PyTensor Op offers in order to be computed for a whole batch of draws at once.
+
+The protocols are structural: an Op has the members, and inherits from none of these classes.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeGuard, runtime_checkable
+
+
+@runtime_checkable
+class BatchOp(Protocol):
+    """An Op that computes a batch of draws in one call."""
+
+    def perform_batch(
+        self,
+        node: Any,
+        inputs: Sequence[Any],
+        batched: Sequence[bool],
+        size: int,
+        rng: Any,
+        wanted: Sequence[bool],
+    ) -> list[Any]:
+        """Each `wanted` output with a leading axis of `size` draws. The others may be None.
+
+        `inputs[i]` has that axis where `batched[i]` is true. Generator inputs are None, and `rng`
+        is the stream to use. NaN marks a failed draw, in and out. A vector output may be a
+        `scipy.sparse.csr_array` with a row for each draw. The Op may append a list of
+        `(mask over draws, reason)` for failures of its own.
+        """
+
+
+@runtime_checkable
+class ReadsSparse(Protocol):
+    """A batch Op that, if `accepts_sparse`, gets sparse inputs as they are."""
+
+    accepts_sparse: bool
+
+
+@runtime_checkable
+class WritesInPlace(Protocol):
+    """A batch Op that, if `accepts_into`, may get `into=`: memory or None for each output."""
+
+    accepts_into: bool
+
+
+@runtime_checkable
+class LimitsBatch(Protocol):
+    """An Op that is best given at most `batch_limit` draws at a time."""
+
+    batch_limit: int
+
+
+def is_batch_op(op: object) -> TypeGuard[BatchOp]:
+    # Asked at every step of every batch. Python caches the answer for a class, not an instance.
+    return issubclass(type(op), BatchOp)
+
+
+def reads_sparse(op: object) -> bool:
+    return is_batch_op(op) and isinstance(op, ReadsSparse) and op.accepts_sparse
+
+
+def writes_in_place(op: object) -> bool:
+    return is_batch_op(op) and isinstance(op, WritesInPlace) and op.accepts_into
