@@ -239,7 +239,7 @@ def covariate(read, cells, **options):
 @pytest.mark.parametrize(
     ("cells", "empty", "expected"),
     [
-        ("71 . 68 .", None, [71, 71, 68, 68]),
+        ("71 . 68 .", "previous", [71, 71, 68, 68]),
         ("0 . 1", None, [0, 0, 1]),
         ("1 . 0", "previous", [1, 1, 0]),
         (". 1 .", {"x": "zero"}, [0, 1, 0]),
@@ -255,6 +255,7 @@ def test_empty_covariate_cells(read, cells, empty, expected):
         (". 71", None, "X is empty on line 2.*no earlier value"),
         (". 71", "previous", "no earlier value"),
         ("1 . 1", None, "X is empty on line 3.*empty={'X': 'zero'} or"),
+        ("37.5 . 50", None, "line 3.*NONMEM.*empty={'X': 'zero'} or"),
         ("0 37.5 .", None, "line 4.*0 or the value before"),
         ("1", "next", "'previous' or 'zero'"),
         ("1", {"Y": "zero"}, "names 'Y'"),
@@ -263,6 +264,13 @@ def test_empty_covariate_cells(read, cells, empty, expected):
 def test_empty_covariate_cells_in_doubt(read, cells, empty, message):
     with pytest.raises(ValueError, match=message):
         covariate(read, cells, empty=empty).covariate("X")
+
+
+def test_a_weight_is_carried_forward_unless_it_is_coded(read):
+    events = read("ID,TIME,AMT,Wt,AGE | 1,0,5,71,2 | 1,1,0,.,. | 2,0,5,68,1")
+    assert events.covariate("WT").tolist() == [71, 71, 68]
+    with pytest.raises(ValueError, match="AGE is empty on line 3"):
+        events.covariate("AGE")
 
 
 def test_a_baseline_is_the_first_rows_value(read):

@@ -1,15 +1,21 @@
 """What an empty cell of a covariate stands for."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from ..._tables import Table
+from ..._tables import Table, name_key
 from .._tracing import known_names
 from ._cells import refuse
 
 _RULES = ("previous", "zero")
+# Measurements that cannot be 0, so that an empty cell can only mean "as before".
+_NEVER_ZERO = re.compile(
+    "(body)?(wt|wgt|weight)|bw|bwt|tbw|ibw|lbw|lbm|ffm|ht|hgt|height|bmi|bsa|age|pma"
+    "|crcl|clcr|e?gfr|scr|creat(inine)?|alb(umin)?"
+)
 
 
 def rules_by_column(table: Table, empty: str | Mapping[str, str] | None) -> dict[str, str]:
@@ -36,12 +42,12 @@ def filled(
     subjects: pd.Series,
     needed: np.ndarray,
     rule: str | None,
-    may_be_zero: bool = False,
+    never_zero: bool = False,
 ) -> np.ndarray:
     """A column with a finite value in every `needed` row.
 
-    NONMEM reads an empty cell as 0 and Monolix as the value before. Without a rule the latter is
-    taken for a measurement such as weight, which cannot be 0. For a flag, the error asks.
+    NONMEM reads an empty cell as 0 and Monolix as the value before. Without a rule the error
+    asks, unless the two agree or the column is `never_zero` or a measurement such as weight.
     """
     values = table.numbers(column)
     refuse(table, needed & np.isinf(values), column, "It must be finite")
@@ -54,14 +60,16 @@ def filled(
         "read_events if empty means 0"
     )
     refuse(table, needed & np.isnan(carried), column, expectation)
-    if rule is None and (may_be_zero or _holds_codes_or_zero(values[~gaps])):
+    if rule is None and not (never_zero or _is_measurement(column, values[~gaps])):
         expectation = (
-            f"That may mean 0 or the value before. Pass empty={{{column!r}: 'zero'}} or "
-            f"empty={{{column!r}: 'previous'}} to read_events"
+            "That may mean 0 or the value before, as in NONMEM or in Monolix. Pass "
+            f"empty={{{column!r}: 'zero'}} or empty={{{column!r}: 'previous'}} to read_events"
         )
         refuse(table, needed & gaps & (carried != 0), column, expectation)
     return carried
 
 
-def _holds_codes_or_zero(values: np.ndarray) -> bool:
-    return bool((values <= 0).any() or ((values == 1).any() and (values % 1 == 0).all()))
+def _is_measurement(column: str, values: np.ndarray) -> bool:
+    """Whether both the name and the values are those of a positive quantity, and not of codes."""
+    codes = (values <= 0).any() or ((values == 1).any() and (values % 1 == 0).all())
+    return bool(_NEVER_ZERO.fullmatch(name_key(column))) and not codes

@@ -280,8 +280,8 @@ class TableDesign(Design):
         needed = items["EVID"].isin(DOSE_CODES) & into_state
         if field in _RATE_CODES:
             needed &= items["RATE"] == _RATE_CODES[field]
-        source, may_be_zero = self.events.source, field not in _RATE_CODES
-        return filled(source, column, items["ID"], needed.to_numpy(), rule, may_be_zero)
+        source, never_zero = self.events.source, field in _RATE_CODES
+        return filled(source, column, items["ID"], needed.to_numpy(), rule, never_zero)
 
     def _check_option_columns(self, dosing: DoseOptions, params: Mapping[str, int]) -> None:
         for field, pattern in _OPTION_COLUMNS.items():

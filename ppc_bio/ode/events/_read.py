@@ -60,7 +60,7 @@ def read_events(
         some, such as `{"Dose": "AMT"}`.
     empty : {"previous", "zero"}, optional
         What an empty cell of a covariate means, for all columns or in a dict by column. By
-        default it repeats the subject's last value, and is an error where 0 is as likely.
+        default it is an error, except in a body measurement such as WT, which cannot be 0.
     comment
         Rows that start with this text are skipped, like those that start with "#". By default a
         row that looks commented out is an error, and with "" it is data.
