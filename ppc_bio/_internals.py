@@ -9,8 +9,6 @@ from typing import Any
 
 from ._contract import PART_SEPARATOR, SPEC_PART, is_part, part_name
 
-# Where PyMC teaches `tensor_converters` about pandas.
-CONVERTERS_MODULE = "pymc.pytensorf"
 SOURCES = {
     "BaseModel": "pymc.model.core:BaseModel",
     "BoundedContinuous": "pymc.distributions.continuous:BoundedContinuous",

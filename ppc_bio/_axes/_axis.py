@@ -16,10 +16,10 @@ from pytensor.tensor import TensorVariable
 from .._internals import constant_fold
 
 # A dimension of the model, or the labels of a Series or the like.
-type Source = str | tuple[Any, ...]
+type LabelSource = str | tuple[Any, ...]
 
 
-class Axis(NamedTuple):
+class AxisLabels(NamedTuple):
     """What is known of the entries along an axis.
 
     `dim` names a whole dimension of the model, in its own order. Otherwise the entries come from
@@ -29,7 +29,7 @@ class Axis(NamedTuple):
 
     dim: str | None = None
     labels: tuple[Any, ...] | None = None
-    sources: tuple[Source, ...] = ()
+    sources: tuple[LabelSource, ...] = ()
 
     @property
     def source_dims(self) -> list[str]:
@@ -44,27 +44,27 @@ class Axis(NamedTuple):
         `dim` is the dimension that has `names`, if any. Raises where the order is in doubt.
         """
         wanted = list(map(str, names))
-        telling = [source for source in self.sources if _tells_of(source, wanted, dim)]
+        comparable = [source for source in self.sources if _is_comparable(source, wanted, dim)]
         if self.labels is None:
-            in_doubt = any(_is_reordering(labels_of(source), wanted) for source in telling)
+            in_doubt = any(_is_reordering(labels_of(source), wanted) for source in comparable)
         else:
             own = [None if label is None else str(label) for label in self.labels]
-            if telling and set(wanted) <= set(own):
+            if comparable and set(wanted) <= set(own):
                 return self.labels
             moved = {label for label, name in zip(own, wanted, strict=False) if label != name}
-            in_doubt = bool(telling) and len(own) == len(wanted) and not moved.isdisjoint(wanted)
+            in_doubt = bool(comparable) and len(own) == len(wanted) and not moved.isdisjoint(wanted)
         if in_doubt:
-            over = (repr(s) if isinstance(s, str) else "an index of their own" for s in telling)
+            over = (repr(s) if isinstance(s, str) else "an index of their own" for s in comparable)
             raise ValueError(
                 f"{what} is computed from values over {', '.join(dict.fromkeys(over))}, in a way "
-                "that leaves the order of its entries in doubt. Arithmetic goes by position, so "
-                "put its terms in one order, or say what the entries are with "
-                "pm.Deterministic(name, value, dims=...)."
+                "that leaves the order of its entries in doubt. Arithmetic and dims= go by "
+                "position, so put its terms in one order, as series.loc[labels] does, or say what "
+                "the entries are with pm.Deterministic(name, value, dims=...)."
             )
         return None
 
 
-type Axes = tuple[Axis, ...]
+type Axes = tuple[AxisLabels, ...]
 
 
 def shape_of(tensor: TensorVariable) -> tuple[int, ...]:
@@ -78,7 +78,7 @@ def shape_of(tensor: TensorVariable) -> tuple[int, ...]:
     )
 
 
-def labels_of(dim: Source) -> tuple[Any, ...]:
+def labels_of(dim: LabelSource) -> tuple[Any, ...]:
     """The labels of a dimension of the model, or its positions if it has none."""
     if not isinstance(dim, str):
         return dim
@@ -98,8 +98,8 @@ def _folded(variables: Sequence[Variable]) -> tuple[Any, ...]:
     return constant_fold(clone_replace(list(variables), current), raise_not_constant=False)
 
 
-def _tells_of(source: Source, wanted: Sequence[str], dim: str | None) -> bool:
-    """Numbers such as 0, 1, 2 say nothing about another dimension, and an index may count rows."""
+def _is_comparable(source: LabelSource, wanted: Sequence[str], dim: str | None) -> bool:
+    """Whether labels can be matched to `wanted`. Integers may be mere row numbers."""
     labels = pd.Index(labels_of(source))
     if source == dim or labels.dtype.kind not in "iu":
         return True
@@ -108,12 +108,12 @@ def _tells_of(source: Source, wanted: Sequence[str], dim: str | None) -> bool:
     return dim is None and not labels.equals(pd.RangeIndex(len(labels)))
 
 
-def indexed_axis(index: pd.Index | None) -> Axis:
+def indexed_axis(index: pd.Index | None) -> AxisLabels:
     """The axis of a Series or the like. A default index holds positions, which are no labels."""
     if index is None or not index.is_unique or _is_default(index):
-        return Axis()
+        return AxisLabels()
     labels = tuple(index.tolist())
-    return Axis(labels=labels, sources=(labels,))
+    return AxisLabels(labels=labels, sources=(labels,))
 
 
 def _is_default(index: pd.Index) -> bool:
@@ -122,41 +122,44 @@ def _is_default(index: pd.Index) -> bool:
     )
 
 
-def whole_axis(dim: str | None) -> Axis:
-    return Axis() if dim is None else Axis(dim, labels_of(dim), (dim,))
+def whole_axis(dim: str | None) -> AxisLabels:
+    return AxisLabels() if dim is None else AxisLabels(dim, labels_of(dim), (dim,))
 
 
-def lost_axis(axes: Iterable[Axis]) -> Axis:
-    return Axis(sources=tuple(dict.fromkeys(dim for axis in axes for dim in axis.sources)))
+def unordered_axis(axes: Iterable[AxisLabels]) -> AxisLabels:
+    """An axis made from the entries of others, in an unknown order."""
+    return AxisLabels(sources=tuple(dict.fromkeys(dim for axis in axes for dim in axis.sources)))
 
 
-def _part(labels: Iterable[Any], origins: Iterable[Axis]) -> Axis:
+def _picked_axis(labels: Iterable[Any], origins: Iterable[AxisLabels]) -> AxisLabels:
     """Entries picked from `origins`. One that repeats makes a look-up, as in `theta[group]`."""
-    labels, lost = tuple(labels), lost_axis(origins)
+    labels, unordered = tuple(labels), unordered_axis(origins)
     known = [label for label in labels if label is not None]
-    dims = lost.source_dims
+    dims = unordered.source_dims
     if len(dims) == 1 and labels == labels_of(dims[0]):
         return whole_axis(dims[0])
-    return lost._replace(labels=labels) if known and len(set(known)) == len(known) else lost
+    return (
+        unordered._replace(labels=labels) if known and len(set(known)) == len(known) else unordered
+    )
 
 
-def merged_axis(axes: Sequence[Axis]) -> Axis:
+def merged_axis(axes: Sequence[AxisLabels]) -> AxisLabels:
     """Axes that meet entry by entry. Whole dimensions decide, then their parts, then a Series."""
     labelled = [axis for axis in axes if axis.labels is not None]
     deciding = (
         [a for a in axes if a.dim] or [a for a in labelled if a.source_dims] or labelled or axes
     )
     if not deciding or any(axis.labels != deciding[0].labels for axis in deciding):
-        return lost_axis(deciding)
+        return unordered_axis(deciding)
     if shuffled := [a for a in axes if not a.source_dims and _is_shuffled(a, deciding[0])]:
-        return lost_axis([*deciding, *shuffled])
+        return unordered_axis([*deciding, *shuffled])
     same_dim = all(axis.dim == deciding[0].dim for axis in deciding)
-    return Axis(
-        deciding[0].dim if same_dim else None, deciding[0].labels, lost_axis(deciding).sources
+    return AxisLabels(
+        deciding[0].dim if same_dim else None, deciding[0].labels, unordered_axis(deciding).sources
     )
 
 
-def _is_shuffled(axis: Axis, other: Axis) -> bool:
+def _is_shuffled(axis: AxisLabels, other: AxisLabels) -> bool:
     """Whether an axis has the labels of another, in a different order."""
     if not axis.sources or other.labels is None or axis.labels == other.labels:
         return False
@@ -183,21 +186,21 @@ def _fixed_index(index: Any) -> Any:
     return index.eval(mode="FAST_COMPILE") if fixed else None
 
 
-def selected_axis(axis: Axis, index: Any) -> Axis:
+def selected_axis(axis: AxisLabels, index: Any) -> AxisLabels:
     if isinstance(index, slice) and index == slice(None):
         return axis
     if axis.labels is None or (index := _fixed_index(index)) is None:
-        return lost_axis([axis])
-    return _part([axis.labels[at] for at in np.arange(len(axis.labels))[index]], [axis])
+        return unordered_axis([axis])
+    return _picked_axis([axis.labels[at] for at in np.arange(len(axis.labels))[index]], [axis])
 
 
-def looked_up_axis(index: Axis, picked: Axis) -> Axis:
+def looked_up_axis(index: AxisLabels, picked: AxisLabels) -> AxisLabels:
     """The axis of `values[index]`: that of the index, unless its labels may only count rows."""
     counts_rows = not index.source_dims and all(isinstance(x, int) for x in index.labels or ())
     return picked if not index.sources or (counts_rows and picked.labels) else index
 
 
-def joined_axis(parts: Sequence[Axis]) -> Axis:
+def joined_axis(parts: Sequence[AxisLabels]) -> AxisLabels:
     if any(part.labels is None for part in parts):
-        return lost_axis(parts)
-    return _part([label for part in parts for label in part.labels or ()], parts)
+        return unordered_axis(parts)
+    return _picked_axis([label for part in parts for label in part.labels or ()], parts)

@@ -31,14 +31,14 @@ from pytensor.tensor.subtensor import (
 from .._conversion import kept_labels
 from ._axis import (
     Axes,
-    Axis,
+    AxisLabels,
     indexed_axis,
     joined_axis,
     looked_up_axis,
-    lost_axis,
     merged_axis,
     selected_axis,
     shape_of,
+    unordered_axis,
     whole_axis,
 )
 
@@ -53,10 +53,10 @@ def axes_of(variable: Variable) -> Axes:
         for name, dims in model.named_vars_to_dims.items()
         if dims and name in model.named_vars
     }
-    return _Walk(declared).through([variable])[0]
+    return _Propagation(declared).through([variable])[0]
 
 
-class _Walk:
+class _Propagation:
     """Carries axes forward from the variables whose dimensions are declared."""
 
     def __init__(self, declared: dict[Variable, Sequence[str | None]]) -> None:
@@ -66,8 +66,9 @@ class _Walk:
     def __getitem__(self, variable: Variable) -> Axes:
         if variable not in self._found:
             dims = self._declared.get(variable) or getattr(variable.type, "dims", None)
-            indexes = kept_labels(variable) or [None] * _ndim(variable)
-            axes = map(whole_axis, dims) if dims else map(indexed_axis, indexes)
+            own = _own_axes(variable)
+            # PyMC ignores the index of `pm.Data(name, series, dims=...)`, which may be shuffled.
+            axes = map(merged_axis, zip(map(whole_axis, dims), own, strict=True)) if dims else own
             self._found[variable] = tuple(axes)
         return self._found[variable]
 
@@ -88,13 +89,24 @@ class _Walk:
         return [_follow(node.op, node, out, self) if _ndim(out) else () for out in node.outputs]
 
 
+def _own_axes(variable: Variable) -> list[AxisLabels]:
+    """The labels that a constant or `pm.Data` was made with, unless it has been resized since."""
+    indexes = kept_labels(variable)
+    if indexes is None:
+        return [AxisLabels()] * _ndim(variable)
+    return [
+        indexed_axis(index if index is None or len(index) == length else None)
+        for index, length in zip(indexes, shape_of(variable), strict=True)
+    ]
+
+
 def _ndim(variable: Variable) -> int:
     return getattr(variable.type, "ndim", 0)
 
 
 def _broadcast(terms: Iterable[tuple[Variable, Axes]], lengths: Sequence[int | None]) -> Axes:
     """The leading axes of variables, aligned on the right, in a result of static `lengths`."""
-    meeting: list[list[Axis]] = [[] for _ in lengths]
+    meeting: list[list[AxisLabels]] = [[] for _ in lengths]
     for variable, axes in terms:
         for at, (axis, length) in enumerate(
             zip(axes, variable.type.shape, strict=False), len(lengths) - len(axes)
@@ -104,10 +116,10 @@ def _broadcast(terms: Iterable[tuple[Variable, Axes]], lengths: Sequence[int | N
     return tuple(map(merged_axis, meeting))
 
 
-def _by_name(node: Apply, output: Variable, walk: _Walk) -> Axes:
+def _by_name(node: Apply, output: Variable, found: _Propagation) -> Axes:
     """Variables of `pymc.dims` name their axes, but may still be indexed or joined along them."""
     inputs = [each for each in node.inputs if hasattr(each.type, "dims")]
-    named = [dict(zip(each.type.dims, walk[each], strict=True)) for each in inputs]
+    named = [dict(zip(each.type.dims, found[each], strict=True)) for each in inputs]
     kind, changed = type(node.op).__name__, {}
     if kind == "Index":
         for (dim, axis), index in zip(named[0].items(), node.inputs[1:], strict=False):
@@ -115,7 +127,7 @@ def _by_name(node: Apply, output: Variable, walk: _Walk) -> Axes:
                 changed[dim] = selected_axis(axis, index)
     elif kind == "Concat":
         changed[node.op.dim] = joined_axis(
-            [own.get(node.op.dim, Axis(labels=(None,))) for own in named]
+            [own.get(node.op.dim, AxisLabels(labels=(None,))) for own in named]
         )
     axes = []
     for dim in output.type.dims:
@@ -125,46 +137,48 @@ def _by_name(node: Apply, output: Variable, walk: _Walk) -> Axes:
 
 
 @singledispatch
-def _follow(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
+def _follow(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
     """The axes of an Op's output. An Op that has no rule may have put any entry anywhere."""
-    return (lost_axis(axis for each in node.inputs for axis in walk[each]),) * output.type.ndim
+    return (
+        unordered_axis(axis for each in node.inputs for axis in found[each]),
+    ) * output.type.ndim
 
 
 @_follow.register(TypeCastingOp | DeepCopyOp | SpecifyShape | CheckAndRaise | CumOp)
-def _unchanged(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
-    return walk[node.inputs[0]]
+def _unchanged(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
+    return found[node.inputs[0]]
 
 
 @_follow.register(IncSubtensor | AdvancedIncSubtensor)
-def _updated(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
-    written = lost_axis(walk[node.inputs[1]])
-    return tuple(axis if axis.sources else written for axis in walk[node.inputs[0]])
+def _updated(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
+    written = unordered_axis(found[node.inputs[1]])
+    return tuple(axis if axis.sources else written for axis in found[node.inputs[0]])
 
 
 @_follow.register(Elemwise | Alloc)
-def _elementwise(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
-    return _broadcast([(each, walk[each]) for each in node.inputs], output.type.shape)
+def _elementwise(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
+    return _broadcast([(each, found[each]) for each in node.inputs], output.type.shape)
 
 
 @_follow.register(DimShuffle)
-def _transposed(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
-    return tuple(Axis() if at == "x" else walk[node.inputs[0]][at] for at in op.new_order)
+def _transposed(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
+    return tuple(AxisLabels() if at == "x" else found[node.inputs[0]][at] for at in op.new_order)
 
 
 @_follow.register(CAReduce | Argmax)
-def _reduced(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
-    return tuple(axis for at, axis in enumerate(walk[node.inputs[0]]) if at not in op.axis)
+def _reduced(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
+    return tuple(axis for at, axis in enumerate(found[node.inputs[0]]) if at not in op.axis)
 
 
 @_follow.register(ExtractDiag)
-def _diagonal(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
-    axes, pair = walk[node.inputs[0]], (op.axis1, op.axis2)
-    diagonal = (lost_axis if op.offset else merged_axis)([axes[at] for at in pair])
+def _diagonal(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
+    axes, pair = found[node.inputs[0]], (op.axis1, op.axis2)
+    diagonal = (unordered_axis if op.offset else merged_axis)([axes[at] for at in pair])
     return (*(axis for at, axis in enumerate(axes) if at not in pair), diagonal)
 
 
 @_follow.register(Dot | Blockwise | RandomVariable)
-def _with_core(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
+def _with_core(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
     """Leading axes broadcast. Core axes follow the signature, where its letters mean labels."""
     is_random, core = isinstance(op, RandomVariable), getattr(op, "core_op", op)
     inputs = op.dist_params(node) if is_random else node.inputs
@@ -173,23 +187,23 @@ def _with_core(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
     else:
         letters = op.inputs_sig
         result = op.output_sig if is_random else op.outputs_sig[node.outputs.index(output)]
-    leading, lettered = [], list[tuple[str, Axis]]()
+    leading, lettered = [], list[tuple[str, AxisLabels]]()
     for variable, own in zip(inputs, letters, strict=True):
         cut = variable.type.ndim - len(own)
-        leading.append((variable, walk[variable][:cut]))
-        lettered += zip(own, walk[variable][cut:], strict=True)
+        leading.append((variable, found[variable][:cut]))
+        lettered += zip(own, found[variable][cut:], strict=True)
     axes = list(_broadcast(leading, output.type.shape[: output.type.ndim - len(result)]))
     for letter in result:
         axis = merged_axis([axis for own, axis in lettered if own == letter])
         # In `x @ matrix`, a matrix without labels may well keep those of x.
         trusted = (is_random or isinstance(core, Dot)) and axis.sources
         others = [axis for own, axis in lettered if not (isinstance(core, Dot) and own in result)]
-        axes.append(axis if trusted else lost_axis(others))
+        axes.append(axis if trusted else unordered_axis(others))
     return tuple(axes)
 
 
 @_follow.register(Reshape | JoinDims | SplitDims)
-def _reshaped(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
+def _reshaped(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
     """An axis survives if it keeps its length, and the number of entries before it."""
 
     def spans(tensor: Any) -> list[tuple[int, int]]:
@@ -197,22 +211,22 @@ def _reshaped(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
         return list(zip(np.cumprod([1, *shape]).tolist(), shape, strict=False))
 
     before, after = (
-        dict(zip(spans(node.inputs[0]), walk[node.inputs[0]], strict=True)),
+        dict(zip(spans(node.inputs[0]), found[node.inputs[0]], strict=True)),
         spans(output),
     )
-    rest = lost_axis(axis for span, axis in before.items() if span not in after)
+    rest = unordered_axis(axis for span, axis in before.items() if span not in after)
     return tuple(before.get(span, rest) for span in after)
 
 
 @_follow.register(Join)
-def _concatenated(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
+def _concatenated(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
     axes = [
-        merged_axis(meeting) for meeting in zip(*map(walk.__getitem__, node.inputs), strict=True)
+        merged_axis(meeting) for meeting in zip(*map(found.__getitem__, node.inputs), strict=True)
     ]
-    parts = [walk[each][op.axis] for each in node.inputs]
+    parts = [found[each][op.axis] for each in node.inputs]
     if any(part.sources for part in parts):
         parts = [
-            part if part.sources else Axis(labels=(None,) * shape_of(each)[op.axis])
+            part if part.sources else AxisLabels(labels=(None,) * shape_of(each)[op.axis])
             for each, part in zip(node.inputs, parts, strict=True)
         ]
     axes[op.axis] = joined_axis(parts)
@@ -220,18 +234,18 @@ def _concatenated(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
 
 
 @_follow.register(Split)
-def _split(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
-    axes, at = list(walk[node.inputs[0]]), node.outputs.index(output)
+def _split(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
+    axes, at = list(found[node.inputs[0]]), node.outputs.index(output)
     sizes = node.inputs[-1]
     axes[op.axis] = selected_axis(axes[op.axis], slice(sizes[:at].sum(), sizes[: at + 1].sum()))
     return tuple(axes)
 
 
 @_follow.register(Subtensor | AdvancedSubtensor)
-def _indexed(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
+def _indexed(op: Any, node: Apply, output: Variable, found: _Propagation) -> Axes:
     """As in NumPy, index arrays give their own axes: in their place if adjacent, else first."""
     indices = unflatten_index_variables(node.inputs[1:], op.idx_list)
-    remaining, axes, arrays, places = list(walk[node.inputs[0]]), [], [], []
+    remaining, axes, arrays, places = list(found[node.inputs[0]]), [], [], []
     for index in indices:
         if isinstance(index, slice):
             axes.append(selected_axis(remaining.pop(0), index))
@@ -239,8 +253,8 @@ def _indexed(op: Any, node: Apply, output: Variable, walk: _Walk) -> Axes:
         places.append(len(axes))
         is_mask = index.type.dtype == "bool"
         taken = [remaining.pop(0) for _ in range(index.type.ndim if is_mask else 1)]
-        own = (Axis(),) if is_mask else walk[index]
-        picked = selected_axis(taken[0], index) if _ndim(index) == 1 else lost_axis(taken)
+        own = (AxisLabels(),) if is_mask else found[index]
+        picked = selected_axis(taken[0], index) if _ndim(index) == 1 else unordered_axis(taken)
         arrays.append([looked_up_axis(axis, picked) for axis in own][::-1])
     depth = max(map(len, arrays), default=0)
     given = [merged_axis([own[at] for own in arrays if at < len(own)]) for at in range(depth)][::-1]
