@@ -1,7 +1,5 @@
 """Numbers as people write them, with either decimal mark."""
 
-from collections.abc import Collection
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,10 +16,9 @@ def _pattern(decimal: str, thousands: str) -> str:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
-def without_missing(cells: pa.ChunkedArray, missing: Collection[str]) -> pa.ChunkedArray:
+def without_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """The cells, with null in place of the words for a missing value."""
-    words = pa.array([word.lower() for word in missing], pa.string())
-    return pc.if_else(pc.is_in(pc.utf8_lower(cells), words), None, cells)
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING)), None, cells)
 
 
 def reads_with(cells: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:

@@ -4,15 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from ._layout import SEPARATORS, Layout, find_layout, name_key
-from ._open import open_text
-from ._regular import parse_regular
-from ._rows import COMMENT, SPACES, Lines, Row, block_rows, trimmed
+from ._file import TableFile
+from ._format import SEPARATORS, TableFormat, detect_format, name_key
+from ._rows import COMMENT, SPACES, TextRow, split_block, trimmed
 from ._source import FilePath
 from ._table import Table
 
@@ -20,91 +21,65 @@ MAX_COLUMNS = 16_384
 MAX_PADDING = 20
 
 
-def read_table(
-    path: FilePath,
+def read_table(path: FilePath, known: Collection[str] = (), **options: str | None) -> Table:
+    """The whole of `read_chunks`, with the `options` of `TableFile`."""
+    return Table.concat(read_chunks(TableFile(path, **options), known))
+
+
+def read_chunks(
+    file: TableFile,
     known: Collection[str] = (),
     *,
     min_known: int = 1,
     comment: str | None = None,
     full_rows: bool = False,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-) -> Table:
-    """Read a text table, compressed or not, or a sheet of a workbook.
+) -> Iterator[Table]:
+    """Read a table a few megabytes at a time. The first chunk has columns but no rows.
 
     The header is the line near the top with the most `known` column names, and at least
     `min_known`. Empty rows, repeats of the header and rows that start with "#" are left out,
     as are rows whose first cell starts with a match of the regular expression `comment`.
     A row of text that ends early is filled with empty cells, or with `full_rows` refused.
     """
-    chunks = read_chunks(
-        path,
-        known,
-        min_known=min_known,
-        comment=comment,
-        full_rows=full_rows,
-        encoding=encoding,
-        decimal=decimal,
-        sheet=sheet,
-    )
-    return Table.concat(list(chunks))
-
-
-def read_chunks(
-    path: FilePath,
-    known: Collection[str] = (),
-    *,
-    min_known: int = 1,
-    comment: str | None = None,
-    full_rows: bool = False,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    screen: tuple[str, int] | None = None,
-) -> Iterator[Table]:
-    """Like `read_table`, a few megabytes at a time. The first chunk has columns but no rows.
-
-    `screen` names a column and a whole number below which rows are not wanted. Those that are
-    cheap to spot are left out and counted in `Table.screened`; the caller filters the rest.
-    """
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
-    name, top, lines, in_workbook = open_text(path, encoding, sheet, known, min_known)
-    layout = find_layout(top, known, min_known, ("\t",) if in_workbook else SEPARATORS)
-    names = _column_names(layout, known, name)
-    above = [line.strip(" \t\n,;") for line in islice(lines, layout.skip)]
-    titles = above if layout.header is None else above[:-1]
+    name, top, rest, is_sheet = file.open(known, min_known)
+    form = detect_format(top, "\t" if is_sheet else SEPARATORS, known, min_known)
+    names = _column_names(form, known, name)
+    *above, top = top.split("\n", form.skip)
+    titles = (line.strip(" \t,;") for line in (above if form.header is None else above[:-1]))
     empty = Table(
         name,
         pa.table({column: pa.array([], pa.string()) for column in names if column}),
         np.arange(0),
-        has_header=layout.header is not None,
-        separator=layout.separator,
-        decimal=decimal,
+        has_header=form.header is not None,
+        separator=form.separator,
+        decimal=file.decimal,
         skipped=tuple(title for title in titles if title and not title.startswith(("#", "sep="))),
-        unit="row" if in_workbook else "line",
+        numbered_by="row" if is_sheet else "line",
     )
-    floor = screen[1] if screen and names and name_key(names[-1]) == name_key(screen[0]) else None
-    named = [position for position, column in enumerate(names) if column]
     yield empty
-    while not lines.finished():
-        cells, numbers, screened = _next_rows(
-            lines, layout, comment, full_rows and not in_workbook, floor, name
-        )
-        cells = cells.select(named).rename_columns(empty.columns)
-        yield replace(empty, cells=cells, lines=numbers, screened=screened)
+    named, line = [position for position, column in enumerate(names) if column], form.skip + 1
+    for block in filter(None, chain([top], rest)):
+        if comment is None and (cells := _parse_regular(block, form)) is not None:
+            lines = np.arange(line, line := line + len(cells))
+        else:
+            rows, line = split_block(block, rest, line, form.separator, name)
+            rows = [row for row in rows if _is_data(trimmed(row.cells), form, comment)]
+            for row in rows:
+                _check_width(row, form, full_rows and not is_sheet, name)
+            cells = _padded(rows, form.width, len(block), name)
+            lines = np.array([row.line for row in rows], int)
+        yield replace(empty, cells=cells.select(named).rename_columns(empty.columns), lines=lines)
 
 
-def _column_names(layout: Layout, known: Collection[str], name: str) -> list[str]:
+def _column_names(form: TableFormat, known: Collection[str], name: str) -> list[str]:
     """A distinct name for each column, or "" for one that the header leaves unnamed."""
-    if layout.width > MAX_COLUMNS:
-        raise ValueError(f"{name} has {layout.width:,} columns; the limit is {MAX_COLUMNS:,}.")
-    if layout.header is None:
-        return [str(position) for position in range(layout.width)]
+    if form.width > MAX_COLUMNS:
+        raise ValueError(f"{name} has {form.width:,} columns; the limit is {MAX_COLUMNS:,}.")
+    if form.header is None:
+        return [str(position) for position in range(form.width)]
     needed = {name_key(column) for column in known}
     names, seen = [], Counter[str]()
-    for column in layout.header:
+    for column in form.header:
         if column and seen[column] and name_key(column) in needed:
             raise ValueError(f"{name} has two columns named {column!r}. Rename or remove one.")
         distinct = column
@@ -116,52 +91,64 @@ def _column_names(layout: Layout, known: Collection[str], name: str) -> list[str
     return names
 
 
-def _next_rows(
-    lines: Lines, layout: Layout, comment: str | None, full_rows: bool, floor: int | None, name: str
-) -> tuple[pa.Table, np.ndarray, int]:
-    """The rows of the next block, their line numbers, and how many were screened out."""
-    block = lines.take_block()
-    if comment is None and (regular := parse_regular(block, layout, floor)):
-        cells, positions, count = regular
-        start, lines.count = lines.count + 1, lines.count + count
-        return cells, start + positions, count - len(positions)
-    lines.put_back(block)
-    rows = [
-        r
-        for r in block_rows(lines, layout.separator, name)
-        if _is_data(trimmed(r.cells), layout, comment)
-    ]
-    if len(rows) * layout.width > max(10**6, MAX_PADDING * len(block)):
+def _parse_regular(block: str, form: TableFormat) -> pa.Table | None:
+    """A block's cells by Arrow's fast parser, or None unless each line is one full row of data."""
+    quoted, spaced = '"' in block, form.separator == SPACES
+    # Arrow does not take a tab for a space, or a quote after padding for the start of a cell.
+    padded = quoted and not spaced and re.search(rf'(?m)(^|[{form.separator}]) +"', block)
+    if padded or (spaced and "\t" in block):
+        return None
+    names = [str(position) for position in range(form.width)]
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.py_buffer(block.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**30),
+            pyarrow.csv.ParseOptions(
+                delimiter=form.separator, quote_char=quoted and '"', ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if quoted and (len(cells) != block.count("\n") or cells[-1][-1].as_py().endswith("\n")):
+        return None
+    first = cells[0] if spaced else pc.utf8_trim_whitespace(cells[0])
+    irregular = [pc.less(first, "$")]  # Cells that are empty or start with "#" sort before "$".
+    irregular += [pc.equal(first, name) for name in (form.header or ())[:1]]
+    irregular += [pc.equal(column, "") for column in cells.columns[1:] if spaced]
+    return None if any(pc.any(mask).as_py() for mask in irregular) else cells
+
+
+def _padded(rows: list[TextRow], width: int, characters: int, name: str) -> pa.Table:
+    """The rows as columns, with empty cells after those that end early."""
+    if len(rows) * width > max(10**6, MAX_PADDING * characters):
         raise ValueError(
-            f"The rows of {name} fill almost none of its {layout.width:,} columns, past the limit "
+            f"The rows of {name} fill almost none of its {width:,} columns, past the limit "
             f"of {MAX_PADDING} cells for each character. Remove the unused columns."
         )
-    for row in rows:
-        _check_width(row, layout, full_rows, name)
-    columns = {
-        str(at): pa.array([c[at] if at < len(c) else "" for _, c in rows], pa.string())
-        for at in range(layout.width)
-    }
-    return pa.table(columns), np.array([row.line for row in rows], int), 0
+    columns = ([cells[at] if at < len(cells) else "" for _, cells in rows] for at in range(width))
+    return pa.table({str(at): pa.array(own, pa.string()) for at, own in enumerate(columns)})
 
 
-def _is_data(cells: list[str], layout: Layout, comment: str | None) -> bool:
-    if not cells or cells == layout.header or COMMENT.match(cells[0]):
+def _is_data(cells: list[str], form: TableFormat, comment: str | None) -> bool:
+    if not cells or cells == form.header or COMMENT.match(cells[0]):
         return False
     return comment is None or not re.match(comment, cells[0])
 
 
-def _check_width(row: Row, layout: Layout, full_rows: bool, name: str) -> None:
+def _check_width(row: TextRow, form: TableFormat, full_rows: bool, name: str) -> None:
     count = len(trimmed(row.cells))
-    if count > layout.width:
+    if count > form.width:
         remedy = "Name every column, and put quotes around a cell that holds the separator."
-    elif count < layout.width and layout.separator == SPACES:
+    elif count < form.width and form.separator == SPACES:
         remedy = "Spaces cannot show which cell is empty: write '.' in it."
-    elif len(row.cells) < layout.width and full_rows:
+    elif len(row.cells) < form.width and full_rows:
         remedy = "Complete the row, with '.' or nothing between separators for an empty cell."
     else:
         return
     raise ValueError(
-        f"Line {row.line} of {name} has {count} cells, but the table has {layout.width} "
+        f"Line {row.line} of {name} has {count} cells, but the table has {form.width} "
         f"columns: {row.cells[:8]}. {remedy}"
     )

@@ -44,8 +44,8 @@ _DAMAGE: tuple[Any, ...] = (
 )
 
 
-class _File(io.BufferedReader):
-    """A file that a decompressor cannot read far ahead in, so its position shows what was used."""
+class _ShortReads(io.BufferedReader):
+    """A file read in small pieces, so that its position shows how much has been decompressed."""
 
     def readinto(self, buffer: Any) -> int:
         return super().readinto(memoryview(buffer)[: 2**16])
@@ -90,7 +90,7 @@ def read_blocks(path: Path, encoding: str | None) -> Iterator[str]:
 
 def _blocks(path: Path, encoding: str) -> Iterator[str]:
     _check_size(path, path.stat().st_size, path.stat().st_size)
-    with _File(io.FileIO(path)) as file, ExitStack() as stack:
+    with _ShortReads(io.FileIO(path)) as file, ExitStack() as stack:
         try:
             # Undecodable bytes become U+FFFD, which is an error only in cells that are used.
             text = io.TextIOWrapper(_unpacked(file, path, stack), encoding, errors="replace")

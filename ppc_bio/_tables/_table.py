@@ -1,7 +1,7 @@
 """Columns of text that remember the lines they came from."""
 
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ._layout import name_key
-from ._numbers import MISSING, is_number, possible_marks, reads_with, to_floats, without_missing
+from ._format import name_key
+from ._numbers import is_number, possible_marks, reads_with, to_floats, without_missing
 from ._source import ENCODING_REMEDY
 
 
@@ -21,7 +21,7 @@ class Table:
     """The cells of a table as text, converted a column at a time.
 
     Without a header the columns are named "0", "1" and so on. `skipped` holds the rows above
-    the table that were passed over as titles, and `unit` is what `lines` counts.
+    the table that were passed over as titles, and `lines` are `numbered_by` "line" or "row".
     """
 
     name: str
@@ -31,8 +31,7 @@ class Table:
     separator: str = ","
     decimal: str | None = None
     skipped: tuple[str, ...] = ()
-    unit: str = "line"
-    screened: int = 0
+    numbered_by: str = "line"
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, name: str) -> Self:
@@ -42,11 +41,12 @@ class Table:
             for _, column in frame.items()
         ]
         cells = pa.table(columns, names=[str(label).strip() for label in frame.columns])
-        return cls(name, cells, np.arange(len(frame)), unit="row")
+        return cls(name, cells, np.arange(len(frame)), numbered_by="row")
 
     @classmethod
-    def concat(cls, chunks: Sequence["Table"]) -> "Table":
+    def concat(cls, parts: Iterable["Table"]) -> "Table":
         """The chunks of one file as one table."""
+        chunks = list(parts)
         cells = pa.concat_tables([chunk.cells for chunk in chunks])
         return replace(chunks[0], cells=cells, lines=np.concatenate([c.lines for c in chunks]))
 
@@ -59,7 +59,7 @@ class Table:
 
     def where(self, row: int) -> str:
         """The place of a row, for messages."""
-        return f"{self.unit} {self.lines[row]} of {self.name}"
+        return f"{self.numbered_by} {self.lines[row]} of {self.name}"
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names, as written, in any case or spacing."""
@@ -95,29 +95,24 @@ class Table:
         """A column as an array of `str`, with "" for an empty cell."""
         return self.checked_strings(column).to_numpy()
 
-    def to_frame(self) -> pd.DataFrame:
-        """Every column as text, indexed by line."""
-        columns = {column: self.text(column) for column in self.columns}
-        return pd.DataFrame(columns, index=pd.Index(self.lines, name=self.unit))
-
-    def non_numbers(self, column: str, missing: Collection[str] = MISSING) -> np.ndarray:
+    def non_numbers(self, column: str) -> np.ndarray:
         """A mask of the cells that are neither numbers nor missing."""
-        cells = without_missing(self.strings(column), missing)
+        cells = without_missing(self.strings(column))
         distinct = pa.chunked_array([cells.unique()])
         return pc.is_in(cells, distinct.filter(pc.invert(is_number(distinct)))).to_numpy()
 
-    def is_numeric(self, column: str, missing: Collection[str] = MISSING) -> bool:
+    def is_numeric(self, column: str) -> bool:
         """Whether every cell of a column is a number or missing."""
-        return not self.non_numbers(column, missing).any()
+        return not self.non_numbers(column).any()
 
-    def numbers(self, column: str, missing: Collection[str] = MISSING) -> np.ndarray:
+    def numbers(self, column: str) -> np.ndarray:
         """A column as floats, with NaN for a missing value."""
         if self.decimal == "." or (self.decimal is None and self.separator != ";"):
             with suppress(pa.ArrowInvalid):
                 values = pc.cast(self.cells[column], pa.float64()).to_numpy()
                 if not np.isnan(values).any():
                     return values.copy()
-        cells = without_missing(self.strings(column), missing)
+        cells = without_missing(self.strings(column))
         if (row := _first(pc.invert(is_number(cells)))) is not None:
             raise ValueError(f"{self._cell(column, row)}, which is not a number. Correct the cell.")
         mark = self.decimal or self._decimal_mark(column, cells)
@@ -136,7 +131,7 @@ class Table:
         row = _first(pc.match_substring_regex(cells, "[,.]" if self.separator == ";" else ","))
         if row is None:
             return "."
-        others = (possible_marks(without_missing(self.strings(c), MISSING)) for c in self.columns)
+        others = (possible_marks(without_missing(self.strings(c))) for c in self.columns)
         shown = {marks.pop() for marks in others if len(marks) == 1}
         if len(shown) != 1:
             raise ValueError(

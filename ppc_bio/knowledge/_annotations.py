@@ -21,21 +21,21 @@ def typed_column(table: Table, column: str) -> tuple[np.ndarray | pd.Series, lis
         return table.numbers(column), []
     cells = table.strings(column)
     if _IDENTIFIER.search(column) or _is_plainly_text(cells):
-        return _text(cells), []
+        return cells.to_pandas(), []
     words = pc.utf8_lower(cells)
-    filled = ~_among(words, MISSING)
-    true = _among(words, _TRUE)
+    filled, true = ~_among(words, MISSING), _among(words, _TRUE)
     if filled.any() and (true | _among(words, _FALSE))[filled].all():
         return pd.Series(true, dtype="boolean").where(filled), []
     others = np.flatnonzero(table.non_numbers(column))
     if filled.any() and not len(others):
-        return _whole_if_possible(table.numbers(column)), []
+        values = table.numbers(column)
+        whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()
+        return values.astype(int) if whole else values, []
     if 2 * len(others) > filled.sum():
-        return _text(cells), []
-    places = (f"{cells[row].as_py()!r} on {table.unit} {table.lines[row]}" for row in others)
-    return _text(cells), note(
-        f"Kept {column!r} as text because of {{}}", len(others), "cell", places
-    )
+        return cells.to_pandas(), []
+    places = (f"{cells[row].as_py()!r} on {table.numbered_by} {table.lines[row]}" for row in others)
+    template = f"Kept {column!r} as text because of {{}}"
+    return cells.to_pandas(), note(template, len(others), "cell", places)
 
 
 def _is_plainly_text(cells: pa.ChunkedArray) -> bool:
@@ -48,12 +48,3 @@ def _is_plainly_text(cells: pa.ChunkedArray) -> bool:
 
 def _among(words: pa.ChunkedArray, choices: list[str] | tuple[str, ...]) -> np.ndarray:
     return pc.is_in(words, pa.array(choices)).to_numpy()
-
-
-def _text(cells: pa.ChunkedArray) -> pd.Series:
-    return cells.to_pandas()
-
-
-def _whole_if_possible(values: np.ndarray) -> np.ndarray:
-    whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()
-    return values.astype(int) if whole else values

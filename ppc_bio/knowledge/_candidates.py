@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._tables import find_column
-from ._listing import Ends, Side
+from ._listing import CleanPairs, Endpoints
 from ._merge import merge_rows, pair_keys
 from ._notes import describe, examples, note
 
@@ -37,7 +37,7 @@ class Candidates:
             raise KeyError(f"No column {column!r}. The columns are {list(self.edges)}.")
         return self.edges[found].to_numpy(copy=True)
 
-    def _merge(self, ends: Ends) -> None:
+    def _merge(self, ends: CleanPairs) -> None:
         source, target, annotations, notes = ends
         merged = merge_rows(pair_keys(source.index, target.index, self.directed), annotations)
         kind = "repeated row" if self.directed else "repeated or reversed row"
@@ -54,7 +54,7 @@ class Candidates:
         )
         self._store(source.take(merged.first), target.take(merged.first), merged.annotations)
 
-    def _restricted(self, source: Side, target: Side, notes: list[str]) -> Self:
+    def _restricted(self, source: Endpoints, target: Endpoints, notes: list[str]) -> Self:
         """A copy without the pairs that have an end at -1."""
         keep = (source.index >= 0) & (target.index >= 0)
         if len(self) and not keep.any():
@@ -69,12 +69,12 @@ class Candidates:
         other._store(source.take(keep), target.take(keep), annotations.reset_index(drop=True))
         return other
 
-    def _store(self, source: Side, target: Side, annotations: pd.DataFrame) -> None:
+    def _store(self, source: Endpoints, target: Endpoints, annotations: pd.DataFrame) -> None:
         self.source_index, self.target_index = source.index, target.index
         labels = pd.DataFrame({"source": source.labels(), "target": target.labels()})
         self.edges = pd.concat([labels, annotations], axis=1)
 
-    def _pair_names(self, ends: Ends, rows: np.ndarray) -> Iterator[str]:
+    def _pair_names(self, ends: CleanPairs, rows: np.ndarray) -> Iterator[str]:
         source, target, mark = ends.source, ends.target, "→" if self.directed else "–"
         for row in rows:
             yield f"{source.names[source.index[row]]}{mark}{target.names[target.index[row]]}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from .._messages import first_few
 from .._tables import find_column
 
 type Column = str | int | None
@@ -38,7 +39,7 @@ SET_ENDS: EndNames = (
 )
 
 
-def known_names(ends: EndNames, source: Column, target: Column) -> set[str]:
+def header_names(ends: EndNames, source: Column, target: Column) -> set[str]:
     """The names by which a header is recognised."""
     given = {name for name in (source, target) if isinstance(name, str)}
     return given if len(given) == 2 else given.union(*ends)
@@ -68,8 +69,8 @@ def _asked(columns: Sequence[str], column: Column, argument: str, owner: str) ->
         found = columns[column] if 0 <= column < len(columns) else None
     if found is None:
         raise ValueError(
-            f"{argument}={column!r} is not a column of {owner}, which has {list(columns[:40])}. "
-            "Give a column's name, or its position from 0."
+            f"{argument}={column!r} is not a column of {owner}, which has "
+            f"{first_few(columns, 40)}. Give a column's name, or its position from 0."
         )
     return found
 

@@ -8,7 +8,7 @@ from ._candidates import Candidates
 from ._columns import PAIR_ENDS, Column
 from ._identifiers import as_identifiers, match
 from ._inputs import check_oriented, is_matrix, matrix_listing, to_listing
-from ._listing import Ends, Side, usable_rows
+from ._listing import CleanPairs, Endpoints, usable_rows
 from ._meaning import interpret_pairs
 from ._notes import counted
 from ._signs import add_signs
@@ -72,7 +72,7 @@ class CrossLayer(Candidates):
         ends = usable_rows(interpret_pairs(listing, directed=True))
         annotations, sign_notes = add_signs(ends.annotations, always=True)
         ordered = ends.source.ordered(listing.sources), ends.target.ordered(listing.targets)
-        self._merge(Ends(*ordered, annotations, ends.notes + sign_notes))
+        self._merge(CleanPairs(*ordered, annotations, ends.notes + sign_notes))
         if sources is not None or targets is not None:
             vars(self).update(vars(self.restrict(sources, targets)))
 
@@ -84,11 +84,15 @@ class CrossLayer(Candidates):
         >>> len(CrossLayer({"MYC": ["TERT", "CDKN1A"]}).restrict(targets=["TERT", "ACTB"]))
         1
         """
-        source, source_notes = _chosen(Side(self.source_index, self.sources), sources, "source")
-        target, target_notes = _chosen(Side(self.target_index, self.targets), targets, "target")
+        source, source_notes = _chosen(
+            Endpoints(self.source_index, self.sources), sources, "source"
+        )
+        target, target_notes = _chosen(
+            Endpoints(self.target_index, self.targets), targets, "target"
+        )
         return self._restricted(source, target, source_notes + target_notes)
 
-    def _store(self, source: Side, target: Side, annotations: pd.DataFrame) -> None:
+    def _store(self, source: Endpoints, target: Endpoints, annotations: pd.DataFrame) -> None:
         super()._store(source, target, annotations)
         self.sources, self.targets = source.names, target.names
 
@@ -99,7 +103,7 @@ class CrossLayer(Candidates):
         )
 
 
-def _chosen(side: Side, names: Any, noun: str) -> tuple[Side, list[str]]:
+def _chosen(side: Endpoints, names: Any, noun: str) -> tuple[Endpoints, list[str]]:
     if names is None:
         return side, []
     names = as_identifiers(names, f"{noun}s")

@@ -12,7 +12,6 @@ from .._tables import Table, name_key
 from ._listing import Listing
 from ._notes import counted, examples, note
 
-_STRING_SCORE = "combined_score"
 _BIOGRID_ALIASES = ("synonyms", "swissprot", "trembl", "refseq")
 # For each end, the columns that name its organism. The first is preferred in notes.
 _ORGANISM_COLUMNS = {
@@ -22,11 +21,6 @@ _ORGANISM_COLUMNS = {
 _MEMBER_ORGANISM_COLUMNS = ("species", "organism", "taxon", "taxon id", "tax id")
 
 
-def string_screen(min_score: float | None) -> tuple[str, int] | None:
-    """The rows of a bulk STRING file that need not be parsed."""
-    return (_STRING_SCORE, int(1000 * min_score)) if min_score and 0 < min_score <= 1 else None
-
-
 def filter_by_score(
     chunks: Iterable[Table], min_score: float | None
 ) -> tuple[Table, np.ndarray | None, list[str]]:
@@ -34,8 +28,7 @@ def filter_by_score(
     kept, scores, scale = [], [], None
     low = unscored = 0
     for chunk in chunks:
-        low += chunk.screened
-        string_column = chunk.find(_STRING_SCORE) or (
+        string_column = chunk.find("combined_score") or (
             chunk.find("a_is_acting") and chunk.find("score")
         )
         if len(chunk) and (string_column or min_score is not None):
@@ -66,7 +59,7 @@ def _score_column(table: Table) -> str:
         return column
     raise ValueError(
         f"min_score needs a column named score, combined_score, confidence or weight, but "
-        f"{table.name} has {table.columns[:40]}. Rename the column, or leave min_score out."
+        f"{table.name} has {examples(table.columns, 40)}. Rename one, or leave min_score out."
     )
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .._tables import Grid, Table
+from .._tables import RaggedTable, Table
 
 
-class Download(NamedTuple):
+class DownloadFormat(NamedTuple):
     """A format: the patterns of the cells that tell it, its columns, and its set and gene."""
 
     title: str
@@ -26,31 +26,31 @@ class Download(NamedTuple):
 _GO, _EVIDENCE, _REACTOME, _URL = r"GO:\d{7}$", "ECO:", r"R-[A-Z]{3}-\d", "https?:"
 PATHWAY, PATHWAY_ID, GO_ID = "pathway", "pathway_id", "go_id"
 _MEMBERSHIPS = (
-    Download(
+    DownloadFormat(
         "GO annotations (GAF)",
         {4: _GO, 8: "[PFC]$"},
         "db id symbol qualifier go_id reference evidence with aspect name synonyms kind taxon",
         (GO_ID, "symbol"),
     ),
-    Download(
+    DownloadFormat(
         "GO annotations (GPAD 2)",
         {0: r"\S+:", 3: _GO, 5: _EVIDENCE},
         "id negation relation go_id reference evidence",
         (GO_ID, "id"),
     ),
-    Download(
+    DownloadFormat(
         "GO annotations (GPAD 1)",
         {3: _GO, 5: _EVIDENCE},
         "db id qualifier go_id reference evidence",
         (GO_ID, "id"),
     ),
-    Download(
+    DownloadFormat(
         "Reactome's mapping of physical entities",
         {1: _REACTOME, 3: _REACTOME, 4: _URL},
         "id entity_id entity pathway_id url pathway evidence species",
         (PATHWAY, "id"),
     ),
-    Download(
+    DownloadFormat(
         "Reactome's mapping of identifiers",
         {1: _REACTOME, 2: _URL},
         "id pathway_id url pathway evidence species",
@@ -72,7 +72,7 @@ _COMPANIONS = {
 }
 
 
-def recognise_download(top: Grid) -> Download | None:
+def recognise_download(top: RaggedTable) -> DownloadFormat | None:
     """The format of a file of set members, if it is one of these. Their companions are refused."""
     for _, cells in top.top_rows(1):
         for pattern, content in _COMPANIONS.items():
@@ -82,12 +82,12 @@ def recognise_download(top: Grid) -> Download | None:
     return next((d for d in _MEMBERSHIPS if 2 * sum(map(d.fits, rows)) > len(rows)), None)
 
 
-def download_table(grid: Grid, download: Download) -> Table:
+def download_table(ragged: RaggedTable, download: DownloadFormat) -> Table:
     """The rows of a download under the names of its columns."""
-    grid = grid.without_lines(grid.comment_lines(also="!"))
-    top = grid.top_rows(200)
+    ragged = ragged.without_lines(ragged.comment_lines(also="!"))
+    top = ragged.top_rows(200)
     start = next(at for at, row in enumerate(top) if download.fits(row.cells))
-    table = grid.take(grid.line >= top[start].line).table(download.columns.split())
+    table = ragged.take(ragged.line >= top[start].line).table(download.columns.split())
     for at, pattern in download.marks.items():
         cells = table.strings(table.columns[at]).to_pandas()
         for row in np.flatnonzero(~cells.str.match(pattern))[:1]:

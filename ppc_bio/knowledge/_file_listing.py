@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
+from .._messages import first_few
 from .._tables import Table, name_key
 from ._annotations import typed_column
 from ._columns import Column, EndNames, annotation_names, find_ends
@@ -25,8 +26,9 @@ def end_columns(table: Table, ends: EndNames, source: Column, target: Column) ->
     if named:
         problem = f"Found no header with source={source!r} and target={target!r}"
     raise ValueError(
-        f"{problem} in {table.name}, which starts with {start[:40]}. Name two columns with "
-        "source= and target=, or for a file with no header give positions: source=0, target=1."
+        f"{problem} in {table.name}, which starts with [{first_few(map(repr, start), 40)}]. Name "
+        "two columns with source= and target=, or for a file with no header give positions: "
+        "source=0, target=1."
     )
 
 
@@ -46,7 +48,7 @@ def table_listing(
         if wanted is None or name_key(column) in wanted:
             columns[name], column_notes = typed_column(table, column)
             notes += column_notes
-    return Listing(pd.DataFrame(columns).set_axis(table.lines), table.unit, notes=notes)
+    return Listing(pd.DataFrame(columns).set_axis(table.lines), table.numbered_by, notes=notes)
 
 
 def _check_is_header(table: Table, names: tuple[str, str], ends: dict[str, pd.Series]) -> None:

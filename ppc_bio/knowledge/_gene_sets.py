@@ -13,7 +13,7 @@ from .._tables import find_column
 from ._columns import SET_ENDS, Column
 from ._identifiers import as_identifiers, identifier, match
 from ._inputs import check_oriented, is_matrix, matrix_listing, to_listing
-from ._listing import Side, usable_rows
+from ._listing import Endpoints, usable_rows
 from ._meaning import without_negations
 from ._merge import merge_rows, pair_keys
 from ._notes import counted, describe, examples, note
@@ -193,9 +193,9 @@ class GeneSets:
         self.membership = self._matrix(np.ones(len(gene.index)))
         self.weights = None if self._weight is None else self._matrix(self._weight)
         self.sizes = sizes[wanted]
-        self.notes = (*self._history, *self._twin_notes())
+        self.notes = (*self._history, *self._identical_set_notes())
 
-    def _store(self, owner: Side, gene: Side, weight: np.ndarray | None) -> None:
+    def _store(self, owner: Endpoints, gene: Endpoints, weight: np.ndarray | None) -> None:
         """Keep the members, which are in order of their sets."""
         self._owner, self._gene, self._weight = owner, gene, weight
         self.names, self.genes = owner.names, gene.names
@@ -206,28 +206,28 @@ class GeneSets:
         # Going through columns sorts each row's indices in linear time.
         return sparse.csc_array((values, (self._owner.index, self._gene.index)), shape).tocsr()
 
-    def _twin_notes(self) -> list[str]:
+    def _identical_set_notes(self) -> list[str]:
         first: dict[bytes, str] = {}
         members, bounds = self.membership.indices, pairwise(self.membership.indptr.tolist())
-        twins = [
+        alike = [
             name
             for name, (start, stop) in zip(self.names, bounds, strict=True)
             if first.setdefault(members[start:stop].tobytes(), name) != name
         ]
-        return note("Kept {} with the same members as an earlier set", len(twins), "set", twins)
+        return note("Kept {} with the same members as an earlier set", len(alike), "set", alike)
 
 
-def _weights(annotations: pd.DataFrame, owner: Side, gene: Side) -> pd.DataFrame:
+def _weights(annotations: pd.DataFrame, owner: Endpoints, gene: Endpoints) -> pd.DataFrame:
     """The members' weights as a table of one column, or of none."""
     column = find_column(list(annotations), ["weight", "mor"], "The table")
     if column is None:
         return annotations[[]]
     weight = pd.to_numeric(annotations[column], errors="coerce").to_numpy(float, na_value=np.nan)
     if len(bad := np.flatnonzero(~np.isfinite(weight))):
-        raise ValueError(
-            f"No finite weight is given for {counted(len(bad), 'member')} "
-            f"({examples(_members(owner, gene, bad))}). Give a number for all members or none."
+        said = note(
+            "No finite weight is given for {}", len(bad), "member", _members(owner, gene, bad)
         )
+        raise ValueError(f"{said[0]} Give a number for all members or none.")
     return pd.DataFrame({"weight": weight})
 
 
@@ -244,5 +244,5 @@ def _signed(weights: pd.DataFrame, annotations: pd.DataFrame) -> tuple[pd.DataFr
     return pd.DataFrame({"weight": size * signs}), notes
 
 
-def _members(owner: Side, gene: Side, rows: np.ndarray) -> Iterator[str]:
+def _members(owner: Endpoints, gene: Endpoints, rows: np.ndarray) -> Iterator[str]:
     return (f"{gene.names[gene.index[row]]} in {owner.names[owner.index[row]]}" for row in rows)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from .._tables import Grid, Row, name_key
+from .._tables import RaggedTable, TextRow, name_key
 from ._columns import SET_ENDS
 from ._identifiers import identifier
 from ._listing import Listing
@@ -21,9 +21,9 @@ _SHARE_OF_GENES = 0.2
 _SHARE_OF_MEMBERS = 0.1
 
 
-def recognise_format(grid: Grid) -> str:
+def recognise_format(ragged: RaggedTable) -> str:
     """The format of a file whose name does not give it, from its first rows."""
-    top = grid.top_rows(100)
+    top = ragged.top_rows(100)
     rows = [row.cells for row in top if len(row.cells) > 2]
     widths = [len(cells) for cells in rows]
     ends = [set(map(name_key, names)) for names in SET_ENDS]
@@ -42,7 +42,7 @@ def recognise_format(grid: Grid) -> str:
     if len(set(widths)) > 2 and widths != sorted(widths, reverse=True):
         return "gmt"
     raise ValueError(
-        f"Cannot tell the format of {grid.name}, which starts with "
+        f"Cannot tell the format of {ragged.name}, which starts with "
         f"{top[0].cells[:6] if top else 'empty cells'}. For a row per set (name, description, "
         "genes) pass format='gmt'; for a column per set, format='gmx'; for a row per member, "
         "name the columns with source= and target=."
@@ -53,44 +53,51 @@ def _describes(name: str, text: str) -> bool:
     return text == name or _DESCRIPTION.match(text) is not None
 
 
-def gmt_listing(grid: Grid, descriptions: bool | None, genes: Collection[str]) -> Listing:
+def gmt_listing(ragged: RaggedTable, descriptions: bool | None, genes: Collection[str]) -> Listing:
     """The members of a GMT file. A line that starts with "#" is a comment unless it has genes."""
-    ends, first = grid.row_ends(), 1 if descriptions is False else 2
+    ends, first = ragged.row_ends(), 1 if descriptions is False else 2
     if not (ends.column >= first).any():
         raise ValueError(
-            f"No line of {grid.name} holds a name, a description and genes separated by tabs, "
+            f"No line of {ragged.name} holds a name, a description and genes separated by tabs, "
             "as the lines of a GMT file do."
         )
-    grid = grid.without_lines(np.intersect1d(grid.comment_lines(), ends.line[ends.column < 2]))
-    names, members = grid.take(np.flatnonzero(grid.column == 0)), grid.take(grid.column >= first)
+    ragged = ragged.without_lines(
+        np.intersect1d(ragged.comment_lines(), ends.line[ends.column < 2])
+    )
+    names, members = (
+        ragged.take(np.flatnonzero(ragged.column == 0)),
+        ragged.take(ragged.column >= first),
+    )
     listing = _listing(names, names.line, members, members.line, "line")
     if descriptions is None:
-        second = grid.take(np.flatnonzero(grid.column == 1))
+        second = ragged.take(np.flatnonzero(ragged.column == 1))
         _check_descriptions(second, names, members, genes)
     return listing
 
 
-def gmx_listing(grid: Grid, descriptions: bool | None, genes: Collection[str]) -> Listing:
+def gmx_listing(ragged: RaggedTable, descriptions: bool | None, genes: Collection[str]) -> Listing:
     """The members of a GMX file."""
-    top = grid.without_lines(grid.comment_lines()).top_rows(100)
+    top = ragged.without_lines(ragged.comment_lines()).top_rows(100)
     width = max((len(row.cells) for row in top), default=0)
     start = next((at for at, row in enumerate(top) if len(row.cells) >= min(width, 3)), 0)
     if len(top) < start + 2:
         raise ValueError(
-            f"{grid.name} is not a GMX file, which has a row that names the sets, a row of "
+            f"{ragged.name} is not a GMX file, which has a row that names the sets, a row of "
             "descriptions, and then the genes of each set in its column."
         )
-    names = grid.take(grid.line == top[start].line)
+    names = ragged.take(ragged.line == top[start].line)
     line = top[start].line if descriptions is False else _description_line(*top[start : start + 2])
-    members = grid.take(grid.line > line)
+    members = ragged.take(ragged.line > line)
     listing = _listing(names, names.column + 1, members, members.column + 1, "column")
     listing.notes += titles_note([row.cells[0] for row in top[:start]])
     if descriptions is None:
-        _check_descriptions(grid.take(grid.line == line), names, members, genes)
+        _check_descriptions(ragged.take(ragged.line == line), names, members, genes)
     return listing
 
 
-def _check_descriptions(cells: Grid, names: Grid, members: Grid, genes: Collection[str]) -> None:
+def _check_descriptions(
+    cells: RaggedTable, names: RaggedTable, members: RaggedTable, genes: Collection[str]
+) -> None:
     """Ask where the descriptions may be genes. Among `genes`, any other would be dropped anyway."""
     others = np.setdiff1d(cells.code, names.code).tolist()
     single = [code for code in others if not _DESCRIPTION.match(cells.words[code])]
@@ -133,7 +140,7 @@ def _characters(word: str) -> tuple[bool, ...]:
     return tuple(any(map(kind, word)) for kind in (str.isupper, str.islower, str.isdigit))
 
 
-def _description_line(header: Row, following: Row) -> int:
+def _description_line(header: TextRow, following: TextRow) -> int:
     """An empty line after a GMX header is either its descriptions or a gap before them."""
     return (
         following.line if all(map(_describes, header.cells, following.cells)) else header.line + 1
@@ -141,18 +148,24 @@ def _description_line(header: Row, following: Row) -> int:
 
 
 def _listing(
-    names: Grid, places: np.ndarray, members: Grid, member_places: np.ndarray, unit: str
+    names: RaggedTable,
+    places: np.ndarray,
+    members: RaggedTable,
+    member_places: np.ndarray,
+    numbered_by: str,
 ) -> Listing:
     """The members, each in the set whose name is at the same place: a line or a column."""
     owner = pd.Index(places).get_indexer(member_places)
     for place in member_places[owner < 0][:1]:
-        raise ValueError(f"The set on {unit} {place} of {names.name} has no name. Give it one.")
+        raise ValueError(
+            f"The set on {numbered_by} {place} of {names.name} has no name. Give it one."
+        )
     titles = pd.Series(map(identifier, names.text()), dtype=object)
     set_codes, distinct = pd.factorize(titles)
     again = titles.duplicated().to_numpy()
     if again.any():
         _check_repeats_agree(
-            titles, members.code, owner, [f"{unit} {p}" for p in places], names.name
+            titles, members.code, owner, [f"{numbered_by} {p}" for p in places], names.name
         )
         members, owner = members.take(~again[owner]), owner[~again[owner]]
     rows = _with_weights(members.text())

@@ -89,7 +89,7 @@ def is_spreadsheet_damage(name: str) -> bool:
     return _SPREADSHEET_DAMAGE.fullmatch(name) is not None
 
 
-def case_twins(names: Sequence[str]) -> list[str]:
+def case_variants(names: Sequence[str]) -> list[str]:
     """The distinct names that differ only in letter case, in pairs."""
     first: dict[str, str] = {}
     earlier = (first.setdefault(name.casefold(), name) for name in names)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._messages import first_few
 from .._tables import name_key
 from ._columns import Column, EndNames, annotation_names, find_ends
 from ._identifiers import as_identifiers
@@ -111,7 +112,7 @@ def _from_frame(frame: pd.DataFrame, ends: EndNames, source: Column, target: Col
             found = columns[0], columns[1]
     if found is None:
         raise ValueError(
-            f"The table has the columns {columns[:40]}, and none are named 'source' and "
+            f"The table has the columns {first_few(columns, 40)}, and none are named 'source' and "
             "'target'. Rename two, or name them with source= and target=."
         )
     names = {found[0]: "source", found[1]: "target", **annotation_names(columns, found)}
@@ -132,7 +133,7 @@ def _holds_columns(
         return False
     if any(names >= set(map(name_key, pair)) for pair in ends):
         raise ValueError(
-            f"The keys {keys[:6]} could name columns or the first member of each pair. Pass "
+            f"The keys {first_few(keys)} could name columns or the first member of each pair. Pass "
             "columns as a DataFrame, and pairs as a list of tuples."
         )
     return False

@@ -7,39 +7,39 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ._identifiers import case_twins, encode, is_spreadsheet_damage, positions
+from ._identifiers import case_variants, encode, is_spreadsheet_damage, positions
 from ._notes import note
 
 
 @dataclass
 class Listing:
-    """Rows with `source`, `target` and annotations, indexed by what `unit` counts.
+    """Rows with `source`, `target` and annotations, indexed by line or by row.
 
     `sources` and `targets` fix an order, and may hold names that are in no row.
     """
 
     rows: pd.DataFrame
-    unit: str = "row"
+    numbered_by: str = "row"
     sources: list[str] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Endpoints:
     """One end of every pair, as positions among names."""
 
     index: np.ndarray
     names: list[str]
 
-    def take(self, rows: np.ndarray) -> "Side":
-        return Side(self.index[rows], self.names)
+    def take(self, rows: np.ndarray) -> "Endpoints":
+        return Endpoints(self.index[rows], self.names)
 
-    def moved(self, new_positions: np.ndarray, names: list[str]) -> "Side":
+    def moved(self, new_positions: np.ndarray, names: list[str]) -> "Endpoints":
         """The same ends among other names, -1 where they are absent."""
-        return Side(new_positions[self.index], names)
+        return Endpoints(new_positions[self.index], names)
 
-    def ordered(self, first: Sequence[str] = ()) -> "Side":
+    def ordered(self, first: Sequence[str] = ()) -> "Endpoints":
         """The same ends among `first` and then the names in use, as they first appear."""
         names = list(dict.fromkeys([*first, *(self.names[at] for at in pd.unique(self.index))]))
         return self.moved(positions(self.names, names), names)
@@ -48,26 +48,26 @@ class Side:
         return pd.Index(self.names, dtype=str).take(self.index)
 
 
-class Ends(NamedTuple):
+class CleanPairs(NamedTuple):
     """The usable rows of a listing."""
 
-    source: Side
-    target: Side
+    source: Endpoints
+    target: Endpoints
     annotations: pd.DataFrame
     notes: list[str]
 
-    def where(self, keep: np.ndarray, notes: list[str]) -> "Ends":
+    def where(self, keep: np.ndarray, notes: list[str]) -> "CleanPairs":
         """The rows under a mask, with further notes."""
         if keep.all():
             return self._replace(notes=self.notes + notes)
         source, target = self.source.take(keep), self.target.take(keep)
-        return Ends(source, target, self.annotations[keep], self.notes + notes)
+        return CleanPairs(source, target, self.annotations[keep], self.notes + notes)
 
 
-def usable_rows(listing: Listing, sources_are_genes: bool = True) -> Ends:
+def usable_rows(listing: Listing, sources_are_genes: bool = True) -> CleanPairs:
     """The rows of a listing in which both ends have an undamaged identifier."""
     rows = listing.rows
-    source, target = Side(*encode(rows["source"])), Side(*encode(rows["target"]))
+    source, target = Endpoints(*encode(rows["source"])), Endpoints(*encode(rows["target"]))
     _check_one_line(source, listing)
     _check_one_line(target, listing)
     blank = (source.index < 0) | (target.index < 0)
@@ -80,7 +80,7 @@ def usable_rows(listing: Listing, sources_are_genes: bool = True) -> Ends:
             side.names[at] for at in pd.unique(side.index[is_damaged[side.index]])
         )
         keep &= ~is_damaged[side.index]
-    places = (f"{listing.unit} {label}" for label in rows.index[blank])
+    places = (f"{listing.numbered_by} {label}" for label in rows.index[blank])
     notes = [
         *note("Dropped {} with an empty identifier", blank.sum(), "row", places),
         *note(
@@ -93,10 +93,10 @@ def usable_rows(listing: Listing, sources_are_genes: bool = True) -> Ends:
     ]
     if len(rows) and not keep.any():
         raise ValueError(" ".join(["No row has two usable identifiers.", *notes]))
-    twins = list(dict.fromkeys(case_twins(source.names) + case_twins(target.names)))
-    notes += note("Kept apart {} of names that differ only in case", len(twins), "pair", twins)
+    alike = list(dict.fromkeys(case_variants(source.names) + case_variants(target.names)))
+    notes += note("Kept apart {} of names that differ only in case", len(alike), "pair", alike)
     annotations, flag_notes = _complete_flags(rows.drop(columns=["source", "target"]))
-    return Ends(source, target, annotations, listing.notes).where(keep, notes + flag_notes)
+    return CleanPairs(source, target, annotations, listing.notes).where(keep, notes + flag_notes)
 
 
 def _complete_flags(annotations: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -109,11 +109,11 @@ def _complete_flags(annotations: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]
     return annotations, notes
 
 
-def _check_one_line(side: Side, listing: Listing) -> None:
+def _check_one_line(side: Endpoints, listing: Listing) -> None:
     """Refuse a name with a line break, since two stray quotes make one out of many rows."""
     for at in (at for at, name in enumerate(side.names) if "\n" in name):
         raise ValueError(
             f"The identifier {side.names[at][:60]!r} spans several lines "
-            f"({listing.unit} {listing.rows.index[np.argmax(side.index == at)]}). "
+            f"({listing.numbered_by} {listing.rows.index[np.argmax(side.index == at)]}). "
             "Remove the line break, or the stray quotes around it."
         )

@@ -1,4 +1,4 @@
-"""Columns that deny a row or turn it round, whether it came from a file or a DataFrame."""
+"""Columns that negate a row or reverse its direction, in a file or a DataFrame."""
 
 from dataclasses import replace
 
@@ -82,8 +82,9 @@ def _arrows(listing: Listing) -> str | None:
     others = rows[column][~is_arrow].dropna()
     for place, cell in others[others != ""].head(1).items():
         raise ValueError(
-            f"{column} is {cell!r} on {listing.unit} {place}, among arrows. Write '->' or '-|', "
-            "their mirror images, or '-' for no direction. A spreadsheet takes these for formulas."
+            f"{column} is {cell!r} on {listing.numbered_by} {place}, among arrows. Write '->' or "
+            "'-|', their mirror images, or '-' for no direction. A spreadsheet takes these for "
+            "formulas."
         )
     return column
 
@@ -116,15 +117,15 @@ def _oriented(
     unoriented: np.ndarray,
     **when_backward: np.ndarray,
 ) -> Listing:
-    """Each row as written, turned round, or both, in the table's order."""
+    """Each row as written, reversed, or both, in the table's order."""
     if not backward.any():
         return listing
     rows = listing.rows
-    turned = rows.assign(source=rows["target"], target=rows["source"], **when_backward)
+    reversed_rows = rows.assign(source=rows["target"], target=rows["source"], **when_backward)
     order = np.argsort(np.r_[np.flatnonzero(forward), np.flatnonzero(backward)], kind="stable")
     notes = [
         *note("Turned round {} whose second end acts", (backward & ~forward).sum(), "row"),
         *note("Made {} without a direction a candidate both ways", unoriented.sum(), "row"),
     ]
-    rows = pd.concat([rows[forward], turned[backward]]).iloc[order]
+    rows = pd.concat([rows[forward], reversed_rows[backward]]).iloc[order]
     return replace(listing, rows=rows, notes=listing.notes + notes)

@@ -14,7 +14,7 @@ from ._signs import SIGNED_COLUMNS
 _P_VALUES = {"p", "pval", "pvalue", "padj", "adjpval", "qval", "qvalue", "fdr"}
 
 
-class Merged(NamedTuple):
+class MergedRows(NamedTuple):
     """One row for each distinct pair, in the order of first appearance."""
 
     first: np.ndarray
@@ -31,7 +31,7 @@ def pair_keys(source: np.ndarray, target: np.ndarray, directed: bool) -> np.ndar
     return source.astype(np.int64) << 32 | target
 
 
-def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> Merged:
+def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> MergedRows:
     """Merge the rows that share a key.
 
     `first` and `repeats` are positions of rows, and `conflicts` those of the first rows of
@@ -40,7 +40,7 @@ def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> Merged:
     # Sorting is several times faster than grouping, and most tables repeat nothing.
     if np.diff(np.sort(keys)).all():
         none = np.arange(0)
-        return Merged(np.arange(len(keys)), none, annotations.reset_index(drop=True), none, [])
+        return MergedRows(np.arange(len(keys)), none, annotations.reset_index(drop=True), none, [])
     earliest = _earliest_rows(keys)
     is_first = earliest == np.arange(len(keys))
     group = (np.cumsum(is_first) - 1)[earliest]
@@ -60,7 +60,7 @@ def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> Merged:
         rules.setdefault(rule, []).append(name)
     kept = "; ".join(f"{rule} for {examples(names)}" for rule, names in rules.items())
     notes = [f"Where merged rows differed, kept {kept}."] if rules else []
-    return Merged(first, repeats, merged, first[conflicted], notes)
+    return MergedRows(first, repeats, merged, first[conflicted], notes)
 
 
 def _earliest_rows(keys: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from ._candidates import Candidates
 from ._columns import PAIR_ENDS, Column
 from ._identifiers import as_identifiers, is_spreadsheet_damage, match
 from ._inputs import is_graph, is_matrix, matrix_listing, to_listing
-from ._listing import Ends, Listing, Side, usable_rows
+from ._listing import CleanPairs, Endpoints, Listing, usable_rows
 from ._meaning import interpret_pairs
 from ._notes import counted, note
 from ._signs import add_signs
@@ -94,12 +94,12 @@ class Network(Candidates):
         nodes = as_identifiers(nodes, "nodes")
         moved, notes = match(self.nodes, nodes, "node", "the network", "the nodes given")
         source, target = (
-            Side(moved[self.source_index], nodes),
-            Side(moved[self.target_index], nodes),
+            Endpoints(moved[self.source_index], nodes),
+            Endpoints(moved[self.target_index], nodes),
         )
         return self._restricted(source, target, notes)
 
-    def _store(self, source: Side, target: Side, annotations: pd.DataFrame) -> None:
+    def _store(self, source: Endpoints, target: Endpoints, annotations: pd.DataFrame) -> None:
         super()._store(source, target, annotations)
         self.nodes = source.names
 
@@ -144,17 +144,17 @@ def _add_graph_nodes(listing: Listing, graph: Any, directed: bool) -> None:
         listing.notes.append("Made each edge of the undirected graph a candidate both ways.")
 
 
-def _among_shared_nodes(ends: Ends, listing: Listing) -> Ends:
+def _among_shared_nodes(ends: CleanPairs, listing: Listing) -> CleanPairs:
     """Both ends as positions in one list of nodes, ordered as they first appear."""
     source, target = ends.source, ends.target
     index = np.column_stack([source.index, target.index + len(source.names)]).ravel()
     listed = [name for name in listing.sources if not is_spreadsheet_damage(name)]
-    both = Side(index, source.names + target.names).ordered(listed)
-    source, target = (Side(both.index[end::2].copy(), both.names) for end in (0, 1))
+    both = Endpoints(index, source.names + target.names).ordered(listed)
+    source, target = (Endpoints(both.index[end::2].copy(), both.names) for end in (0, 1))
     return ends._replace(source=source, target=target)
 
 
-def _without_loops(ends: Ends) -> Ends:
+def _without_loops(ends: CleanPairs) -> CleanPairs:
     keep = ends.source.index != ends.target.index
     looped = [ends.source.names[at] for at in pd.unique(ends.source.index[~keep])]
     return ends.where(keep, note("Dropped {}", len(looped), "self-loop", looped))

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from .._tables import FilePath, Grid, Table, format_suffix, read_chunks, read_grid
-from ._columns import SET_ENDS, Column, known_names
+from .._tables import FilePath, Table, TableFile, format_suffix, read_chunks, read_ragged
+from ._columns import SET_ENDS, Column, header_names
 from ._databases import one_organism
 from ._downloads import (
     GO_ID,
     PATHWAY,
-    Download,
+    DownloadFormat,
     download_table,
     recognise_download,
     with_distinct_pathways,
@@ -21,6 +21,7 @@ from ._inputs import check_path
 from ._listing import Listing
 from ._signs import SIGNED_COLUMNS
 
+_SEPARATORS = (";", ",", "\t")
 # The other columns of a long table that bear on its members.
 _WANTED = {*SIGNED_COLUMNS, "isstimulation", "isinhibition", "qualifier", "negation"}
 
@@ -75,33 +76,32 @@ def read_gene_sets(
         raise ValueError(f"format must be 'gmt', 'gmx' or 'long', not {format!r}.")
     if source is not None or target is not None:
         format = "long"
-
-    def grid(top_only: bool = False) -> Grid:
-        return read_grid(path, (";", ",", "\t"), encoding=encoding, sheet=sheet, top_only=top_only)
-
+    file = TableFile(path, encoding, decimal, sheet)
     format = format or {".gmt": "gmt", ".gmx": "gmx"}.get(format_suffix(path))
     download = None
     if format is None:
-        download = recognise_download(top := grid(top_only=True))
+        download = recognise_download(top := read_ragged(file, _SEPARATORS, top_only=True))
         format = "long" if download else recognise_format(top)
     if format != "long":
         if organism is not None:
             raise ValueError(f"A {format.upper()} file names no organisms. Leave organism out.")
         genes = None if genes is None else as_identifiers(genes, "genes")
         read = gmt_listing if format == "gmt" else gmx_listing
-        listing = read(grid(), descriptions, set(genes or ()))
+        listing = read(read_ragged(file, _SEPARATORS), descriptions, set(genes or ()))
         return GeneSets(listing, genes, min_size, max_size=max_size)
-    known = known_names(SET_ENDS, source, target)
-    chunks = read_chunks(path, known, min_known=2, encoding=encoding, decimal=decimal, sheet=sheet)
+    chunks = read_chunks(file, header_names(SET_ENDS, source, target), min_known=2)
     if not (download or (columns := next(chunks)).has_header):
-        download = recognise_download(grid(top_only=True))
-    table = download_table(grid(), download) if download else Table.concat([columns, *chunks])
+        download = recognise_download(read_ragged(file, _SEPARATORS, top_only=True))
+    if download:
+        table = download_table(read_ragged(file, _SEPARATORS), download)
+    else:
+        table = Table.concat([columns, *chunks])
     listing = _long_listing(table, download, source, target, organism)
     return GeneSets(listing, genes, min_size, max_size=max_size)
 
 
 def _long_listing(
-    table: Table, download: Download | None, source: Column, target: Column, organism: Any
+    table: Table, download: DownloadFormat | None, source: Column, target: Column, organism: Any
 ) -> Listing:
     table, notes = one_organism(table, organism)
     ends = end_columns(table, [download.ends] if download else SET_ENDS, source, target)

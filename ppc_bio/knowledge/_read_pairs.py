@@ -5,16 +5,10 @@ from itertools import chain
 from numbers import Real
 from typing import Any
 
-from .._tables import FilePath, Grid, Table, format_suffix, read_chunks, read_grid
-from ._columns import PAIR_ENDS, Column, known_names
+from .._tables import FilePath, Table, TableFile, format_suffix, read_chunks, read_ragged
+from ._columns import PAIR_ENDS, Column, header_names
 from ._cross_layer import CrossLayer
-from ._databases import (
-    filter_by_score,
-    separate_organisms,
-    string_screen,
-    tidy_biogrid,
-    without_node_section,
-)
+from ._databases import filter_by_score, separate_organisms, tidy_biogrid, without_node_section
 from ._downloads import recognise_download
 from ._file_listing import end_columns, table_listing
 from ._headerless import name_columns
@@ -65,7 +59,7 @@ def read_network(
     array([0.9])
     """
     check_path(path, "Network")
-    listing = _read(path, source, target, min_score, organism, encoding, decimal, sheet)
+    listing = _read(TableFile(path, encoding, decimal, sheet), source, target, min_score, organism)
     return Network(listing, directed, nodes)
 
 
@@ -108,25 +102,18 @@ def read_cross_layer(
     array([ 1, -1])
     """
     check_path(path, "CrossLayer")
-    listing = _read(path, source, target, min_score, organism, encoding, decimal, sheet)
+    listing = _read(TableFile(path, encoding, decimal, sheet), source, target, min_score, organism)
     # A SIF file's list of nodes does not say which layer each is in.
     listing.sources = []
     return CrossLayer(listing, sources, targets)
 
 
 def _read(
-    path: FilePath,
-    source: Column,
-    target: Column,
-    min_score: float | None,
-    organism: str | int | None,
-    encoding: str | None,
-    decimal: str | None,
-    sheet: str | None,
+    file: TableFile, source: Column, target: Column, min_score: float | None, organism: Any
 ) -> Listing:
     if min_score is not None and not (isinstance(min_score, Real) and min_score == min_score):
         raise TypeError(f"min_score must be a number, such as 0.4, not {min_score!r}.")
-    chunks, nodes = _open(path, source, target, min_score, encoding, decimal, sheet)
+    chunks, nodes = _open(file, source, target)
     first = next(chunks)
     ends = end_columns(first, PAIR_ENDS, source, target)
     tidied = (tidy_biogrid(chunk, ends) for chunk in chain([first], chunks))
@@ -140,35 +127,20 @@ def _read(
     return listing
 
 
-def _open(
-    path: FilePath,
-    source: Column,
-    target: Column,
-    min_score: float | None,
-    encoding: str | None,
-    decimal: str | None,
-    sheet: str | None,
-) -> tuple[Iterator[Table], list[str]]:
+def _open(file: TableFile, source: Column, target: Column) -> tuple[Iterator[Table], list[str]]:
     """The chunks of a file, with named columns if its format is known, and any listed nodes."""
-
-    def grid(top_only: bool = False) -> Grid:
-        return read_grid(path, SIF_SEPARATORS, encoding=encoding, sheet=sheet, top_only=top_only)
-
-    by_hand = source is not None or target is not None
-    if by_hand or format_suffix(path) != ".sif":
-        known, screen = known_names(PAIR_ENDS, source, target), string_screen(min_score)
-        chunks = read_chunks(
-            path, known, min_known=2, encoding=encoding, decimal=decimal, sheet=sheet, screen=screen
-        )
+    chosen = source is not None or target is not None
+    if chosen or format_suffix(file.path) != ".sif":
+        chunks = read_chunks(file, header_names(PAIR_ENDS, source, target), min_known=2)
         columns = next(chunks)
-        if columns.has_header:
-            return chain([next(chunks, columns)], chunks), []
-        if download := recognise_download(top := grid(top_only=True)):
-            raise ValueError(f"{top.name} holds {download.title}. Read it with read_gene_sets.")
-        if by_hand:
+        if not columns.has_header:
+            top = read_ragged(file, SIF_SEPARATORS, top_only=True)
+            if download := recognise_download(top):
+                raise ValueError(f"{top.name} holds {download.title}. Read it with read_gene_sets.")
+        if columns.has_header or chosen:
             return chain([next(chunks, columns)], chunks), []
         if not looks_like_sif(top):
             first = name_columns(next(chunks, columns))
             return chain([first], (chunk.renamed(first.columns) for chunk in chunks)), []
-    table, nodes = sif_table(grid())
+    table, nodes = sif_table(read_ragged(file, SIF_SEPARATORS))
     return iter([table]), nodes

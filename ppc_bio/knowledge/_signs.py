@@ -56,7 +56,7 @@ def flags(column: pd.Series) -> np.ndarray:
     false = matches(column, r"0(\.0)?|f(alse)?|no?|na|-|") | column.isna().to_numpy()
     if len(other := column[~true & ~false].unique()):
         raise ValueError(
-            f"Column {column.name!r} holds {examples(map(repr, other))}. Write true or false."
+            f"Column {column.name!r} holds {examples([*map(repr, other)])}. Write true or false."
         )
     return true
 
@@ -109,7 +109,7 @@ def _word_signs(annotations: pd.DataFrame, always: bool) -> tuple[np.ndarray | N
         if signed := np.nan_to_num(signs).any() and not (numeric and unknown.any()):
             (in_numbers if numeric else in_words).append(signs)
         if signed or always or (key in _EFFECT_COLUMNS and not numeric):
-            words = map(repr, column[unknown].drop_duplicates().head(4).tolist())
+            words = [*map(repr, column[unknown].drop_duplicates().tolist())]
             template = f"Took no sign from {name!r} in {{}} where it is not a known word"
             notes += note(template, unknown.sum(), "row", words)
     if not (opinions := in_words or in_numbers[:1]):
@@ -142,9 +142,9 @@ def _stated_signs(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "iuf":
         return column.to_numpy(float, na_value=np.nan)
     signs = _from_words(column)
-    if np.isnan(signs).any():
+    if len(others := column[np.isnan(signs)].unique()):
         raise ValueError(
-            f"Column {column.name!r} holds {examples(map(repr, set(column[np.isnan(signs)])))}. "
+            f"Column {column.name!r} holds {examples([*map(repr, others)])}. "
             "Write signs as 1, -1 and 0, or as activation, repression and unknown."
         )
     return signs

@@ -74,6 +74,13 @@ def test_a_comma_does_not_split_a_gmx_of_one_set(write):
     assert as_dict(sets) == {"P": ["g1", "virus, complete genome"]}
 
 
+def test_a_gmx_with_one_long_set_is_split_at_its_commas(write):
+    sets = read_gene_sets(
+        write("P,Q\nna,na\n" + "".join(f"g{n},\n" for n in range(9)) + "x,y\n", "a.gmx")
+    )
+    assert sets.sizes.tolist() == [10, 1]
+
+
 def test_genes_named_like_columns_do_not_make_a_header(write):
     assert read_gene_sets(write("P\tna\tSET\tTF\ttarget\n"))["P"] == ["SET", "TF", "target"]
 

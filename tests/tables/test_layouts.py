@@ -11,10 +11,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppc_bio._tables import Table, _source, read_chunks, read_grid, read_table
+from ppc_bio._tables import Table, TableFile, _source, read_chunks, read_ragged, read_table
 
 KNOWN = ("ID", "TIME", "AMT")
 CLEAN = "ID,TIME,AMT\n1,0,100\n1,0.5,.\n2,12,50\n"
+
+
+def read_with(path, **options):
+    return Table.concat(read_chunks(TableFile(path), KNOWN, **options))
 
 
 def assert_clean(table):
@@ -91,14 +95,14 @@ def test_missing_header(write):
 
 
 def test_full_rows_tells_a_cut_row_from_an_empty_cell(write):
-    assert_clean(read_table(write(CLEAN.replace(",.", ",") + "\n"), KNOWN, full_rows=True))
+    assert_clean(read_with(write(CLEAN.replace(",.", ",") + "\n"), full_rows=True))
     with pytest.raises(ValueError, match=r"Line 3 .* has 2 cells"):
-        read_table(write(SAVED["short row"]), KNOWN, full_rows=True)
+        read_with(write(SAVED["short row"]), full_rows=True)
 
 
 def test_own_comment_marker(write):
     path = write("C,ID,TIME\nC checked, twice, by two, people\n.,1,0\n")
-    assert read_table(path, KNOWN, comment=r"C\b").lines.tolist() == [3]
+    assert read_with(path, comment=r"C\b").lines.tolist() == [3]
 
 
 def test_spreadsheet_error_is_not_a_comment(write):
@@ -159,20 +163,10 @@ def test_limits(write, monkeypatch):
     with pytest.raises(ValueError, match="fill almost none"):
         read_table(write("ID" + ",x" * 2000 + "\n" + "1,2\n" * 1000), KNOWN)
     with pytest.raises(ValueError, match="expands to more than"):
-        next(read_chunks(write(gzip.compress(b"\n" * 2**22) * 500)))
+        next(read_chunks(TableFile(write(gzip.compress(b"\n" * 2**22) * 500))))
     monkeypatch.setattr(_source, "MAX_TEXT", 10)
     with pytest.raises(ValueError, match="more than the limit"):
         read_table(write(CLEAN))
-
-
-def test_screened_rows_are_counted_and_the_rest_keep_their_lines(write):
-    scores = ["150", "400", "99", "399", "1000", "0.125", "999"]
-    path = write("ID score\n" + "".join(f"n{at} {score}\n" for at, score in enumerate(scores)))
-    chunks = list(read_chunks(path, KNOWN, screen=("score", 400)))
-    table = Table.concat(chunks)
-    assert table.text("score").tolist() == ["400", "99", "1000", "0.125", "999"]
-    assert table.lines.tolist() == [3, 4, 6, 7, 8]
-    assert sum(chunk.screened for chunk in chunks) == 2
 
 
 def test_from_frame():
@@ -196,7 +190,7 @@ def test_what_csv_writes_is_read_back_at_any_block_size(write, rows, separator, 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_source, "BLOCK", block)
         table = read_table(write(text.getvalue()), KNOWN)
-    assert list(table.to_frame().itertuples(index=False, name=None)) == rows
+    assert list(zip(*map(table.text, KNOWN), strict=True)) == rows
     heights = [1 + "".join(row).count("\n") for row in rows]
     assert table.lines.tolist() == (2 + np.cumsum([0, *heights[:-1]])).tolist()
 
@@ -205,10 +199,10 @@ def test_what_csv_writes_is_read_back_at_any_block_size(write, rows, separator, 
     rows=st.lists(st.lists(st.sampled_from(["", "a", "b c", 'q"']), max_size=5), max_size=12),
     block=st.sampled_from([8, 2**21]),
 )
-def test_grid_holds_every_filled_cell(write, rows, block):
+def test_a_ragged_table_holds_every_filled_cell(write, rows, block):
     rows = [["name", "", "first"], *rows]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_source, "BLOCK", block)
-        grid = read_grid(write("\n".join(map("\t".join, rows))), ",")
+        ragged = read_ragged(TableFile(write("\n".join(map("\t".join, rows)))), ",")
     expected = [(n, at, c) for n, row in enumerate(rows, 1) for at, c in enumerate(row) if c]
-    assert list(zip(grid.line, grid.column, grid.text(), strict=True)) == expected
+    assert list(zip(ragged.line, ragged.column, ragged.text(), strict=True)) == expected

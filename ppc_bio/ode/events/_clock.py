@@ -102,7 +102,7 @@ def _check_no_other_date(table: Table, subjects: np.ndarray) -> None:
 
 
 def _days(table: Table, column: str, subjects: np.ndarray) -> np.ndarray:
-    """The days since each subject's first row, unless another fair reading gives others."""
+    """The days since each subject's first row, or an error if the dates are ambiguous."""
     codes, texts = distinct_cells(table, column)
     order = DATE_ORDERS[next(name for name in DATE_ORDERS if table.find(name) == column)]
 

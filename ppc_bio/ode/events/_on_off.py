@@ -15,7 +15,7 @@ from ._table import OFF, ON
 
 
 class OnOffCompartments:
-    """The system with a switch for each of some states, and the rows that work them."""
+    """The system with an on/off parameter for some states, and the rows that set it."""
 
     def __init__(
         self, system: System, states: Sequence[int], inputs: InputMatrix, source: Table

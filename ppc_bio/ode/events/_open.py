@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._tables import Table, name_key, read_table
+from ..._messages import first_few
+from ..._tables import Table, TableFile, name_key, read_chunks
 from .._tracing import known_names
 from ._cells import distinct_cells, holds, if_covariate, is_set, numbers, refuse, rename_hint
 from ._clock import DATE_ORDERS
@@ -55,7 +57,7 @@ def open_events(path: Any, columns: Any, comment: str | None, **options: Any) ->
     if isinstance(path, pd.DataFrame):
         table = _from_frame(path, columns, marks)
     else:
-        table = _from_file(path, columns, marks, **options)
+        table = _from_file(TableFile(path, **options), columns, marks)
     if comment is None:
         _check_no_comments(table)
     table = _without_ignored_lines(_with_item_names(table))
@@ -73,23 +75,12 @@ def _from_frame(frame: pd.DataFrame, columns: Any, marks: list[str]) -> Table:
     return table
 
 
-def _from_file(path: Any, columns: Any, marks: list[str], **options: Any) -> Table:
+def _from_file(file: TableFile, columns: Any, marks: list[str]) -> Table:
     given = [*(columns or ()), *(columns.values() if isinstance(columns, Mapping) else ())]
-    known = [*ITEMS, *_SPELLINGS["AMT"], *given]
-
-    def read(*patterns: str) -> Table:
-        comment = "|".join(patterns) or None
-        table = read_table(path, known, min_known=2, comment=comment, full_rows=True, **options)
-        return _renamed(table, columns)
-
-    try:
-        table = read(*marks)
-    except ValueError:
-        # Comments need not fit the columns, so they can spoil a reading that keeps them.
-        if not _has_comment_column(table := read(*marks, _COMMENT)):
-            raise
-        return table
-    return read(*marks, _COMMENT) if _has_comment_column(table) else table
+    read = partial(read_chunks, file, [*ITEMS, "AMOUNT", *given], min_known=2, full_rows=True)
+    if _has_comment_column(_renamed(next(read()), columns)):
+        marks = [*marks, _COMMENT]
+    return _renamed(Table.concat(read(comment="|".join(marks) or None)), columns)
 
 
 def _has_comment_column(table: Table) -> bool:
@@ -187,8 +178,8 @@ def _check_columns(table: Table) -> None:
     for item in ("ID", "TIME", "AMT"):
         if table.find(item) is None and not (item == "AMT" and table.find("EVID")):
             raise ValueError(
-                f"{table.name} has no {item} column; it has {', '.join(table.columns)}. Add one, "
-                f"or rename one with columns={{'its name': {item!r}}}."
+                f"{table.name} has no {item} column; it has {first_few(table.columns, 30)}. "
+                f"Add one, or rename one with columns={{'its name': {item!r}}}."
             )
     if not len(table):
         raise ValueError(f"{table.name} has a header but no rows.")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 
+from ..._messages import first_few
 from ..._tables import Table
 from .._design import coordinate_order
 from .._tracing import known_names
@@ -68,7 +69,7 @@ class EventTable:
         doses = (self["EVID"] == np.array(DOSE_CODES)[:, None]).sum()
         return (
             f"<EventTable: {len(self):,} rows, {len(self.subjects):,} subjects, {doses:,} dose "
-            f"rows; other columns: {', '.join(self.columns) or 'none'}>"
+            f"rows; other columns: {first_few(self.columns, 30) or 'none'}>"
         )
 
     def __getitem__(self, column: str) -> np.ndarray:

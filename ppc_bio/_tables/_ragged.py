@@ -1,8 +1,9 @@
 """Files whose rows differ in length, such as GMT and SIF."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Self
 
 import numpy as np
@@ -10,15 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ._layout import sample_lines
-from ._open import Opened, open_text
-from ._rows import COMMENT, SPACES, Lines, Row, block_rows, split_line
-from ._source import FilePath
+from ._file import TableFile
+from ._format import detect_format
+from ._rows import COMMENT, SPACES, TextRow, split_block
 from ._table import Table, checked_text
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class RaggedTable:
     """The cells that hold anything, in reading order. `code` is a position in `words`."""
 
     name: str
@@ -68,67 +68,48 @@ class Grid:
                 checked_text(self.words[code], f"line {line} of {self.name}")
         return pd.Categorical.from_codes(self.code, pd.Index(self.words, dtype=object))
 
-    def top_rows(self, count: int) -> list[Row]:
+    def top_rows(self, count: int) -> list[TextRow]:
         """The first rows, with their empty cells."""
         rows, start = [], 0
         for last in islice(np.flatnonzero(np.diff(self.line, append=-1)), count):
             cells = [""] * (self.column[last] + 1)
             for at in range(start, last + 1):
                 cells[self.column[at]] = self.words[self.code[at]]
-            rows.append(Row(int(self.line[last]), cells))
+            rows.append(TextRow(int(self.line[last]), cells))
             start = int(last) + 1
         return rows
 
 
-def read_grid(
-    path: FilePath,
-    separators: Sequence[str],
-    *,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    top_only: bool = False,
-) -> Grid:
+def read_ragged(file: TableFile, separators: Sequence[str], top_only: bool = False) -> RaggedTable:
     """Read rows of any length, or with `top_only` the first few megabytes of them.
 
-    Tabs separate if there are any, or else one of `separators` that splits most lines, or else
-    the last of them.
+    As GMT and SIF prescribe, tabs separate if there are any, and otherwise one of `separators`.
     """
-    file = open_text(path, encoding, sheet)
-    separator, lines = _separator(file, separators), file.lines
-    if file.top.startswith("sep="):
-        next(lines)
-    parts = [_next_cells(lines, separator, file.name)]
-    while not (top_only or lines.finished()):
-        parts.append(_next_cells(lines, separator, file.name))
+    name, top, rest, is_sheet = file.open()
+    has_tabs = is_sheet or re.search(r"\S *\t+ *\S", top[:100_000])
+    separator = detect_format(top, "\t" if has_tabs else separators, fixed_cells=3).separator
+    line, parts = 1, []
+    # Excel's first line "sep=;" is blanked, so that the others keep their numbers.
+    for block in chain([re.sub(r"\Asep=.*", "", top)], () if top_only else rest):
+        if '"' in block or separator == SPACES:
+            split, stop = split_block(block, rest, line, separator, name)
+            rows = pa.array([row.cells for row in split], pa.list_(pa.string()))
+            lines = np.array([row.line for row in split], np.int64)
+        else:
+            rows = pc.split_pattern(pa.array(block.split("\n")[:-1], pa.string()), separator)
+            lines = np.arange(line, stop := line + len(rows))
+        parts.append(_filled_cells(rows, lines))
+        line = stop
     numbers, columns, texts = zip(*parts, strict=True)
     encoded = pa.chunked_array(texts, pa.string()).dictionary_encode().combine_chunks()
     codes, words = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
-    return Grid(file.name, np.concatenate(numbers), np.concatenate(columns), codes, words)
+    return RaggedTable(name, np.concatenate(numbers), np.concatenate(columns), codes, words)
 
 
-def _separator(file: Opened, separators: Sequence[str]) -> str:
-    sample = [line for _, line in sample_lines(file.top)]
-    if file.in_workbook or any("\t" in line.strip() for line in sample):
-        return "\t"
-    widths = {mark: np.array([len(split_line(x, mark)) for x in sample]) for mark in separators}
-    best = max(separators, key=lambda mark: np.minimum(widths[mark], 3).sum())
-    return best if (widths[best] > 1).mean() > 0.5 else separators[-1]
-
-
-def _next_cells(lines: Lines, separator: str, name: str) -> tuple[np.ndarray, np.ndarray, pa.Array]:
-    """The line, column and text of each filled cell of the next block."""
-    block = lines.take_block()
-    if '"' in block or separator == SPACES:
-        lines.put_back(block)
-        split = list(block_rows(lines, separator, name))
-        rows = pa.array([row.cells for row in split], pa.list_(pa.string()))
-        numbers = np.array([row.line for row in split], np.int64)
-    else:
-        rows = pc.split_pattern(pa.array(block.split("\n")[:-1], pa.string()), separator)
-        numbers = lines.count + 1 + np.arange(len(rows))
-        lines.count += len(rows)
+def _filled_cells(rows: pa.ListArray, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, pa.Array]:
+    """The line, column and text of each cell that holds anything."""
     text = pc.utf8_trim_whitespace(rows.values)
     filled = pc.not_equal(text, "")
     cells = np.flatnonzero(filled).astype(np.int32)
     row = pc.list_parent_indices(rows).to_numpy()[cells]
-    return numbers[row], cells - rows.offsets.to_numpy()[row], text.filter(filled)
+    return lines[row], cells - rows.offsets.to_numpy()[row], text.filter(filled)
