@@ -1,6 +1,7 @@
 """Files keep their access, and a cache is never the reason for an error or a wrong result."""
 
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -92,8 +93,10 @@ def test_a_kernel_needs_no_room(tmp_path, monkeypatch):
 
 
 def test_no_kernel_uses_numbas_own_cache():
-    sources = (Path(__file__).parents[1] / "ppc_bio").rglob("*.py")
-    assert [file.name for file in sources if "(cache=True" in file.read_text("utf-8")] == []
+    sources = list((Path(__file__).parents[1] / "ppc_bio").rglob("*.py"))
+    own_cache = re.compile(r"[(,]\s*cache=True")
+    assert sources
+    assert [file.name for file in sources if own_cache.search(file.read_text("utf-8"))] == []
 
 
 def test_check_needs_no_cache_folder(tmp_path):

@@ -88,9 +88,10 @@ def read_ragged(file: TableFile, separators: Sequence[str], top_only: bool = Fal
     name, top, rest, is_sheet = file.open()
     has_tabs = is_sheet or re.search(r"\S *\t+ *\S", top[:100_000])
     separator = detect_format(top, "\t" if has_tabs else separators, fixed_cells=3).separator
+    if top.startswith("sep="):  # Excel's hint. An empty line keeps the numbering.
+        top = top[top.index("\n") :]
     line, parts = 1, []
-    # Excel's first line "sep=;" is blanked, so that the others keep their numbers.
-    for block in chain([re.sub(r"\Asep=.*", "", top)], () if top_only else rest):
+    for block in chain([top], () if top_only else rest):
         if '"' in block or separator == SPACES:
             split, stop = split_block(block, rest, line, separator, name)
             rows = pa.array([row.cells for row in split], pa.list_(pa.string()))

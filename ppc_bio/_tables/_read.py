@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from .._messages import first_few
 from ._file import TableFile
 from ._format import SEPARATORS, TableFormat, detect_format, name_key
 from ._rows import COMMENT, SPACES, TextRow, split_block, trimmed
@@ -102,7 +103,8 @@ def _parse_regular(block: str, form: TableFormat) -> pa.Table | None:
     try:
         cells = pyarrow.csv.read_csv(
             pa.py_buffer(block.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**30),
+            # Arrow shares pieces among its threads, and may cut one inside a quoted cell.
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**30 if quoted else 2**20),
             pyarrow.csv.ParseOptions(
                 delimiter=form.separator, quote_char=quoted and '"', ignore_empty_lines=False
             ),
@@ -150,5 +152,5 @@ def _check_width(row: TextRow, form: TableFormat, full_rows: bool, name: str) ->
         return
     raise ValueError(
         f"Line {row.line} of {name} has {count} cells, but the table has {form.width} "
-        f"columns: {row.cells[:8]}. {remedy}"
+        f"columns: {first_few(map(repr, row.cells), 8)}. {remedy}"
     )

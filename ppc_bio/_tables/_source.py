@@ -7,12 +7,14 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 from isal import igzip, isal_zlib
+
+from .._messages import first_few
 
 type FilePath = str | os.PathLike[str]
 
@@ -32,16 +34,8 @@ _DECOMPRESSORS: dict[bytes, Any] = {
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
 _ZIP = b"PK\x03\x04"
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-_DAMAGE: tuple[Any, ...] = (
-    EOFError,
-    OSError,
-    zlib.error,
-    isal_zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    NotImplementedError,
-)
+_CODEC_ERRORS = (zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE: tuple[Any, ...] = (EOFError, OSError, RuntimeError, *_CODEC_ERRORS)
 
 
 class _ShortReads(io.BufferedReader):
@@ -60,19 +54,9 @@ def format_suffix(path: FilePath) -> str:
 
 def is_workbook(path: Path) -> bool:
     """Whether a file is an Excel workbook, whatever its extension."""
-    with path.open("rb") as file:
-        start = file.read(4)
-    if start == _OLD_EXCEL:
-        raise ValueError(
-            f"{path.name} is an old (.xls) or password-protected workbook. Save it as .xlsx or CSV."
-        )
-    if start != _ZIP:
-        return False
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return "[Content_Types].xml" in archive.namelist()
-    except _DAMAGE as error:
-        raise damaged(path, error) from error
+    with suppress(*_DAMAGE), zipfile.ZipFile(path) as archive:
+        return "[Content_Types].xml" in archive.namelist()
+    return False
 
 
 def damaged(path: Path, error: Exception) -> ValueError:
@@ -90,49 +74,34 @@ def read_blocks(path: Path, encoding: str | None) -> Iterator[str]:
 
 def _blocks(path: Path, encoding: str) -> Iterator[str]:
     _check_size(path, path.stat().st_size, path.stat().st_size)
-    with _ShortReads(io.FileIO(path)) as file, ExitStack() as stack:
+    with _ShortReads(io.FileIO(path)) as file:
         try:
             # Undecodable bytes become U+FFFD, which is an error only in cells that are used.
-            text = io.TextIOWrapper(_unpacked(file, path, stack), encoding, errors="replace")
-            size = 0
-            while block := text.read(BLOCK):
-                block += _rest_of_line(text, path)
-                size += len(block)
-                _check_size(path, size, file.tell())
-                _check_is_text(block, path)
-                yield block if block.endswith("\n") else block + "\n"
+            with io.TextIOWrapper(_unpacked(file, path), encoding, errors="replace") as text:
+                size = 0
+                while block := text.read(BLOCK):
+                    block += (rest := text.readline(MAX_LINE + 1))
+                    _check_size(path, size := size + len(block), file.tell())
+                    _check_text(path, block, len(rest))
+                    yield block if block.endswith("\n") else block + "\n"
         except _DAMAGE as error:
             raise damaged(path, error) from error
 
 
-def _unpacked(file: io.BufferedReader, path: Path, stack: ExitStack) -> IO[bytes]:
+def _unpacked(file: io.BufferedReader, path: Path) -> IO[bytes]:
     start = file.peek(8)
     for signature, decompress in _DECOMPRESSORS.items():
         if start.startswith(signature):
-            return stack.enter_context(decompress(file))
+            return decompress(file)
     if not start.startswith(_ZIP):
         return file
-    archive = stack.enter_context(zipfile.ZipFile(file))
-    names = [name for name in archive.namelist() if not name.endswith("/")]
-    names = [name for name in names if not name.startswith("__MACOSX/")]
+    archive = zipfile.ZipFile(file)
+    names = [n for n in archive.namelist() if not (n.endswith("/") or n.startswith("__MACOSX/"))]
     if len(names) != 1:
         raise ValueError(
-            f"{path.name} holds {len(names)} files, such as {names[:3]}. Unpack the one to read."
+            f"{path.name} holds {len(names)} files ({first_few(names, 3)}). Unpack the one to read."
         )
-    try:
-        return stack.enter_context(archive.open(names[0]))
-    except RuntimeError as error:
-        raise ValueError(f"{path.name} cannot be opened ({error}). Unpack it first.") from error
-
-
-def _rest_of_line(text: IO[str], path: Path) -> str:
-    rest = text.readline(MAX_LINE + 1)
-    if len(rest) > MAX_LINE:
-        raise ValueError(
-            f"{path.name} has a line longer than the limit of {MAX_LINE:,} characters. "
-            "Expected a table with one row on each line."
-        )
-    return rest
+    return archive.open(names[0])
 
 
 def _check_size(path: Path, size: int, stored: int) -> None:
@@ -148,9 +117,14 @@ def _check_size(path: Path, size: int, stored: int) -> None:
         )
 
 
-def _check_is_text(block: str, path: Path) -> None:
+def _check_text(path: Path, block: str, last_line: int) -> None:
     if "\0" in block:
         raise ValueError(
             f"{path.name} holds NUL bytes: it is binary, or text in another encoding. "
-            + ENCODING_REMEDY
+            f"{ENCODING_REMEDY} Save an .xls or protected workbook as .xlsx or CSV."
+        )
+    if last_line > MAX_LINE:
+        raise ValueError(
+            f"{path.name} has a line longer than the limit of {MAX_LINE:,} characters. "
+            "Expected a table with one row on each line."
         )

@@ -67,8 +67,9 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Self:
         """The rows at these positions, or under this mask."""
-        rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.asarray(rows, int)
-        return replace(self, cells=self.cells.take(rows), lines=self.lines[rows])
+        rows = np.asarray(rows, None if len(rows) else int)
+        cells = self.cells.filter(rows) if rows.dtype == bool else self.cells.take(rows)
+        return replace(self, cells=cells, lines=self.lines[rows])
 
     def renamed(self, names: Sequence[str]) -> Self:
         """The table with its columns named by position."""

@@ -131,7 +131,7 @@ class GeneSets:
     def __getitem__(self, name: str) -> list[str]:
         """The members of a set, in the order in which they were listed."""
         if name not in self:
-            raise KeyError(f"No gene set {name!r}. The sets are {examples(self.names)}")
+            raise KeyError(f"No gene set {name!r}. The sets are {examples(self.names)}.")
         row = self._row[identifier(name)]
         start, stop = self.membership.indptr[row : row + 2]
         return [self.genes[at] for at in self._gene.index[start:stop]]

@@ -43,9 +43,9 @@ def recognise_format(ragged: RaggedTable) -> str:
         return "gmt"
     raise ValueError(
         f"Cannot tell the format of {ragged.name}, which starts with "
-        f"{top[0].cells[:6] if top else 'empty cells'}. For a row per set (name, description, "
-        "genes) pass format='gmt'; for a column per set, format='gmx'; for a row per member, "
-        "name the columns with source= and target=."
+        f"{examples(top[0].cells, 6) if top else 'empty cells'}. For a row per set (name, "
+        "description, genes) pass format='gmt'; for a column per set, format='gmx'; for a row per "
+        "member, name the columns with source= and target=."
     )
 
 

@@ -1,4 +1,4 @@
-"""Damaged files give a consistent object or one of our own errors, never a crash."""
+"""Damaged files give a consistent object or one of our own errors, and harmless changes nothing."""
 
 import gzip
 import os
@@ -21,6 +21,17 @@ SAMPLES = {
     "mirna.csv": b"miRNA,Species (miRNA),Target Gene,Species (Target Gene),Support Type\n"
     b"m,Human,a,Human,Functional MTI\nm,Mouse,a,Mouse,Non-Functional MTI\n",
     "links.gz": gzip.compress(b"source,target\nA,B\n", mtime=0),
+}
+CONTENT = {
+    "sets.gmt": (read_gene_sets, "P a, P b, Q b, Q c"),
+    "weighted.txt": (read_gene_sets, "P a, P b, Q b"),
+    "sets.gmx": (read_gene_sets, "P a, P c, Q b"),
+    "long.csv": (read_gene_sets, "P a, P b"),
+    "net.sif": (read_network, "A B, A C, B C"),
+    "string.txt": (read_network, "A B, B C"),
+    "trrust.tsv": (read_cross_layer, "R a, S b"),
+    "mirna.csv": (read_cross_layer, "m a"),
+    "links.gz": (read_network, "A B"),
 }
 PIECES = [*(bytes([byte]) for byte in b'\t\n\r ,;"#.-1a\xff\0'), b"\xc2\xa0", b"nan", b"source"]
 READERS = [
@@ -53,16 +64,43 @@ def assert_consistent(read):
     assert all(name and name == name.strip() and "\ufffd" not in name for name in names)
 
 
+def content(read):
+    if isinstance(read, GeneSets):
+        return sorted(f"{name} {gene}" for name, genes in read.items() for gene in genes)
+    return sorted(f"{a} {b}" for a, b in zip(read["source"], read["target"], strict=True))
+
+
+def resaved(data, rng):
+    """The same rows, with other line ends, empty lines, comments and a byte-order mark."""
+    if data.startswith(b"\x1f\x8b"):
+        return gzip.compress(resaved(gzip.decompress(data), rng))
+    end = rng.choice([b"\n", b"\r\n", b"\r"])
+    lines = [line + rng.choice([b"", b" ", end]) for line in data.splitlines()]
+    top = rng.choice([b"", b"\xef\xbb\xbf"]) + rng.choice([b"", end, b"#saved" + end])
+    return top + end.join(lines) + rng.choice([b"", end])
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_harmless_changes_leave_the_content(write, name):
+    rng, (read, expected) = random.Random(name), CONTENT[name]
+    for data in [SAMPLES[name], *(resaved(SAMPLES[name], rng) for _ in range(ROUNDS // 4))]:
+        assert content(read(write(data, name))) == expected.split(", "), data
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_mutated_files(write, name):
-    rng = random.Random(name)
+    rng, accepted = random.Random(name), 0
     for _ in range(ROUNDS):
         data = mutated(SAMPLES[name], rng)
         for read in READERS:
             try:
                 assert_consistent(read(write(data, name)))
+                accepted += read is CONTENT[name][0]
             except Exception as error:
                 # Our messages are sentences, and those of the libraries underneath are not.
                 if type(error) is not ValueError or not str(error).endswith("."):
                     error.add_note(f"While reading {data!r}")
                     raise
+    # Gzip's checksum refuses nearly every change, but much damage to text leaves a valid file.
+    assert accepted < ROUNDS
+    assert accepted >= ROUNDS // 10 or name.endswith(".gz")

@@ -46,8 +46,8 @@ def test_filtering_while_reading_agrees_with_filtering_after(write, scores, floo
             write("protein1 protein2 combined_score\n" + rows), min_score=floor / 1000
         )
     assert net["combined_score"].tolist() == [score for score in scores if score >= floor]
-    if dropped := len(scores) - len(net):
-        assert net.notes[0].startswith(f"Dropped {dropped} row")
+    dropped = len(scores) - len(net)
+    assert [note.split(" row")[0] for note in net.notes] == [f"Dropped {dropped}"] * bool(dropped)
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,14 @@ def test_a_dict_of_neighbours_may_use_names_that_are_also_headers():
     assert len(Network({"gene1": ["gene2"], "gene2": ["gene3"]})) == 2
 
 
+def test_a_note_counts_the_examples_that_it_leaves_out():
+    net = Network([(name, name) for name in "ABCDE"] + [("A", "B")] * 6)
+    assert net.notes == (
+        "Dropped 5 self-loops (A, B, C and 2 more).",
+        "Merged 5 repeated or reversed rows (A–B, A–B, A–B and 2 more).",
+    )
+
+
 def test_self_links_are_real_only_between_layers():
     rows = [("A", "A"), ("B", "C")]
     net = Network(rows)

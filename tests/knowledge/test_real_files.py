@@ -6,7 +6,7 @@ from ppc_bio import read_cross_layer, read_gene_sets, read_network
 @pytest.mark.parametrize(
     ("name", "sets", "genes", "noted"),
     [
-        ("h.all.v7.5.1.symbols.gmt", 50, 4383, ""),
+        ("h.all.v7.5.1.symbols.gmt", 50, 4383, None),
         ("ReactomePathways.gmt", 2546, 11391, "234 sets with the same members"),
         ("enrichr.GO_Biological_Process_2021.gmt", 6036, 14937, "231 sets with the same members"),
     ],
@@ -14,7 +14,7 @@ from ppc_bio import read_cross_layer, read_gene_sets, read_network
 def test_gmt(shared_data, name, sets, genes, noted):
     read = read_gene_sets(shared_data / "genesets" / name)
     assert (len(read), len(read.genes), read.weights) == (sets, genes, None)
-    assert noted in repr(read)
+    assert noted in repr(read) if noted else not read.notes
 
 
 def test_progeny(shared_data):

@@ -147,12 +147,17 @@ def test_accents_take_one_form(write):
         ('ID,note\n1,a\n2,"open\n', "line 3 .* quotes"),
         ("ID,TIME,TIME\n1,2,3\n", "two columns named 'TIME'"),
         (zipped("a", "b"), "holds 2 files"),
-        (b"\xd0\xcf\x11\xe0 old workbook", "Save it as .xlsx"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "workbook as .xlsx"),
     ],
 )
 def test_refusals_name_the_cause(write, content, message):
     with pytest.raises(ValueError, match=message):
         read_table(write(content), KNOWN)
+
+
+def test_a_missing_file_is_not_called_damaged(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        read_table(tmp_path / "absent.csv")
 
 
 def test_limits(write, monkeypatch):
