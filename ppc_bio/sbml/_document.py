@@ -7,7 +7,7 @@ import libsbml
 
 from .._tables import read_blocks
 from ._errors import UnsupportedError
-from ._mathematics import only_mathematics
+from ._stripping import strip_descriptions
 
 MAX_CHARACTERS = 50_000_000
 MAX_NESTING = 200
@@ -44,7 +44,7 @@ def read_document(path: Path) -> libsbml.SBMLDocument:
     document = _parse(text)
     if _errors(document):
         # Published files have faults in their notes and drawings, which do no harm.
-        document = _parse(only_mathematics(text))
+        document = _parse(strip_descriptions(text))
     _refuse_packages(document, path.name)
     _check_errors(document, path.name)
     _refuse_features(document.getModel(), path.name)
@@ -93,10 +93,10 @@ def _check_shape(text: str, name: str) -> None:
 
 
 def _refuse_packages(document: libsbml.SBMLDocument, name: str) -> None:
+    packages = {document.getPlugin(i).getPackageName() for i in range(document.getNumPlugins())}
     # Tools declare packages that a model never uses, so it is their elements that count.
-    packages = {element.getPackageName() for element in document.getListOfAllElementsFromPlugins()}
-    if (model := document.getModel()) is not None and document.getNumPlugins():
-        packages |= {element.getPackageName() for element in model.getListOfAllElements()}
+    if packages - _HARMLESS_PACKAGES:
+        packages = {element.getPackageName() for element in document.getListOfAllElements()}
     for i in range(document.getNumUnknownPackages()):
         if document.getPackageRequired(document.getUnknownPackageURI(i)):
             packages.add(document.getUnknownPackagePrefix(i))

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from ..ode._tracing import known_names
-from . import _functions as fn
-from ._description import Description, Event
+from ._description import Description, SBMLEvent
 from ._errors import UnsupportedError
-from ._expression import TIME, Expr, Term, apply, expand, substitute, symbols
 from ._mathml import RATE_PREFIX
+from ._symbols import TIME, Node, Operand, is_number, name_of, symbols
+
+# Parameters of our own that keep a value for a later assignment. They start at zero.
+SAVED_PREFIX = "@saved "
 
 
 class Dynamics:
@@ -21,148 +23,155 @@ class Dynamics:
     """
 
     def __init__(self, description: Description) -> None:
-        self.description = description
+        self.description, self.graph = description, description.graph
         self._rules = dict(description.rules)
         self._rates = dict(description.rate_rules)
         # For each such quantity: its state, and that state in terms of the quantity.
-        self._stored: dict[str, tuple[str, Expr]] = {}
+        self._state_of: dict[str, tuple[str, Node]] = {}
         for name in description.species:
             self._add_species(name)
-        self._rules |= {RATE_PREFIX + name: self._rate_of(name) for name in self._with_rates()}
+        for name in description.start:
+            if (rate := self._rate_of(name)) is not None:
+                self._rules[RATE_PREFIX + name] = rate
         self._check_symbols()
-        self.events = [event for event in description.events if not self._absorb(event)]
+        self.events = [event for event in description.events if not self._as_cutoff(event)]
         self.derivatives = dict(zip(self._rates, self.resolve(self._rates.values()), strict=True))
 
-    def resolve(self, exprs: Iterable[Expr]) -> list[Expr]:
+    def resolve(self, formulas: Iterable[Node]) -> list[Node]:
         """Formulas over the file's identifiers, in terms of time, states and parameters."""
-        return expand(exprs, self._rules)
+        return self.graph.expand(formulas, self._rules)
 
-    def start(self, exprs: Iterable[Expr], given: Mapping[str, Expr], time: Expr) -> list[Expr]:
+    def parameters_in(self, formulas: Iterable[Node]) -> list[str]:
+        """The symbols of resolved formulas that are neither time nor a state."""
+        return [name for name in symbols(formulas) if name != TIME and name not in self.derivatives]
+
+    def start(
+        self, formulas: Iterable[Node | str], given: Mapping[str, Operand], time: float
+    ) -> list[Node]:
         """Values at the start, where `given` replaces the file's and initial assignments follow.
 
         A quantity that has no value stays a symbol.
         """
+        nodes = [self.graph.symbol(each) if isinstance(each, str) else each for each in formulas]
         known = {name: value for name, value in self.description.start.items() if value is not None}
-        rules = {name: rule for name, rule in self._rules.items() if name not in self._stored}
-        definitions = {**rules, **known, **dict(self._stored.values()), **given, TIME: time}
-        return expand(exprs, definitions)
+        rules = {name: rule for name, rule in self._rules.items() if name not in self._state_of}
+        saved = {name: 0.0 for name in symbols(nodes) if name.startswith(SAVED_PREFIX)}
+        states = dict(self._state_of.values())
+        return self.graph.expand(nodes, {**rules, **known, **states, **saved, **given, TIME: time})
 
     def assignment(
-        self, changes: Mapping[str, Expr], keep: Literal["amount", "concentration"]
-    ) -> dict[str, Expr]:
+        self, changes: Mapping[str, Node], keep: Literal["amount", "concentration"]
+    ) -> dict[str, Node]:
         """New values of states and parameters. `keep` is what a resized compartment preserves."""
+        graph = self.graph
         new = dict(zip(changes, self.resolve(changes.values()), strict=True))
-        sizes = {
+        compartments = {
             name: species.compartment
             for name, species in self.description.species.items()
             if not species.is_amount and name not in self.description.rules
         }
-        before = self.resolve(sizes.values())
-        resized = dict(zip(sizes, zip(before, substitute(before, new), strict=True), strict=True))
-        for name, (old_size, size) in resized.items():
-            if size != old_size:
-                [value] = self.resolve([changes.get(name, name)])
-                new[name] = (
-                    fn.ratio(fn.product(value, old_size), size) if keep == "amount" else value
-                )
-        for name in self._stored.keys() & new.keys():
-            state, formula = self._stored[name]
-            size_now = {sizes[name]: resized[name][1]} if name in sizes else {}
-            [new[state]] = substitute([formula], {name: new.pop(name), **size_now})
+        before = self.resolve(map(graph.symbol, compartments.values()))
+        after = dict(zip(compartments, graph.substitute(before, new), strict=True))
+        for old_size, (name, size) in zip(before, after.items(), strict=True):
+            if size is not old_size:
+                [value] = self.resolve([changes.get(name, graph.symbol(name))])
+                new[name] = value * old_size / size if keep == "amount" else value
+        for name in sorted(self._state_of.keys() & new.keys()):
+            state, formula = self._state_of[name]
+            new_size = {compartments[name]: after[name]} if name in after else {}
+            [new[state]] = graph.substitute([formula], {name: new.pop(name), **new_size})
         return dict(sorted(new.items()))
 
-    def outputs(self, names: Iterable[str]) -> dict[str, Expr]:
+    def outputs(self, names: Iterable[str]) -> dict[str, Node]:
         """The formula of each of these quantities that is not a state."""
-        views = self.species_views()
+        model, views = self.description, self.species_views()
         names = [name for name in dict.fromkeys(names) if name not in self.derivatives]
         for name in names:
-            if name not in self.description and name not in views:
-                found = self.description
+            if name not in model and name not in views:
                 raise ValueError(
-                    f"`outputs` names {name!r}, which {found.name} does not have. "
-                    f"{known_names(name, [*found.start, *found.rules, *views])}"
+                    f"`outputs` names {name!r}, which {model.name} does not have. "
+                    f"{known_names(name, [*model.start, *model.rules, *views])}"
                 )
-        return dict(zip(names, self.resolve(views.get(name, name) for name in names), strict=True))
+        formulas = (views.get(name) or self.graph.symbol(name) for name in names)
+        return dict(zip(names, self.resolve(formulas), strict=True))
 
-    def species_views(self) -> dict[str, Expr]:
+    def species_views(self) -> dict[str, Node]:
         """Each species' amount and concentration, unless its compartment has no size."""
-        views: dict[str, Expr] = {}
-        for name, (size, is_amount, _) in self.description.species.items():
-            sized = self.description.start.get(size, size) is not None
-            if is_amount or sized:
-                views[f"{name}_amount"] = name if is_amount else fn.product(name, size)
-            if sized or not is_amount:
-                views[f"{name}_concentration"] = fn.ratio(name, size) if is_amount else name
+        views: dict[str, Node] = {}
+        for name, (compartment, is_amount, _) in self.description.species.items():
+            value, size = self.graph.symbol(name), self.graph.symbol(compartment)
+            has_size = self.description.start.get(compartment, size) is not None
+            if has_size or is_amount:
+                views[f"{name}_amount"] = value if is_amount else value * size
+            if has_size or not is_amount:
+                views[f"{name}_concentration"] = value / size if is_amount else value
         return {name: view for name, view in views.items() if name not in self.description}
 
     def _add_species(self, name: str) -> None:
-        found = self.description
-        if name in found.rules or name in found.rate_rules:
+        model, symbol = self.description, self.graph.symbol
+        if name in model.rules or name in model.rate_rules:
             return
-        size, is_amount, is_held = found.species[name]
-        flow = found.flows.get(name, 0.0)
-        if not is_amount and (size in found.rules or size in found.rate_rules):
-            state = self._unused(f"{name}_amount")
-            self._stored[name] = (state, fn.product(name, size))
-            self._rules[name], self._rates[state] = fn.ratio(state, size), flow
-        elif not is_held:
-            self._rates[name] = flow if is_amount else fn.ratio(flow, size)
+        compartment, is_amount, is_boundary = model.species[name]
+        size, flow = symbol(compartment), model.flows.get(name, self.graph.constant(0))
+        if not is_amount and (compartment in model.rules or compartment in model.rate_rules):
+            state = self._unused_name(f"{name}_amount")
+            self._state_of[name] = (state, symbol(name) * size)
+            self._rules[name], self._rates[state] = symbol(state) / size, flow
+        elif not is_boundary:
+            self._rates[name] = flow if is_amount else flow / size
 
-    def _unused(self, name: str) -> str:
+    def _unused_name(self, name: str) -> str:
         while name in self.description:
             name += "_"
         return name
 
-    def _with_rates(self) -> list[str]:
-        found = self.description
-        return [
-            name
-            for name in found.start
-            if name not in self._stored or found.species[name].compartment not in found.rules
-        ]
-
-    def _rate_of(self, name: str) -> Expr:
-        if name not in self._stored:
-            return self._rates.get(name, 0.0)
-        size = self.description.species[name].compartment
-        dilution = fn.product(name, RATE_PREFIX + size)
-        return fn.ratio(fn.minus(self._rates[self._stored[name][0]], dilution), size)
+    def _rate_of(self, name: str) -> Node | None:
+        """None for a concentration in a compartment that has an assignment rule."""
+        if name not in self._state_of:
+            return self._rates.get(name) or self.graph.constant(0)
+        size, symbol = self.description.species[name].compartment, self.graph.symbol
+        if size in self.description.rules:
+            return None
+        dilution = symbol(name) * symbol(RATE_PREFIX + size)
+        return (self._rates[self._state_of[name][0]] - dilution) / symbol(size)
 
     def _check_symbols(self) -> None:
-        found = self.description
-        formulas = [*found.start.values(), *found.rules.values(), *self._rates.values()]
-        for event in found.events:
+        model = self.description
+        formulas = [*model.start.values(), *model.rules.values(), *self._rates.values()]
+        for event in model.events:
             formulas += [event.trigger, event.delay, event.priority, *event.changes.values()]
-        for name in symbols(formula for formula in formulas if formula is not None):
-            if name == TIME or name in found or name in self._rules:
+        for name in symbols(filter(None, formulas)):
+            if name == TIME or name in model or name in self._rules:
                 continue
-            if name.removeprefix(RATE_PREFIX) in found:
+            if name.removeprefix(RATE_PREFIX) in model:
                 raise UnsupportedError(
-                    f"{found.name} takes rateOf({name.removeprefix(RATE_PREFIX)}), which depends "
+                    f"{model.name} takes rateOf({name.removeprefix(RATE_PREFIX)}), which depends "
                     "on an assignment rule and is not supported. Write the derivative out."
                 )
-            raise ValueError(f"{found.name} uses {name!r} in a formula but does not declare it.")
+            raise ValueError(f"{model.name} uses {name!r} in a formula but does not declare it.")
 
-    def _absorb(self, event: Event) -> bool:
+    def _as_cutoff(self, event: SBMLEvent) -> bool:
         """Write "when x < floor, set x to 0" into the equations, if x then stays at zero.
 
         The state stops where it crosses the floor, and the quantity reads zero from there on.
         """
-        match event:
-            case Event(trigger=Term("less" | "less_equal", (str() as name, float() as floor))):
-                pass
-            case _:
-                return False
+        graph = self.graph
+        if event.trigger.op not in ("lt", "le") or not event.delay.equals(0):
+            return False
+        x, floor = event.trigger.args
+        name = name_of(x)
         setters = [other for other in self.description.events if name in other.changes]
-        if event.changes != {name: 0.0} or event.delay != 0.0 or setters != [event] or floor <= 0:
+        if event.changes != {name: graph.constant(0)} or setters != [event]:
             return False
-        if name not in self._rates or expand([self._rates[name]], self._rules | {name: 0.0}) != [0]:
+        if name not in self._rates or not is_number(floor) or floor.value <= 0:
             return False
-        state = self._unused(f"{name}_before_cutoff")
-        [is_below] = substitute([event.trigger], {name: state})
-        self._rules[name] = apply("where", is_below, 0.0, state)
+        if not graph.expand([self._rates[name]], {**self._rules, name: 0})[0].equals(0):
+            return False
+        state = self._unused_name(f"{name}_before_cutoff")
+        self._rules[name] = graph.symbol(state).call(event.trigger.op, floor)
+        self._rules[name] = self._rules[name].select(0, graph.symbol(state))
         self._rates = {state if key == name else key: rate for key, rate in self._rates.items()}
         # From a start below the floor the event would not fire, so such a draw fails.
-        missed = fn.every(event.starts_true * 1.0, event.trigger, name)
-        self._stored[name] = (state, apply("where", missed, math.nan, name))
+        missed = graph.constant(event.starts_true) & event.trigger & x
+        self._state_of[name] = (state, missed.select(math.nan, x))
         return True

@@ -1,125 +1,102 @@
-"""The mathematical functions of SBML and PEtab, written in the operations of `_expression`."""
+"""The mathematical functions of SBML and PEtab, in the operations that the ODE compiler knows."""
 
+import operator
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import batched, pairwise
 from math import inf, nan
 
-from ._expression import Expr, apply, truth
+from ..ode.engine._compiler._functions import FUNCTIONS as COMPILED
+from ._symbols import Node, Operand, is_number
 
-type Function = Callable[..., Expr]
+type Function = Callable[..., Operand]
 
 
-def combine(op: str, empty: float, args: Sequence[Expr]) -> Expr:
+def truth(x: Node) -> Node:
+    """1 where `x` is true, as every number but zero is, and else 0."""
+    return x if x.op in ("lt", "le", "eq") else ~~x
+
+
+def _variadic(join: Function, empty: float, each: Function = lambda x: x) -> Function:
     """Join any number of arguments in pairs, so that a long sum stays shallow."""
-    while len(args) > 1:
-        args = [apply(op, *pair) if len(pair) == 2 else pair[0] for pair in batched(args, 2)]
-    return args[0] if args else empty
+
+    def function(*given: Node) -> Operand:
+        args = list(map(each, given))
+        while len(args) > 1:
+            args = [join(*pair) if len(pair) == 2 else pair[0] for pair in batched(args, 2)]
+        return args[0] if args else empty
+
+    return function
 
 
-def total(*args: Expr) -> Expr:
-    return combine("add", 0.0, args)
+total = _variadic(operator.add, 0)
+product = _variadic(operator.mul, 1)
+every = _variadic(operator.and_, 1, truth)
+some = _variadic(operator.or_, 0, truth)
+exclusive_or = _variadic(COMPILED["XOR"], 0, truth)
+sign, ceiling = COMPILED["Sign"], COMPILED["Ceil"]
 
 
-def product(*args: Expr) -> Expr:
-    return combine("multiply", 1.0, args)
+def minus(x: Node, y: Node | None = None) -> Node:
+    return -x if y is None else x - y
 
 
-def every(*args: Expr) -> Expr:
-    return combine("logical_and", 1.0, [truth(arg) for arg in args])
+def quotient(x: Node, y: Node) -> Node:
+    return COMPILED["Trunc"](x / y)
 
 
-def some(*args: Expr) -> Expr:
-    return combine("logical_or", 0.0, [truth(arg) for arg in args])
-
-
-def odd(*args: Expr) -> Expr:
-    return combine("not_equal", 0.0, [truth(arg) for arg in args])
-
-
-def negation(x: Expr) -> Expr:
-    return apply("logical_not", x)
-
-
-def minus(x: Expr, y: Expr | None = None) -> Expr:
-    return apply("negative", x) if y is None else apply("subtract", x, y)
-
-
-def ratio(x: Expr, y: Expr) -> Expr:
-    return apply("divide", x, y)
-
-
-def power(x: Expr, y: Expr) -> Expr:
-    return apply("power", x, y)
-
-
-def quotient(x: Expr, y: Expr) -> Expr:
-    return apply("trunc", ratio(x, y))
-
-
-def logarithm(x: Expr, base: Expr | None = None) -> Expr:
+def logarithm(x: Node, base: Operand | None = None) -> Node:
     if base is None:
-        return apply("log", x)
-    return apply("log10", x) if base == 10.0 else ratio(apply("log", x), apply("log", base))
+        return x.call("log")
+    base = x.graph.constant(base)
+    return x.call("log10") if base.equals(10) else x.call("log") / base.call("log")
 
 
-def root(degree: Expr, x: Expr) -> Expr:
-    if degree == 2.0:
-        return apply("sqrt", x)
-    if isinstance(degree, float) and degree % 2 == 1:
-        return product(apply("sign", x), power(apply("abs", x), 1 / degree))
-    return power(x, ratio(1.0, degree))
+def root(degree: Node, x: Node) -> Node:
+    is_odd = is_number(degree) and degree.value % 2 == 1
+    return sign(x) * abs(x) ** (1 / degree) if is_odd else x ** (1 / degree)
 
 
-def piecewise(*args: Expr) -> Expr:
+def piecewise(*args: Node) -> Operand:
     """Pairs of a value and its condition, and then perhaps the value otherwise."""
     result = args[-1] if len(args) % 2 else nan
     for value, condition in reversed(list(zip(args[::2], args[1::2], strict=False))):
-        result = apply("where", condition, value, result)
+        result = condition.select(value, result)
     return result
 
 
-def chain(op: str) -> Function:
-    """A comparison of any number of arguments, each with the next."""
-    return lambda *args: every(*(apply(op, *pair) for pair in pairwise(args)))
+def comparison(name: str) -> Function:
+    """LT, LE, GT, GE, EQ or NEQ of any number of arguments, each with the next."""
+    return lambda *args: every(*(COMPILED[name](*pair) for pair in pairwise(args)))
 
 
-def _unary(op: str, x: Expr) -> Expr:
-    return apply(op, x)
+def unary(op: str) -> Callable[[Node], Node]:
+    return lambda x: x.call(op)
 
 
-def _reciprocal_of(op: str, x: Expr) -> Expr:
-    return ratio(1.0, apply(op, x))
+def _circular(op: str, reciprocal: str) -> dict[str, Function]:
+    return {
+        op: unary(op),
+        f"arc{op}": unary(f"a{op}"),
+        reciprocal: lambda x: 1 / x.call(op),
+        f"arc{reciprocal}": lambda x: (1 / x).call(f"a{op}"),
+    }
 
-
-def _of_reciprocal(op: str, x: Expr) -> Expr:
-    return apply(op, ratio(1.0, x))
-
-
-_RECIPROCALS = {
-    "csc": "sin",
-    "sec": "cos",
-    "cot": "tan",
-    "csch": "sinh",
-    "sech": "cosh",
-    "coth": "tanh",
-}
 
 # The functions that both formats spell alike.
 COMMON: dict[str, Function] = {
-    **{op: partial(_unary, op) for op in ("abs", "exp", *_RECIPROCALS.values())},
-    **{f"arc{op}": partial(_unary, f"arc{op}") for op in _RECIPROCALS.values()},
-    **{name: partial(_reciprocal_of, op) for name, op in _RECIPROCALS.items()},
-    **{f"arc{name}": partial(_of_reciprocal, f"arc{op}") for name, op in _RECIPROCALS.items()},
-    "ln": partial(_unary, "log"),
-    "min": lambda *args: combine("minimum", inf, args),
-    "max": lambda *args: combine("maximum", -inf, args),
+    "abs": abs,
+    "exp": unary("exp"),
+    "ln": unary("log"),
+    "min": _variadic(COMPILED["Minimum"], inf),
+    "max": _variadic(COMPILED["Maximum"], -inf),
     "piecewise": piecewise,
 }
+for _op, _reciprocal in ("sin", "csc"), ("cos", "sec"), ("tan", "cot"):
+    COMMON |= _circular(_op, _reciprocal) | _circular(f"{_op}h", f"{_reciprocal}h")
 
 
-def call(name: str, function: Function, args: Sequence[Expr]) -> Expr:
-    """Apply a function that a file names, whose arguments nothing has counted yet."""
+def call(name: str, function: Function, args: Sequence[Node]) -> Operand:
+    """Apply a function that a file names, with as many arguments as the file gives it."""
     try:
         return function(*args)
     except TypeError:

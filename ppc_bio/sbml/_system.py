@@ -10,12 +10,13 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from .._contract import SAMPLE_DIMS
+from .._messages import first_few
 from ..ode import ODE
 from ..ode._tracing import known_names
 from ..ode._values import as_value
 from ._dynamics import Dynamics
-from ._events import HELD_PREFIX, NEVER, START, Change, timed_changes
-from ._expression import TIME, Expr, substitute, symbols
+from ._events import NEVER, START, TimedAssignment, timed_assignments
+from ._symbols import TIME, FormulaGraph, Node, Operand, is_number, name_of, symbols
 from ._tensors import to_tensors
 
 _GIVEN = "@given "
@@ -36,13 +37,15 @@ class SBMLSystem:
 
     def __init__(self, dynamics: Dynamics) -> None:
         self._dynamics = dynamics
-        self._changes = timed_changes(dynamics)
-        found = dynamics.description
+        self._assignments = timed_assignments(dynamics)
+        description = dynamics.description
         values = {
-            name: value if isinstance(value, float) else math.nan
-            for name, value in zip(found.start, dynamics.start(found.start, {}, 0.0), strict=True)
+            name: value.value if is_number(value) else math.nan
+            for name, value in zip(
+                description.start, dynamics.start(description.start, {}, 0.0), strict=True
+            )
         }
-        moving = {*found.species, *found.rate_rules}
+        moving = {*description.species, *description.rate_rules}
         self.params = {k: v for k, v in values.items() if k not in moving}
         self.initial = {k: v for k, v in values.items() if k in moving}
 
@@ -86,23 +89,25 @@ class SBMLSystem:
         """
         dynamics, t0 = self._dynamics, float(options.get("t0", 0))
         given = self._overrides(params, initial, options.get("units") or {})
-        changes = self._happening(given, t0)
+        changes = self._possible_assignments(given, t0)
         groups = [dynamics.derivatives, self._outputs(outputs, given)]
         groups += [change.values for change in changes]
         changed = [target for change in changes for target in change.values]
-        used = symbols([*(formula for group in groups for formula in group.values()), *changed])
-        names = [key for key in dict.fromkeys([*dynamics.derivatives, *used]) if key != TIME]
+        formulas = [formula for group in groups for formula in group.values()]
+        used = dynamics.parameters_in([*formulas, *map(dynamics.graph.symbol, changed)])
+        names = [*dynamics.derivatives, *used]
         values = dict(zip(names, self._start(names, given, t0), strict=True))
         # The solver refuses an infinite input, which a file may well use as a limit.
         constants = {
             key: values.pop(key)
-            for key, value in list(values.items())
-            if isinstance(value, float) and not math.isfinite(value)
-            if key not in (*dynamics.derivatives, *changed, *given)
+            for key in used
+            if is_number(values[key]) and not math.isfinite(values[key].value)
+            if key not in (*changed, *given)
         }
-        tracer = _Tracer(dynamics.derivatives, constants, options.get("time_dim", "time"))
+        time_dim = options.get("time_dim", "time")
+        tracer = _Tracer(dynamics.graph, dynamics.derivatives, constants, time_dim)
         inputs = dict(zip(values, _evaluate(list(values.values()), given), strict=True))
-        moments = _evaluate([change.time for change in changes], given)
+        due_times = _evaluate([change.time for change in changes], given)
         derivatives, kept, *updates = (partial(tracer.trace, group) for group in groups)
         return ODE(
             name,
@@ -110,7 +115,7 @@ class SBMLSystem:
             initial={tracer.label(key): inputs.pop(key) for key in dynamics.derivatives},
             params={tracer.label(key): value for key, value in inputs.items()},
             times=times,
-            assignments=[*zip(moments, updates, strict=True), *options.pop("assignments", ())],
+            assignments=[*zip(due_times, updates, strict=True), *options.pop("assignments", ())],
             notes=[*dynamics.description.notes, *options.pop("notes", ())],
             **options,
         )
@@ -118,65 +123,73 @@ class SBMLSystem:
     def _overrides(
         self, params: Mapping[str, Any] | None, initial: Mapping[str, Any] | None, units: Any
     ) -> dict[str, Any]:
-        found, given = self._dynamics.description, {**(params or {}), **(initial or {})}
+        description, given = self._dynamics.description, {**(params or {}), **(initial or {})}
         for key in given:
-            if key in found.rules:
+            if key in description.rules:
                 raise ValueError(
-                    f"{key!r} is a reaction or follows an assignment rule in {found.name}, so it "
-                    "cannot be given a value. Set the parameters of its formula."
+                    f"{key!r} is a reaction or follows an assignment rule in {description.name}, "
+                    "so it cannot be given a value. Set the parameters of its formula."
                 )
-            if key not in found.start:
-                local = [name for name in found.start if name.endswith(f".{key}")]
+            if key not in description.start:
+                local = [name for name in description.start if name.endswith(f".{key}")]
                 raise ValueError(
-                    f"{found.name} has no parameter or species {key!r}. "
-                    f"{known_names(key, local or found.start)}"
+                    f"{description.name} has no parameter or species {key!r}. "
+                    f"{known_names(key, local or description.start)}"
                 )
-        for key in found.assigned_at_start:
-            formula = found.start.get(key) or 0.0
-            if key not in given and (used := [s for s in symbols([formula]) if s in units]):
+        for key in description.assigned_at_start:
+            formula = description.start.get(key) if units and key not in given else None
+            if formula and (used := [name for name in symbols([formula]) if name in units]):
                 raise ValueError(
                     f"`units` names {used[0]!r}, which the initial assignment of {key!r} uses, and "
                     f"initial assignments are not converted. Give {key!r} a value of its own."
                 )
         return given
 
-    def _outputs(self, names: Collection[str] | None, given: Mapping[str, Any]) -> dict[str, Expr]:
-        dynamics, found = self._dynamics, self._dynamics.description
+    def _outputs(self, names: Collection[str] | None, given: Mapping[str, Any]) -> dict[str, Node]:
+        dynamics, description = self._dynamics, self._dynamics.description
         if names is None:
             model = pm.modelcontext(None)
-            assigned = [target for event in found.events for target in event.changes]
+            assigned = [target for event in description.events for target in event.changes]
             derived = [
                 name
-                for name in (*found.assigned_at_start, *found.declared_variable)
+                for name in (*description.assigned_at_start, *description.declared_variable)
                 if name not in given and model.name_for(name) not in model.named_vars
             ]
-            names = [*found.species, *found.rate_rules, *found.rules, *assigned, *derived]
+            names = [
+                *description.species,
+                *description.rate_rules,
+                *description.rules,
+                *assigned,
+                *derived,
+            ]
             # Where nothing varies, the constants are all there is to show.
             names = [*names, *dynamics.species_views()] or [
                 name
-                for name, value in found.start.items()
+                for name, value in description.start.items()
                 if value is not None and name not in given
             ]
         return dynamics.outputs(names)
 
-    def _happening(self, given: Mapping[str, Any], t0: float) -> list[Change]:
-        """The events' changes that can happen, with times in terms of the given variables."""
-        times = substitute((change.time for change in self._changes), {START: t0})
-        times = self._start(times, given, t0)
-        changes = [Change(t, change.values) for t, change in zip(times, self._changes, strict=True)]
-        return [change for change in changes if change.time != NEVER]
+    def _possible_assignments(self, given: Mapping[str, Any], t0: float) -> list[TimedAssignment]:
+        """The events' assignments that can happen, with times in terms of the given variables."""
+        times = self._start((each.time for each in self._assignments), {**given, START: t0}, t0)
+        pairs = zip(times, self._assignments, strict=True)
+        return [each._replace(time=time) for time, each in pairs if not time.equals(NEVER)]
 
-    def _start(self, exprs: Iterable[Expr], given: Mapping[str, Any], t0: float) -> list[Expr]:
-        known = {
-            key: float(value) if isinstance(value, int | float | np.number) else _GIVEN + key
+    def _start(
+        self, formulas: Iterable[Node | str], given: Mapping[str, Any], t0: float
+    ) -> list[Node]:
+        symbol = self._dynamics.graph.symbol
+        known: dict[str, Operand] = {
+            key: float(value)
+            if isinstance(value, int | float | np.number)
+            else symbol(_GIVEN + key)
             for key, value in given.items()
         }
-        exprs = list(exprs)
-        held = {key: 0.0 for key in symbols(exprs) if key.startswith(HELD_PREFIX)}
-        values = self._dynamics.start(exprs, known | held, t0)
+        values = self._dynamics.start(formulas, known, t0)
         if unset := [key for key in symbols(values) if not key.startswith(_GIVEN)]:
             raise ValueError(
-                f"{self._dynamics.description.name} gives no value for {', '.join(unset)}. "
+                f"{self._dynamics.description.name} gives no value for {first_few(unset)}. "
                 "Pass one in `params` or `initial`."
             )
         return values
@@ -185,39 +198,40 @@ class SBMLSystem:
 class _Tracer(NamedTuple):
     """Turns formulas into the functions of `t`, `y` and `p` that `ODE` calls."""
 
+    graph: FormulaGraph
     states: Collection[str]
-    constants: Mapping[str, Expr]
+    constants: Mapping[str, Node]
     time_dim: str
 
     def label(self, key: str) -> str:
         """A file may call a variable "time" or "chain", which are names of dimensions here."""
         return f"{key}_" if key in (self.time_dim, *SAMPLE_DIMS) else key
 
-    def trace(self, formulas: Mapping[str, Expr], t: Any, y: Any, p: Any) -> dict[str, Any]:
+    def trace(self, formulas: Mapping[str, Node], t: Any, y: Any, p: Any) -> dict[str, Any]:
         def value_of(key: str) -> Any:
             return t if key == TIME else (y if key in self.states else p)[self.label(key)]
 
-        tensors = to_tensors(substitute(formulas.values(), self.constants), value_of)
+        tensors = to_tensors(self.graph.substitute(formulas.values(), self.constants), value_of)
         return dict(zip(map(self.label, formulas), tensors, strict=True))
 
 
-def _evaluate(exprs: list[Expr], given: Mapping[str, Any]) -> list[Any]:
+def _evaluate(formulas: list[Node], given: Mapping[str, Any]) -> list[Any]:
     """Numbers, the user's own values untouched, and tensors for what is derived from those."""
 
     def own(key: str) -> Any:
         return given[key.removeprefix(_GIVEN)]
 
-    derived = [expr for expr in exprs if not isinstance(expr, float | str)]
+    derived = [formula for formula in formulas if formula.args]
     values = {key: as_value(own(key), repr(key.removeprefix(_GIVEN))) for key in symbols(derived)}
-    for expr in derived if any(value.shape for value in values.values()) else ():
-        vectors = {key: values[key] for key in symbols([expr]) if values[key].shape}
+    for formula in derived if any(value.shape for value in values.values()) else ():
+        vectors = {key: values[key] for key in symbols([formula]) if values[key].shape}
         labelled = any(axis is not None for value in vectors.values() for axis in value.labels)
         if labelled or len({(value.shape, value.names) for value in vectors.values()}) > 1:
             raise ValueError(
-                f"The file computes a starting value from {', '.join(vectors).replace(_GIVEN, '')}"
+                f"The file computes a starting value from {first_few(vectors).replace(_GIVEN, '')}"
                 ". Give these as numbers, or as model variables with the same dims (pm.Data "
                 "holds fixed ones)."
             )
     graphs = to_tensors(derived, lambda key: values[key].data)
-    tensors: dict[Expr, Any] = dict(zip(derived, graphs, strict=True))
-    return [own(expr) if isinstance(expr, str) else tensors.get(expr, expr) for expr in exprs]
+    tensors: dict[Node, Any] = dict(zip(derived, graphs, strict=True))
+    return [own(name_of(f)) if name_of(f) else tensors.get(f, f.value) for f in formulas]

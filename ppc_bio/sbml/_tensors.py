@@ -5,62 +5,64 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor import config
 from pytensor.tensor import TensorVariable
 
-from ._expression import LOGICAL, Expr, Term, fold
+from ..ode.engine._compiler._expression import ancestors
+from ._symbols import Node, is_number, name_of
 
-_RENAMED = {
-    "subtract": "sub",
-    "multiply": "mul",
-    "divide": "true_div",
-    "negative": "neg",
-    "power": "pow",
-    "less": "lt",
-    "less_equal": "le",
-    "greater": "gt",
-    "greater_equal": "ge",
-    "equal": "eq",
-    "not_equal": "neq",
-    "logical_and": "and_",
-    "logical_or": "or_",
-    "logical_not": "invert",
-    "where": "switch",
+_PYTENSOR_NAMES = {
+    "div": "true_div",
+    "max": "maximum",
+    "min": "minimum",
+    "tgamma": "gamma",
+    **{f"a{op}": f"arc{op}" for op in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
 }
 
 
-def to_tensors(exprs: Iterable[Expr], value_of: Callable[[str], Any]) -> list[TensorVariable]:
+# PyTensor would save a traceback for each operation, which is half the cost of making one.
+@config.change_flags(traceback__limit=0)
+def to_tensors(formulas: Iterable[Node], value_of: Callable[[str], Any]) -> list[TensorVariable]:
     """A float64 graph for each formula. Symbols may stand for arrays, which broadcast."""
-
-    def leaf(leaf: float | str) -> TensorVariable:
-        value = value_of(leaf) if isinstance(leaf, str) else leaf
-        return _number(pt.as_tensor(np.float64(value) if isinstance(value, float) else value))
-
-    return [_number(tensor) for tensor in fold(exprs, leaf, _operation)]
+    formulas = list(formulas)
+    tensors: dict[Node, TensorVariable] = {}
+    for node in ancestors(formulas):
+        if node.args:
+            tensors[node] = _operation(node, [tensors[arg] for arg in node.args])
+        else:
+            value = node.value if is_number(node) else value_of(name_of(node))
+            tensor = pt.as_tensor(np.float64(value) if isinstance(value, float) else value)
+            tensors[node] = tensor.astype("float64")
+    return [tensors[formula].astype("float64") for formula in formulas]
 
 
 def to_array(
-    exprs: Sequence[Expr], shape: tuple[int, ...], value_of: Callable[[str], Any]
+    formulas: Sequence[Node], value_of: Callable[[str], Any], shape: tuple[int, ...] = (-1,)
 ) -> TensorVariable:
     """Scalar formulas as one array. Numbers and repeats add nothing to the graph."""
-    formulas = list(dict.fromkeys(expr for expr in exprs if not isinstance(expr, float)))
-    numbers = np.array([expr for expr in exprs if isinstance(expr, float)], dtype=float)
-    if not formulas:
-        return pt.constant(numbers.reshape(shape))
-    places: dict[Expr, int] = {formula: place for place, formula in enumerate(formulas)}
-    index = np.array([places.get(expr, -1) for expr in exprs])
-    pool = pt.stack(to_tensors(formulas, value_of))
-    if numbers.size:
-        numbers, codes = np.unique(numbers, return_inverse=True)
-        index[index < 0] = len(formulas) + codes
-        pool = pt.concatenate([pool, numbers])
-    return pool[index.reshape(shape)]
+    distinct = dict.fromkeys(formulas)
+    numbers = [formula for formula in distinct if is_number(formula)]
+    others = [formula for formula in distinct if not is_number(formula)]
+    positions = {formula: position for position, formula in enumerate([*others, *numbers])}
+    index = np.array([positions[formula] for formula in formulas], dtype=int).reshape(shape)
+    values = np.array([number.value for number in numbers], dtype=float)
+    if not others:
+        return pt.constant(values[index])
+    pool = pt.stack(to_tensors(others, value_of))
+    return (pt.concatenate([pool, values]) if numbers else pool)[index]
 
 
-def _operation(term: Term, args: list[TensorVariable]) -> TensorVariable:
-    conditions = len(args) if term.op in LOGICAL else term.op == "where"
-    operation = getattr(pt, _RENAMED.get(term.op, term.op))
-    return operation(*args[:conditions], *map(_number, args[conditions:]))
-
-
-def _number(tensor: TensorVariable) -> TensorVariable:
-    return tensor.astype("float64")
+def _operation(node: Node, args: list[TensorVariable]) -> TensorVariable:
+    """Logic stays in Booleans, or the solver would watch each `x == 0` as a further switch."""
+    is_condition = [arg.dtype == "bool" for arg in args]
+    if node.op == "eq" and is_condition[0] and node.args[1].equals(0):
+        return ~args[0]
+    if node.op != "select":
+        operation = getattr(pt, _PYTENSOR_NAMES.get(node.op, node.op))
+        return operation(*(arg.astype("float64") for arg in args))
+    test = args[0] if is_condition[0] else pt.neq(args[0], 0)
+    if is_condition[1] and node.args[2].equals(0):
+        return test & args[1]
+    if is_condition[2] and node.args[1].equals(1):
+        return test | args[2]
+    return pt.switch(test, args[1].astype("float64"), args[2].astype("float64"))

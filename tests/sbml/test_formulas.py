@@ -1,6 +1,5 @@
 """PEtab formulas: their values, and that no text is run or takes long."""
 
-import contextlib
 import math
 
 import pytest
@@ -8,9 +7,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from petab.v1.math import petab_symbol, sympify_petab
 
-from ppc_bio.sbml._expression import substitute
-from ppc_bio.sbml._petab._formulas import parse_formula
+from ppc_bio.sbml._petab._formulas import FormulaParser
+from ppc_bio.sbml._symbols import FormulaGraph
 from ppc_bio.sbml._tensors import to_tensors
+
+
+def parse_formula(text, place="here"):
+    return FormulaParser(FormulaGraph(), {}).parse(text, place)
+
+
+def values(text, x):
+    """The formula's value by constant folding, and by PyTensor."""
+    formula = parse_formula(text)
+    [folded] = formula.graph.substitute([formula], {"x": x})
+    [tensor] = to_tensors([formula], lambda _: x)
+    return [folded.value, float(tensor.eval(mode="FAST_COMPILE"))]
 
 
 @pytest.mark.parametrize(
@@ -25,19 +36,16 @@ from ppc_bio.sbml._tensors import to_tensors
 )
 def test_values_match_the_petab_library(text):
     expected = float(sympify_petab(text).subs(petab_symbol("x"), 0.7))
-    formula = parse_formula(text, "here")
-    assert substitute([formula], {"x": 0.7}) == pytest.approx([expected])
-    [tensor] = to_tensors([formula], lambda _: 0.7)
-    assert tensor.eval(mode="FAST_COMPILE") == pytest.approx(expected)
+    assert values(text, 0.7) == pytest.approx([expected] * 2)
 
 
 def test_conditions_count_as_numbers_and_powers_may_be_starred():
-    formula = parse_formula("(x > 0) + (x > 0) + x**2", "here")
-    assert to_tensors([formula], lambda _: 3.0)[0].eval(mode="FAST_COMPILE") == 11
+    assert values("(x > 0) + (x > 0) + x**2", 3.0) == [11, 11]
+    assert values("(x && 2) + (0 || x) + !x + piecewise(x, x, 7)", 3.0) == [5, 5]
 
 
 def test_a_tower_of_powers_overflows_at_once():
-    assert parse_formula("9^9^9^9^9", "here") == math.inf
+    assert parse_formula("9^9^9^9^9").value == math.inf
 
 
 @pytest.mark.parametrize(
@@ -59,11 +67,24 @@ def test_bad_formulas_name_their_place(text, message):
         parse_formula(text, "line 3")
 
 
-WORDS = ["x", "1.5", "inf", "true", "log(", "piecewise(", *"()+-*/^,!< ", "&&", "=="]
+FORMULAS = st.recursive(
+    st.sampled_from(["x", "1.5", "2"]),
+    lambda inner: st.builds(
+        str.format,
+        st.sampled_from(["({} + {})", "({} - {})", "{} * {}", "max({}, -{})", "({} < {})"]),
+        inner,
+        inner,
+    ),
+    max_leaves=8,
+)
 
 
-@given(st.lists(st.sampled_from(WORDS), max_size=12))
-def test_any_text_gives_a_formula_or_a_value_error(words):
-    with contextlib.suppress(ValueError):
-        formula = parse_formula("".join(words), "here")
-        assert to_tensors([formula], lambda _: 1.0)[0].dtype == "float64"
+@given(FORMULAS)
+def test_generated_formulas_have_the_value_that_python_gives(text):
+    assert values(text, 0.7) == pytest.approx([float(eval(text, {"x": 0.7}))] * 2)
+
+
+@given(FORMULAS, st.sampled_from("()$"), st.integers(0, 40))
+def test_a_stray_character_is_a_syntax_error(text, stray, position):
+    with pytest.raises(ValueError, match=r"on line 3 .*Syntax error"):
+        parse_formula(text[:position] + stray + text[position:], "line 3")

@@ -24,6 +24,12 @@ def test_values_of_the_file_follow_its_initial_assignments(sbml_file):
     [
         (r"(?s)<kineticLaw>.*</kineticLaw>", "", "decay", 2 * TIMES),
         (r'"B" stoichiometry="1"', '"B" id="made"', "made", 16 * (1 - np.exp(-TIMES / 2))),
+        (
+            r'"B" stoichiometry="1"',
+            '"B"',
+            "decay.product.B.stoichiometry",
+            16 * (1 - np.exp(-TIMES / 2)),
+        ),
     ],
 )
 def test_an_undefined_rate_or_stoichiometry_needs_a_value(
@@ -36,16 +42,6 @@ def test_an_undefined_rate_or_stoichiometry_needs_a_value(
     with pm.Model() as model:
         ppc.read_sbml(path).build("system", times=TIMES, params={name: 2})
     np.testing.assert_allclose(np.ravel(draw(model)["B"]), expected, rtol=1e-4)
-
-
-def test_a_species_listed_without_a_stoichiometry_counts_once(sbml_file):
-    path = sbml_file()
-    path.write_text(path.read_text().replace(' stoichiometry="1"', ""))
-    with pm.Model() as model:
-        ppc.read_sbml(path).build("system", times=TIMES)
-    report = ppc.check(model, draws=2, progressbar=False)
-    np.testing.assert_allclose(report["B"].max(), 8 * (1 - np.exp(-2)), rtol=1e-4)
-    assert "taken as 1, in: decay" in " ".join(str(report).split())
 
 
 def test_initial_assignments_follow_a_prior(sbml_file, draw):

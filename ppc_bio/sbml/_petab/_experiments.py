@@ -8,12 +8,12 @@ from itertools import chain
 
 from .._dynamics import Dynamics
 from .._errors import UnsupportedError
-from .._expression import Expr
-from ._files import Files
+from .._symbols import Node, name_of
+from ._files import ProblemFiles
 from ._measurements import Measurement
-from ._sheet import Sheet
+from ._table import PetabTable
 
-type Changes = dict[str, Expr]
+type Changes = dict[str, Node]
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,17 @@ class ExperimentReader:
     `base` holds the parameter table's values, and `names` all that conditions may set.
     """
 
-    def __init__(self, files: Files, dynamics: Dynamics, base: Changes, names: set[str]) -> None:
+    def __init__(
+        self, files: ProblemFiles, dynamics: Dynamics, base: Changes, names: set[str]
+    ) -> None:
         self._files, self._dynamics, self._base, self._names = files, dynamics, base, names
         self._conditions: dict[str, Changes] = {}
         self._periods: defaultdict[str, defaultdict[float, list[tuple[str, str]]]]
         self._periods = defaultdict(lambda: defaultdict(list))
-        for sheet in files.sheets["condition"]:
-            (self._read_wide if files.version == 1 else self._read_long)(sheet)
-        for sheet in files.sheets["experiment"]:
-            self._read_periods(sheet)
+        for table in files.tables["condition"]:
+            (self._read_wide if files.version == 1 else self._read_long)(table)
+        for table in files.tables["experiment"]:
+            self._read_periods(table)
 
     def read(self, measurements: Sequence[Measurement]) -> dict[tuple[str, ...], Experiment]:
         places: dict[tuple[str, ...], str] = {}
@@ -62,43 +64,43 @@ class ExperimentReader:
             for (before, condition), place in places.items()
         }
 
-    def _read_wide(self, sheet: Sheet) -> None:
-        labels = {sheet.table.find("conditionId"), sheet.table.find("conditionName")}
+    def _read_wide(self, table: PetabTable) -> None:
+        labels = {table.cells.find("conditionId"), table.cells.find("conditionName")}
         columns = {
-            self._target(column, f"the header of {sheet.table.name}"): sheet.lists(column)
-            for column in sheet.table.columns
-            if column not in labels and not self._is_remark(sheet, column)
+            self._target(column, f"the header of {table.cells.name}"): table.lists(column)
+            for column in table.cells.columns
+            if column not in labels and not self._is_remark(table, column)
         }
-        for row, name in enumerate(sheet.identifiers("conditionId")):
+        for row, name in enumerate(table.identifiers("conditionId")):
             self._conditions.setdefault(name, {})
             for target, cells in columns.items():
                 for value in cells[row]:
-                    self._set(self._conditions[name], target, value, sheet.where(row))
+                    self._set(self._conditions[name], target, value, table.where(row))
 
-    def _is_remark(self, sheet: Sheet, column: str) -> bool:
+    def _is_remark(self, table: PetabTable, column: str) -> bool:
         """Whether neither a column's name nor any of its cells means anything to the problem."""
-        filled = [cell for cell in sheet.text(column) if cell]
+        filled = [cell for cell in table.text(column) if cell]
         return (
             column.casefold() not in map(str.casefold, self._names)
             and {*self._names, *self._files.aliases}.isdisjoint([column, *filled])
-            and sheet.table.non_numbers(column).sum() == len(filled)
+            and table.cells.non_numbers(column).sum() == len(filled)
         )
 
-    def _read_long(self, sheet: Sheet) -> None:
-        columns = sheet.identifiers("conditionId"), sheet.identifiers("targetId")
-        rows = zip(*columns, sheet.formulas("targetValue"), strict=True)
+    def _read_long(self, table: PetabTable) -> None:
+        columns = table.identifiers("conditionId"), table.identifiers("targetId")
+        rows = zip(*columns, table.formulas("targetValue"), strict=True)
         for row, (name, target, value) in enumerate(rows):
-            place = sheet.where(row)
+            place = table.where(row)
             changes = self._conditions.setdefault(name, {})
             self._set(changes, self._target(target, place), value, place)
 
-    def _read_periods(self, sheet: Sheet) -> None:
-        columns = sheet.identifiers("experimentId"), sheet.numbers("time", required=True)
-        rows = zip(*columns, sheet.text("conditionId"), strict=True)
+    def _read_periods(self, table: PetabTable) -> None:
+        columns = table.identifiers("experimentId"), table.numbers("time", required=True)
+        rows = zip(*columns, table.text("conditionId"), strict=True)
         for row, (name, time, condition) in enumerate(rows):
             if time == math.inf:
-                raise ValueError(f"time on {sheet.where(row)} must be finite or -inf.")
-            self._periods[name][time].append((condition, sheet.where(row)))
+                raise ValueError(f"time on {table.where(row)} must be finite or -inf.")
+            self._periods[name][time].append((condition, table.where(row)))
 
     def _target(self, name: str, place: str) -> str:
         name = self._files.aliases.get(name, name)
@@ -115,14 +117,14 @@ class ExperimentReader:
                 f"A condition on {place} sets {name!r}, which has an assignment rule. That is not "
                 "supported: set a parameter of the rule."
             )
-        if isinstance(self._base.get(name), str):
+        if name in self._base and name_of(self._base[name]):
             raise ValueError(
                 f"A condition on {place} sets {name!r}, which is estimated. Keep one of the two."
             )
         return name
 
     @staticmethod
-    def _set(changes: Changes, target: str, value: Expr, place: str) -> None:
+    def _set(changes: Changes, target: str, value: Node, place: str) -> None:
         if target in changes:
             raise ValueError(f"{target!r} is set twice at once, on {place}. Keep one value.")
         changes[target] = value
@@ -132,7 +134,7 @@ class ExperimentReader:
             raise ValueError(f"The condition {name!r} on {place} is not in the condition table.")
         return self._conditions[name]
 
-    def _at_start(self, changes: Mapping[str, Expr], time: float) -> Changes:
+    def _at_start(self, changes: Mapping[str, Node], time: float) -> Changes:
         values = self._dynamics.start(changes.values(), self._base, time)
         return dict(zip(changes, values, strict=True))
 
@@ -150,13 +152,16 @@ class ExperimentReader:
         ]
         old, new = (self._dynamics.start(names, g, 0.0) for g in (given, self._base | changes))
         renewed = {
-            name: b for name, a, b in zip(names, old, new, strict=True) if b not in (a, name)
+            name: after
+            for name, before, after in zip(names, old, new, strict=True)
+            if after is not before and name_of(after) != name
         }
         return Experiment(label, 0.0, given, True, [(0.0, renewed | changes)])
 
     def _before_equilibrating(self, first: Changes, second: Changes) -> Changes:
         """An observable's own parameters need no value while nothing is measured."""
-        unused = {name: 0.0 for name in second if name not in self._files.model}
+        zero = self._dynamics.graph.constant(0)
+        unused = {name: zero for name in second if name not in self._files.model}
         return {**unused, **self._base, **first}
 
     def _experiment(self, name: str, place: str) -> Experiment:

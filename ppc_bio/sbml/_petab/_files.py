@@ -1,18 +1,19 @@
 """The YAML file of a problem, and the tables that it lists."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from ..._tables import read_table
+from ..._tables import Table, read_table
 from .._description import Description, describe
 from .._document import read_text
 from .._errors import UnsupportedError
-from .._expression import TIME
-from ._sheet import Sheet
+from .._symbols import TIME
+from ._formulas import FormulaParser
+from ._table import PetabTable
 
 MAX_YAML_CHARACTERS = 100_000
 MAX_YAML_NESTING = 20
@@ -34,32 +35,35 @@ _REQUIRED_COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Files:
+class ProblemFiles:
     """A problem's model, and its tables by kind. `aliases` gives the model's name for a name."""
 
     version: int
     model: Description
-    sheets: dict[str, list[Sheet]]
+    tables: dict[str, list[PetabTable]]
     aliases: dict[str, str]
 
 
-def read_files(path: Path, encoding: str | None, decimal: str | None) -> Files:
+def read_files(path: Path, encoding: str | None, decimal: str | None) -> ProblemFiles:
     """Read every file of a problem."""
     version, entries = _read_yaml(path)
     model = describe(_model_path(path, entries))
-    sheets = {
-        kind: [_read_sheet(file, kind, encoding, decimal) for file in _paths(path, entries, kind)]
+    aliases = {} if "time" in model else {"time": TIME}
+    parser = FormulaParser(model.graph, aliases)
+    tables = {
+        kind: [
+            PetabTable(_read_table(file, kind, encoding, decimal), parser)
+            for file in _paths(path, entries, kind)
+        ]
         for kind in _REQUIRED_COLUMNS
     }
     for kind in "parameter", "observable", "measurement":
-        if not sheets[kind]:
+        if not tables[kind]:
             raise ValueError(f"{path.name} lists no {kind} table. A PEtab problem needs one.")
-    aliases = {} if "time" in model else {"time": TIME}
-    for sheet in sheets["mapping"]:
-        pairs = zip(sheet.identifiers("petabEntityId"), sheet.text("modelEntityId"), strict=True)
+    for table in tables["mapping"]:
+        pairs = zip(table.identifiers("petabEntityId"), table.text("modelEntityId"), strict=True)
         aliases |= {name: model_name for name, model_name in pairs if model_name}
-    sheets = {kind: [replace(s, aliases=aliases) for s in group] for kind, group in sheets.items()}
-    return Files(version, model, sheets, aliases)
+    return ProblemFiles(version, model, tables, aliases)
 
 
 def _read_yaml(path: Path) -> tuple[int, dict[str, Any]]:
@@ -136,11 +140,11 @@ def _locate(path: Path, name: object) -> Path:
     return file
 
 
-def _read_sheet(path: Path, kind: str, encoding: str | None, decimal: str | None) -> Sheet:
+def _read_table(path: Path, kind: str, encoding: str | None, decimal: str | None) -> Table:
     required = _REQUIRED_COLUMNS[kind]
     table = read_table(path, required, encoding=encoding, decimal=decimal)
     if missing := [name for name in required if table.find(name) is None]:
         raise ValueError(
             f"{table.name} is listed as the {kind} table but has no column {', '.join(missing)}."
         )
-    return Sheet(table, {})
+    return table

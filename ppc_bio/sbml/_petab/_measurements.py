@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._expression import Expr, symbols
-from ._files import Files
-from ._sheet import Sheet
+from .._symbols import Node, name_of, symbols
+from ._files import ProblemFiles
+from ._table import PetabTable
 
 _NOISE = ("normal", "laplace", "log-normal", "log-laplace")
 _KINDS = ("observable", "noise")
@@ -16,8 +16,8 @@ _KINDS = ("observable", "noise")
 class Observable(NamedTuple):
     """`placeholders` has the observable's and then the noise's. `scale` is lin, log or log10."""
 
-    formula: Expr
-    noise: Expr
+    formula: Node
+    noise: Node
     distribution: str
     scale: str
     placeholders: tuple[list[str], ...]
@@ -31,21 +31,21 @@ class Measurement(NamedTuple):
     experiment: tuple[str, ...]
     time: float
     value: float
-    placeholders: dict[str, Expr]
+    placeholders: dict[str, Node]
     place: str
 
 
-def read_observables(files: Files) -> dict[str, Observable]:
+def read_observables(files: ProblemFiles) -> dict[str, Observable]:
     observables: dict[str, Observable] = {}
-    for sheet in files.sheets["observable"]:
-        formulas = zip(*map(sheet.formulas, ("observableFormula", "noiseFormula")), strict=True)
-        noises = sheet.choices("noiseDistribution", _NOISE, "normal")
-        scales = sheet.choices("observableTransformation", ("lin", "log", "log10"), "lin")
-        listed = [sheet.lists(f"{kind}Placeholders") for kind in _KINDS]
+    for table in files.tables["observable"]:
+        formulas = zip(*map(table.formulas, ("observableFormula", "noiseFormula")), strict=True)
+        noises = table.choices("noiseDistribution", _NOISE, "normal")
+        scales = table.choices("observableTransformation", ("lin", "log", "log10"), "lin")
+        listed = [table.lists(f"{kind}Placeholders") for kind in _KINDS]
         for row, (name, pair) in enumerate(
-            zip(sheet.identifiers("observableId"), formulas, strict=True)
+            zip(table.identifiers("observableId"), formulas, strict=True)
         ):
-            place = sheet.where(row)
+            place = table.where(row)
             if name in observables:
                 raise ValueError(
                     f"{name!r} is on {observables[name].place} and on {place}. Keep one."
@@ -53,7 +53,7 @@ def read_observables(files: Files) -> dict[str, Observable]:
             if files.version == 1:
                 placeholders = tuple(_numbered(kind, name, pair, place) for kind in _KINDS)
             else:
-                placeholders = tuple(list(map(str, column[row])) for column in listed)
+                placeholders = tuple(list(map(name_of, column[row])) for column in listed)
             scale = "log" if noises[row].startswith("log-") else scales[row]
             distribution = noises[row].removeprefix("log-")
             observables[name] = Observable(
@@ -62,7 +62,7 @@ def read_observables(files: Files) -> dict[str, Observable]:
     return observables
 
 
-def _numbered(kind: str, observable: str, formulas: tuple[Expr, ...], place: str) -> list[str]:
+def _numbered(kind: str, observable: str, formulas: tuple[Node, ...], place: str) -> list[str]:
     """The placeholders of version 1, which are known by their names."""
     pattern = re.compile(rf"{kind}Parameter\d+_{observable}")
     used = set(filter(pattern.fullmatch, symbols(formulas)))
@@ -72,34 +72,36 @@ def _numbered(kind: str, observable: str, formulas: tuple[Expr, ...], place: str
     return names
 
 
-def read_measurements(files: Files, observables: dict[str, Observable]) -> list[Measurement]:
-    sheets = files.sheets["measurement"]
-    rows = [row for sheet in sheets for row in _read_rows(sheet, files.version, observables)]
+def read_measurements(files: ProblemFiles, observables: dict[str, Observable]) -> list[Measurement]:
+    tables = files.tables["measurement"]
+    rows = [row for table in tables for row in _read_rows(table, files.version, observables)]
     if not rows:
         raise ValueError(
-            f"{sheets[0].table.name} has no rows. Add one for each observable and time of "
+            f"{tables[0].cells.name} has no rows. Add one for each observable and time of "
             "interest; its measurement may be empty."
         )
     return rows
 
 
-def _read_rows(sheet: Sheet, version: int, known: dict[str, Observable]) -> Iterator[Measurement]:
+def _read_rows(
+    table: PetabTable, version: int, known: dict[str, Observable]
+) -> Iterator[Measurement]:
     if version == 1:
         columns = [
-            sheet.text("preequilibrationConditionId"),
-            sheet.identifiers("simulationConditionId"),
+            table.text("preequilibrationConditionId"),
+            table.identifiers("simulationConditionId"),
         ]
     else:
-        columns = [sheet.text("experimentId")]
-    times, values = sheet.numbers("time", required=True), sheet.numbers("measurement")
-    given = [sheet.lists(f"{kind}Parameters") for kind in _KINDS]
-    for row, name in enumerate(sheet.identifiers("observableId")):
-        place = sheet.where(row)
+        columns = [table.text("experimentId")]
+    times, values = table.numbers("time", required=True), table.numbers("measurement")
+    given = [table.lists(f"{kind}Parameters") for kind in _KINDS]
+    for row, name in enumerate(table.identifiers("observableId")):
+        place = table.where(row)
         if name not in known:
             raise ValueError(f"The observable {name!r} on {place} is not in the observable table.")
         if math.isinf(values[row]):
             raise ValueError(f"The measurement on {place} is infinite. Correct or empty the cell.")
-        filled: dict[str, Expr] = {}
+        filled: dict[str, Node] = {}
         for kind, placeholders, column in zip(_KINDS, known[name].placeholders, given, strict=True):
             if len(column[row]) != len(placeholders):
                 raise ValueError(

@@ -9,22 +9,29 @@ import pymc as pm
 from pytensor.graph.traversal import ancestors
 
 from ..._contract import SAMPLE_DIMS
+from ..._messages import first_few
 from ..._recording import record_block
 from ...ode._tracing import known_names
 from .._dynamics import Dynamics
-from .._expression import Expr, symbols
+from .._symbols import symbols
 from ._experiments import Experiment, ExperimentReader
-from ._files import Files
+from ._files import ProblemFiles
 from ._measurements import Measurement, Observable, read_measurements, read_observables
 from ._observation import OBSERVATION, ROW_DIM, SIMULATION, Observer, resolve_observables
-from ._parameters import Parameter, assumed_prior_notes, nominal_value, read_parameters, register
-from ._solve import CONDITION_DIM, ESTIMATED, TIME_DIM, Plan
+from ._parameters import (
+    PetabParameter,
+    assumed_prior_notes,
+    nominal_value,
+    read_parameters,
+    register,
+)
+from ._solve import CONDITION_DIM, ESTIMATED, TIME_DIM, JointSolve
 
 _RESERVED = {CONDITION_DIM, TIME_DIM, ROW_DIM, SIMULATION, OBSERVATION, *SAMPLE_DIMS}
 
 
 def build_model(
-    files: Files,
+    files: ProblemFiles,
     *,
     nominal: bool,
     priors: Mapping[str, Any],
@@ -35,8 +42,13 @@ def build_model(
     """The model of `read_petab`."""
     dynamics, parameters = Dynamics(files.model), read_parameters(files)
     variables = _variables(parameters, priors, nominal)
-    base: dict[str, Expr] = {
-        files.aliases.get(name, name): ESTIMATED + name if name in variables else nominal_value(p)
+    graph = dynamics.graph
+    base = {
+        files.aliases.get(name, name): (
+            graph.symbol(ESTIMATED + name)
+            if name in variables
+            else graph.constant(nominal_value(p))
+        )
         for name, p in parameters.items()
     }
     observables = resolve_observables(read_observables(files), dynamics, base)
@@ -47,11 +59,15 @@ def build_model(
     _check_rows(rows, by_key, observables)
 
     experiments, numbers = list(by_key.values()), {key: n for n, key in enumerate(by_key)}
-    units = [numbers[row.experiment] for row in rows]
-    steady = {unit for unit, row in zip(units, rows, strict=True) if row.time == math.inf}
-    plan = Plan(dynamics, experiments, [*_extra_times(times), *(r.time for r in rows)], steady)
+    indices = [numbers[row.experiment] for row in rows]
+    steady = {index for index, row in zip(indices, rows, strict=True) if row.time == math.inf}
+    joint = JointSolve(
+        dynamics, experiments, [*_extra_times(times), *(r.time for r in rows)], steady
+    )
     solved = dynamics.outputs([*files.model.species, *files.model.rate_rules, *outputs])
-    solved |= {n: n for n in used if n in plan.changing and n not in dynamics.derivatives}
+    solved |= {
+        n: graph.symbol(n) for n in used if n in joint.changing and n not in dynamics.derivatives
+    }
     quantities = [*dynamics.derivatives, *solved]
     if clashes := sorted(_RESERVED.intersection([*quantities, *variables])):
         raise ValueError(
@@ -62,8 +78,10 @@ def build_model(
     # Without a parent, so that reading inside another model's block adds nothing to that one.
     with pm.Model(coords={CONDITION_DIM: [e.label for e in experiments]}, model=None) as model:
         tensors = {ESTIMATED + n: register(parameters[n], given) for n, given in variables.items()}
-        values = plan.solve("petab", solved, tensors.__getitem__, **solver_options)
-        Observer(plan, values, quantities, tensors.__getitem__, rows, units).register(observables)
+        values = joint.solve("petab", solved, tensors.__getitem__, **solver_options)
+        Observer(joint, values, quantities, tensors.__getitem__, rows, indices).register(
+            observables
+        )
         assumed = {name: parameters[name] for name, given in variables.items() if given is None}
         notes = [*assumed_prior_notes(assumed), *_unused_notes(model), *files.model.notes]
         notes += _start_notes(experiments)
@@ -72,7 +90,7 @@ def build_model(
 
 
 def _variables(
-    parameters: Mapping[str, Parameter], priors: Mapping[str, Any], nominal: bool
+    parameters: Mapping[str, PetabParameter], priors: Mapping[str, Any], nominal: bool
 ) -> dict[str, Any]:
     """The parameters that become variables, each with what replaces its prior, if anything."""
     for name in priors:
@@ -116,7 +134,9 @@ def _unused_notes(model: pm.Model) -> list[str]:
     """A misspelt identifier leaves the model's own value in force, which should not go unseen."""
     used = set(ancestors([*model.deterministics, *model.observed_RVs]))
     unused = [variable.name for variable in model.free_RVs if variable not in used]
-    return [f"These parameters have a prior but no effect: {', '.join(unused)}."] if unused else []
+    return (
+        [f"These parameters have a prior but no effect: {first_few(unused, 30)}."] if unused else []
+    )
 
 
 def _start_notes(experiments: Sequence[Experiment]) -> list[str]:

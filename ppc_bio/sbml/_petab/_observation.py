@@ -11,12 +11,11 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from ..._recording import record_annotation
-from .. import _functions as fn
 from .._dynamics import Dynamics
-from .._expression import TIME, Expr, depend_on, expand, symbols
+from .._symbols import TIME, Node, symbols
 from .._tensors import to_array, to_tensors
 from ._measurements import Measurement, Observable
-from ._solve import CONDITION_DIM, TIME_DIM, Plan
+from ._solve import CONDITION_DIM, TIME_DIM, JointSolve
 
 ROW_DIM, SIMULATION, OBSERVATION = "measurement", "simulation", "observation"
 
@@ -32,8 +31,9 @@ def resolve_observables(
     }
     resolved = {}
     for name, observable in observables.items():
-        formula, noise = dynamics.resolve(expand([observable.formula, observable.noise], others))
-        noise = fn.product(noise, math.log(10) if observable.scale == "log10" else 1.0)
+        pair = dynamics.graph.expand([observable.formula, observable.noise], others)
+        formula, noise = dynamics.resolve(pair)
+        noise *= math.log(10) if observable.scale == "log10" else 1
         resolved[name] = observable._replace(formula=formula, noise=noise)
     return resolved
 
@@ -41,21 +41,21 @@ def resolve_observables(
 class Observer:
     """Evaluates observables at measurement rows, each observable once for all its rows.
 
-    `solved` holds the `quantities` by slot, and `units` gives each row's experiment.
+    `solved` holds the `quantities` by slot, and `indices` gives each row's experiment.
     """
 
     def __init__(
         self,
-        plan: Plan,
+        joint: JointSolve,
         solved: TensorVariable,
         quantities: Sequence[str],
         value_of: Callable[[str], Any],
         rows: Sequence[Measurement],
-        units: Sequence[int],
+        indices: Sequence[int],
     ) -> None:
-        self._plan, self._solved, self._value_of = plan, solved, value_of
+        self._joint, self._solved, self._value_of = joint, solved, value_of
         self._quantities = {name: place for place, name in enumerate(quantities)}
-        self._rows, self._units = rows, units
+        self._rows, self._indices = rows, indices
 
     def register(self, observables: Mapping[str, Observable]) -> None:
         """Add `simulation`, and the noise model of the rows."""
@@ -90,12 +90,12 @@ class Observer:
     def _add_dim(self, dim: str, positions: list[int]) -> None:
         pm.modelcontext(None).add_coord(dim, positions)
         rows = [self._rows[position] for position in positions]
-        labels = [self._plan.units[self._units[p]].experiment.label for p in positions]
+        labels = [self._joint.experiments[self._indices[p]].label for p in positions]
         record_annotation(dim, "observable", np.array([r.observable for r in rows], dtype=object))
         record_annotation(dim, CONDITION_DIM, np.array(labels, dtype=object))
         record_annotation(dim, TIME_DIM, np.array([row.time for row in rows]))
 
-    def _constants(self, observables: Mapping[str, Observable]) -> list[dict[str, Expr]]:
+    def _constants(self, observables: Mapping[str, Observable]) -> list[dict[str, Node]]:
         """For each row, the symbols of its formulas that keep one value, in estimated terms."""
         used = {
             name: [
@@ -103,32 +103,34 @@ class Observer:
             ]
             for name, o in observables.items()
         }
+        joint, symbol = self._joint, self._joint.dynamics.graph.symbol
         by_row = [
-            {s: row.placeholders.get(s, s) for s in used[row.observable]} for row in self._rows
+            {s: row.placeholders.get(s) or symbol(s) for s in used[row.observable]}
+            for row in self._rows
         ]
-        by_unit: list[dict[Expr, Expr]] = [{} for _ in self._plan.units]
-        for unit, row, entries in zip(self._units, self._rows, by_row, strict=True):
-            new = [entry for entry in entries.values() if entry not in by_unit[unit]]
-            if any(depend_on(self._plan.dynamics.resolve(new), [TIME, *self._plan.changing])):
+        entries: list[dict[Node, None]] = [{} for _ in joint.experiments]
+        for index, row, own in zip(self._indices, self._rows, by_row, strict=True):
+            new = [entry for entry in own.values() if entry not in entries[index]]
+            if new and not {TIME, *joint.changing}.isdisjoint(symbols(joint.dynamics.resolve(new))):
                 raise ValueError(
                     f"A placeholder on {row.place} is given something that changes in time. "
                     "Expected a number or a parameter."
                 )
-            by_unit[unit] |= {entry: entry for entry in new}
-        for unit_plan, values in zip(self._plan.units, by_unit, strict=True):
-            values.update(
-                zip(list(values), self._plan.start_values(unit_plan, list(values)), strict=True)
-            )
+            entries[index] |= dict.fromkeys(new)
+        values = [
+            dict(zip(own, joint.start_values(experiment, own), strict=True))
+            for experiment, own in zip(joint.experiments, entries, strict=True)
+        ]
         return [
-            {symbol: by_unit[unit][entry] for symbol, entry in entries.items()}
-            for unit, entries in zip(self._units, by_row, strict=True)
+            {name: values[index][entry] for name, entry in own.items()}
+            for index, own in zip(self._indices, by_row, strict=True)
         ]
 
     def _evaluate(
-        self, observable: Observable, group: list[int], constants: list[dict[str, Expr]]
+        self, observable: Observable, group: list[int], constants: list[dict[str, Node]]
     ) -> list[TensorVariable]:
         times = [self._rows[position].time for position in group]
-        slots = [self._plan.slot(self._units[p], t) for p, t in zip(group, times, strict=True)]
+        slots = [self._joint.slot(self._indices[p], t) for p, t in zip(group, times, strict=True)]
 
         def value_of(symbol: str) -> Any:
             if symbol == TIME:
@@ -138,7 +140,7 @@ class Observer:
             column = [constants[position][symbol] for position in group]
             if len(set(column)) == 1:
                 return to_tensors(column[:1], self._value_of)[0]
-            return to_array(column, (len(group),), self._value_of)
+            return to_array(column, self._value_of)
 
         tensors = to_tensors([observable.formula, observable.noise], value_of)
         return [tensor if tensor.ndim else pt.full((len(group),), tensor) for tensor in tensors]

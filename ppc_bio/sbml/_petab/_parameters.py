@@ -9,9 +9,10 @@ import pymc as pm
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.tensor import TensorVariable
 
-from ._files import Files
-from ._priors import DISTRIBUTIONS, Prior
-from ._sheet import Sheet
+from .._symbols import Node, is_number, name_of
+from ._files import ProblemFiles
+from ._priors import DISTRIBUTIONS, TruncatedPrior
+from ._table import PetabTable
 
 _LOG_OF_BASE = {"log": 1.0, "log10": math.log(10)}
 _ON_SCALE = "parameterScale"
@@ -27,20 +28,20 @@ _VERSION_1_PRIORS = {
 }
 
 
-class Parameter(NamedTuple):
+class PetabParameter(NamedTuple):
     """A row of the table. `prior` is None if it is fixed, and `assumed` if the file gave none."""
 
     name: str
     place: str
     nominal: float
-    prior: Prior | None
+    prior: TruncatedPrior | None
     assumed: bool
 
 
-def read_parameters(files: Files) -> dict[str, Parameter]:
-    parameters: dict[str, Parameter] = {}
-    for sheet in files.sheets["parameter"]:
-        for parameter in _read_sheet(sheet, files.version):
+def read_parameters(files: ProblemFiles) -> dict[str, PetabParameter]:
+    parameters: dict[str, PetabParameter] = {}
+    for table in files.tables["parameter"]:
+        for parameter in _read_table(table, files.version):
             name, place = parameter.name, parameter.place
             if name in parameters:
                 raise ValueError(
@@ -56,13 +57,13 @@ def read_parameters(files: Files) -> dict[str, Parameter]:
     return parameters
 
 
-def nominal_value(parameter: Parameter) -> float:
+def nominal_value(parameter: PetabParameter) -> float:
     if math.isnan(parameter.nominal):
         raise ValueError(f"{parameter.name!r} on {parameter.place} needs a nominalValue.")
     return parameter.nominal
 
 
-def register(parameter: Parameter, replacement: Any) -> TensorVariable:
+def register(parameter: PetabParameter, replacement: Any) -> TensorVariable:
     """Add a parameter to the current model, with its own prior unless `replacement` is given."""
     name, prior = parameter.name, parameter.prior
     if isinstance(replacement, int | float | np.number):
@@ -85,7 +86,7 @@ def register(parameter: Parameter, replacement: Any) -> TensorVariable:
     return pm.modelcontext(None).register_rv(change_dist_size(replacement, ()), name)
 
 
-def assumed_prior_notes(parameters: Mapping[str, Parameter]) -> list[str]:
+def assumed_prior_notes(parameters: Mapping[str, PetabParameter]) -> list[str]:
     """A sentence that names every assumed prior with its range."""
     groups: dict[str, list[str]] = {}
     for name, (_, _, _, prior, assumed) in parameters.items():
@@ -102,19 +103,19 @@ def assumed_prior_notes(parameters: Mapping[str, Parameter]) -> list[str]:
     ]
 
 
-def _read_sheet(sheet: Sheet, version: int) -> Iterator[Parameter]:
+def _read_table(table: PetabTable, version: int) -> Iterator[PetabParameter]:
     if version == 1:
-        kinds = sheet.choices("objectivePriorType", _VERSION_1_PRIORS)
-        settings = sheet.lists("objectivePriorParameters")
+        kinds = table.choices("objectivePriorType", _VERSION_1_PRIORS)
+        settings = table.lists("objectivePriorParameters")
     else:
-        kinds = sheet.choices("priorDistribution", DISTRIBUTIONS)
-        settings = sheet.lists("priorParameters")
-    scales = sheet.choices("parameterScale", ("lin", *_LOG_OF_BASE))
-    estimates = sheet.formulas("estimate")
-    lower, upper, nominal = map(sheet.numbers, ("lowerBound", "upperBound", "nominalValue"))
-    for row, name in enumerate(sheet.identifiers("parameterId")):
-        place, prior = sheet.where(row), None
-        numbers = tuple(value for value in settings[row] if isinstance(value, float))
+        kinds = table.choices("priorDistribution", DISTRIBUTIONS)
+        settings = table.lists("priorParameters")
+    scales = table.choices("parameterScale", ("lin", *_LOG_OF_BASE))
+    estimates = table.formulas("estimate")
+    lower, upper, nominal = map(table.numbers, ("lowerBound", "upperBound", "nominalValue"))
+    for row, name in enumerate(table.identifiers("parameterId")):
+        place, prior = table.where(row), None
+        numbers = tuple(entry.value for entry in settings[row] if is_number(entry))
         if _is_estimated(estimates[row], place):
             if len(numbers) < len(settings[row]):
                 raise ValueError(f"The prior's parameters on {place} must be numbers, as in 0;1.")
@@ -129,12 +130,12 @@ def _read_sheet(sheet: Sheet, version: int) -> Iterator[Parameter]:
             if version == 1:
                 kind, numbers = _as_version_2(kinds[row], numbers, scales[row])
             bounds = (lower[row], upper[row])
-            prior = Prior(kind, numbers or (bounds if "uniform" in kind else ()), *bounds)
-        yield Parameter(name, place, nominal[row], prior, not kinds[row] and not numbers)
+            prior = TruncatedPrior(kind, numbers or (bounds if "uniform" in kind else ()), *bounds)
+        yield PetabParameter(name, place, nominal[row], prior, not kinds[row] and not numbers)
 
 
-def _is_estimated(cell: object, place: str) -> bool:
-    word = str(cell).lower()
+def _is_estimated(cell: Node, place: str) -> bool:
+    word = name_of(cell).lower() or str(cell.value)
     if word not in ("1.0", "true", "0.0", "false"):
         raise ValueError(f"estimate on {place} must be 1 or true, or else 0 or false.")
     return word in ("1.0", "true")

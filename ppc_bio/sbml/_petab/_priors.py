@@ -74,7 +74,7 @@ DISTRIBUTIONS = ("uniform", *_FAMILIES, "log-uniform", "log-normal", "log-laplac
 
 
 @dataclass(frozen=True)
-class Prior:
+class TruncatedPrior:
     """A distribution, by its name and parameters in PEtab 2, truncated to its bounds."""
 
     distribution: str

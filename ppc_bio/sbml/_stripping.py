@@ -20,7 +20,7 @@ _ATTRIBUTES = re.compile(
 )
 
 
-def only_mathematics(text: str) -> str:
+def strip_descriptions(text: str) -> str:
     """The file without notes, annotations, units and drawings. Every line keeps its number."""
     parser, parts = expat.ParserCreate(), list[str]()
     drawing_prefixes: set[str] = set()
