@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from ..ode.engine._compiler._expression import ancestors, substitute
-from ..ode.engine._compiler._switches import Switches
+from ..ode.engine._compiler._switches import SwitchingFunctions
 from . import _functions as fn
 from ._description import SBMLEvent
 from ._dynamics import SAVED_PREFIX, Dynamics
@@ -103,7 +103,7 @@ def _interfere(dynamics: Dynamics, *events: SBMLEvent) -> bool:
 
 def _crossings(event: SBMLEvent, trigger: Node, time: Node) -> _Crossings:
     found: _Crossings = {}
-    switches = Switches(time, probe=time.graph.constant(0))
+    switches = SwitchingFunctions(time, probe=time.graph.constant(0))
     for test in ancestors([trigger]):
         if test.op in ("lt", "le", "eq") and (line := switches._line(fn.minus(*test.args))):
             at_zero, slope = line

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from ..ode.engine._compiler._expression import (
-    Graph,
+    ExpressionGraph,
     Node,
     Operand,
     Reads,
@@ -24,7 +24,7 @@ MAX_DEPTH = 1000
 TIME = "@time"
 
 
-class FormulaGraph(Graph):
+class FormulaGraph(ExpressionGraph):
     """The expressions of one model, whose inputs are named symbols."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 from ..._messages import first_few
 from ...ode import engine
 from ...ode._record import add_time_coord, check_names_are_free, register_solution
-from ...ode._rows import Row, Term, pack
+from ...ode._rows import FieldValue, ScheduleRow, pack
 from ...ode.engine._schedule import Action, Field, Schedule
 from ...ode.engine._system import System
 from .._dynamics import SAVED_PREFIX, Dynamics
@@ -186,21 +186,24 @@ class JointSolve:
             zip(self.experiments, inputs, strict=True)
         ):
             start = experiment.start
-            rows = [Row(Action.EQUILIBRATE, start)] if experiment.equilibrates else []
+            rows = [ScheduleRow(Action.EQUILIBRATE, start)] if experiment.equilibrates else []
             for assignment in self._assignments[index]:
                 delay = assignment.time - start
                 if is_number(delay):
-                    term = Term(delay.value)
+                    field = FieldValue(delay.value)
                 else:
-                    term = Term(1.0, len(own_inputs))
+                    field = FieldValue(1.0, len(own_inputs))
                     own_inputs.append(delay)
                 number = numbers[_key(assignment)]
-                rows.append(Row(Action.ASSIGN, start, number, {Field.DELAY: term}))
+                rows.append(ScheduleRow(Action.ASSIGN, start, number, {Field.DELAY: field}))
             first, times = index * len(self.times), np.maximum(self.times, start).tolist()
-            rows += [Row(Action.OBSERVE, time, first + k) for k, time in enumerate(times)]
+            rows += [ScheduleRow(Action.OBSERVE, time, first + k) for k, time in enumerate(times)]
             if index in self._steady_slots:
                 end, slot = times[-1], self._steady_slots[index]
-                rows += [Row(Action.EQUILIBRATE, end), Row(Action.OBSERVE, end, slot)]
+                rows += [
+                    ScheduleRow(Action.EQUILIBRATE, end),
+                    ScheduleRow(Action.OBSERVE, end, slot),
+                ]
             designs.append(rows)
         starts = [experiment.start for experiment in self.experiments]
         return pack(
