@@ -1,5 +1,5 @@
-from ._check import check as check
-from ._prior_predictive import sample_prior_predictive as sample_prior_predictive
+from .run._check import check as check
+from .run._prior_predictive import sample_prior_predictive as sample_prior_predictive
 from .diagnostics import Plausible as Plausible
 from .knowledge import CrossLayer as CrossLayer
 from .knowledge import GeneSets as GeneSets

@@ -1,10 +1,9 @@
-"""What blocks write into a DataTree and diagnostics read back. See docs/architecture.md."""
+"""The names and batches of draws that all layers share. See docs/architecture.md."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -74,6 +73,18 @@ class VariableInfo:
     formula: str = ""
 
 
+class Dependence(NamedTuple):
+    """How a variable follows from a solve.
+
+    A `continuous` one may have values between the output times. Where it is known to be an
+    elementwise function of trajectories, `block` names their solve.
+    """
+
+    continuous: bool
+    block: str | None = None
+    time_axis: int = 0
+
+
 class Failure(NamedTuple):
     """The draws of a batch, by position, that failed at one variable for one reason."""
 
@@ -90,31 +101,6 @@ class Batch:
     values: Mapping[str, Values]
     failures: tuple[Failure, ...] = ()
     proposals: int = 0
-
-
-@dataclass(frozen=True)
-class BlockSpec:
-    """What a block said of itself. `notes` are sentences that every report repeats."""
-
-    name: str
-    kind: str
-    details: Mapping[str, Any] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-
-    def part(self, part: str) -> str:
-        return part_name(self.name, part)
-
-
-def read_specs(constants: xr.Dataset) -> list[BlockSpec]:
-    """The blocks described in a `constant_data` group, in the order they were built."""
-    suffix = PART_SEPARATOR + SPEC_PART
-    stored = [array for name, array in constants.items() if str(name).endswith(suffix)]
-    specs = []
-    for array in sorted(stored, key=lambda array: array.item()):
-        fields = json.loads(array[array.dims[0]].item())
-        name = str(array.name).removesuffix(suffix)
-        specs.append(BlockSpec(name, fields["kind"], fields["details"], tuple(fields["notes"])))
-    return specs
 
 
 def read_annotations(constants: xr.Dataset) -> dict[str, dict[str, np.ndarray]]:

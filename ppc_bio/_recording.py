@@ -1,35 +1,28 @@
-"""How a block leaves its record in the model, so that any sampler carries it into the DataTree.
+"""How a block leaves its record in the model, so that any sampler carries it into the DataTree."""
 
-Names are given as the user gave them: PyMC adds the prefix of a nested model.
-"""
-
-import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
-from ._contract import SPEC_PART, annotation_name, part_name
+from ._contract import annotation_name, part_name
 from ._internals import keep_records_out_of_posteriors
+from .blocks import Block, BlockRecord
+from .blocks._record import Constants, annotation_constants, description_dim
 
 
-def record_block(name: str, kind: str, notes: Iterable[str] = (), **details: Any) -> None:
-    """Describe a block. `details` must be JSON, with variables under their full names."""
+def write_record(record: BlockRecord) -> None:
+    """The block's name is its full one, with the prefix of a nested model."""
     model = pm.modelcontext(None)
-    text = json.dumps({"kind": kind, "details": details, "notes": list(notes)})
-    # Data holds only numbers, so the text travels as the label of a dimension of length one.
-    dim = part_name(model.name_for(name), "spec")
-    model.add_coord(dim, [text])
-    record_constant(name, SPEC_PART, [len(model.named_vars)], dims=[dim])
+    _add(record.constants(len(model.named_vars), model.named_vars, model.name_for))
 
 
-def record_constant(block: str, part: str, values: ArrayLike, dims: Sequence[str]) -> None:
-    """Store numbers that are the same in every draw, in `constant_data`."""
-    pm.Data(part_name(block, part), np.asarray(values), dims=tuple(dims))
+def recorded_block(name: str) -> Block | None:
+    """The block with this full name in the current model, if there is one."""
+    description = pm.modelcontext(None).coords.get(description_dim(name))
+    return description and Block.from_json(name, description[0])
 
 
 def record_draws(block: str, part: str, values: TensorVariable, dims: Sequence[str]) -> None:
@@ -41,16 +34,23 @@ def record_draws(block: str, part: str, values: TensorVariable, dims: Sequence[s
 def record_annotation(dim: str, label: str, values: ArrayLike) -> None:
     """Label the elements of a dimension, for `by=` and `where=`. A repeat is ignored."""
     model = pm.modelcontext(None)
-    name = annotation_name(dim, label)
-    if model.name_for(name) in model.named_vars:
+    if (name := model.name_for(annotation_name(dim, label))) not in model.named_vars:
+        _add(annotation_constants(name, dim, values))
+
+
+def add_dimension(dim: str, labels: Sequence | np.ndarray | int) -> None:
+    """Give the model a dimension, by its labels or its length, unless it has it already."""
+    model = pm.modelcontext(None)
+    if dim in model.coords:
         return
-    values = np.asarray(values)
-    if values.dtype.kind == "f":
-        pm.Data(name, values, dims=dim)
-        return
-    # Data would turn text away and booleans into numbers, so the levels travel as labels.
-    codes, levels = pd.factorize(values, use_na_sentinel=False)
-    level_dim = part_name(model.name_for(name), "level")
-    model.add_coord(level_dim, levels.astype(str) if levels.dtype == object else levels)
-    pm.Data(name, codes, dims=dim)
-    record_constant(name, "levels", np.arange(len(levels)), dims=[level_dim])
+    if isinstance(labels, int):
+        model.add_coord(dim, length=labels)
+    else:
+        model.add_coord(dim, labels)
+
+
+def _add(constants: Constants) -> None:
+    for dim, labels in constants.coords.items():
+        add_dimension(dim, labels)
+    for name, (dim, values) in constants.vectors.items():
+        pm.Data(name, np.asarray(values), dims=(dim,))

@@ -3,37 +3,52 @@
 from collections.abc import Iterable
 from functools import partial
 
-from .._contract import is_part, part_name
-from . import structure
-from ._draws import Draws, Layout
-from ._quantity import Quantity
-from ._selection import choices_text
-from ._trajectories import find_trajectories
+from .._contract import PART_SEPARATOR, is_part
+from .._messages import choices_text
+from ..blocks import Draws, OdeBlock, Quantity, Schema
+from ..blocks._count_matrices import count_summaries
+from ..blocks.ode import Trajectory
 
 
 class Catalogue:
     """Looks quantities up by name. A variable wins over a summary of the same name."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.trajectories = find_trajectories(layout)
-        summaries = structure.summaries(layout)
-        summaries += [s for path in self.trajectories.values() for s in path.summaries()]
-        self.summaries = {s.name: s for s in summaries if s.name not in layout.variables}
-        self.variables = [name for name in layout.variables if not is_part(name)]
+    def __init__(self, schema: Schema) -> None:
+        self.schema, blocks = schema, schema.drawn_blocks
+        self.variables = [name for name in schema.variables if not is_part(name)]
+        solves = schema.blocks_of(OdeBlock)
+        time_dims = {"time", *(block.time_dim for block in solves if not block.table)}
+        self.trajectories = {
+            name: Trajectory(name, schema)
+            for name in self.variables
+            if time_dims.intersection(schema.variables[name].dims[-1:])
+        }
+        for block in solves:
+            self.trajectories |= block.trajectories(schema)
+        summaries = [summary for block in blocks for summary in block.summaries(schema)]
+        summaries += count_summaries(schema)
+        summaries += [s for t in self.trajectories.values() if not t.block for s in t.summaries()]
+        self.summaries = {s.name: s for s in summaries if s.name not in schema.variables}
+        self._readers = {name: read for b in blocks for name, read in b.readers(schema).items()}
+        self._readers |= {name: summary.compute for name, summary in self.summaries.items()}
+        self._positions = {name: position for position, name in enumerate(schema.variables)}
+        self._parts: dict[str, list[str]] = {}
+        for name in filter(is_part, schema.variables):
+            self._parts.setdefault(name.rpartition(PART_SEPARATOR)[0], []).append(name)
 
     @property
     def automatic(self) -> list[str]:
         return [name for name, summary in self.summaries.items() if summary.automatic]
 
+    def __contains__(self, name: str) -> bool:
+        return name in self.schema.variables or name in self.summaries
+
     def require(self, name: str) -> None:
-        if name in self.layout.variables or name in self.summaries:
+        if name in self:
             return
         owner = name.rpartition(".")[0]
         own = [summary.name for summary in self.summaries.values() if summary.of == owner]
-        for block in self.layout.blocks:
-            if block.kind == "ode" and block.name == name:
-                own = [*block.details["states"], *block.details["outputs"]]
+        own += [q for b in self.schema.blocks_of(OdeBlock) if b.name == name for q in b.quantities]
         raise ValueError(
             f"There is no variable or summary named {name!r}. "
             + choices_text(name, own or [*self.variables, *self.summaries])
@@ -41,29 +56,33 @@ class Catalogue:
 
     def quantity(self, draws: Draws, name: str) -> Quantity:
         self.require(name)
-        return draws.memo(("quantity", name), partial(self._compute, draws, name))
+        return draws.memo(("quantity", name), partial(self._read, draws, name))
 
-    def _compute(self, draws: Draws, name: str) -> Quantity:
-        if name in self.summaries:
-            return self.summaries[name].compute(draws)
-        if name in self.trajectories:
-            return self.trajectories[name].quantity(draws)
-        return Quantity(draws.labelled(name), bounds=structure.quantity_bounds(draws, name))
+    def _read(self, draws: Draws, name: str) -> Quantity:
+        read = self._readers.get(name)
+        return read(draws) if read else Quantity(draws.labelled(name))
 
     def variable_behind(self, name: str) -> str:
         return self.summaries[name].of if name in self.summaries else name
 
+    def units(self, name: str) -> str:
+        """Those of a variable, of a summary or of "time"; "" if none are known."""
+        return next(filter(None, (block.units_of(name) for block in self.schema.blocks)), "")
+
+    def in_model_order(self, names: Iterable[str]) -> list[str]:
+        return sorted(self._positions.keys() & set(names), key=self._positions.__getitem__)
+
     def upstream(self, names: Iterable[str]) -> list[str]:
         """The random variables that the named quantities depend on, in the model's order."""
-        variables, found = self.layout.variables, set[str]()
+        variables, found = self.schema.variables, set[str]()
         pending = []
         for name in names:
             pending.append(owner := self.variable_behind(name))
             if name in self.summaries:
                 # A summary also reads its block's record, such as the background edges.
-                pending += [part for part in variables if part.startswith(part_name(owner, ""))]
+                pending += self._parts.get(owner, ())
         while pending:
             parents = variables[name].parents if (name := pending.pop()) in variables else ()
             pending += set(parents) - found
             found.update(parents)
-        return [name for name in variables if name in found]
+        return self.in_model_order(found)

@@ -1,109 +1,63 @@
-"""One row for each failed draw: where it failed first, why, and when."""
+"""The first failure of each draw: at which variable, why, and for a solve when and in whom."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
 
 import numpy as np
 
-from .._contract import BlockSpec, Failure, SolveStatus
-from . import structure
-from ._draws import Draws, Layout
+from ..blocks import Draws
 
-NAMED_PARAMETER_LIMIT = 200
 COUNT_OVERFLOW = "count overflow"
-
-
-def solved_blocks(layout: Layout) -> list[BlockSpec]:
-    """The ODE blocks whose solver status came with the draws."""
-    return [b for b in layout.blocks if b.kind == "ode" and b.part("status") in layout.variables]
-
-
-def solve_statuses(draws: Draws, block: BlockSpec) -> np.ndarray:
-    """The status of each draw's units. A status that is itself NaN came from a failed input."""
-    status = draws.dense(block.part("status")).reshape(draws.size, -1)
-    return np.nan_to_num(status, nan=SolveStatus.INVALID_INPUT).astype(int)
-
-
-def draws_with_status(draws: Draws, statuses: Iterable[SolveStatus]) -> np.ndarray:
-    found, wanted = np.zeros(draws.size, bool), list(statuses)
-    for block in solved_blocks(draws.layout):
-        found |= np.isin(solve_statuses(draws, block), wanted).any(axis=1)
-    return found
-
-
-def unsolved(draws: Draws) -> np.ndarray:
-    return draws_with_status(draws, set(SolveStatus) - {SolveStatus.OK})
+NAN_VALUE = "the value is NaN"
 
 
 class FailureLog:
-    """The first failure of each draw of a batch. `cause` indexes `causes`, and is -1 for none."""
+    """Starts from the failures that the sampler listed and those that the blocks' records show."""
 
     def __init__(self, draws: Draws) -> None:
-        self.causes: list[tuple[str, str]] = []
-        self.cause = np.full(draws.size, -1, np.int32)
-        self._solves: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        for failure in draws.batch.failures:
-            self.add(failure)
-        for block in solved_blocks(draws.layout):
-            self._add_solves(draws, block)
-        for failure in structure.failures(draws):
-            self.add(failure)
+        self._causes: list[tuple[str, str]] = []
+        self._cause = np.full(draws.size, -1, np.int32)
+        self._times = np.full(draws.size, np.nan)
+        self._individuals: dict[int, str] = {}
+        for listed in draws.batch.failures:
+            self.add(*listed)
+        for block in draws.schema.drawn_blocks:
+            for recorded in block.failures(draws):
+                self.add(*recorded)
 
-    def add(self, failure: Failure) -> np.ndarray:
-        """Log those draws that had no failure yet, and return them."""
-        fresh = failure.positions[self.cause[failure.positions] < 0]
-        if len(fresh):
-            self.cause[fresh] = len(self.causes)
-            self.causes.append((failure.variable, failure.reason))
-        return fresh
-
-    def _add_solves(self, draws: Draws, block: BlockSpec) -> None:
-        status = solve_statuses(draws, block)
-        failed = np.flatnonzero(status.any(axis=1))
-        if not len(failed):
+    def add(
+        self,
+        positions: np.ndarray,
+        variable: str,
+        reason: str,
+        times: np.ndarray | None = None,
+        individuals: np.ndarray | None = None,
+    ) -> None:
+        """Log those of the draws that have no failure yet."""
+        fresh = self._cause[positions] < 0
+        if not fresh.any():
             return
-        times = np.full(status[failed].shape, np.nan)
-        if block.part("failure_time") in draws.layout.variables:
-            times = draws.dense(block.part("failure_time"))[failed].reshape(times.shape)
-        order = np.where(status[failed] == SolveStatus.OK, np.inf, np.nan_to_num(times))
-        units = order.argmin(axis=1)
-        first, when = status[failed, units], times[np.arange(len(failed)), units]
-        names = np.array(list(_unit_names(draws.layout, block)))
-        for code in np.unique(first):
-            fresh = self.add(Failure(failed[first == code], block.name, SolveStatus(code).reason))
-            at = np.searchsorted(failed, fresh)
-            self._solves.append((fresh, when[at], names[units[at]]))
+        at = positions[fresh]
+        self._cause[at] = len(self._causes)
+        self._causes.append((variable, reason))
+        if times is not None:
+            self._times[at] = times[fresh]
+        if individuals is not None:
+            self._individuals |= zip(at.tolist(), individuals[fresh].tolist(), strict=True)
 
     @property
     def failed(self) -> np.ndarray:
-        return self.cause >= 0
+        return self._cause >= 0
 
-    def counts(self) -> dict[tuple[str, str], int]:
-        counts = dict.fromkeys(self.causes, 0)
-        for cause, count in zip(self.causes, np.bincount(self.cause[self.failed]), strict=True):
+    def counts(self) -> Counter[tuple[str, str]]:
+        """The draws by variable and reason."""
+        counts = Counter[tuple[str, str]]()
+        for cause, count in zip(self._causes, np.bincount(self._cause[self.failed]), strict=True):
             counts[cause] += int(count)
         return counts
 
     def columns(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        """Reason, time, variable and unit of the failed draws at the sorted `positions`."""
-        variables, reasons = np.array(self.causes, dtype=object)[self.cause[positions]].T
-        times, units = np.full(len(positions), np.nan), np.full(len(positions), "", dtype=object)
-        for solved, when, unit in self._solves:
-            _, here, there = np.intersect1d(positions, solved, return_indices=True)
-            times[here], units[here] = when[there], unit[there]
-        return {"reason": reasons, "time": times, "variable": variables, "within": units}
-
-
-def _unit_names(layout: Layout, block: BlockSpec) -> Iterator[str]:
-    variable = layout.variables[block.part("status")]
-    for index in np.ndindex(variable.shape):
-        pairs = zip(variable.dims, index, strict=True)
-        yield ", ".join(f"{dim}={layout.coords[dim][i]}" for dim, i in pairs)
-
-
-def listed_parameters(layout: Layout, parameters: Iterable[str]) -> list[str]:
-    """The parameters that get columns in the table of failures: the smallest, while they fit."""
-    sizes = {name: int(np.prod(layout.variables[name].shape)) for name in parameters}
-    ascending = sorted(sizes, key=sizes.__getitem__)
-    fitting = np.cumsum([sizes[name] for name in ascending]) <= NAMED_PARAMETER_LIMIT
-    chosen = set(ascending[: fitting.sum()])
-    return [name for name in sizes if name in chosen]
+        """The table of the failed draws at `positions`."""
+        variables, reasons = np.array(self._causes, dtype=object)[self._cause[positions]].T
+        within = np.array([self._individuals.get(at, "") for at in positions.tolist()], object)
+        times = self._times[positions]
+        return {"reason": reasons, "time": times, "variable": variables, "within": within}

@@ -8,6 +8,8 @@ from typing import Any
 
 import xarray as xr
 
+from .._messages import first_few
+
 
 @dataclass(frozen=True)
 class Plausible:
@@ -149,5 +151,4 @@ def _selector_text(selector: Any) -> str:
         return "..".join("" if end is None else str(end) for end in (selector.start, selector.stop))
     if isinstance(selector, str) or not hasattr(selector, "__len__"):
         return str(selector)
-    labels = [str(label) for label in selector]
-    return "|".join(labels) if len(labels) <= 4 else f"{labels[0]} and {len(labels) - 1} more"
+    return "|".join(map(str, selector)) if len(selector) <= 4 else first_few(selector, 1)

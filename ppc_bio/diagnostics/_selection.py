@@ -1,8 +1,6 @@
 """Finding a quantity's elements by label, for `where`, `by` and `allow`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -10,25 +8,11 @@ import pandas as pd
 import xarray as xr
 
 from .._contract import is_part
-from ._draws import Layout
+from .._messages import choices_text
+from ..blocks import Schema
 
 # Labels made by linspace or arange differ from the typed number by round-off.
 LABEL_RTOL = 1e-9
-
-
-def label_text(label: object) -> str:
-    if isinstance(label, np.datetime64):
-        return str(np.datetime_as_string(label, unit="auto"))
-    return f"{label:.10g}" if isinstance(label, float | np.floating) else str(label)
-
-
-def choices_text(wrong: str, choices: Iterable[str], most: int = 12) -> str:
-    """The closest matches to a wrong name, then what there is to choose from."""
-    choices = list(choices)
-    close = get_close_matches(wrong, choices, n=3)
-    hint = f"Did you mean {' or '.join(map(repr, close))}? " if close else ""
-    more = f" and {len(choices) - most:,} more" if len(choices) > most else ""
-    return f"{hint}Choose from: {', '.join(choices[:most])}{more}." if choices else "It has none."
 
 
 @dataclass(frozen=True)
@@ -39,10 +23,11 @@ class Labels:
     by_key: dict[str, tuple[str, np.ndarray]]
 
     @classmethod
-    def of(cls, name: str, example: xr.DataArray, layout: Layout) -> "Labels":
+    def of(cls, name: str, example: xr.DataArray, schema: Schema) -> "Labels":
         dims = [str(dim) for dim in example.dims[1:]]
-        vectors = dict(layout.constants.data_vars) | dict(example.coords)
-        vectors |= {dim: example[dim] for dim in dims}
+        vectors = {key: array for dim in dims for key, array in schema.vectors(dim).items()}
+        vectors |= {str(key): array.variable for key, array in example.coords.items()}
+        vectors |= {dim: example[dim].variable for dim in dims}
         by_key = {
             str(key): (str(array.dims[0]), array.values)
             for key, array in vectors.items()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._batches import thinned
+from .._arrays import thinned
 
 MOST_ELEMENTS = 50_000
 # A variance that owes more than this to single draws would come out differently next time.
@@ -19,6 +19,19 @@ MOST_FROM_ONE_DRAW = 0.25
 MOST_ERROR = 0.2
 # Noise whose squares spread by more than this many times their mean must show a smaller error.
 MOST_SPREAD, SMALL_ERROR = 3.5, 0.04
+
+
+@dataclass(frozen=True)
+class VarianceSplit:
+    """Variances averaged over elements, and the fewest draws behind any. An unsure one is NaN."""
+
+    prior: float
+    noise: float
+    draws: int
+
+    @property
+    def steady(self) -> bool:
+        return not math.isnan(self.prior + self.noise)
 
 
 @dataclass(frozen=True)
@@ -90,12 +103,8 @@ class VarianceSums:
         )
 
     @np.errstate(all="ignore")
-    def split(self, overflowed: bool) -> dict[str, float] | None:
-        """The variances, averaged over elements, and the fewest draws behind any of them.
-
-        One that these draws do not pin down is NaN. Counts that `overflowed` are missing from the
-        sums, and would have outweighed the rest.
-        """
+    def split(self, overflowed: bool) -> VarianceSplit | None:
+        """Counts that `overflowed` are missing from the sums, and would have outweighed the rest."""
         usable = self.count > 1
         if not usable.any():
             return None
@@ -113,8 +122,7 @@ class VarianceSums:
         heavy = error > noise * max(SMALL_ERROR, MOST_SPREAD / math.sqrt(self.draws))
         if overflowed or heavy or not error <= MOST_ERROR * noise < np.inf:
             noise = math.nan
-        steady = not math.isnan(prior + noise)
-        return {"prior": prior, "noise": noise, "draws": int(count.min()), "steady": steady}
+        return VarianceSplit(prior, noise, int(count.min()))
 
     def _relative_error(self) -> float:
         """That of the noise variance, by draws, since the elements of one draw are not separate."""

@@ -2,7 +2,7 @@
 
 from . import pkpd
 from ._accelerate import accelerate, accelerated
-from ._closer import Closer
+from ._extra_solves import ExtraSolves
 from ._dose import Dose
 from ._ode import ODE
 from .events import read_events
@@ -10,7 +10,7 @@ from .second_opinion import independent, tighter
 
 __all__ = [
     "ODE",
-    "Closer",
+    "ExtraSolves",
     "Dose",
     "accelerate",
     "accelerated",

@@ -9,7 +9,8 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from .._contract import PART_SEPARATOR, SAMPLE_DIMS, is_part, part_name
-from .._recording import record_block, record_draws
+from .._recording import record_draws, write_record
+from ..blocks import OdeBlock
 from ._jumps import possible_jumps, reset_slots
 from .engine import Solution
 
@@ -20,98 +21,61 @@ def register_solution(
     *,
     states: Sequence[str],
     outputs: Sequence[str] = (),
-    unit_dims: Sequence[str] = (),
-    time_dim: str = "time",
-    table: bool = False,
     units: Mapping[str, str] | None = None,
     extra_slots: bool = False,
-    **details: Any,
+    **fields: Any,
 ) -> dict[str, TensorVariable]:
     """Name each state and output in the current model, record the solve, and return them.
 
-    The model already has the dimensions. Units lie in C order over `unit_dims`, and slots over
-    `(*unit_dims, time_dim)`, or over `time_dim` alone for a table. With `extra_slots`, more slots
-    follow those and are left out. `details` go to `record_solve`.
+    `fields` are the rest of its `OdeBlock`, whose dimensions the model already has. Individuals
+    and slots lie in C order over those. With `extra_slots`, more slots follow and are left out.
     """
-    model = pm.modelcontext(None)
-    axis = _axis(unit_dims, time_dim, table)
-    if extra_slots:
-        n_slots = math.prod(map(dim_length, axis))
-        per_slot = ("values", "rate", "low", "high")
-        solution = solution._replace(**{f: getattr(solution, f)[:, :n_slots] for f in per_slot})
-    values = _unflatten(solution.values, len(states) + len(outputs), axis)
-    trajectories = {
-        quantity: pm.Deterministic(quantity, values[index], dims=axis)
-        for index, quantity in enumerate([*states, *outputs])
-    }
-    record_solve(
+    full = pm.modelcontext(None).name_for
+    block = describe_solve(
         name,
         solution,
-        states=[model.name_for(state) for state in states],
-        outputs=[model.name_for(output) for output in outputs],
-        unit_dims=unit_dims,
-        time_dim=time_dim,
-        table=table,
-        units={
-            key if key == "time" else model.name_for(key): text
-            for key, text in (units or {}).items()
-        },
-        **details,
+        states=tuple(map(full, states)),
+        outputs=tuple(map(full, outputs)),
+        units={key if key == "time" else full(key): text for key, text in (units or {}).items()},
+        **fields,
     )
+    dims = block.trajectory_dims
+    if extra_slots:
+        n_slots = math.prod(map(dim_length, dims))
+        per_slot = ("values", "rate", "low", "high")
+        solution = solution._replace(**{f: getattr(solution, f)[:, :n_slots] for f in per_slot})
+    values = _unflatten(solution.values, len(block.quantities), dims)
+    trajectories = {
+        quantity: pm.Deterministic(quantity, values[index], dims=dims)
+        for index, quantity in enumerate([*states, *outputs])
+    }
+    record_solve(block, solution)
     return trajectories
 
 
-def record_solve(
-    name: str,
-    solution: Solution,
-    *,
-    states: Sequence[str],
-    outputs: Sequence[str] = (),
-    unit_dims: Sequence[str] = (),
-    time_dim: str,
-    table: bool = False,
-    t0: float,
-    rtol: float,
-    units: Mapping[str, str] | None = None,
-    dose_times: Mapping[str, Sequence[float]] | None = None,
-    notes: Iterable[str] = (),
-    **details: Any,
-) -> None:
-    """Write the record of an ODE, as docs/architecture.md lays it out. Names are full names."""
-    model, solve = pm.modelcontext(None), solution.status.owner.op
-    record_block(
-        name,
-        "ode",
-        notes,
-        states=list(states),
-        outputs=list(outputs),
-        unit_dims=list(unit_dims),
+def describe_solve(
+    name: str, solution: Solution, *, time_dim: str, t0: float, rtol: float, **fields: Any
+) -> OdeBlock:
+    """The block, with the fields that follow from the solve filled in."""
+    solve, n_times = solution.status.owner.op, dim_length(time_dim)
+    return OdeBlock(
+        name=pm.modelcontext(None).name_for(name),
         time_dim=time_dim,
-        table=table,
-        n_times=dim_length(time_dim),
+        n_times=n_times,
         t0=float(t0),
         rtol=float(rtol),
-        units=dict(units or {}),
-        dose_times=dict(dose_times or {}),
-        jumps=possible_jumps(solve.system, solve.schedule, dim_length(time_dim)),
+        jumps=possible_jumps(solve.system, solve.schedule, n_times),
         resets=reset_slots(solve.schedule),
-        **details,
+        **fields,
     )
-    axis = _axis(unit_dims, time_dim, table)
-    quantities = [*states, *outputs]
-    channels = [*quantities, *(f"{state}.rate" for state in states)]
-    for leading, labels, parts, dims in [
-        ("state", states, ["rate"], axis),
-        ("channel", channels, ["low", "high"], axis),
-        ("quantity", quantities, ["time_of_max", "auc", "first_negative"], unit_dims),
-    ]:
-        dim = part_name(model.name_for(name), leading)
-        model.add_coord(dim, labels)
-        for part in parts:
-            values = _unflatten(getattr(solution, part), len(labels), dims)
-            record_draws(name, part, values, [dim, *dims])
-    for part in ("status", "failure_time"):
-        record_draws(name, part, _unflatten(getattr(solution, part), None, unit_dims), unit_dims)
+
+
+def record_solve(block: OdeBlock, solution: Solution) -> None:
+    write_record(record := block.record())
+    for part, dims in block.drawn_parts.items():
+        leading = dim_length(dims[0]) if dims and dims[0] in record.coords else None
+        values = _unflatten(getattr(solution, part), leading, dims[leading is not None :])
+        record_draws(block.name, part, values, dims)
 
 
 def check_names_are_free(name: str, quantities: Iterable[str], new_dims: Iterable[str]) -> None:
@@ -160,10 +124,6 @@ def dim_length(dim: str) -> int:
     model = pm.modelcontext(None)
     labels = model.coords[dim]
     return int(model.dim_lengths[dim].eval(mode="FAST_COMPILE")) if labels is None else len(labels)
-
-
-def _axis(unit_dims: Sequence[str], time_dim: str, table: bool) -> tuple[str, ...]:
-    return (time_dim,) if table else (*unit_dims, time_dim)
 
 
 def _unflatten(values: TensorVariable, leading: int | None, dims: Sequence[str]) -> TensorVariable:

@@ -13,7 +13,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.type import RandomType
 
 from .._axes import axes_of, shape_of
-from .._structure.record import text
+from ..blocks._block import as_text
 from ..knowledge import check_overlap
 
 
@@ -49,7 +49,7 @@ def per_candidate(
         labelled = any(axis.sources for axis in axes_of(value))
     else:
         labelled = last_labels(value) is not None
-    if labelled and len(own := text(names())) == size:
+    if labelled and len(own := as_text(names())) == size:
         labels = labels_to_match(label, value, own)
         if labels is not None and not set(labels).isdisjoint(own):
             return per_name(label, value, own, "candidate")
@@ -96,7 +96,7 @@ def labels_to_match(label: str, value: Any, names: Any) -> np.ndarray | None:
         labels = axis.labels_to_match(names, label)
         if labels is None:
             return None
-        return text([f"unlabelled {at}" if own is None else own for at, own in enumerate(labels)])
+        return as_text([f"unlabelled {at}" if own is None else own for at, own in enumerate(labels)])
     return last_labels(value)
 
 
@@ -111,7 +111,7 @@ def last_labels(value: Any) -> np.ndarray | None:
         labels = axes_of(value)[-1].labels
     if labels is None or list(labels) == list(range(len(labels))):
         return None
-    return text(labels)
+    return as_text(labels)
 
 
 def require(

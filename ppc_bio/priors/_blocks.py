@@ -1,6 +1,5 @@
-"""Steps that every block takes: checking its knowledge, joining the genes, leaving its record."""
+"""Steps that every block takes: checking its knowledge, and matching its genes to the model's."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,9 +11,7 @@ from pytensor.graph import Constant, graph_inputs
 from pytensor.tensor import TensorVariable
 
 from .._axes import shape_of
-from .._contract import part_name
-from .._recording import record_annotation, record_block, record_constant
-from .._structure.record import Record, text
+from ..blocks._block import as_text
 from ._arguments import as_tensor, labels_to_match, per_name
 
 
@@ -41,7 +38,7 @@ def gene_labels(dim: str, own: Sequence[str]) -> list[str]:
             f"The model's {dim!r} dimension has no labels, so genes cannot be matched by name. "
             f"Give it some with pm.Model(coords={{{dim!r}: names}})."
         )
-    labels = pd.Index(text(model.coords[dim]))
+    labels = pd.Index(as_text(model.coords[dim]))
     if not labels.is_unique:
         raise ValueError(
             f"The model's {dim!r} coordinate repeats {labels[labels.duplicated()][0]!r}, so genes "
@@ -70,30 +67,3 @@ def _varies_along(vector: TensorVariable, size: int) -> bool:
     roots = (root for root in graph_inputs([vector]) if isinstance(root, Constant | SharedVariable))
     arrays = (root.data if isinstance(root, Constant) else root.get_value() for root in roots)
     return any(size in np.shape(array) and len(np.unique(array)) > 1 for array in arrays)
-
-
-def add_dimension(dim: str, labels: Sequence[Any] | np.ndarray | int) -> None:
-    """Give the model a dimension, unless it has it already."""
-    model = pm.modelcontext(None)
-    if dim in model.coords:
-        return
-    if isinstance(labels, int):
-        model.add_coord(dim, length=labels)
-    else:
-        model.add_coord(dim, labels)
-
-
-def block_details(name: str) -> dict[str, Any] | None:
-    """What the block with this full name said of itself, if there is one."""
-    spec = pm.modelcontext(None).coords.get(part_name(name, "spec"))
-    return spec and json.loads(spec[0])["details"]
-
-
-def write_record(name: str, record: Record) -> None:
-    for dim, labels in record.coords.items():
-        add_dimension(dim, labels)
-    for part, (dim, values) in record.constants.items():
-        record_constant(name, part, values, [dim])
-    for (dim, label), values in record.annotations.items():
-        record_annotation(dim, label, values)
-    record_block(name, record.kind, record.notes, **record.details)

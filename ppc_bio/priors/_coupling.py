@@ -11,8 +11,8 @@ import numpy as np
 from numba import njit
 
 from .._kernel import kernel
-from .._structure.random import uniform_at
-from .._structure.record import INVALID, UNDECIDED
+from ..blocks._seeded_uniform import uniform_at
+from ..blocks._indicator_codes import INVALID, UNDECIDED
 
 FIRST_SWEEPS = 4
 

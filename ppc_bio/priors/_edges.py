@@ -12,18 +12,14 @@ from pytensor.tensor import TensorVariable
 from scipy.special import expit
 
 from .._recording import record_draws
-from .._structure.graph_record import (
-    MAX_GROUPS,
-    Candidates,
-    annotation_columns,
-    candidate_labels,
-    column_groups,
-    graph_record,
-)
-from .._structure.record import text
+from ..blocks import GraphBlock
+from ..blocks.graph._groups import MAX_GROUPS, Candidates, annotation_columns, column_groups
+from ..blocks.graph._record import candidate_labels, graph_record
+from ..blocks._block import as_text
 from ..knowledge import CrossLayer, Network
 from ._arguments import per_candidate, per_name, require, scalar
-from ._blocks import require_knowledge, write_record
+from ._blocks import require_knowledge
+from .._recording import write_record
 from ._indicators import Indicators
 from ._levels import split_levels
 from ._skipping import group_by_level, group_by_probability
@@ -162,11 +158,11 @@ def _indicators(
         dim,
         background=background_p is not None,
         groups=_groups(candidates, levels, level, inclusion_by),
+        propensity=background_p is not None and ends is not None,
     )
-    record.details["propensity"] = background_p is not None and ends is not None
-    write_record(name, record)
+    write_record(record)
     if background_p is not None:
-        _record_background(name, record.details, background_p, ends)
+        _record_background(record.block, background_p, ends)
 
     if ends is not None:
         shift = ends[0][candidates.source_index] + ends[1][candidates.target_index]
@@ -215,7 +211,7 @@ def _require_room(dim: str, candidates: Candidates) -> None:
             f"The model's {dim!r} dimension has length {length:,}, but there are "
             f"{len(candidates):,} distinct candidates. Choose another name with dims=."
         )
-    known, own = text(model.coords[dim] or ()), candidate_labels(candidates)
+    known, own = as_text(model.coords[dim] or ()), candidate_labels(candidates)
     if not set(known).isdisjoint(own) and not np.array_equal(known, own):
         raise ValueError(
             f"The model's {dim!r} dimension lists other candidates, or lists them in another "
@@ -243,10 +239,11 @@ def _groups(
 
 
 def _record_background(
-    name: str, details: dict[str, Any], background_p: TensorVariable, ends: Propensities
+    block: GraphBlock, background_p: TensorVariable, ends: Propensities
 ) -> None:
     """A seed stands for a draw's background edges, which the summaries unfold from it."""
-    record_draws(name, "seed", pm.Uniform.dist(0, 1), dims=())
-    record_draws(name, "background_p", background_p, dims=())
-    for end, values in zip(("source", "target"), ends or (), strict=False):
-        record_draws(name, f"{end}_propensity", values, dims=[details[f"{end}_dim"]])
+    record_draws(block.name, "seed", pm.Uniform.dist(0, 1), dims=())
+    record_draws(block.name, "background_p", background_p, dims=())
+    if ends is not None:
+        record_draws(block.name, "source_propensity", ends[0], dims=[block.source_dim])
+        record_draws(block.name, "target_propensity", ends[1], dims=[block.target_dim])

@@ -11,7 +11,7 @@ from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 
 from .._kernel import kernel
-from .._structure.record import INVALID, INVALID_PROBABILITY
+from ..blocks._indicator_codes import INVALID, INVALID_PROBABILITY
 from ._random_vector import BinaryVectorRV, draws_first, shape_of_draw
 from ._skipping import Grouping, draw_indicators
 

@@ -15,10 +15,12 @@ from pytensor.tensor import TensorVariable
 from .._axes import axes_of, labels_of, shape_of
 from .._contract import part_name
 from .._recording import record_draws
-from .._structure.record import PAIRS, Record, fingerprints, text
+from ..blocks import GraphBlock, LinkEffectsBlock
+from ..blocks._block import as_text
 from ..knowledge import check_overlap
 from ._arguments import by_name, last_labels, per_candidate, require, scale
-from ._blocks import add_dimension, block_details, gene_labels, write_record
+from ._blocks import gene_labels
+from .._recording import add_dimension, recorded_block, write_record
 from ._transmission import transmit
 
 MIN_SAMPLES_TO_CORRELATE = 3
@@ -65,8 +67,8 @@ def LinkEffects(
     ('donor', 'gene')
     """
     model = pm.modelcontext(None)
-    full_name, details = model.name_for(name), _links_details(name, links)
-    sources, targets = (list(model.coords[details[f"{end}_dim"]]) for end in ("source", "target"))
+    full_name, graph = model.name_for(name), _graph_of(name, links)
+    sources, targets = (list(model.coords[dim]) for dim in (graph.source_dim, graph.target_dim))
     source, target = (model[part_name(links.name, end)].get_value() for end in ("source", "target"))
     *leading, gene_dim = (dims,) if isinstance(dims, str) else dims
     genes = gene_labels(gene_dim, targets)
@@ -81,7 +83,7 @@ def LinkEffects(
     per_link = partial(
         per_candidate,
         size=len(source),
-        names=partial(labels_of, details["dim"]),
+        names=partial(labels_of, graph.dim),
         each="candidate link",
     )
     sigma = scale(label, per_link(label, sigma))
@@ -89,18 +91,12 @@ def LinkEffects(
 
     for dim, labels in (leading_dims | {gene_dim: genes}).items():
         add_dimension(dim, labels)
-    record = Record("link_effects", {"links": links.name, "gene_dim": gene_dim})
-    record.details["fingerprints"] = fingerprints({gene_dim: genes})
-    record.notes += _notes(full_name, details, gene, gene_dim)
-    record.constants["gene"] = (details["dim"], gene)
-    pairs_dim = full_name + PAIRS
-    record.coords[pairs_dim] = text(["linked", "unlinked"])
-    record.constants["is_linked"] = (pairs_dim, np.array([1, 0]))
-    write_record(name, record)
+    notes = _notes(full_name, graph, gene, gene_dim)
+    write_record(LinkEffectsBlock.record(full_name, graph, gene_dim, genes, gene, notes))
     if aligned.ndim == 2 and shape_of(aligned)[0] >= MIN_SAMPLES_TO_CORRELATE:
-        record_draws(name, "activity", aligned, dims=[*leading_dims, details["source_dim"]])
+        record_draws(name, "activity", aligned, dims=[*leading_dims, graph.source_dim])
 
-    sizes, slot = _coefficients(name, sigma, signs, details["dim"])
+    sizes, slot = _coefficients(name, sigma, signs, graph.dim)
     factor = np.where(signs == 0, 1.0, signs)
     if isinstance(sigma, Constant) and not sigma.data.all():
         factor *= sigma.data > 0
@@ -108,14 +104,14 @@ def LinkEffects(
     return pm.Deterministic(name, effects, dims=(*leading_dims, gene_dim))
 
 
-def _links_details(name: str, links: Any) -> dict[str, Any]:
-    details = block_details(links.name) if isinstance(links, Variable) and links.name else None
-    if not details or not details.get("directed"):
+def _graph_of(name: str, links: Any) -> GraphBlock:
+    block = recorded_block(links.name) if isinstance(links, Variable) and links.name else None
+    if not isinstance(block, GraphBlock) or not block.directed:
         raise TypeError(
             f"links of {name!r} must be the variable that ppc.Links returned in this model, or "
             f"ppc.Edges on a directed network, but is {links!r}."
         )
-    return details
+    return block
 
 
 def _require_sources_last(name: str, activity: Any, sources: list[str]) -> None:

@@ -15,10 +15,12 @@ from pytensor.tensor import TensorVariable
 
 from .._kernel import kernel
 from .._recording import record_draws
-from .._structure.record import INVALID, INVALID_FIELD, UNDECIDED, UNMET_CHAINS, Record
+from ..blocks._indicator_codes import INVALID, INVALID_FIELD, UNDECIDED, UNMET_CHAINS
+from ..blocks import BlockRecord, SelectionBlock
 from ..knowledge import Network
 from ._arguments import is_random, require, scalar
-from ._blocks import add_dimension, gene_labels, per_gene, require_knowledge, write_record
+from ._blocks import gene_labels, per_gene, require_knowledge
+from .._recording import add_dimension, write_record
 from ._coupling import draw_fields
 from ._neighbours import linked_pairs, neighbours
 from ._random_vector import BinaryVectorRV, draws_first, shape_of_draw
@@ -177,9 +179,15 @@ def MRF(
         )
 
     add_dimension(dims, genes)
-    state_name = pm.modelcontext(None).name_for(f"{name}_state")
-    details = {"gene_dim": dims, "max_sweeps": int(max_sweeps), "codes": state_name}
-    write_record(name, Record("selection", details, notes))
+    full_name = pm.modelcontext(None).name_for(name)
+    block = SelectionBlock(
+        name=full_name,
+        notes=tuple(notes),
+        gene_dim=dims,
+        codes=f"{full_name}_state",
+        max_sweeps=int(max_sweeps),
+    )
+    write_record(BlockRecord(block))
     graph = map(pt.constant, (adjacency.indptr, adjacency.indices, np.int64(max_sweeps)))
     logits = logit_p if logit_p.ndim else pt.full(len(genes), logit_p)
     state = Field(f"{name}_state", logits, coupling, *graph, dims=dims)

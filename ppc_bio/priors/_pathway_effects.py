@@ -9,10 +9,11 @@ from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 
-from .._structure.record import member_weights, pathway_record
+from ..blocks._pathways import PathwaysBlock, member_weights
 from ..knowledge import GeneSets
 from ._arguments import is_zero, labels_to_match, per_name, scale
-from ._blocks import add_dimension, gene_labels, per_gene, require_knowledge, write_record
+from ._blocks import gene_labels, per_gene, require_knowledge
+from .._recording import add_dimension, write_record
 from ._sparse_map import sparse_map
 
 # A gene in k sets divides the sum of their effects by k to this power.
@@ -87,7 +88,7 @@ def PathwayEffects(
     full_name = pm.modelcontext(None).name_for(name)
     pathway_dim = f"{full_name}_pathway"
     add_dimension(dims, genes)
-    write_record(name, pathway_record(full_name, kept, dims, pathway_dim, weights))
+    write_record(PathwaysBlock.record(full_name, kept, dims, pathway_dim, weights))
     if pathway_effects is None:
         pathway_effects = _normal(f"{name}_shared", pathway_sigma, pathway_dim, len(kept))
     elif pathway_effects.ndim == 0:

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from .._kernel import kernel
-from .._structure.product import LANES, new_tile, row_product
+from ..blocks._sparse_product import LANES, new_tile, row_product
 
 _SQUARED_TOLERANCE = 1e-18
 

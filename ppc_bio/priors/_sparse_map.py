@@ -11,7 +11,7 @@ from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 
-from .._structure.product import apply_to_draws
+from ..blocks._sparse_product import apply_to_draws
 
 
 class SparseMap(OpFromGraph):

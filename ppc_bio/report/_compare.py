@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from ..diagnostics import Row, _tables
-from ..diagnostics._counting import number
+from ..run.record import Row
+from . import _frames
+from ._numbers import number
 from ._report import Report
 from ._text import MOST_DESCRIBED, MOST_ROWS, headline, run_line
 from ._wording import SEVERITY, count_text, tolerance_text
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from arviz_plots import PlotCollection
 
 
-class Block(NamedTuple):
+class Entry(NamedTuple):
     """One check or quantity, with a label, a verdict or "", and a result for each report."""
 
     title: str
@@ -51,10 +52,10 @@ class Comparison:
         """Each report's `summary` and its other scalar variables, by label and quantity."""
         frames = {}
         for label, results in self._results.items():
-            own, variables = self.reports[label].summary, results.layout.variables
+            own, variables = self.reports[label].summary, results.schema.variables
             others = [n for n in results.catalogue.variables if not variables[n].shape]
             parts = [
-                p for n in others if n not in own.index for p in _tables.summary_parts(results, n)
+                p for n in others if n not in own.index for p in _frames.summary_parts(results, n)
             ]
             frames[label] = pd.concat([*parts, own])[own.columns]
         return _stacked(frames, "quantity")
@@ -101,7 +102,7 @@ class Comparison:
             )
         return list(dict.fromkeys(notes))
 
-    def _check_blocks(self) -> Iterator[Block]:
+    def _check_entries(self) -> Iterator[Entry]:
         rows = list(self._rows.values()) if len(self._rows) <= MOST_ROWS else self._most_telling
         for versions in rows[:MOST_ROWS]:
             first = next(iter(versions.values()))
@@ -112,30 +113,30 @@ class Comparison:
                 else (str(label), "", "not checked")
                 for label in self.reports
             ]
-            yield Block(first.label + tolerance_text(first.check) * alike, lines)
+            yield Entry(first.label + tolerance_text(first.check) * alike, lines)
 
-    def _summary_blocks(self) -> Iterator[Block]:
+    def _summary_entries(self) -> Iterator[Entry]:
         """Single numbers before the elements of vectors, and consequences before parameters."""
-        parameters = {name for r in self._results.values() for name in r.run["parameters"]}
+        parameters = {name for r in self._results.values() for name in r.run.parameters}
         lines = dict(zip(self.summary.index, self.summary.to_dict("records"), strict=True))
         names = dict.fromkeys(name for _, name in lines)
         for name in sorted(names, key=lambda n: ("[" in n, n in parameters))[:MOST_DESCRIBED]:
             own = [(str(k), "", _spread_text(lines.get((k, name)))) for k in self.reports]
-            yield Block(name, own)
+            yield Entry(name, own)
 
     @cached_property
     def _content(self) -> dict[str, Any]:
         """What the text and the notebook form both say."""
-        blocks = list(self._check_blocks() if self._rows else self._summary_blocks())
+        entries = list(self._check_entries() if self._rows else self._summary_entries())
         rows = len(self._rows) or self.summary.index.get_level_values("quantity").nunique()
-        hidden = [f"The table has {rows - len(blocks):,} more rows."] * (rows > len(blocks))
+        hidden = [f"The table has {rows - len(entries):,} more rows."] * (rows > len(entries))
         what = "draws violating (95% interval)" if self._rows else "median (5% to 95%)"
         return {
             "title": f"Comparison{f' by {self.name}' * bool(self.name)}: {what}",
             "runs": [
                 (str(k), "", f"{headline(r)}; {run_line(r)}") for k, r in self._results.items()
             ],
-            "blocks": blocks,
+            "entries": entries,
             "notes": [*self._notes[:MOST_DESCRIBED], *hidden],
         }
 
@@ -143,7 +144,7 @@ class Comparison:
         content = self._content
         width = max(len(str(label)) for label in self.reports)
         lines = []
-        for title, own in [(content["title"], content["runs"]), *content["blocks"]]:
+        for title, own in [(content["title"], content["runs"]), *content["entries"]]:
             room = max(len(verdict) for _, verdict, _ in own)
             lines.append(title)
             for label, verdict, text in own:

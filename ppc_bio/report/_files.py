@@ -6,7 +6,7 @@ from pathlib import Path
 import xarray as xr
 
 from .._disk import SEAL_LENGTH, SEAL_MARK, PathLike, is_intact, seal, write_whole
-from ..diagnostics._results import FORMAT_VERSION, RUN_ATTRIBUTE, Results
+from ..run.record import FORMAT_VERSION, RUN_ATTRIBUTE, Results
 
 # Tells a file that has lost its seal from one that never had any.
 SEALED_ATTRIBUTE = "ppc_bio_sealed"

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..diagnostics import CheckRecord, Results, Row, _tables
-from ..diagnostics._counting import percent
-from . import _text
+from ..run.record import CheckRecord, Results, Row
+from . import _frames, _text
+from ._notes import notes
+from ._numbers import percent
 from ._wording import interval_text, level_text, worst_first
 
 MOST_PAGE_ROWS = 200
@@ -62,22 +63,21 @@ def _listed(results: Results, rows: Sequence[Row]) -> Iterator[Listed]:
     for _, group in groupby(in_order, key=lambda row: row.index):
         own = list(group)
         check, lines = own[0].check, []
-        description = results.run["summaries"].get(check.name, "")
+        description = results.run.summaries.get(check.name, "")
         for row in own:
             lines.append((row, list(_text.row_remarks(results, row))))
         yield Listed(check, _text.row_kind(results, own[0]), description, lines)
 
 
 def _content(results: Results, rows: Sequence[Row]) -> dict[str, Any]:
-    implied = [*_text.range_sentences(results), *_text.variance_sentences(results)]
     return {
         "headline": _text.headline(results),
         "run_line": _text.run_line(results),
         "checks": list(_listed(results, rows)),
         "hidden_rows": len(results.rows) - len(rows),
         "failures": _text.failure_sentences(results),
-        "implied": [*results.run["findings"], *implied],
-        "notes": results.run["notes"],
+        "implied": _text.implied_sentences(results),
+        "notes": notes(results),
     }
 
 
@@ -99,8 +99,8 @@ def full_page(results: Results) -> str:
         explanations=[(e, _gallery.cause_picture(results, e)) for e in _explanations(results)],
         pictures=pictures,
         not_drawn=not_drawn,
-        failed_draws=_tables.failure_table(results).set_index("draw"),
-        summary=_tables.summary_table(results),
+        failed_draws=_frames.failure_table(results).set_index("draw"),
+        summary=_frames.summary_table(results),
         variables=_random_variables(results),
         run=results.run,
         most_rows=MOST_PAGE_ROWS,
@@ -116,21 +116,21 @@ def _explanations(results: Results) -> Iterator[Any]:
         failing.setdefault(row.index, row.label)
     subjects = [
         *list(failing.values())[:MOST_EXPLAINED],
-        *["failures"] * bool(results.run["failures"]),
+        *["failures"] * bool(results.run.failures),
     ]
     if subjects:
-        from ..diagnostics.explain import explain
+        from .explanation import explain
 
         yield from (explain(results, subject) for subject in subjects)
 
 
 def _random_variables(results: Results) -> list[tuple[str, str, str, str]]:
     """The name, distribution, dimensions and role of each."""
-    roles = dict.fromkeys(results.run["parameters"], "parameter")
-    roles |= dict.fromkeys(results.run["noisy"], "observation")
+    roles = dict.fromkeys(results.run.parameters, "parameter")
+    roles |= dict.fromkeys(results.run.noisy, "observation")
     lines = []
     for name, role in roles.items():
-        info = results.layout.variables[name]
+        info = results.schema.variables[name]
         sizes = " × ".join(f"{dim} ({n:,})" for dim, n in zip(info.dims, info.shape, strict=True))
         lines.append((name, info.formula or "not recorded with these draws", sizes, role))
     return lines

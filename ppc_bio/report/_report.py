@@ -8,14 +8,16 @@ import pandas as pd
 import xarray as xr
 
 from .._disk import PathLike, write_whole
-from ..diagnostics import Plausible, Results, _tables
+from ..diagnostics import Plausible
+from ..run.record import Results
+from . import _frames
 from ._files import load_results, save_results
-from ._text import is_partial, report_text
+from ._text import report_text
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
 
-    from ..diagnostics.explain import Explanation
+    from .explanation import Explanation
 
 
 class Report:
@@ -42,7 +44,7 @@ class Report:
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each check, or for each level of its `by`: counts, interval and verdict."""
-        return _tables.check_table(self._results)
+        return _frames.check_table(self._results)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -50,17 +52,17 @@ class Report:
 
         Each row covers `draws` of the kept draws; the `failed` others have no value.
         """
-        return _tables.summary_table(self._results)
+        return _frames.summary_table(self._results)
 
     @cached_property
     def failures(self) -> pd.DataFrame:
         """A row for each of the first 100,000 failed draws, with its reason and parameters."""
-        return _tables.failure_table(self._results)
+        return _frames.failure_table(self._results)
 
     @cached_property
     def variance(self) -> pd.DataFrame:
         """For each noisy variable, the variance from the prior and from the observation model."""
-        return _tables.variance_table(self._results)
+        return _frames.variance_table(self._results)
 
     @cached_property
     def over_time(self) -> pd.DataFrame:
@@ -72,7 +74,7 @@ class Report:
     @property
     def partial(self) -> bool:
         """Whether the run was interrupted before it made all its draws."""
-        return is_partial(self._results)
+        return self._results.run.partial
 
     @property
     def ok(self) -> bool:
@@ -88,7 +90,7 @@ class Report:
         """
         results = self._results
         prior, observed = results.group("prior"), results.group("prior_predictive")
-        predicted = results.run["noisy"] or [check.name for check in results.checks]
+        predicted = results.run.noisy or [check.name for check in results.checks]
         moved = [name for name in dict.fromkeys(predicted) if name in prior]
         # One scalar among vectors would stop ArviZ's plot_ppc_dist.
         if any(array.ndim > 2 for array in [*observed.values(), *(prior[name] for name in moved)]):
@@ -120,7 +122,7 @@ class Report:
             A position in `table`, a label, a quantity's name, the check itself, or ``"failures"``.
             By default the first failing row.
         """
-        from ..diagnostics.explain import explain
+        from .explanation import explain
 
         return explain(self._results, row)
 

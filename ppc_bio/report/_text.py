@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..diagnostics import Results, Row
-from ..diagnostics._batches import thinned
-from ..diagnostics._counting import number, percent, share_text
-from ..diagnostics._sight import Limit
+from .._arrays import thinned
+from ..diagnostics.time import TimeLimitation
+from ..run.record import Results, Row
+from ._findings import described_quantities, findings
+from ._notes import notes
+from ._numbers import number, percent, share_text
 from ._wording import doubt_sentence, doubt_title, level_text, worst_first
 
 WIDTH = 100
@@ -20,50 +22,42 @@ MOST_DESCRIBED = 12
 # More values than this add nothing to a quantile that is printed to three figures.
 DESCRIBED_VALUES = 10**6
 UNSEEN_TIME = {
-    Limit.UNRECORDED: (
+    TimeLimitation.UNRECORDED: (
         "The draws do not show what it did in all of the time checked, and more draws will not "
         "help. Check saved draws with model=. Where a Deterministic stays unknown even so, make it "
         "a named output of one ODE."
     ),
-    Limit.GAPS: (
+    TimeLimitation.GAPS: (
         "A draw that leaves the range only between two levels' outputs is unknown in both. Check "
         "each level with a slice of time in where=."
     ),
 }
 
 
-def is_partial(results: Results) -> bool:
-    return bool(results.run["draws"] < results.run["requested"])
-
-
-def failed_draws(results: Results) -> int:
-    return sum(failure["draws"] for failure in results.run["failures"])
-
-
 def headline(results: Results) -> str:
     verdicts = Counter(row.verdict for row in results.rows)
     counts = [f"{verdicts[v]:,} {v}" for v in ("fail", "undecided", "pass") if verdicts[v]]
     text = ", ".join(counts) or "no checks, so no verdict"
-    return f"PARTIAL, {text}" if is_partial(results) else text
+    return f"PARTIAL, {text}" if results.run.partial else text
 
 
 def run_line(results: Results) -> str:
-    run, failed = results.run, failed_draws(results)
-    parts = [f"{run['draws']:,} draws"]
-    if is_partial(results):
-        parts = [f"Interrupted after {run['draws']:,} of {run['requested']:,} draws"]
+    run, failed = results.run, results.run.failed_draws
+    parts = [f"{run.draws:,} draws"]
+    if results.run.partial:
+        parts = [f"Interrupted after {run.draws:,} of {run.requested:,} draws"]
     parts.append(f"{failed:,} failed" if failed else "none failed")
     parts += map(doubt_title, results.doubts)
-    if run["seed"] is not None:
-        parts.append(f"seed {run['seed']}")
+    if run.seed is not None:
+        parts.append(f"seed {run.seed}")
     return ", ".join(parts)
 
 
 def row_kind(results: Results, row: Row) -> str:
     """What sets a row's quantity apart: its units, its noise, and the time that it lacks."""
-    noisy = set(row.check.reads) & set(results.run["noisy"])
-    sampled = "at output times only" * (row.check.limit == Limit.OUTPUTS)
-    kinds = [results.units(row.check.name), "with noise" * bool(noisy), sampled]
+    noisy = set(row.check.reads) & set(results.run.noisy)
+    sampled = "at output times only" * (row.check.limit == TimeLimitation.OUTPUTS)
+    kinds = [results.catalogue.units(row.check.name), "with noise" * bool(noisy), sampled]
     return ", ".join(filter(None, kinds))
 
 
@@ -85,27 +79,30 @@ def row_remarks(results: Results, row: Row) -> Iterator[str]:
     onset = results.onset(row)
     if onset is not None and count.hits and onset[0] < onset[-1]:
         at = np.unique(np.searchsorted(onset.values, np.array([1e-15, 0.5, 1]) * onset.values[-1]))
-        unit = f" {results.units('time')}".rstrip()
+        unit = f" {results.catalogue.units('time')}".rstrip()
         steps = (f"{percent(onset.values[i])} by t = {row.check.times[i]:.4g}{unit}" for i in at)
         yield f"Violated so far: {', '.join(steps)}."
 
 
 def failure_sentences(results: Results) -> list[str]:
     return [
-        f"{failure['variable']}: {failure['reason']}, in "
-        f"{share_text(failure['draws'], 0, results.run['draws'])}."
-        for failure in results.run["failures"]
+        f"{each.variable}: {each.reason}, in {share_text(each.draws, 0, results.run.draws)}."
+        for each in results.run.failures
     ]
+
+
+def implied_sentences(results: Results) -> list[str]:
+    return [*findings(results), *range_sentences(results), *variance_sentences(results)]
 
 
 def variance_sentences(results: Results) -> list[str]:
     sentences = []
-    for name, split in results.run["variance"].items():
-        covered = f"{split['draws']:,} draws" + " that did not fail" * bool(failed_draws(results))
+    for name, split in results.run.variance.items():
+        covered = f"{split.draws:,} draws" + " that did not fail" * bool(results.run.failed_draws)
         sentences.append(
-            f"The variance of {name} is {number(split['prior'])} from the prior and "
-            f"{number(split['noise'])} from observation noise ({covered})."
-            if split["steady"]
+            f"The variance of {name} is {number(split.prior)} from the prior and "
+            f"{number(split.noise)} from observation noise ({covered})."
+            if split.steady
             else f"The variance of {name} has no reliable split into prior and noise: a few "
             f"extreme values, or the noise itself, leave it uncertain in {covered}."
         )
@@ -114,27 +111,23 @@ def variance_sentences(results: Results) -> list[str]:
 
 def range_sentences(results: Results) -> list[str]:
     """Where the checked and observed quantities lie; without any, the model's variables."""
-    # The findings already describe knowledge blocks and their summaries.
-    catalogue = results.catalogue
-    from_blocks = {block.name for block in results.layout.blocks if block.kind != "ode"}
-    from_blocks |= {n for n in catalogue.automatic if catalogue.summaries[n].of in from_blocks}
-    from_blocks |= {name for name in catalogue.summaries if name.endswith("_correlation")}
-    names = [*(check.name for check in results.checks), *results.run["noisy"]]
+    catalogue, described = results.catalogue, described_quantities(results)
+    names = [*(check.name for check in results.checks), *results.run.noisy]
     if not results.checks:
         names += reversed(catalogue.variables)
     sentences = []
-    for name in [name for name in dict.fromkeys(names) if name not in from_blocks][:MOST_DESCRIBED]:
+    for name in [name for name in dict.fromkeys(names) if name not in described][:MOST_DESCRIBED]:
         array = results.get(name)
         first = array.values[: max(4000, DESCRIBED_VALUES // max(1, array[0].size))]
         values = thinned(first, max(1, DESCRIBED_VALUES // len(first)))
         finite = values[~np.isnan(values)]
-        if not finite.size or (name in results.run["summaries"] and finite.size < values.size):
+        if not finite.size or (name in results.run.summaries and finite.size < values.size):
             continue
         low, median, high = np.quantile(finite.astype(float), [0.01, 0.5, 0.99], method="nearest")
         over = f" ({array[0].size:,} values a draw)" if array.ndim > 1 else ""
         failed = 1 - finite.size / values.size
         left_out = f", leaving out {percent(failed)} of values that failed" if failed else ""
-        unit = f" {results.units(name)}".rstrip()
+        unit = f" {results.catalogue.units(name)}".rstrip()
         sentences.append(
             f"{name}{over}: median {number(median)}{unit}, 1% to 99% range {number(low)} to "
             f"{number(high)}{left_out}."
@@ -163,7 +156,7 @@ def _check_lines(results: Results, rows: list[Row]) -> Iterator[str]:
     title = (check.label if worst.level else worst.label) + (f" ({kind})" if kind else "")
     title += f": {check.rationale}" if check.rationale else ""
     yield from _wrapped([title], f"{worst.verdict.upper()}  ", INDENT)
-    if description := results.run["summaries"].get(check.name):
+    if description := results.run.summaries.get(check.name):
         yield from _wrapped([f"{check.name} is {description.rstrip('.')}."], INDENT, INDENT)
     if check.label != check.formula:
         yield from _wrapped([f"Plausible: {check.formula}."], INDENT, INDENT)
@@ -191,11 +184,10 @@ def report_text(results: Results) -> str:
     failures = failure_sentences(results)
     if len(failures) > MOST_SENTENCES:
         failures[MOST_SENTENCES:] = ["Rarer causes are in report.failures."]
-    implied = [*results.run["findings"], *range_sentences(results), *variance_sentences(results)]
     sections = {
         "Failed draws (counted, and listed in report.failures)": failures,
-        "What the prior implies": implied,
-        "Notes": results.run["notes"],
+        "What the prior implies": implied_sentences(results),
+        "Notes": notes(results),
     }
     for title, sentences in sections.items():
         if sentences:

@@ -3,25 +3,24 @@
 import re
 from collections.abc import Iterable
 
-from ..diagnostics import CheckRecord, Row
-from ..diagnostics._counting import Count, percent
-from ..diagnostics._doubt import Cause, Doubt
-from ..diagnostics._selection import label_text
-from ..diagnostics._totals import draws_text
+from .._messages import first_few, label_text
+from ..diagnostics import Count
+from ..run.record import CheckRecord, Doubt, DoubtCause, Row
+from ._numbers import percent
 
 SEVERITY = {"fail": 0, "undecided": 1, "pass": 2}
 DOUBTS = {
-    Cause.SOLVERS_DISAGREE: (
+    DoubtCause.SOLVERS_DISAGREE: (
         "SOLVERS DISAGREE on {block}",
         "An independent solver gives other results for {block} in {draws}, so these counts may be "
         "wrong. Lower rtol= and atol= until the two agree.",
     ),
-    Cause.TOLERANCE_TOO_LOOSE: (
+    DoubtCause.TOLERANCE_TOO_LOOSE: (
         "TOLERANCE TOO LOOSE for {block}",
         "A tighter solve gives other results for {block} in {draws}, so these counts may be wrong. "
         "Lower rtol= and atol=.",
     ),
-    Cause.UNCONFIRMED: (
+    DoubtCause.UNCONFIRMED: (
         "NO SOLVER CONFIRMS {block}",
         "Neither an independent solver nor a tighter solve got through {block} in {draws}, so "
         "nothing confirms these counts. Raise max_steps=.",
@@ -31,6 +30,11 @@ DOUBTS = {
 
 def worst_first(rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: (SEVERITY[row.verdict], -row.count.hits))
+
+
+def draws_text(draws: list[int], count: int) -> str:
+    """The first of `count` draws by number."""
+    return f"draw{'s' * (count > 1)} {first_few(draws, 8, count)}"
 
 
 def doubt_title(doubt: Doubt) -> str:

@@ -9,7 +9,7 @@ from arviz_plots import PlotCollection
 from arviz_plots.backend import none
 
 from ._axis import Axis
-from ._layout import Frame, Layout
+from ._layout import Frame, FigureLayout
 from ._visuals import Primitive
 
 DOTS_PER_INCH = 100
@@ -25,7 +25,7 @@ class Canvas:
         """How much larger than the layout the figure is."""
         return 1
 
-    def figure_kwargs(self, layout: Layout) -> dict[str, Any]:
+    def figure_kwargs(self, layout: FigureLayout) -> dict[str, Any]:
         return {"figsize": (layout.width, layout.height), "figsize_units": "dots"}
 
     def literal(self, text: str) -> str:
@@ -39,7 +39,7 @@ class Canvas:
     def style(self, primitive: Primitive, style: dict[str, Any], label: str) -> dict[str, Any]:
         return style | {"label": label}
 
-    def finish(self, plots: PlotCollection, layout: Layout, keys: Mapping[str, Any]) -> None:
+    def finish(self, plots: PlotCollection, layout: FigureLayout, keys: Mapping[str, Any]) -> None:
         """Set up the axes and write the text. `keys` has an artist for each label of the legend."""
         for target, frame in self.targets(plots, layout):
             x, y = frame.panel.x, frame.panel.y
@@ -54,5 +54,5 @@ class Canvas:
         plots.get_viz("figure")["texts"] = [asdict(text) for text in layout.texts]
 
     @staticmethod
-    def targets(plots: PlotCollection, layout: Layout) -> list[tuple[Any, Frame]]:
+    def targets(plots: PlotCollection, layout: FigureLayout) -> list[tuple[Any, Frame]]:
         return list(zip(plots.viz["plot"].values, layout.frames, strict=True))

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...diagnostics import Results
-from ...diagnostics._counting import percent
+from ...run.record import Results
+from .._numbers import percent
 from ._axis import Axis, fit_axis
 from ._bins import lattice_step
-from ._kept import with_units
+from ._shown import with_units
 from ._options import Options
 from ._scene import Panel, Phrase, Section, blank
 
 if TYPE_CHECKING:
-    from ...diagnostics.explain import Explanation
+    from ..explanation import Explanation
 
 VISUAL_OF = {
     "violating": "violating_points",
@@ -35,7 +35,7 @@ def cause(results: Results, explanation: "Explanation", options: Options) -> Sec
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, (len(values), 2))
     notes, axes, points = [], [], []
     for column, name in enumerate(names):
-        own, label = values[:, column], with_units(options.name(name), results.units(name))
+        own, label = values[:, column], with_units(options.name(name), results.catalogue.units(name))
         finite = own[np.isfinite(own)]
         if whole := lattice_step(finite) == 1 and np.ptp(finite) < FEW:
             own = own + jitter[:, column]

@@ -4,31 +4,30 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...diagnostics import Results, Row
+from ...blocks import Block
+from ...blocks._count_matrices import COUNT_PLOTS
+from ...run.record import Results, Row
 from .._wording import worst_first
 from ._degrees import SUFFIX as DEGREES
 from ._degrees import degree_distribution
 from ._distribution import distribution
 from ._forest import forest
-from ._kept import Kept
+from ._shown import ShownDraws
 from ._options import Options
 from ._scene import Section
 from ._trajectory import trajectories
 
-# What stands for a block's indicators, whose own values are only zeros and ones.
-SUMMARIES_OF = {
-    "edges": ("count", "density", DEGREES),
-    "links": ("count", "density", f"out_{DEGREES}", f"in_{DEGREES}"),
-    "selection": ("count",),
-}
-TELLING_SUMMARIES = ("pathway_mean", "zero_fraction", "library_size")
 ALWAYS_LISTED = (".pathway_mean", ".inclusion")
 
 
-def block_summaries(results: Results, name: str, suffixes: Sequence[str] = ()) -> list[str]:
-    """Those of `suffixes`, or by default those that show a block best, that `name` has."""
-    kind = next((block.kind for block in results.layout.blocks if block.name == name), "")
-    names = [f"{name}.{suffix}" for suffix in suffixes or SUMMARIES_OF.get(kind, ())]
+def block_summaries(results: Results, name: str) -> list[str]:
+    """What stands for a block's indicators, whose own values are only zeros and ones."""
+    blocks = [block for block in results.schema.blocks if block.name == name and block.indicators]
+    return _default_plots(results, blocks)
+
+
+def _default_plots(results: Results, blocks: Sequence[Block]) -> list[str]:
+    names = (f"{block.name}.{suffix}" for block in blocks for suffix in block.default_plots)
     return [name for name in names if name in results.catalogue.summaries]
 
 
@@ -47,7 +46,7 @@ def quantity_sections(
         yield from quantity_sections(results, stand_in, None, options)
     if stand_ins:
         return
-    kept = Kept.of(results, name, options, row)
+    kept = ShownDraws.of(results, name, options, row)
     if kind in (None, "degree") and name.endswith(DEGREES) and name in results.catalogue.summaries:
         yield degree_distribution(kept)
     elif kind == "trajectory" or (kind is None and kept.timeline):
@@ -56,7 +55,7 @@ def quantity_sections(
         yield from _section_per_check(kept, kind)
 
 
-def _section_per_check(kept: Kept, kind: str | None) -> Iterator[Section]:
+def _section_per_check(kept: ShownDraws, kind: str | None) -> Iterator[Section]:
     most, notes = kept.options.max_panels, []
     checks = list(dict.fromkeys(row.index for row in worst_first(kept.rows)))
     if len(checks) > most:
@@ -68,7 +67,7 @@ def _section_per_check(kept: Kept, kind: str | None) -> Iterator[Section]:
             yield replace(section, notes=[*section.notes, *notes])
 
 
-def _suits_forest(kept: Kept) -> bool:
+def _suits_forest(kept: ShownDraws) -> bool:
     few = kept.size <= kept.options.max_rows
     return kept.size > 1 and (few or len(kept.rows) > 1 or kept.name.endswith(ALWAYS_LISTED))
 
@@ -76,19 +75,19 @@ def _suits_forest(kept: Kept) -> bool:
 def telling_quantities(results: Results) -> list[str]:
     """The checked quantities, worst first, and then those that show what the model is about."""
     checked = [row.check.name for row in worst_first(results.rows)]
-    names, blocks = list(checked), results.layout.blocks
-    for suffix in TELLING_SUMMARIES:
-        names += [name for name in results.run["summaries"] if name.endswith(f".{suffix}")]
-    for block in blocks:
-        names += block_summaries(results, block.name)
+    names, blocks = list(checked), results.schema.blocks
+    names += _default_plots(results, [block for block in blocks if not block.indicators])
+    for suffix in COUNT_PLOTS:
+        names += [name for name in results.run.summaries if name.endswith(f".{suffix}")]
+    names += _default_plots(results, [block for block in blocks if block.indicators])
     trajectories = results.catalogue.trajectories
     names += [n for n in map(results.catalogue.variable_behind, checked) if n in trajectories]
     if not checked:
-        parameters = results.run["parameters"]
+        parameters = results.run.parameters
         others = [n for n in reversed(results.catalogue.variables) if n not in parameters]
-        names += [*trajectories, *results.run["noisy"]]
+        names += [*trajectories, *results.run.noisy]
         names += [] if blocks and names else [*others, *parameters]
-    empty = {name for name, info in results.layout.variables.items() if 0 in info.shape}
+    empty = {name for name, info in results.schema.variables.items() if 0 in info.shape}
     return [name for name in dict.fromkeys(names) if name not in empty]
 
 

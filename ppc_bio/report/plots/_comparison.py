@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 from arviz_plots import PlotCollection
 
-from ...diagnostics import CheckRecord, Results, Row
-from ...diagnostics._selection import label_text
-from .._text import failed_draws, is_partial
+from ...run.record import CheckRecord, Results, Row
+from ..._messages import label_text
 from .._wording import check_name, level_text, row_name
 from ._axis import Axis, fit_axis
 from ._choice import brief, telling_quantities
 from ._degrees import SUFFIX as DEGREES
 from ._drawing import draw
 from ._forest import interval_panel, widest
-from ._kept import Kept, limits
+from ._shown import ShownDraws
 from ._options import Options, quantity_names, require_choice
 from ._ranges import add_bands, add_range
 from ._scene import Panel, Section
@@ -105,14 +104,14 @@ def _left_out(count: int, what: str) -> list[str]:
 
 def _runs_line(compared: Compared) -> str:
     reports = compared.reports
-    fewest, most = (f(results.run["draws"] for results in reports.values()) for f in (min, max))
+    fewest, most = (f(results.run.draws for results in reports.values()) for f in (min, max))
     draws = f"{fewest:,}" + f" to {most:,}" * (most > fewest)
     failed = [
         f"{count:,} in {compared.label_text(label)}"
         for label, results in reports.items()
-        if (count := failed_draws(results))
+        if (count := results.run.failed_draws)
     ]
-    cut_short = [compared.label_text(label) for label, own in reports.items() if is_partial(own)]
+    cut_short = [compared.label_text(label) for label, own in reports.items() if own.run.partial]
     line = f"{draws} draws in each report; failed: {', '.join(failed) or 'none'}"
     return line + f". Interrupted: {', '.join(cut_short)}" * bool(cut_short)
 
@@ -177,8 +176,7 @@ def _curves(compared: Compared, group: list[Versions], options: Options) -> Sect
 
 
 def _has(results: Results, name: str) -> bool:
-    known = [*results.catalogue.variables, *results.catalogue.summaries]
-    return name in known or any(name in (check.name, check.label) for check in results.checks)
+    return name in results.catalogue or any(name in (check.name, check.label) for check in results.checks)
 
 
 def _common_quantities(compared: Compared) -> list[str]:
@@ -196,7 +194,7 @@ def _quantity_sections(compared: Compared, name: str, options: Options) -> Itera
     # A name that no report has gets the first report's error, with its suggestions.
     labels = compared.ordered(having or compared.reports)
     each = replace(options, max_panels=max(1, options.max_panels // len(labels)))
-    versions = [Kept.of(compared.reports[label], name, each) for label in labels]
+    versions = [ShownDraws.of(compared.reports[label], name, each) for label in labels]
     texts = [compared.label_text(label) for label in labels]
     missing = [compared.label_text(label) for label in compared.reports if label not in having]
     notes = [f"It is not in {', '.join(missing)}."] * bool(missing)
@@ -208,7 +206,7 @@ def _quantity_sections(compared: Compared, name: str, options: Options) -> Itera
 
 
 def _side_by_side_values(
-    compared: Compared, labels: list[Any], versions: list[Kept], notes: list[str], options: Options
+    compared: Compared, labels: list[Any], versions: list[ShownDraws], notes: list[str], options: Options
 ) -> Section:
     texts = [compared.label_text(label) for label in labels]
     check = _shared_check(versions)
@@ -223,7 +221,7 @@ def _side_by_side_values(
 
 
 def _trajectory_sections(
-    versions: list[Kept], texts: list[str], notes: list[str], most: int
+    versions: list[ShownDraws], texts: list[str], notes: list[str], most: int
 ) -> Iterator[Section]:
     spaced = np.unique(np.linspace(0, len(versions) - 1, most).round().astype(int))
     if len(spaced) < len(versions):
@@ -233,17 +231,17 @@ def _trajectory_sections(
         yield replace(section, title=title, notes=[*section.notes, *notes], short_title=texts[at])
 
 
-def _shared_check(versions: list[Kept]) -> CheckRecord | None:
+def _shared_check(versions: list[ShownDraws]) -> CheckRecord | None:
     """The first check of the quantity, if every report holds all of it to the same range."""
     checks = [kept.rows[0].check for kept in versions if kept.rows]
-    alike = len(checks) == len(versions) and len(set(map(limits, checks))) == 1
+    alike = len(checks) == len(versions) and len({check.limits for check in checks}) == 1
     return checks[0] if alike and not any(check.selected for check in checks) else None
 
 
-def _coverage_notes(versions: list[Kept]) -> Iterator[str]:
+def _coverage_notes(versions: list[ShownDraws]) -> Iterator[str]:
     if versions[0].size > 1:
         yield f"The values of {versions[0].size:,} elements are pooled."
-    if fewer := [kept.draws for kept in versions if kept.draws < kept.results.run["draws"]]:
+    if fewer := [kept.draws for kept in versions if kept.draws < kept.results.run.draws]:
         yield f"Some reports are drawn from only their first draws, {min(fewer):,} or more."
     if any(kept.bounds for kept in versions):
         yield "Where draws are known only between two bounds, the intervals cover both."
@@ -251,7 +249,7 @@ def _coverage_notes(versions: list[Kept]) -> Iterator[str]:
         yield "Failed draws are not shown."
 
 
-def _quantile_curve(axis: Axis, x: np.ndarray, versions: list[Kept], options: Options) -> Panel:
+def _quantile_curve(axis: Axis, x: np.ndarray, versions: list[ShownDraws], options: Options) -> Panel:
     spreads = [kept.spread(options.levels) for kept in versions]
     bands = np.column_stack([widest(spread) for spread in spreads])
     panel = Panel(axis, fit_axis(bands, versions[0].axis_label, options.scale, floor=0, tail=0))

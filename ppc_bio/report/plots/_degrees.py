@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._contract import part_name
 from ._axis import Axis
-from ._kept import Kept, quantiles, row_phrase
+from ._shown import ShownDraws, quantiles, row_phrase
 from ._ranges import add_bands
 from ._scene import Panel, Section, blank
 
@@ -13,7 +13,7 @@ LINEAR_DEGREES = 30
 MARKED_DEGREES = 20
 
 
-def degree_distribution(kept: Kept) -> Section:
+def degree_distribution(kept: ShownDraws) -> Section:
     block, _, kind = kept.name.removesuffix("_distribution").rpartition(".")
     kind, options = kind.replace("_", "-"), kept.options
     title, notes = f"{options.name(block)}: {kind} distribution", kept.coverage_notes()
@@ -22,7 +22,7 @@ def degree_distribution(kept: Kept) -> Section:
         return Section(title, [blank("Every draw failed", kind)], phrases, notes)
     (dim,) = kept.dims
     positions = kept.positions(dim)
-    widths = kept.results.layout.constants[part_name(block, "bin_width")].values[positions]
+    widths = kept.results.schema.constants[part_name(block, "bin_width")].values[positions]
     shares = 100 * kept.values / widths
     mean = np.nanmean(shares, axis=0)
     used = slice(0, np.flatnonzero(mean).max(initial=1) + 1)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...diagnostics import Row
-from ...diagnostics._counting import percent
+from ...run.record import Row
+from .._numbers import percent
 from .._wording import counted, worst_first
 from ._axis import Axis, fit_axis, number
 from ._bins import bar_outline, bin_edges, lattice_step
-from ._kept import Kept, limits, outside, row_phrase
+from ._shown import ShownDraws, outside, row_phrase
 from ._ranges import add_range, bound_values, range_notes
 from ._scene import Panel, Section, blank
 
@@ -19,7 +19,7 @@ MOST_TICKS = 200
 SEPARATE_BARS = 40
 
 
-def distribution(kept: Kept) -> Section:
+def distribution(kept: ShownDraws) -> Section:
     """For a quantity under at most one check. Its elements are pooled."""
     rows = worst_first(kept.rows)
     notes = kept.coverage_notes()
@@ -45,7 +45,7 @@ def distribution(kept: Kept) -> Section:
     return Section(kept.title, [panel], [row_phrase(row) for row in rows], notes)
 
 
-def _histogram(kept: Kept, series: list[np.ndarray], row: Row | None, notes: list[str]) -> Panel:
+def _histogram(kept: ShownDraws, series: list[np.ndarray], row: Row | None, notes: list[str]) -> Panel:
     pooled = np.concatenate(series)
     finite = pooled[np.isfinite(pooled)]
     bounds = bound_values(row.check) if row else []
@@ -63,7 +63,7 @@ def _histogram(kept: Kept, series: list[np.ndarray], row: Row | None, notes: lis
     if not shown.size:
         notes.append("Off the axis: every value.")
         return blank(f"Values from {number(finite.min(), 3)} are too extreme to draw", axis.label)
-    edges = bin_edges(shown, axis, step, limits(row.check) if row else (-np.inf, np.inf))
+    edges = bin_edges(shown, axis, step, row.check.limits if row else (-np.inf, np.inf))
     axis = _reaching(replace(axis, integer=step == 1), edges)
     if hidden := len(finite) - len(shown):
         notes.append(
@@ -109,22 +109,22 @@ def _crossed(row: Row | None, *samples: np.ndarray) -> list[float]:
     """The bounds that some value lies beyond."""
     if row is None:
         return []
-    values, (lower, upper) = np.concatenate(samples), limits(row.check)
+    values, (lower, upper) = np.concatenate(samples), row.check.limits
     return [lower] * bool(values.min() < lower) + [upper] * bool(values.max() > upper)
 
 
-def _rare_violations(kept: Kept, row: Row) -> np.ndarray:
+def _rare_violations(kept: ShownDraws, row: Row) -> np.ndarray:
     """Values outside the range, where there are too few to make bars."""
     if not row.count.hits or outside(row.check, kept.values).mean() > RARE:
         return np.empty(0)
     return kept.flagged_outside(row)[:MOST_TICKS]
 
 
-def _tails(kept: Kept, row: Row) -> tuple[str, str]:
+def _tails(kept: ShownDraws, row: Row) -> tuple[str, str]:
     """The share of all draws on each side, where a row judges just the one element shown."""
     if kept.size > 1 or not kept.is_exactly(kept.covered(row)):
         return "", ""
-    (lower, upper), count = limits(row.check), row.count
+    (lower, upper), count = row.check.limits, row.count
     below, about = count.hits * (row.check.upper is None), ""
     if count.hits and np.isfinite(lower + upper):
         # The counts do not tell the sides apart, so the kept violations share them out.
@@ -142,8 +142,8 @@ def _tails(kept: Kept, row: Row) -> tuple[str, str]:
     return left, right
 
 
-def _violations_by_side(kept: Kept, row: Row) -> np.ndarray:
-    results, (lower, upper) = kept.results, limits(row.check)
+def _violations_by_side(kept: ShownDraws, row: Row) -> np.ndarray:
+    results, (lower, upper) = kept.results, row.check.limits
     found = []
     for flagged in (False, True):
         violated = results.outcomes(row, flagged)["violated"].values

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from ._axis import Axis
 from ._canvas import DOTS_PER_INCH, Canvas
-from ._layout import Layout, lay_out
+from ._layout import FigureLayout, lay_out
 from ._matplotlib import MatplotlibCanvas
 from ._options import Options
 from ._scene import Mark, Panel, Section
@@ -94,12 +94,12 @@ def _labels(sections: Sequence[Section], options: Options) -> list[str]:
     return list(dict.fromkeys(m.label for m in marks if m.label and options.shows(m.visual)))
 
 
-def _panel_numbers(layout: Layout) -> xr.Dataset:
+def _panel_numbers(layout: FigureLayout) -> xr.Dataset:
     numbers = np.arange(len(layout.frames))
     return xr.Dataset({"artist": ("panel", numbers)}, coords={"panel": numbers})
 
 
-def _paint(plots: PlotCollection, canvas: Canvas, layout: Layout) -> None:
+def _paint(plots: PlotCollection, canvas: Canvas, layout: FigureLayout) -> None:
     options, keys = layout.options, dict[str, Any]()
     backend = import_module(f"arviz_plots.backend.{plots.backend}")
 

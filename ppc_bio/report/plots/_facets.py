@@ -7,10 +7,10 @@ from itertools import islice, product
 import numpy as np
 import pandas as pd
 
-from ...diagnostics import Row
-from ...diagnostics._timeline import Timeline
+from ...run.record import Row
+from ...diagnostics.time import Timeline
 from .._wording import worst_first
-from ._kept import Kept, Picks, outside
+from ._shown import ShownDraws, Picks, outside
 
 POPULATION_DIMS = {"subject", "individual", "patient", "id"}
 # A dimension of unknown meaning that is longer than this is taken for a population.
@@ -23,12 +23,12 @@ class Facet:
     """`kept.rows` judge some of this panel, and `own` of them nothing else."""
 
     title: str
-    kept: Kept
+    kept: ShownDraws
     own: list[Row]
     levels: list[str]
 
 
-def facets(kept: Kept, timeline: Timeline) -> tuple[list[Facet], list[str]]:
+def facets(kept: ShownDraws, timeline: Timeline) -> tuple[list[Facet], list[str]]:
     """At most `max_panels` facets, and notes on how they were chosen."""
     splits, most = _splits(kept, timeline), kept.options.max_panels
     covers = [(row, kept.covered(row)) for row in worst_first(kept.rows)[:MOST_ROWS_PLACED]]
@@ -57,7 +57,7 @@ def facets(kept: Kept, timeline: Timeline) -> tuple[list[Facet], list[str]]:
 type Split = tuple[str, list[tuple[str, str, np.ndarray]]]
 
 
-def _splits(kept: Kept, timeline: Timeline) -> list[Split]:
+def _splits(kept: ShownDraws, timeline: Timeline) -> list[Split]:
     splits = []
     for dim in kept.dims:
         positions = kept.positions(dim)
@@ -76,22 +76,22 @@ def _splits(kept: Kept, timeline: Timeline) -> list[Split]:
     return splits
 
 
-def _title(kept: Kept, dim: str, position: int) -> str:
+def _title(kept: ShownDraws, dim: str, position: int) -> str:
     label = kept.element_label(dim, position, named=True)
     return f"{kept.name}[{label}]" if "_dim_" in dim else label
 
 
-def _is_table(kept: Kept, timeline: Timeline) -> bool:
+def _is_table(kept: ShownDraws, timeline: Timeline) -> bool:
     return kept.labels.by_key.get("subject", ("",))[0] == timeline.dim
 
 
-def holds_states(kept: Kept) -> bool:
+def holds_states(kept: ShownDraws) -> bool:
     """Whether the variable holds several states of a `pm.ode` solve, which share no scale."""
     trajectory = kept.results.catalogue.trajectories.get(kept.name)
     return trajectory is not None and np.ndim(trajectory.channel) > 0
 
 
-def _is_pooled(kept: Kept, dim: str) -> bool:
+def _is_pooled(kept: ShownDraws, dim: str) -> bool:
     checks = [check for check in kept.results.checks if check.name == kept.name]
     if dim == "scenario" or holds_states(kept) or any(dim in c.levels[0] for c in checks):
         return False
@@ -101,13 +101,13 @@ def _is_pooled(kept: Kept, dim: str) -> bool:
     return allowed or dim.lower() in POPULATION_DIMS or kept.array.sizes[dim] > MOST_LEVELS
 
 
-def _grouping(kept: Kept, dim: str) -> str | None:
+def _grouping(kept: ShownDraws, dim: str) -> str | None:
     """An annotation along a pooled dimension that a check gives its rows by."""
     keys = (key for row in kept.rows for key in row.level)
     return next((key for key in keys if kept.labels.by_key[key][0] == dim), None)
 
 
-def _lies_in(kept: Kept, covered: Picks, picks: Picks) -> bool:
+def _lies_in(kept: ShownDraws, covered: Picks, picks: Picks) -> bool:
     return all(
         np.isin(covered.get(dim, np.arange(kept.array.sizes[dim])), positions).all()
         for dim, positions in picks.items()
@@ -115,7 +115,7 @@ def _lies_in(kept: Kept, covered: Picks, picks: Picks) -> bool:
 
 
 def _worst(
-    kept: Kept, splits: list[Split], covers: list[tuple[Row, Picks]]
+    kept: ShownDraws, splits: list[Split], covers: list[tuple[Row, Picks]]
 ) -> Iterator[tuple[int, ...]]:
     """Panels by the worst row that judges them alone, and then by their values out of range."""
     panel_of = []

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...diagnostics import CheckRecord
-from ...diagnostics._quantity import Pair
+from ...run.record import CheckRecord
+from ...blocks import Pair
 from .._wording import count_text, level_text, worst_first
 from ._axis import Axis, fit_axis
-from ._kept import Kept, check_phrase, outside, quantiles, row_phrase
+from ._shown import ShownDraws, check_phrase, outside, quantiles, row_phrase
 from ._ranges import add_intervals, add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section, blank
 
@@ -16,7 +16,7 @@ TAILS = (0.005, 0.995)
 MOST_TICKS = 12
 
 
-def forest(kept: Kept) -> Section:
+def forest(kept: ShownDraws) -> Section:
     """For a quantity under at most one check: a line for each row of a `by`, or each element."""
     by_rows = bool(kept.rows and kept.rows[0].level)
     entries, names, notes = _row_entries(kept) if by_rows else _element_entries(kept)
@@ -32,7 +32,7 @@ def forest(kept: Kept) -> Section:
 
 
 def interval_panel(
-    entries: list[Kept], names: list[str], check: CheckRecord | None, notes: list[str]
+    entries: list[ShownDraws], names: list[str], check: CheckRecord | None, notes: list[str]
 ) -> Panel:
     """A line for each entry. What the panel leaves out is added to `notes`."""
     label, options = entries[0].axis_label, entries[0].options
@@ -67,7 +67,7 @@ def interval_panel(
     return panel
 
 
-def _past_the_line(entry: Kept, ends: np.ndarray) -> np.ndarray:
+def _past_the_line(entry: ShownDraws, ends: np.ndarray) -> np.ndarray:
     """Some violations that are too rare for the entry's widest interval to reach."""
     values = entry.flagged_outside(entry.rows[0])
     return values[(values < ends[0]) | (values > ends[-1])][:MOST_TICKS]
@@ -80,7 +80,7 @@ def widest(spread: Pair) -> np.ndarray:
     return np.array([*least[:half], median, *most[half + 1 :]])
 
 
-def _row_entries(kept: Kept) -> tuple[list[Kept], list[str], list[str]]:
+def _row_entries(kept: ShownDraws) -> tuple[list[ShownDraws], list[str], list[str]]:
     rows, most, notes = list(kept.rows), kept.options.max_rows, []
     if len(rows) > most:
         notes.append(f"These are the worst {most:,} of {len(rows):,} rows.")
@@ -91,7 +91,7 @@ def _row_entries(kept: Kept) -> tuple[list[Kept], list[str], list[str]]:
     return entries, [level_text(row) for row in rows], notes
 
 
-def _element_entries(kept: Kept) -> tuple[list[Kept], list[str], list[str]]:
+def _element_entries(kept: ShownDraws) -> tuple[list[ShownDraws], list[str], list[str]]:
     chosen, most, notes = np.arange(kept.size), kept.options.max_rows, []
     if kept.size > most:
         chosen = _most_extreme(kept)[:most]
@@ -107,7 +107,7 @@ def _element_entries(kept: Kept) -> tuple[list[Kept], list[str], list[str]]:
     return entries, names, notes
 
 
-def _most_extreme(kept: Kept) -> np.ndarray:
+def _most_extreme(kept: ShownDraws) -> np.ndarray:
     """Elements by how often they leave the range, and then by how far their tails reach."""
     values = kept.values.reshape(kept.draws, -1)
     low, middle, high = quantiles(values, np.array([0.025, 0.5, 0.975]))

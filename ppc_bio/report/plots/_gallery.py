@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import batched
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...diagnostics import Results
+from ...run.record import Results
 from .._text import run_line
 from ._cause import cause
 from ._choice import quantity_sections, telling_quantities
@@ -15,7 +15,7 @@ from ._scene import Section
 from ._verdicts import over_time, overview
 
 if TYPE_CHECKING:
-    from ...diagnostics.explain import Explanation
+    from ..explanation import Explanation
 
 MOST_QUANTITIES = 12
 

@@ -55,7 +55,7 @@ class Frame:
 
 
 @dataclass
-class Layout:
+class FigureLayout:
     """Fills from the top down. `height` is how far it has got."""
 
     options: Options
@@ -180,7 +180,7 @@ def lay_out(
     caption: str,
     options: Options,
     size: tuple[float, float] | None,
-) -> Layout:
+) -> FigureLayout:
     """Place everything, in a figure of the given `size` or of the one that suits it."""
     runs = list(_runs(sections, options.col_wrap))
     natural = max(
@@ -194,8 +194,8 @@ def lay_out(
         max((width_of(phrase.text, SMALL) for phrase in beside), default=0),
     )
 
-    def filled(stretch: float) -> Layout:
-        layout = Layout(options, size[0] if size else natural, beside_widths, stretch)
+    def filled(stretch: float) -> FigureLayout:
+        layout = FigureLayout(options, size[0] if size else natural, beside_widths, stretch)
         layout.height += 30 * bool(options.title)
         for section, columns in runs:
             layout.height = layout.heading(section.title, section.phrases, MARGIN, layout.room)

@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 
 from ._axis import Axis, number
 from ._canvas import DOTS_PER_INCH, Canvas
-from ._layout import MARGIN, Layout
+from ._layout import MARGIN, FigureLayout
 from ._lettering import NORMAL, SMALL
 from ._visuals import Primitive
 
@@ -24,7 +24,7 @@ class MatplotlibCanvas(Canvas):
     def zoom(self) -> float:
         return mpl.rcParams["font.size"] / DEFAULT_FONT_SIZE
 
-    def figure_kwargs(self, layout: Layout) -> dict[str, Any]:
+    def figure_kwargs(self, layout: FigureLayout) -> dict[str, Any]:
         inches = self.zoom / DOTS_PER_INCH
         return {"figsize": (layout.width * inches, layout.height * inches), "layout": "none"}
 
@@ -38,7 +38,7 @@ class MatplotlibCanvas(Canvas):
     def _points(self, pixels: float) -> float:
         return pixels * self.zoom * 72 / DOTS_PER_INCH
 
-    def finish(self, plots: PlotCollection, layout: Layout, keys: Mapping[str, Any]) -> None:
+    def finish(self, plots: PlotCollection, layout: FigureLayout, keys: Mapping[str, Any]) -> None:
         figure, width, height = plots.get_viz("figure"), layout.width, layout.height
         targets = self.targets(plots, layout)
         for unused in figure.axes[len(targets) :]:

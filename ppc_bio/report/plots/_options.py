@@ -9,7 +9,7 @@ import numpy as np
 from arviz_base import rcParams
 from arviz_base.labels import BaseLabeller
 
-from ...diagnostics._selection import choices_text
+from ..._messages import choices_text
 from ._axis import Scale
 from ._visuals import TEXT_VISUALS, VISUALS
 

@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...diagnostics import Row
-from ...diagnostics._quantity import Pair
-from ._kept import Kept, limits
+from ...run.record import Row
+from ...blocks import Pair
+from ._shown import ShownDraws
 
 # Draws searched for violating paths, per path wanted: a draw may violate in another panel.
 SEARCHED_PER_PATH = 20
 MOST_FAILED = 8
 
 
-class Path(NamedTuple):
+class SamplePath(NamedTuple):
     """Values at the output times. `extreme` violates within the interval ending at `interval`.
 
-    Where a check covers only a stretch beside that output, `middle` is the stretch's.
+    Where a check covers only a span beside that output, `middle` is the span's.
     """
 
     values: np.ndarray
@@ -28,17 +28,17 @@ class Path(NamedTuple):
     middle: float = np.nan
 
 
-class Paths(NamedTuple):
-    usual: list[Path]
-    violating: list[Path]
-    failed: list[Path]
+class SamplePaths(NamedTuple):
+    usual: list[SamplePath]
+    violating: list[SamplePath]
+    failed: list[SamplePath]
 
 
 @dataclass(frozen=True)
-class Source:
+class PathPool:
     """The first draws of a quantity, or the flagged ones, which hold the rare violations."""
 
-    kept: Kept
+    kept: ShownDraws
     flagged: bool
 
     @cached_property
@@ -78,13 +78,13 @@ class Source:
         return reduce(np.setdiff1d, map(self.violators, rows), np.arange(among))
 
 
-def as_paths(part: Kept, time_dim: str, values: np.ndarray) -> np.ndarray:
-    """Values that `part.take` gave, over (draw, unit, time)."""
+def as_paths(part: ShownDraws, time_dim: str, values: np.ndarray) -> np.ndarray:
+    """Values that `part.take` gave, over (draw, individual, time)."""
     moved = np.moveaxis(values, 1 + part.dims.index(time_dim), -1)
     return moved.reshape(len(moved), part.size // moved.shape[-1], moved.shape[-1])
 
 
-def choose_paths(part: Kept, time_dim: str, sources: list[Source]) -> Paths:
+def choose_paths(part: ShownDraws, time_dim: str, sources: list[PathPool]) -> SamplePaths:
     wanted = part.options.num_samples
     rows = [row for row in part.rows if row.count.hits][: part.options.max_rows]
     by_row = [_violating(part, time_dim, row, sources) for row in rows]
@@ -102,26 +102,26 @@ def choose_paths(part: Kept, time_dim: str, sources: list[Source]) -> Paths:
     others = last.others(rows, min(len(last.values), part.draws))
     cut = as_paths(part, time_dim, part.take(last.values[others]))
     failed = cut[np.isnan(cut).any(axis=2) & ~np.isnan(cut).all(axis=2)][: min(wanted, MOST_FAILED)]
-    return Paths([Path(v) for v in usual], violating, [Path(v) for v in failed])
+    return SamplePaths([SamplePath(v) for v in usual], violating, [SamplePath(v) for v in failed])
 
 
-def _violating(part: Kept, time_dim: str, row: Row, sources: list[Source]) -> dict[int, Path]:
+def _violating(part: ShownDraws, time_dim: str, row: Row, sources: list[PathPool]) -> dict[int, SamplePath]:
     """By draw, a path that is out of range in this panel, of draws that violate the row."""
     covered, wanted = part.covered(row), part.options.num_samples
-    units = part.within({dim: picks for dim, picks in covered.items() if dim != time_dim})
+    individuals = part.within({dim: picks for dim, picks in covered.items() if dim != time_dim})
     times = part.positions(time_dim)
     checked = np.isin(times, covered.get(time_dim, times))
     outputs = checked & ~np.isin(times, row.check.coverage.missed)
-    middles = {s.position: (s.opens + s.closes) / 2 for s in row.check.coverage.stretches}
-    lower, upper = limits(row.check)
-    found: dict[int, Path] = {}
+    middles = {s.position: (s.opens + s.closes) / 2 for s in row.check.coverage.spans}
+    lower, upper = row.check.limits
+    found: dict[int, SamplePath] = {}
     for source in sources:
         draws = source.violators(row)[: min(part.draws, SEARCHED_PER_PATH * wanted)]
         for draw in draws:
             if len(found) >= wanted:
                 return found
             values, low, high = (
-                as_paths(units, time_dim, units.take(array[draw : draw + 1]))[0]
+                as_paths(individuals, time_dim, individuals.take(array[draw : draw + 1]))[0]
                 for array in (source.values, *source.reached(row))
             )
             at_outputs = _excess(values, values, lower, upper, outputs)
@@ -129,13 +129,13 @@ def _violating(part: Kept, time_dim: str, row: Row, sources: list[Source]) -> di
             outside = np.flatnonzero(np.maximum(at_outputs, within).max(axis=1) > 0)
             if not len(outside):
                 continue
-            unit = outside[draw % len(outside)]
-            path, at = Path(values[unit]), int(within[unit].argmax())
+            individual = outside[draw % len(outside)]
+            path, at = SamplePath(values[individual]), int(within[individual].argmax())
             # Outputs that come close to the worst value already tell the story.
-            if within[unit, at] > 1.5 * at_outputs[unit].max():
-                below = lower - low[unit, at] >= within[unit, at]
-                extreme = (low if below else high)[unit, at]
-                path = Path(values[unit], at, extreme, middles.get(times[at], np.nan))
+            if within[individual, at] > 1.5 * at_outputs[individual].max():
+                below = lower - low[individual, at] >= within[individual, at]
+                extreme = (low if below else high)[individual, at]
+                path = SamplePath(values[individual], at, extreme, middles.get(times[at], np.nan))
             found.setdefault(source.numbers[draw], path)
     return found
 

@@ -10,7 +10,7 @@ from arviz_plots import PlotCollection
 
 from ._axis import Axis
 from ._canvas import Canvas
-from ._layout import LEGEND_KEY, MARGIN, Layout, Text
+from ._layout import LEGEND_KEY, MARGIN, FigureLayout, Text
 from ._lettering import NORMAL, SMALL
 from ._visuals import Primitive
 
@@ -34,7 +34,7 @@ class PlotlyCanvas(Canvas):
         }
         return {"name": self.literal(label), "legendgroup": self.literal(label)} | style | sized
 
-    def finish(self, plots: PlotCollection, layout: Layout, keys: Mapping[str, Any]) -> None:
+    def finish(self, plots: PlotCollection, layout: FigureLayout, keys: Mapping[str, Any]) -> None:
         figure, width, height = plots.get_viz("figure"), layout.width, layout.height
         axes, warped = {}, set()
         for target, frame in self.targets(plots, layout):
@@ -96,7 +96,7 @@ class PlotlyCanvas(Canvas):
             settings |= {"showline": False, "ticks": "", "fixedrange": True}
         return settings
 
-    def _annotation(self, text: Text, layout: Layout) -> dict[str, Any]:
+    def _annotation(self, text: Text, layout: FigureLayout) -> dict[str, Any]:
         literal = self.literal(text.text)
         return {
             "text": f"<b>{literal}</b>" if text.bold else literal,

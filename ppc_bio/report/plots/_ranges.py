@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ...diagnostics import CheckRecord
+from ...run.record import CheckRecord
 from ._axis import Axis, number
-from ._kept import limits
 from ._options import Options
 from ._scene import Panel
 
@@ -12,7 +11,7 @@ BOUND_LABEL = "plausible bound"
 
 
 def bound_values(check: CheckRecord) -> list[float]:
-    return [bound for bound in limits(check) if np.isfinite(bound)]
+    return [bound for bound in check.limits if np.isfinite(bound)]
 
 
 def add_range(
@@ -21,7 +20,7 @@ def add_range(
     """Mark the bounds on the axis `side` and shade what lies outside, over `span` of the other."""
     axis, other = (panel.x, panel.y) if side == "x" else (panel.y, panel.x)
     across = span or other.limits
-    for bound, end in zip(limits(check), axis.limits, strict=True):
+    for bound, end in zip(check.limits, axis.limits, strict=True):
         if not axis.holds(bound):
             continue
         if side == "x":

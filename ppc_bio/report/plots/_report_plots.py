@@ -6,13 +6,14 @@ from typing import Any
 
 from arviz_plots import PlotCollection
 
-from ...diagnostics import Results, Row
+from ..._messages import first_few
+from ...run.record import Results, Row
 from .._text import run_line
 from ._cause import cause
 from ._choice import block_summaries, brief, quantity_sections, telling_quantities, without_twins
 from ._degrees import SUFFIX as DEGREES
 from ._drawing import draw
-from ._kept import Kept
+from ._shown import ShownDraws
 from ._options import Options, quantity_names, require_choice
 from ._scene import Section
 from ._verdicts import over_time, overview
@@ -35,7 +36,7 @@ def plot_report(
         require_choice("kind of plot", kind, KINDS)
     names = quantity_names(quantity, var_names, row)
     if kind == "cause":
-        from ...diagnostics.explain import explain
+        from ..explanation import explain
 
         explained: Sequence[int | str | None] = names or [row]
         sections = [cause(results, explain(results, one), options) for one in explained]
@@ -66,7 +67,7 @@ def _sections(
     """As in ArviZ, `coords` narrows those of the quantities that have the dimension."""
     own = dict.fromkeys(names, options)
     if options.coords and len(names) > 1:
-        keys = {n: Kept.of(results, n, replace(options, coords={})).labels.by_key for n in names}
+        keys = {n: ShownDraws.of(results, n, replace(options, coords={})).labels.by_key for n in names}
         for key in options.coords:
             require_choice(
                 "dimension", key, {key: None for known in keys.values() for key in known}
@@ -83,7 +84,7 @@ def _suited(results: Results, kind: str | None, options: Options) -> list[Sectio
         timed = [row.check.name for row in results.rows if len(row.check.times) > 1]
         names = list(dict.fromkeys(timed or results.catalogue.trajectories))
     elif kind == "degree":
-        blocks = [block.name for block in results.layout.blocks]
+        blocks = [block.name for block in results.schema.blocks]
         names = [n for b in blocks for n in block_summaries(results, b) if n.endswith(DEGREES)]
     elif kind is not None:
         names = [name for name in names if not name.endswith(DEGREES)]
@@ -96,7 +97,7 @@ def _suited(results: Results, kind: str | None, options: Options) -> list[Sectio
     if kind is None and len(results.rows) > 1:
         sections.insert(0, overview(results, results.rows, brief(options)))
     if left_out:
-        more = ", ".join(left_out[:4]) + (f" and {len(left_out) - 4:,} more" * (len(left_out) > 4))
+        more = first_few(left_out, 4)
         for section in sections:
             section.notes = [*section.notes, f"Not shown: {more}; plot them by name."]
     return sections

@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ...diagnostics import CheckRecord
-from ...diagnostics._timeline import Timeline
+from ...blocks import OdeBlock
+from ...run.record import CheckRecord
+from ...diagnostics.time import Timeline
 from .._wording import check_name, count_text, worst_first
 from ._axis import Axis, fit_axis
 from ._facets import Facet, facets, holds_states
-from ._kept import Kept, check_phrase, limits, quantiles, row_phrase
-from ._paths import Path, Paths, Source, as_paths, choose_paths
+from ._shown import ShownDraws, check_phrase, quantiles, row_phrase
+from ._paths import SamplePath, SamplePaths, PathPool, as_paths, choose_paths
 from ._ranges import add_bands, add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section
 from ._verdicts import time_label
@@ -28,7 +29,7 @@ class _Curves:
 
     facet: Facet
     timeline: Timeline
-    paths: Paths
+    paths: SamplePaths
 
     @cached_property
     def times(self) -> np.ndarray:
@@ -43,12 +44,12 @@ class _Curves:
     @cached_property
     def runs(self) -> list[np.ndarray]:
         """Stretches in which time does not go back, as it does at an event table's reset."""
-        if len(np.unique(self.timeline.units)) == 1 and np.ndim(self.timeline.start) == 0:
+        if len(np.unique(self.timeline.individuals)) == 1 and np.ndim(self.timeline.start) == 0:
             return [np.argsort(self.times, kind="stable")]
         return np.split(np.arange(len(self.times)), np.flatnonzero(np.diff(self.times) < 0) + 1)
 
 
-def trajectories(versions: Sequence[Kept]) -> list[Section]:
+def trajectories(versions: Sequence[ShownDraws]) -> list[Section]:
     """A section for the same quantity in each of several reports, on one axis."""
     prepared = [_prepare(kept) for kept in versions]
     every = [own for curves, _ in prepared for own in curves]
@@ -56,16 +57,16 @@ def trajectories(versions: Sequence[Kept]) -> list[Section]:
     return [_section(k, *own, shared) for k, own in zip(versions, prepared, strict=True)]
 
 
-def _prepare(kept: Kept) -> tuple[list[_Curves], list[str]]:
+def _prepare(kept: ShownDraws) -> tuple[list[_Curves], list[str]]:
     timeline = kept.timeline
     if timeline is None:
         raise ValueError(f'{kept.name!r} does not run over time. Try kind="dist" or "forest".')
     parts, notes = facets(kept, timeline)
-    sources = [Source(kept, False), *[Source(kept, True)] * kept.results.has_flagged]
+    sources = [PathPool(kept, False), *[PathPool(kept, True)] * kept.results.has_flagged]
     return [_Curves(f, timeline, choose_paths(f.kept, timeline.dim, sources)) for f in parts], notes
 
 
-def _section(kept: Kept, curves: list[_Curves], notes: list[str], shared: Axis | None) -> Section:
+def _section(kept: ShownDraws, curves: list[_Curves], notes: list[str], shared: Axis | None) -> Section:
     parts = [own.facet for own in curves]
     panels = [_panel(own, shared or _value_axis(kept, [own])) for own in curves]
     notes = [*notes, *kept.coverage_notes([part.kept for part in parts])]
@@ -78,8 +79,8 @@ def _section(kept: Kept, curves: list[_Curves], notes: list[str], shared: Axis |
 
 def _panel_notes(curves: _Curves, panel: Panel) -> Iterator[str]:
     kept, axis = curves.facet.kept, panel.y
-    if (units := kept.size // len(curves.times)) > 1:
-        yield f"Bands pool {units:,} paths from each draw."
+    if (pooled := kept.size // len(curves.times)) > 1:
+        yield f"Bands pool {pooled:,} paths from each draw."
     if len(curves.runs) > 1:
         yield "Occasions that restart the clock are drawn over each other."
     if curves.paths.violating:
@@ -97,7 +98,7 @@ def _panel_notes(curves: _Curves, panel: Panel) -> Iterator[str]:
         yield from range_notes(axis, check)
 
 
-def _give_verdicts(kept: Kept, parts: list[Facet], panels: list[Panel]) -> list[Phrase]:
+def _give_verdicts(kept: ShownDraws, parts: list[Facet], panels: list[Panel]) -> list[Phrase]:
     """Write each row over the one panel that it judges, and return the phrases for the rest."""
     placed = {row.index: row.check for part in parts for row in part.own}
     shared = [row_phrase(row) for row in worst_first(kept.rows) if row.index not in placed]
@@ -111,14 +112,14 @@ def _give_verdicts(kept: Kept, parts: list[Facet], panels: list[Panel]) -> list[
     return shared + [check_phrase(check) for check in placed.values() if len(placed) == 1]
 
 
-def _value_axis(kept: Kept, curves: Sequence[_Curves]) -> Axis:
+def _value_axis(kept: ShownDraws, curves: Sequence[_Curves]) -> Axis:
     bands = np.hstack([own.bands for own in curves])
     rows = [row for own in curves for row in own.facet.kept.rows]
     bounds = list({bound for row in rows for bound in bound_values(row.check)})
     violating = [path for own in curves for path in own.paths.violating]
     reached = np.concatenate([np.empty(0), *(np.append(p.values, p.extreme) for p in violating)])
     include = []
-    for lower, upper in {limits(row.check) for row in rows}:
+    for lower, upper in {row.check.limits for row in rows}:
         for bound, beyond in ((lower, reached[reached < lower]), (upper, reached[reached > upper])):
             if beyond.size:
                 include += [bound, np.quantile(beyond, 0.5, method="nearest")]
@@ -170,18 +171,16 @@ def _panel(curves: _Curves, values: Axis) -> Panel:
 
 def _dose_times(facet: Facet) -> np.ndarray:
     kept = facet.kept
-    solves = [b.details for b in kept.results.layout.blocks if b.kind == "ode"]
-    for details in solves:
-        owner = kept.results.catalogue.variable_behind(kept.name)
-        own = owner in [*details["states"], *details["outputs"]]
-        if details["time_dim"] in kept.dims and (own or len(solves) == 1):
-            recorded = details.get("dose_times") or {}
-            keys = [key for key in [*facet.levels, ""] if key in recorded]
-            return np.array(recorded[keys[0]] if keys else [], float)
+    solves = kept.results.schema.blocks_of(OdeBlock)
+    owner = kept.results.catalogue.variable_behind(kept.name)
+    for block in solves:
+        if block.time_dim in kept.dims and (owner in block.quantities or len(solves) == 1):
+            keys = [key for key in [*facet.levels, ""] if key in block.dose_times]
+            return np.array(block.dose_times[keys[0]] if keys else [], float)
     return np.empty(0)
 
 
-def _add_extremes(panel: Panel, times: np.ndarray, paths: Sequence[Path]) -> None:
+def _add_extremes(panel: Panel, times: np.ndarray, paths: Sequence[SamplePath]) -> None:
     """The time of an extreme within its interval is not recorded, so it is drawn halfway."""
     if not paths:
         return
@@ -196,7 +195,7 @@ def _add_extremes(panel: Panel, times: np.ndarray, paths: Sequence[Path]) -> Non
     panel.add("extreme", x[held, 1], y[held, 1], label="reached between outputs")
 
 
-def _add_failures(panel: Panel, times: np.ndarray, paths: Sequence[Path]) -> None:
+def _add_failures(panel: Panel, times: np.ndarray, paths: Sequence[SamplePath]) -> None:
     ends = [(int(np.isnan(path.values).argmax()) - 1, path.values) for path in paths]
     if points := [(times[last], values[last]) for last, values in ends if last >= 0]:
         x, y = np.transpose(points)
@@ -207,7 +206,7 @@ def _add_failures(panel: Panel, times: np.ndarray, paths: Sequence[Path]) -> Non
 
 def _checked_times(curves: _Curves, check: CheckRecord) -> np.ndarray:
     """The first and last time of each element shown: its output's, or those of its stretch."""
-    spans = {each.position: (each.opens, each.closes) for each in check.coverage.stretches}
+    spans = {each.position: (each.opens, each.closes) for each in check.coverage.spans}
     shown = zip(curves.facet.kept.positions(curves.timeline.dim), curves.times, strict=True)
     return np.array([spans.get(position, (time, time)) for position, time in shown])
 
@@ -217,7 +216,7 @@ def _add_ranges(panel: Panel, curves: _Curves) -> None:
     shown = kept.positions(dim)
     for check in kept.checks:
         checked = np.flatnonzero(np.isin(shown, check.selected.get(dim, shown)))
-        if len(checked) == len(shown) and not check.coverage.stretches:
+        if len(checked) == len(shown) and not check.coverage.spans:
             add_range(panel, check, "y")
             continue
         stretches = np.split(checked, np.flatnonzero(np.diff(checked) > 1) + 1)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...diagnostics import Results, Row
-from ...diagnostics._counting import Count
+from ...run.record import Results, Row
+from ...diagnostics import Count
 from .._text import headline
 from .._wording import check_name, count_text, level_text, row_name, worst_first
 from ._axis import Axis, Scale, share_axis
-from ._kept import check_phrase, row_phrase, with_units
+from ._shown import check_phrase, row_phrase, with_units
 from ._options import Options
 from ._scene import Panel, Phrase, Section
 from ._visuals import VERDICT_COLOURS
@@ -80,7 +80,7 @@ def overview(results: Results, rows: Sequence[Row], options: Options) -> Section
 
 
 def time_label(results: Results, options: Options) -> str:
-    return with_units(options.name("time"), results.units("time"))
+    return with_units(options.name("time"), results.catalogue.units("time"))
 
 
 def over_time(results: Results, rows: Sequence[Row], options: Options) -> list[Section]:

@@ -1,0 +1,38 @@
+"""Small operations on arrays of draws, which have the draws along their first axis."""
+
+import numpy as np
+from scipy import sparse
+
+from ._contract import Values
+
+
+def dense(values: Values) -> np.ndarray:
+    return values if isinstance(values, np.ndarray) else values.toarray()
+
+
+def per_draw_any(mask: np.ndarray) -> np.ndarray:
+    return mask.reshape(len(mask), -1).any(axis=1)
+
+
+def thinned(values: np.ndarray, most: int) -> np.ndarray:
+    """Each draw as a row of at most `most` elements: a random choice that is always the same."""
+    rows = values.reshape(len(values), -1)
+    if rows.shape[1] <= most:
+        return rows
+    return rows[:, np.random.default_rng(0).choice(rows.shape[1], most, replace=False)]
+
+
+def draws_with_nan(values: Values) -> np.ndarray:
+    if values.dtype.kind != "f":
+        return np.zeros(values.shape[0], bool)
+    return (
+        np.isnan(values.sum(axis=1)) if sparse.issparse(values) else per_draw_any(np.isnan(values))
+    )
+
+
+def nan_where(failed: np.ndarray, values: np.ndarray) -> np.ndarray:
+    if not failed.any():
+        return values
+    values = values.astype(float)
+    values[failed] = np.nan
+    return values

@@ -1,1 +1,0 @@
-"""What knowledge-informed priors and their diagnostics share. Nothing here needs PyMC."""

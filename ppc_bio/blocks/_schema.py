@@ -1,0 +1,116 @@
+"""A batch of draws with the schema that labels it: what blocks and diagnostics read."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._arrays import dense
+from .._contract import Batch, Dependence, Values, VariableInfo, annotate, read_annotations
+from ._block import Block
+from ._record import read_blocks
+
+# Labels by dimension, and then by their own name.
+type Annotations = dict[str, dict[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What all draws of a model share: variables, the labels of dimensions, and constants.
+
+    `booleans` names the variables that are true or false, even where failures make them floats.
+    `dependence` lists those that follow from a solve, and is None while that is not known.
+    """
+
+    variables: Mapping[str, VariableInfo]
+    coords: Mapping[str, np.ndarray]
+    constants: xr.Dataset
+    booleans: frozenset[str] = frozenset()
+    dependence: Mapping[str, Dependence] | None = None
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return read_blocks(self.constants)
+
+    @cached_property
+    def drawn_blocks(self) -> list[Block]:
+        return [block for block in self.blocks if block.is_drawn(self)]
+
+    def blocks_of[B: Block](self, kind: type[B]) -> list[B]:
+        return [block for block in self.blocks if isinstance(block, kind)]
+
+    @cached_property
+    def annotations(self) -> Annotations:
+        annotations = read_annotations(self.constants)
+        for block in self.drawn_blocks:
+            block.add_annotations(self, annotations)
+        return annotations
+
+    @cached_property
+    def _vectors(self) -> dict[Hashable, dict[str, xr.Variable]]:
+        by_dim: dict[Hashable, dict[str, xr.Variable]] = {}
+        for name in self.constants:
+            if (array := self.constants.variables[name]).ndim == 1:
+                by_dim.setdefault(array.dims[0], {})[str(name)] = array
+        return by_dim
+
+    def vectors(self, dim: str) -> Mapping[str, xr.Variable]:
+        """The constants that have one value for each element of a dimension."""
+        return self._vectors.get(dim, {})
+
+    @cached_property
+    def has_model(self) -> bool:
+        """Whether the variables' roles and parents are known."""
+        return all(info.role != "unknown" for info in self.variables.values())
+
+    @cached_property
+    def _templates(self) -> dict[Hashable, xr.DataArray]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Pickling would write out each template's blank array in full.
+        return {name: value for name, value in vars(self).items() if name != "_templates"}
+
+    def label(self, values: np.ndarray, dims: Sequence[str] = ()) -> xr.DataArray:
+        """Wrap an array over ("draw", *dims) with the labels known for those dimensions."""
+        key = (*dims, values.shape)
+        if key not in self._templates:
+            # Building the indexes costs more than a batch of draws, so each is built once.
+            known = {dim: self.coords[dim] for dim in dims if dim in self.coords}
+            blank = np.broadcast_to(0, values.shape)
+            self._templates[key] = xr.DataArray(blank, known, ("draw", *dims))
+        return self._templates[key].copy(deep=False, data=values)
+
+    def annotated(self, array: xr.DataArray) -> xr.DataArray:
+        return annotate(array, self.annotations)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """One batch. Results that several summaries share are computed once, through `memo`."""
+
+    schema: Schema
+    batch: Batch
+    _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def size(self) -> int:
+        return self.batch.size
+
+    def raw(self, name: str) -> Values:
+        """A variable as it was drawn, which may be sparse."""
+        return self.batch.values[name]
+
+    def dense(self, name: str) -> np.ndarray:
+        return dense(self.raw(name))
+
+    def labelled(self, name: str) -> xr.DataArray:
+        return self.schema.label(self.dense(name), self.schema.variables[name].dims)
+
+    def memo[T](self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]

@@ -1,0 +1,169 @@
+"""Checks bound to a model once, and then applied to any batch of its draws."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from .._arrays import draws_with_nan, per_draw_any
+from ..blocks import Draws, Quantity
+from ..blocks.ode import ExtremesRequest, solves_with_status
+from ._catalogue import Catalogue
+from ._function_inputs import FunctionProbe
+from ._functions import DrawFunction
+from ._hidden_failures import hidden_failures
+from ._plausible import Plausible
+from ._range_test import Margins, RangeTest
+from .time import TimeLimitation, TimeResolution
+
+# A solved value this many rtol from its bound is on it: no re-solve could tell the two apart.
+INDISTINCT_RTOLS = 0.01
+NOISE_RTOLS = 4
+
+
+@dataclass(frozen=True)
+class BoundCheck:
+    """A check tied to a model. `name` is what its quantity is kept under.
+
+    `reads` are the quantities that it is computed from. `rtol` is the solver's tolerance where
+    the quantity may be a solver's result, and otherwise 0. `requests` are for further records
+    of a solve that it could use.
+    """
+
+    range_test: RangeTest
+    name: str
+    function: DrawFunction | None
+    reads: list[str]
+    rtol: float
+    requests: list[ExtremesRequest]
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.range_test.check.limits
+
+    @property
+    def unknown_rank(self) -> int:
+        return self.range_test.unknown_rank
+
+    @property
+    def slack(self) -> np.ndarray:
+        """How far past each bound a value is still on it."""
+        return INDISTINCT_RTOLS * self.rtol * np.abs(np.nan_to_num(self.limits, posinf=0, neginf=0))
+
+
+class CheckSet:
+    """The checks, prepared on a `sample` of a few draws.
+
+    Draws that are not `audited` may pass a failure off as a number.
+    """
+
+    def __init__(self, checks: Sequence[Plausible], sample: Draws, audited: bool = True) -> None:
+        self.schema, self.audited = sample.schema, audited
+        for block in self.schema.drawn_blocks:
+            block.require_unchanged(sample)
+        self.catalogue = Catalogue(self.schema)
+        probe = FunctionProbe(self.catalogue, sample)
+        taken = {*self.catalogue.variables, *self.catalogue.summaries, *self.schema.coords}
+        self.checks: list[BoundCheck] = []
+        for check in checks:
+            self.checks.append(self._bind(check, sample, probe, taken))
+            taken.add(self.checks[-1].name)
+
+    def _bind(
+        self, check: Plausible, sample: Draws, probe: FunctionProbe, taken: set[str]
+    ) -> BoundCheck:
+        catalogue, name, function, reads = self.catalogue, check.name, None, [check.name]
+        if callable(check.quantity):
+            function = DrawFunction(check.quantity, name, probe)
+            reads = function.needs
+            example = function({k: catalogue.quantity(sample, k).values for k in reads}).values
+            # netCDF reads a slash as a group.
+            name = unique(name.replace("/", "∕"), taken)
+        else:
+            example = self.schema.annotated(catalogue.quantity(sample, name).values)
+        variables = [self.schema.variables.get(catalogue.variable_behind(key)) for key in reads]
+        computed = example.dtype.kind == "f" and any(
+            v is not None and v.role in ("deterministic", "unknown") for v in variables
+        )
+        rtols = [block.rtol for block in solves_with_status(self.schema)] if computed else []
+        of_reads = [TimeResolution.of(key, catalogue) for key in reads]
+        own = of_reads[0] if function is None else TimeResolution.of_function(name, of_reads)
+        test = RangeTest(check, example, self.schema, own)
+        unseen = [each for each in of_reads if each.extreme and each.continuous and not each.recorded]
+        requests = [*test.requests, *(ExtremesRequest(each.variable) for each in unseen)]
+        return BoundCheck(test, name, function, reads, max(rtols, default=0), requests)
+
+    def quantity(self, draws: Draws, check: BoundCheck) -> Quantity:
+        """What the check tests: its quantity, over the time that it covers."""
+        function, test = check.function, check.range_test
+        if function is None:
+            whole = self.catalogue.quantity(draws, check.name)
+            limits = check.limits + check.slack * [-1, 1]
+            seen = partial(test.resolution.seen, whole, draws, test.coverage, limits)
+            return draws.memo(("seen", test), seen)
+        inputs = {key: self.catalogue.quantity(draws, key).values for key in check.reads}
+        return draws.memo(("function", check.name), lambda: function(inputs))
+
+    def ranks(self, draws: Draws, check: BoundCheck) -> np.ndarray:
+        """When each draw first violates each row, or else whether it is unknown or inside."""
+
+        def compute() -> np.ndarray:
+            ranks = check.range_test.ranks(self.quantity(draws, check), *check.slack)
+            if check.function is None and self.audited:
+                return ranks
+            if check.function is not None and check.rtol and 0 in check.limits:
+                ranks = self._beyond_solver_error(draws, check, check.function, ranks)
+            failed, untraceable = hidden_failures(draws, self.catalogue, check.reads, self.audited)
+            unknown = untraceable[:, None] | (failed[:, None] & (ranks > check.unknown_rank))
+            return np.where(unknown, check.unknown_rank, ranks)
+
+        return draws.memo(check.range_test, compute)
+
+    def margins(self, draws: Draws, check: BoundCheck) -> Margins:
+        """How far each draw is from violating each row. Unknown where its rank is."""
+        margins = check.range_test.margins(self.quantity(draws, check), *check.slack)
+        unknown = self.ranks(draws, check) == check.unknown_rank
+        return Margins(*(np.where(unknown, np.nan, side) for side in margins))
+
+    def _beyond_solver_error(
+        self, draws: Draws, check: BoundCheck, function: DrawFunction, ranks: np.ndarray
+    ) -> np.ndarray:
+        """Leave unknown a violation that the solver's error could have caused.
+
+        A bound of zero has no size to give it slack, and a function may be a difference.
+        """
+        unknown = check.unknown_rank
+        at = np.flatnonzero(per_draw_any(ranks < unknown))
+        if not len(at):
+            return ranks
+        inputs = {key: self.catalogue.quantity(draws, key).values[at] for key in check.reads}
+        low, high = function.error_bounds(inputs, NOISE_RTOLS * check.rtol)
+        result = self.quantity(draws, check).values[at]
+        if not np.ndim(low):  # Intervals cannot follow the function.
+            return ranks
+        mildest = Quantity(result.copy(data=np.clip(np.clip(result.values, *check.limits), low, high)))
+        sure = check.range_test.ranks(mildest, *check.slack) < unknown
+        ranks = ranks.copy()
+        ranks[at] = np.where(sure | (ranks[at] >= unknown), ranks[at], unknown)
+        return ranks
+
+    def undefined(self, draws: Draws, check: BoundCheck) -> np.ndarray:
+        """The draws that have failed because what the check tests is NaN."""
+        found = per_draw_any(self.ranks(draws, check) == check.unknown_rank)
+        # A draw that is unknown only for want of a record, or of a level, has not failed.
+        if found.any() and check.range_test.limit in (TimeLimitation.UNRECORDED, TimeLimitation.GAPS):
+            found &= draws_with_nan(self.catalogue.quantity(draws, check.name).values.values)
+        if check.function is not None:
+            # Nothing else lists a function's NaN, even if another of its elements violates.
+            quantity = self.quantity(draws, check)
+            if len(at := np.flatnonzero(draws_with_nan(quantity.values.values))):
+                unbounded = check.range_test.ranks(quantity.of_draws(at), np.inf, np.inf)
+                found[at] |= per_draw_any(unbounded == check.unknown_rank)
+        return np.flatnonzero(found)
+
+
+def unique(name: str, taken: Container[str]) -> str:
+    copies = (name if copy == 1 else f"{name} ({copy})" for copy in count(1))
+    return next(copy for copy in copies if copy not in taken)

@@ -1,0 +1,128 @@
+"""The Dataset that a user's function gets, and finding out which of its names it reads."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cached_property
+from operator import is_
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._contract import annotate, is_part
+from ..blocks import Draws, Schema
+from ._catalogue import Catalogue
+
+LARGEST_WHOLE = np.nextafter(2.0**63, 0)
+
+type Inputs = Mapping[str, xr.DataArray]
+
+
+def widened(schema: Schema, inputs: Inputs) -> Inputs:
+    """Integer variables as floats, whose sums and products cannot wrap around."""
+    return {
+        key: array.astype(float) if key in schema.variables and array.dtype.kind in "iu" else array
+        for key, array in inputs.items()
+    }
+
+
+def as_declared(schema: Schema, inputs: Inputs) -> Inputs:
+    """Discrete variables as integers or booleans again."""
+
+    def declared(name: str, array: xr.DataArray) -> xr.DataArray:
+        variable = schema.variables.get(name)
+        if variable is None or not variable.discrete or array.dtype.kind != "f":
+            return array
+        whole = array.fillna(0).clip(-LARGEST_WHOLE, LARGEST_WHOLE).round()
+        return whole.astype(bool if name in schema.booleans else np.int64)
+
+    return {name: declared(name, array) for name, array in inputs.items()}
+
+
+def user_data(schema: Schema, names: Iterable[Hashable]) -> Inputs:
+    """Those of `names` that are the model's own `pm.Data`."""
+    own = (name for name in map(str, names) if not is_part(name))
+    return {name: schema.constants[name] for name in own if name in schema.constants.data_vars}
+
+
+def as_dataset(
+    schema: Schema, inputs: Inputs, data: Inputs, kind: type[xr.Dataset] = xr.Dataset
+) -> xr.Dataset:
+    drawn = {key: array.expand_dims(chain=[0]) for key, array in inputs.items()}
+    return annotate(kind({**data, **drawn}), schema.annotations)
+
+
+class FunctionProbe:
+    """A few draws of every quantity, on which each function is tried once.
+
+    All functions share its Datasets, since building one takes time for every variable.
+    """
+
+    def __init__(self, catalogue: Catalogue, sample: Draws) -> None:
+        self.schema, self._catalogue, self._sample = catalogue.schema, catalogue, sample
+        self._read: set[str] = set()
+        self._datasets: dict[tuple[bool, bool], xr.Dataset] = {}
+
+    @cached_property
+    def _everything(self) -> Inputs:
+        catalogue = self._catalogue
+        names = [*catalogue.variables, *catalogue.summaries]
+        return widened(self.schema, {n: catalogue.quantity(self._sample, n).values for n in names})
+
+    @cached_property
+    def _unambiguous(self) -> Inputs:
+        """One Dataset cannot hold `subject` both as a dimension and as a label of records."""
+        labels = {label for along in self.schema.annotations.values() for label in along}
+        return {key: x for key, x in self._everything.items() if labels.isdisjoint(x.dims)}
+
+    def first_call(
+        self, call: Callable[[xr.Dataset], xr.DataArray]
+    ) -> tuple[Inputs, xr.DataArray, set[str]]:
+        """The quantities that it was offered, its result, and the names that it looked up."""
+        self._read.clear()
+        try:
+            return self._everything, self._offer(call, True), set(self._read)
+        except (KeyError, AttributeError, ValueError):
+            if len(self._unambiguous) == len(self._everything):
+                raise
+            return self._unambiguous, self._offer(call, False), set(self._read)
+
+    def _offer(self, call: Callable[[xr.Dataset], xr.DataArray], everything: bool) -> xr.DataArray:
+        try:
+            return self._lend(call, everything, declared=False)
+        except (TypeError, IndexError):
+            return self._lend(call, everything, declared=True)
+
+    def _lend(
+        self, call: Callable[[xr.Dataset], xr.DataArray], everything: bool, declared: bool
+    ) -> xr.DataArray:
+        if (dataset := self._datasets.pop((everything, declared), None)) is None:
+            inputs = self._everything if everything else self._unambiguous
+            inputs = as_declared(self.schema, inputs) if declared else inputs
+            data = user_data(self.schema, self.schema.constants)
+            dataset = as_dataset(self.schema, inputs, data, _recording_into(self._read))
+        before = list(dataset.variables.values())
+        try:
+            return call(dataset)
+        finally:
+            # What a function assigns to the Dataset must not reach the next one.
+            after = dataset.variables.values()
+            if len(after) == len(before) and all(map(is_, after, before)):
+                self._datasets[everything, declared] = dataset
+
+
+def _recording_into(read: set[str]) -> type[xr.Dataset]:
+    """A kind of Dataset that adds to `read` each name that is looked up in it or its selections."""
+
+    class Recording(xr.Dataset):
+        __slots__ = ()
+
+        def __getitem__(self, key: Any) -> Any:
+            if isinstance(key, str | list):
+                read.update([key] if isinstance(key, str) else key)
+            return super().__getitem__(key)
+
+        def to_dataarray(self, *arguments: Any, **options: Any) -> xr.DataArray:
+            read.update(map(str, self.data_vars))
+            return super().to_dataarray(*arguments, **options)
+
+    return Recording

@@ -1,0 +1,237 @@
+"""Deciding, draw by draw, whether a quantity violates its plausible range.
+
+Each element gets a rank: the index of its time if it violates (0 without a time axis), then one
+rank for unknown, then one for inside. "Any element" is then the lowest rank of a group, and
+"more than k elements" the (k + 1)-th lowest, which also says when the draw began to violate.
+Margins are pooled in the same way, so a margin is negative exactly where the rank is a time.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..blocks import Pair, Quantity, Schema
+from ..blocks.ode import ExtremesRequest
+from ._plausible import Plausible
+from ._pooling import OrderStatistic
+from ._selection import Labels
+from .time import TimeCoverage, TimeLimitation, TimeResolution, Timeline, cover
+
+MAX_ROWS = 100_000
+# While margins are pooled, an unknown one lies between the negative ones and zero.
+_UNKNOWN_MARGIN = -np.finfo(float).tiny
+
+
+class Margins(NamedTuple):
+    """Signed distances to the bounds over (draw, row): negative if violated, and NaN if unknown.
+
+    `lower` and `upper` take one bound alone, and are +inf without it. `overall` is the lesser of
+    them, unless `allow=` excuses fewer elements than lie beyond the two together. A draw that
+    failed has the distance that it is known to have reached.
+    """
+
+    lower: np.ndarray
+    upper: np.ndarray
+    overall: np.ndarray
+
+
+class _Elements(NamedTuple):
+    """The lowest and highest value seen of each chosen element, and its state."""
+
+    low: np.ndarray
+    high: np.ndarray
+    violated: np.ndarray
+    unknown: np.ndarray
+
+
+class RangeTest:
+    """One check, prepared for the labels of its quantity. `levels` has an entry per row.
+
+    `requests` are for records that it could use, whether or not the draws have them.
+    """
+
+    def __init__(
+        self, check: Plausible, example: xr.DataArray, schema: Schema, resolution: TimeResolution
+    ) -> None:
+        self.check, self.resolution = check, resolution
+        self.dims = [str(dim) for dim in example.dims[1:]]
+        if 0 in example.shape[1:]:
+            raise ValueError(f"{check.name!r} has no elements to check. Widen its selection.")
+        labels = Labels.of(check.name, example, schema)
+        timeline = Timeline.find(labels, schema)
+        self.time_dim = None if timeline is None else timeline.dim
+        self.chosen = {dim: np.ones(example.sizes[dim], bool) for dim in self.dims}
+        self.coverage = TimeCoverage()
+        if timeline is not None and resolution.over_time:
+            axis = 1 + self.dims.index(timeline.dim)
+            chosen, self.coverage = cover(check, timeline, labels, axis, resolution.channels)
+            self.chosen[timeline.dim] = chosen
+        for key, selector in (check.where or {}).items():
+            dim, _ = labels.along(key, "where")
+            if dim != self.time_dim or not resolution.over_time:
+                self.chosen[dim] &= labels.select(key, selector)
+        if not all(chosen.any() for chosen in self.chosen.values()):
+            raise ValueError(
+                f"No element of {check.name!r} meets all of where={check.where!r}. Loosen one."
+            )
+        self._prepare_time(timeline)
+        self._prepare_requests(timeline, schema)
+        self._prepare_pooling(labels)
+
+    @property
+    def unknown_rank(self) -> int:
+        return max(1, len(self.times))
+
+    def _shaped(self, dim: str, values: np.ndarray) -> np.ndarray:
+        """The chosen part of a vector along `dim`, shaped to broadcast against one draw."""
+        shape = [-1 if other == dim else 1 for other in self.dims]
+        return values[self.chosen[dim]].reshape(shape)
+
+    def _prepare_time(self, timeline: Timeline | None) -> None:
+        self.times, self._time_rank = np.empty(0), np.zeros((), np.int8)
+        self._between = np.array(True)
+        if timeline is not None:
+            times = self.coverage.times(timeline.times)
+            self.times = np.unique(times[self.chosen[timeline.dim]])
+            ranks = self._shaped(timeline.dim, np.searchsorted(self.times, times))
+            self._time_rank = ranks.astype(np.min_scalar_type(-len(self.times) - 2))
+            self._between = self._shaped(timeline.dim, self.coverage.between(len(times)))
+
+    def _prepare_requests(self, timeline: Timeline | None, schema: Schema) -> None:
+        resolution, coverage = self.resolution, self.coverage
+        self.requests: list[ExtremesRequest] = []
+        if timeline is not None and timeline.exact and coverage.spans:
+            request = ExtremesRequest(resolution.variable, resolution.suffix == "rate", tuple(coverage.spans))
+            self.requests.append(request)
+            if request.name in schema.variables:
+                self.coverage = replace(coverage, answer=request.name)
+        unanswered = coverage.spans and not self.coverage.answer
+        whole = np.ones(1, bool)
+        if timeline is not None:
+            whole = self.chosen[timeline.dim] & coverage.whole(len(timeline.times))
+        if lacking := resolution.continuous and not resolution.recorded and (whole.any() or coverage.gaps):
+            self.requests.append(ExtremesRequest(resolution.variable))
+        counted = timeline and {timeline.key, timeline.dim} & {*(self.check.allow or ())}
+        if lacking or unanswered:
+            self.limit = TimeLimitation.UNRECORDED
+        elif resolution.solved and (counted or not resolution.continuous):
+            self.limit = TimeLimitation.OUTPUTS
+        else:
+            self.limit = TimeLimitation.GAPS if coverage.gaps else TimeLimitation.NONE
+
+    def _prepare_pooling(self, labels: Labels) -> None:
+        by, allow = self.check.by_keys, self.check.allow or {}
+        keyed = [labels.along(key, "by") for key in by]
+        for key in allow:
+            dim, values = labels.along(key, "allow")
+            # A share of a dimension counts its elements, even those that have the same label.
+            keyed.append((dim, np.arange(len(values)) if key == dim else values))
+        kept = {dim for dim, _ in keyed}
+        axes = {dim: axis for axis, dim in enumerate(self.dims, 1) if dim not in kept}
+        self._time_axis = tuple(axis for dim, axis in axes.items() if dim == self.time_dim)
+        self._plain_axes = tuple(axis for dim, axis in axes.items() if dim != self.time_dim)
+        self._poolings: list[OrderStatistic] = []
+        self.levels: list[dict[str, Any]] = [{}]
+        if not keyed:
+            return
+        columns, levels = [], []
+        for key, (dim, values) in zip([*by, *allow], keyed, strict=True):
+            # A dimension keeps its own order; numbers that only annotate it are sorted.
+            annotated = key not in {dim, "subject"} and values.dtype.kind in "fiu"
+            chosen = self._shaped(
+                dim, self.coverage.labels(values) if dim == self.time_dim else values
+            )
+            codes, distinct = pd.factorize(chosen.ravel(), sort=annotated, use_na_sentinel=False)
+            columns.append(codes.reshape(chosen.shape))
+            levels.append(pd.Index(distinct).tolist())
+        codes = np.stack([column.ravel() for column in np.broadcast_arrays(*columns)], axis=1)
+        for dropped, share in enumerate([0, *reversed(list(allow.values()))]):
+            width = len(keyed) - dropped
+            grouping = codes[:, :width] if width else np.zeros((len(codes), 1), int)
+            pooling, codes = OrderStatistic.over(grouping, share)
+            self._poolings.append(pooling)
+        if len(codes) > MAX_ROWS:
+            raise ValueError(
+                f"by={self.check.by!r} for {self.check.name!r} makes {len(codes):,} rows; the "
+                f"limit is {MAX_ROWS:,}. Group by an annotation, or use allow= instead."
+            )
+        self.levels = [{key: levels[i][row[i]] for i, key in enumerate(by)} for row in codes]
+
+    def _take(self, values: np.ndarray) -> np.ndarray:
+        for axis, chosen in enumerate(self.chosen.values(), 1):
+            if not chosen.all():
+                values = np.compress(chosen, values, axis=axis)
+        return values
+
+    def ranks(
+        self, quantity: Quantity, below: np.ndarray | float = 0, above: np.ndarray | float = 0
+    ) -> np.ndarray:
+        """The rank of each draw in each row, with the range widened by `below` and `above`."""
+        elements = self._elements(quantity, *self._widened(below, above))
+        violated, unknown = (
+            mask.any(axis=self._plain_axes, keepdims=True) if self._plain_axes else mask
+            for mask in (elements.violated, elements.unknown)
+        )
+        inside = self._time_rank.dtype.type(self.unknown_rank + 1)
+        return self._pooled(np.where(violated, self._time_rank, inside - unknown), inside)
+
+    def margins(self, quantity: Quantity, below: float = 0, above: float = 0) -> Margins:
+        """The same comparison and the same pooling as `ranks`, of distances."""
+        lower, upper = self._widened(below, above)
+        overall = self._margin(quantity, lower, upper)
+        unbounded = np.full(overall.shape, np.inf)
+        if self.check.upper is None:
+            return Margins(overall, unbounded, overall)
+        if self.check.lower is None:
+            return Margins(unbounded, overall, overall)
+        endless = np.full_like(lower, np.inf)
+        sides = self._margin(quantity, lower, endless), self._margin(quantity, -endless, upper)
+        return Margins(*sides, overall)
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def _margin(self, quantity: Quantity, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        low, high, violated, unknown = self._elements(quantity, lower, upper)
+        distance = np.fmin(low - lower, upper - high)
+        if quantity.bounds is not None:
+            floor, ceiling = map(self._take, quantity.bounds)
+            # Of a violation the mildest that it can be, and of an inside value the closest.
+            floor, ceiling = np.where(violated, (ceiling, floor), (floor, ceiling))
+            distance = np.fmin(distance, np.fmin(floor - lower, upper - ceiling))
+        distance = np.where(
+            violated,
+            np.fmin(distance, 2 * _UNKNOWN_MARGIN),
+            np.where(unknown, _UNKNOWN_MARGIN, np.fmax(distance, 0)),
+        )
+        pooled = self._pooled(distance.min(axis=self._plain_axes, keepdims=True), np.inf)
+        return np.where(pooled == _UNKNOWN_MARGIN, np.nan, pooled)
+
+    def _widened(self, below: np.ndarray | float, above: np.ndarray | float) -> Pair:
+        (lower, upper), per_draw = self.check.limits, (-1, *[1] * len(self.dims))
+        return np.reshape(lower - below, per_draw), np.reshape(upper + above, per_draw)
+
+    def _pooled(self, values: np.ndarray, all_excused: float) -> np.ndarray:
+        values = values.min(axis=self._time_axis).reshape(len(values), -1)
+        for pooling in self._poolings:
+            values = pooling(values, all_excused)
+        return values
+
+    def _elements(self, quantity: Quantity, lower: np.ndarray, upper: np.ndarray) -> _Elements:
+        values = low = high = self._take(quantity.values.values)
+        unknown = np.isnan(values)
+        if quantity.extremes is not None and self._between.any():
+            low, high = map(self._take, quantity.extremes)
+            if not self._between.all():
+                low, high = (np.where(self._between, end, values) for end in (low, high))
+            unknown |= np.isnan(low) | np.isnan(high)
+        if self.check.upper is None:
+            violated = low < lower
+        else:
+            violated = high > upper if self.check.lower is None else (low < lower) | (high > upper)
+        if quantity.bounds is not None:
+            floor, ceiling = map(self._take, quantity.bounds)
+            violated |= (ceiling < lower) | (floor > upper)
+            unknown &= ~((floor >= lower) & (ceiling <= upper))
+        return _Elements(low, high, violated, unknown)

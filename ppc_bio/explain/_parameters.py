@@ -1,0 +1,163 @@
+"""The kept draws of each parameter, and the single numbers of a draw that may explain it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from .._results import Results
+from .._selection import label_text
+
+# A matrix is also summarised along each dimension this short, as `max(eta[:, CL])`.
+MOST_SLICES = 12
+CHUNK_VALUES = 2_000_000
+
+AGGREGATES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "max({})": lambda values: values.max(axis=1),
+    "min({})": lambda values: values.min(axis=1),
+    "mean({})": lambda values: values.mean(axis=1),
+    "sum({})": lambda values: values.sum(axis=1),
+    "sd({})": lambda values: values.std(axis=1),
+    "max(abs({}))": lambda values: np.maximum(values.max(axis=1), -values.min(axis=1)),
+}
+
+type Columns = Mapping["Feature", np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    """One variable, with a row per draw and a column per element.
+
+    `kept` has the first draws of the run, and `apart` those numbered `apart_draws`. `labels` has
+    the labels of each dimension, `ancestors` the random variables upstream, and `position` its
+    place in the model.
+    """
+
+    name: str
+    kept: np.ndarray
+    labels: tuple[np.ndarray, ...] = ()
+    discrete: bool = False
+    ancestors: frozenset[str] = frozenset()
+    position: int = 0
+    apart: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    apart_draws: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+
+    @property
+    def size(self) -> int:
+        return self.kept.shape[1]
+
+    def take(self, draws: np.ndarray, elements: slice = slice(None)) -> np.ndarray:
+        """The values in the numbered draws, NaN in those that were not kept."""
+        early = draws < len(self.kept)
+        if early.all():
+            return self.kept[draws, elements].astype(float, copy=False)
+        kept = self.kept[draws[early], elements]
+        values = np.full((len(draws), kept.shape[1]), np.nan)
+        values[early] = kept
+        if (late := ~early & np.isin(draws, self.apart_draws)).any():
+            values[late] = self.apart[np.searchsorted(self.apart_draws, draws[late]), elements]
+        return values
+
+    def chunks(self, count: int) -> Iterator[slice]:
+        """Runs of `count` draws that are small enough to copy."""
+        step = max(1, CHUNK_VALUES // self.size)
+        return (slice(start, start + step) for start in range(0, count, step))
+
+    def element(self, position: int) -> "Feature":
+        index = np.unravel_index(position, [len(axis) for axis in self.labels] or [1])
+        where = ", ".join(label_text(axis[i]) for axis, i in zip(self.labels, index, strict=False))
+        name = f"{self.name}[{where}]" if self.labels else self.name
+        return Feature(name, self, slice(position, position + 1))
+
+    @cached_property
+    def aggregates(self) -> list["Feature"]:
+        """What a vector may act through as a whole."""
+        if self.size == 1:
+            return []
+        forms = ["max({})", "min({})", "sum({})" if self.discrete else "mean({})"]
+        forms += ["sd({})"] * (self.size > 2 and not self.discrete)
+        forms += ["max(abs({}))"] * bool((self.kept[:50] < 0).any())
+        return [
+            Feature(form.format(name), self, elements, AGGREGATES[form])
+            for name, elements in self._parts()
+            for form in forms
+        ]
+
+    def _parts(self) -> Iterator[tuple[str, slice]]:
+        yield self.name, slice(None)
+        if len(self.labels) != 2:
+            return
+        rows, columns = map(len, self.labels)
+        if 1 < columns <= min(rows, MOST_SLICES):
+            for at, label in enumerate(self.labels[1]):
+                yield f"{self.name}[:, {label_text(label)}]", slice(at, None, columns)
+        elif 1 < rows <= min(columns, MOST_SLICES):
+            for at, label in enumerate(self.labels[0]):
+                yield (
+                    f"{self.name}[{label_text(label)}, :]",
+                    slice(at * columns, (at + 1) * columns),
+                )
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One number per draw: a scalar parameter, an element, or an aggregate of elements."""
+
+    name: str
+    parameter: Parameter
+    elements: slice
+    aggregate: Callable[[np.ndarray], np.ndarray] | None = None
+
+    @property
+    def suspect(self) -> str:
+        """Its row in the ranking. A vector's aggregates share one."""
+        return self.name if self.aggregate is None else self.parameter.name
+
+    def values(self, draws: np.ndarray) -> np.ndarray:
+        if self.aggregate is None:
+            return self.parameter.take(draws, self.elements)[:, 0]
+        values = np.empty(len(draws))
+        with np.errstate(all="ignore"):
+            for chunk in self.parameter.chunks(len(draws)):
+                values[chunk] = self.aggregate(self.parameter.take(draws[chunk], self.elements))
+        return values
+
+
+def has_model(results: Results) -> bool:
+    return all(info.role != "unknown" for info in results.schema.variables.values())
+
+
+def read_parameters(results: Results, names: list[str]) -> list[Parameter]:
+    """The named variables of a report. Those without elements are left out."""
+    flagged, schema = results.group("flagged"), results.schema
+    if not has_model(results):
+        # Stock PyMC stores variables in an order that changes from one process to the next.
+        names = sorted(names, key=lambda name: (len(name), name))
+    homes = {
+        name: variable
+        for group in ("prior", "prior_predictive", "extended")
+        for name, variable in results.group(group).variables.items()
+    }
+    apart_draws = flagged["draw"].values if results.has_flagged else np.empty(0, int)
+
+    def rows(values: np.ndarray) -> np.ndarray:
+        return values.reshape(values.shape[1], -1)
+
+    return [
+        Parameter(
+            name,
+            rows(homes[name].values),
+            tuple(
+                schema.coords.get(dim, np.arange(size))
+                for dim, size in zip(info.dims, info.shape, strict=True)
+            ),
+            info.discrete,
+            frozenset(results.catalogue.upstream([name]) if info.parents else ()),
+            position,
+            rows(flagged.variables[name].values) if results.has_flagged else np.empty((0, 0)),
+            apart_draws,
+        )
+        for position, name in enumerate(names)
+        if 0 not in (info := schema.variables[name]).shape
+    ]

@@ -1,0 +1,159 @@
+"""Further solves, which record what a check needs and the model's own solve does not.
+
+Each runs beside the model's own, so the trajectories and the random numbers stay as they are.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.type import RandomType
+
+from .._contract import Dependence, is_part
+from ..blocks import OdeBlock, Schema, StockOdeBlock
+from ..blocks.ode import ExtremesRequest
+from ._elementwise import Formula, NotElementwise
+from ._graphs import solved_variables
+from ._stretches import rescheduled
+from .engine import Solution, Solve, System
+
+
+class ExtraSolves:
+    """Says how a model's variables follow from its solves, and answers requests for extremes.
+
+    With `replayed`, the draws exist already, and only their named variables can be repeated.
+    """
+
+    def __init__(self, model: pm.Model, schema: Schema, replayed: bool = False) -> None:
+        self._model, self._variables, self._replayed = model, schema.variables, replayed
+        self._blocks = schema.blocks_of(OdeBlock)
+        solves = self._blocks or schema.blocks_of(StockOdeBlock)
+        names = [name for name in schema.variables if solves and not is_part(name)]
+        solved = solved_variables(model[name] for name in names)
+        self.dependence = {
+            name: Dependence(continuous=any(self._time_axes(name)))
+            for name in names
+            if model[name] in solved
+        }
+        self._formulas: dict[str, Formula | None] = {}
+
+    def examine(self, quantities: Iterable[str]) -> None:
+        """Settle the `dependence` of the Deterministics behind some variables or summaries."""
+        solved = {name for b in self._blocks for name in (*b.quantities, *(b.views or ()))}
+        for quantity in quantities:
+            name = quantity if quantity in self._variables else quantity.rpartition(".")[0]
+            if name not in solved:
+                self._formula(name)
+
+    def _formula(self, name: str) -> Formula | None:
+        if name not in self._formulas and self.dependence.get(name, Dependence(False)).continuous:
+            self._formulas[name], self.dependence[name] = self._search(name)
+        return self._formulas.get(name)
+
+    def answering(self, requests: Iterable[ExtremesRequest]) -> pm.Model:
+        """A model with a record for each request that can be answered; without any, the same one."""
+        records = {
+            request.name: _record(formula, request)
+            for request in dict.fromkeys(requests)
+            if (formula := self._formula(request.variable))
+        }
+        model = _sharing_variables(self._model) if records else self._model
+        for name, record in records.items():
+            pm.Deterministic(name, record, model=model)
+        return model
+
+    def _search(self, name: str) -> tuple[Formula | None, Dependence]:
+        continuous = False
+        for block, axis in self._time_axes(name):
+            table = block.table
+            node = _solve_behind(self._model[block.part("status")])
+            try:
+                formula = Formula(self._model[name], axis, node, table)
+                if formula.quantities is None:
+                    Solve(_system_with(formula), node.op.schedule)
+            except NotElementwise:
+                continue
+            except (NotImplementedError, RecursionError):
+                pass  # It may well be elementwise, but the solver cannot follow it.
+            else:
+                usable = not (formula.mixed or (table and formula.other_shape))
+                if usable and self._can_repeat(formula):
+                    return formula, Dependence(True, block.name, axis)
+            continuous = True
+        return None, Dependence(continuous)
+
+    def _can_repeat(self, formula: Formula) -> bool:
+        inputs = [*formula.solve.inputs, *formula.params.values()] if self._replayed else []
+        roots = ancestors(inputs, blockers=self._model.named_vars.values())
+        return not any(isinstance(root.type, RandomType) for root in roots)
+
+    def _time_axes(self, name: str) -> Iterator[tuple[OdeBlock, int]]:
+        info = self._variables[name]
+        for block in self._blocks if info.role == "deterministic" and all(info.shape) else ():
+            dim, length = block.time_dim, block.n_times
+            axes = [axis for axis, own in enumerate(info.shape) if own == length]
+            for axis in [info.dims.index(dim)] if dim in info.dims else reversed(axes):
+                yield block, axis
+
+
+def _solve_behind(status: Variable) -> Apply:
+    while not isinstance(status.owner.op, Solve):
+        status = status.owner.inputs[0]
+    return status.owner
+
+
+def _system_with(formula: Formula) -> System:
+    """The system with the formula as its one output."""
+    params = (*formula.system.params, *formula.params)
+    return replace(formula.system, params=params, outputs=(formula.expression,))
+
+
+def _record(formula: Formula, request: ExtremesRequest) -> TensorVariable:
+    """The lowest, highest and last value in each of the request's spans."""
+    whole = dict.fromkeys(range(formula.slots.shape[1]))
+    ends = {each.position: (each.opens, each.closes) for each in request.spans} or whole
+    positions, spans = list(ends), list(ends.values())
+    courses, rows = formula.courses[:, positions], formula.written.row[formula.slots[:, positions]]
+    # Courses that only select from the solve need one solve of their unit between them.
+    solves = courses if formula.quantities is None else formula.units[courses]
+    _, firsts, solves = np.unique(solves, return_index=True, return_inverse=True)
+    wanted: list[dict] = [{} for _ in firsts]
+    for (row, at), solve in np.ndenumerate(solves):
+        wanted[solve][int(rows[row, at])] = spans[at]
+    chosen = courses.flat[firsts]
+    op = formula.solve.op
+    schedule, closing = rescheduled(op.schedule, [*zip(formula.units[chosen], wanted, strict=True)])
+    by_row = [dict(zip(*pair, strict=True)) for pair in zip(wanted, closing, strict=True)]
+    slots = np.array([by_row[solve][rows[at]] for at, solve in np.ndenumerate(solves)])
+
+    system, inputs = op.system, formula.solve.inputs[0][formula.units[chosen]]
+    if formula.quantities is None:
+        channels = np.full(len(slots), len(system.states))
+        # The new parameters go after the system's own, and before the inputs that rows read.
+        own, added = len(system.states) + len(system.params), len(formula.params)
+        system = _system_with(formula)
+        columns = [values[chosen, None] for values in formula.params.values()]
+        inputs = pt.concatenate([inputs[:, :own], *columns, inputs[:, own:]], axis=1)
+        schedule = replace(schedule, sources=schedule.sources + added * (schedule.sources >= own))
+    else:
+        channels = formula.quantities[courses].ravel()
+    solution = Solution(*Solve(system, schedule).replace(tolerance=op.tolerance)(inputs))
+    last = (solution.rate if request.rate else solution.values)[channels, slots]
+    channels = channels + request.rate * (len(system.states) + len(system.outputs))
+    record = pt.stack([solution.low[channels, slots], solution.high[channels, slots], last])
+    return record.reshape((3, *formula.other_shape, len(positions)))
+
+
+def _sharing_variables(model: pm.Model) -> pm.Model:
+    """A model with the very same variables, to which more can be added."""
+    twin = pm.Model(model=None, check_bounds=model.check_bounds)
+    for name, container in vars(twin).items():
+        if isinstance(container, dict | list):
+            add = container.update if isinstance(container, dict) else container.extend
+            add(getattr(model, name))
+    return twin

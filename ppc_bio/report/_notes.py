@@ -1,0 +1,89 @@
+"""A report's notes: how its draws were made, verified and kept."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ..blocks import OdeBlock
+from ..blocks.ode import solves_with_status
+from ..run.record import Recheck, Results, Verification
+from ._wording import draws_text
+
+UNAUDITED = (
+    "These draws were made elsewhere, so the report could not audit how they were made. Stock PyMC "
+    "ignores Potentials and ordering, and can pass invalid parameters off as numbers. The verdicts "
+    "are on the draws as given. Give model= to audit them."
+)
+UNVOUCHED = (
+    "The draws carry no solver status, so the report cannot vouch for any ODE solve behind them: "
+    "pm.ode returns stale numbers when it fails. Give model= to repeat the solves."
+)
+AUDITED = (
+    "These draws were made elsewhere. They were audited against the model: parameters validated, "
+    "and everything that follows from the random variables computed again."
+)
+
+
+def notes(results: Results) -> list[str]:
+    saved = results.run.saved_text
+    return saved.notes if saved else list(_notes(results))
+
+
+def _notes(results: Results) -> Iterator[str]:
+    run, schema = results.run, results.schema
+    if run.foreign:
+        yield AUDITED if run.audited else UNAUDITED
+    if not run.audited and not solves_with_status(schema):
+        yield UNVOUCHED
+    for choice, text in (("prior", "Taken as part of the prior"), ("ignore", "Left out")):
+        if names := [name for name, own in run.potentials.items() if own == choice]:
+            yield f"{text}: the Potential{'s' * (len(names) > 1)} {', '.join(names)}."
+    if run.acceptance is not None:
+        yield f"Rejection sampling accepted {100 * run.acceptance:.3g}% of proposals."
+    yield from _verification_notes(run.verification)
+    for block in schema.blocks_of(OdeBlock):
+        if block.part("high") not in schema.variables:
+            yield (
+                f"The draws lack the record of {block.name}, so they show nothing between its "
+                "output times. Draw without var_names=, or give model=."
+            )
+    yield from dict.fromkeys(f"{b.name}: {note}" for b in schema.blocks for note in b.notes)
+    if run.draws > (whole := results.whole_draws().size):
+        text = f"Counts cover all {run.draws:,} draws. To fit memory=, the report keeps the first "
+        extended = results.group("extended").sizes.get("draw")
+        small = f" and {extended:,} of the small quantities" if extended else ""
+        yield f"{text}{whole:,} whole{small}."
+
+
+def _verification_notes(verification: Verification) -> Iterator[str]:
+    count = Counter(verification.counts)
+
+    def if_any(outcome: Recheck, text: str) -> str:
+        if not count[outcome]:
+            return ""
+        return text.format(draws_text(verification.draws[outcome], count[outcome]))
+
+    confirmed, changed = count[Recheck.FAILURE_CONFIRMED], count[Recheck.FAILURE_COMPLETED]
+    if tried := confirmed + changed:
+        which = if_any(Recheck.FAILURE_COMPLETED, " and count as completed ({})")
+        yield (
+            f"{tried:,} failed draws were re-solved at tighter tolerance: {confirmed:,} confirmed, "
+            f"{changed:,} changed{which}."
+        )
+    if held_back := count[Recheck.FAILURE_NOT_REPEATED]:
+        yield f"{held_back:,} draws at the step limit were not re-solved; max_steps= allows more."
+    confirmed, changed = count[Recheck.BORDERLINE_CONFIRMED], count[Recheck.BORDERLINE_CHANGED]
+    if tried := confirmed + changed + count[Recheck.BORDERLINE_UNSOLVED]:
+        yield (
+            f"{tried:,} borderline draws were re-solved at tighter tolerance: {confirmed:,} "
+            f"confirmed, {changed:,} changed"
+            + if_any(Recheck.BORDERLINE_CHANGED, " and count with the tighter result ({})")
+            + if_any(Recheck.BORDERLINE_UNSOLVED, "; it did not complete for {}, counted as failed")
+            + "."
+        )
+    agreed, left = count[Recheck.INDEPENDENT_AGREED], count[Recheck.INDEPENDENT_GAVE_UP]
+    if tried := agreed + left + count[Recheck.INDEPENDENT_DIFFERED]:
+        yield (
+            f"An independent SciPy solver confirmed {agreed} of {tried} sampled draws"
+            + f" and left {left} to a tighter solve of our own" * bool(left)
+            + f"{if_any(Recheck.INDEPENDENT_DIFFERED, '. It DISAGREES on {}')}."
+        )

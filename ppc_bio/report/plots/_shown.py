@@ -1,0 +1,265 @@
+"""The kept draws of one quantity, with the rows that judge it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ...blocks._link_effects import PAIRS
+from ...run.record import CheckRecord, Results, Row
+from .._numbers import percent
+from ...blocks import Pair, Quantity
+from ..._messages import label_text
+from ...diagnostics._selection import Labels
+from ...diagnostics.time import Timeline
+from .._wording import check_name, count_text, row_name, tolerance_text
+from ._lettering import SMALL, shortened
+from ._options import Options
+from ._scene import Phrase
+
+# Positions along some of a quantity's dimensions; the others are whole.
+type Picks = Mapping[str, np.ndarray]
+
+# Enough values to fix any drawn quantile to less than a pixel.
+MOST_VALUES = 2_000_000
+FEWEST_DRAWS = 400
+# Leaves room for the numbers after a long label, in the narrowest panel.
+NAME_WIDTH = 380
+
+
+@dataclass(frozen=True)
+class ShownDraws:
+    """`array` is the whole quantity over ("draw", ...), and `picks` the part to show."""
+
+    results: Results
+    name: str
+    array: xr.DataArray
+    labels: Labels
+    rows: Sequence[Row]
+    picks: Picks
+    options: Options
+
+    @classmethod
+    def of(cls, results: Results, name: str, options: Options, row: Row | None = None) -> "ShownDraws":
+        if name not in results.schema.variables:
+            name = next((c.name for c in results.checks if c.label == name), name)
+        array = results.get(name)
+        if not array.size:
+            raise ValueError(f"{name!r} has no elements, so there is nothing to plot.")
+        rows = [row] if row else [row for row in results.rows if row.check.name == name]
+        kept = cls(results, name, array, Labels.of(name, array, results.schema), rows, {}, options)
+        for key, selector in options.coords.items():
+            kept = kept.within(kept._selected(key, selector))
+        if options.coords:
+            kept = replace(kept, rows=[row for row in rows if kept.meets(kept.covered(row))])
+        return kept.within(kept.covered(row)) if row and row.level and kept.rows else kept
+
+    def _selected(self, key: str, selector: Any) -> Picks:
+        try:
+            return {
+                self.labels.along(key, "coords")[0]: np.flatnonzero(
+                    self.labels.select(key, selector)
+                )
+            }
+        except ValueError as error:
+            raise ValueError(str(error).replace("where=", "coords=")) from None
+
+    @property
+    def dims(self) -> list[str]:
+        return [str(dim) for dim in self.array.dims[1:]]
+
+    @property
+    def checks(self) -> list[CheckRecord]:
+        return list({row.index: row.check for row in self.rows}.values())
+
+    def positions(self, dim: str) -> np.ndarray:
+        return self.picks[dim] if dim in self.picks else np.arange(self.array.sizes[dim])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(self.positions(dim)) for dim in self.dims)
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    def within(self, picks: Picks) -> "ShownDraws":
+        narrowed = {dim: np.intersect1d(self.positions(dim), own) for dim, own in picks.items()}
+        if not all(map(len, narrowed.values())):
+            raise ValueError(f"No element of {self.name!r} meets all of coords=. Loosen one.")
+        return replace(self, picks={**self.picks, **narrowed})
+
+    def meets(self, picks: Picks) -> bool:
+        return all(np.isin(own, self.positions(dim)).any() for dim, own in picks.items())
+
+    def is_exactly(self, picks: Picks) -> bool:
+        return all(
+            np.array_equal(self.positions(dim), picks.get(dim, np.arange(self.array.sizes[dim])))
+            for dim in self.dims
+        )
+
+    def covered(self, row: Row) -> Picks:
+        """The elements that a row judges."""
+        picks = dict(selected(row.check))
+        for key, level in row.level.items():
+            dim, labels = self.labels.by_key[key]
+            equal = np.flatnonzero(pd.Index(labels).isin(_as_labels(level, labels)))
+            picks[dim] = np.intersect1d(picks[dim], equal) if dim in picks else equal
+        return picks
+
+    def by_check(self) -> list["ShownDraws"]:
+        """A part for each check, narrowed to its `where`; without checks, the whole."""
+        groups: dict[int, list[Row]] = {}
+        for row in self.rows:
+            groups.setdefault(row.index, []).append(row)
+        parts = [
+            replace(self, rows=rows).within(selected(rows[0].check)) for rows in groups.values()
+        ]
+        return parts or [self]
+
+    def apart(self) -> list["ShownDraws"]:
+        """A part for linked and one for unlinked pairs, which mean nothing pooled; or the whole."""
+        dim = next((dim for dim in self.dims if dim.endswith(PAIRS)), None)
+        if dim is None:
+            return [self]
+        parts = [self.within({dim: np.array([at])}) for at in self.positions(dim)]
+        return [
+            replace(part, rows=[row for row in self.rows if part.meets(self.covered(row))])
+            for part in parts
+        ]
+
+    def take(self, values: np.ndarray) -> np.ndarray:
+        """The part to show, as floats, of an array laid out like the quantity."""
+        return self._pick(values).astype(float, copy=False)
+
+    def _pick(self, values: np.ndarray) -> np.ndarray:
+        axes = [(axis, dim) for axis, dim in enumerate(self.dims, 1) if dim in self.picks]
+        for axis, dim in sorted(axes, key=lambda a: len(self.picks[a[1]]) / values.shape[a[0]]):
+            values = values.take(self.picks[dim], axis)
+        return values
+
+    @property
+    def draws(self) -> int:
+        """How many of the first draws a plot of this part uses."""
+        return min(len(self.array), max(FEWEST_DRAWS, MOST_VALUES // max(1, self.size)))
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self.take(self.array.values[: self.draws])
+
+    @cached_property
+    def bounds(self) -> Pair | None:
+        """What is known in place of the values, where an MRF's chains did not all meet."""
+        quantity = self.quantity() if np.isnan(self.values).any() else None
+        if quantity is None or quantity.bounds is None:
+            return None
+        lower, upper = (self.take(bound[: self.draws]) for bound in quantity.bounds)
+        unsettled = np.isnan(self.values[: len(lower)]) & np.isfinite(lower + upper)
+        return (lower, upper) if unsettled.any() else None
+
+    def quantity(self, flagged: bool = False) -> Quantity | None:
+        """With its extremes and bounds; None for a function of the draws, which has neither."""
+        known = self.name in self.results.catalogue
+        return self.results.quantity(self.name, flagged) if known else None
+
+    def flagged(self) -> np.ndarray:
+        """The violating and failed draws that were kept apart, which come from the whole run."""
+        if not self.results.has_flagged:
+            return self.values[:0]
+        return self.take(self.results.get(self.name, flagged=True).values)
+
+    def flagged_outside(self, row: Row) -> np.ndarray:
+        values = self.flagged()
+        return values[outside(row.check, values) & np.isfinite(values)]
+
+    def spread(self, levels: np.ndarray) -> Pair:
+        """The least and the most that each quantile of the pooled values can be."""
+        ends = [quantiles(v.reshape(-1, 1), levels)[:, 0] for v in self.bounds or [self.values]]
+        return ends[0], ends[-1]
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        timeline = Timeline.find(self.labels, self.results.schema)
+        return timeline if timeline and len(self.positions(timeline.dim)) > 1 else None
+
+    @property
+    def title(self) -> str:
+        """The name, with the label of each dimension that is narrowed to one element."""
+        single = [dim for dim in self.dims if dim in self.picks and len(self.picks[dim]) == 1]
+        within = ", ".join(self.element_label(dim, self.picks[dim][0], True) for dim in single)
+        return self.options.name(self.name) + (f" [{within}]" if within else "")
+
+    def element_label(self, dim: str, position: int, named: bool = False) -> str:
+        """A label that is only a number says what it counts."""
+        label = self.array[dim].values[position]
+        if isinstance(label, str):
+            return label
+        text = label_text(label)
+        return f"{dim.rpartition('@')[2]} {text}" if named and "_dim_" not in dim else text
+
+    @property
+    def axis_label(self) -> str:
+        return with_units(self.options.name(self.name), self.results.catalogue.units(self.name))
+
+    @cached_property
+    def failed(self) -> np.ndarray:
+        """Which of all the kept draws lack a value for some element of this part."""
+        values = self.array.values
+        missing = np.isnan(values) if values.dtype.kind == "f" else np.zeros(len(values), bool)
+        if not missing.any():
+            return np.zeros(len(values), bool)
+        return self._pick(missing).reshape(len(values), -1).any(axis=1)
+
+    def coverage_notes(self, parts: Sequence["ShownDraws"] = ()) -> list[str]:
+        """Which draws a plot leaves out, of this whole or of the `parts` of it that it draws."""
+        parts, failed, notes = parts or [self], self.failed, []
+        draws = min(len(part.bounds[0]) if part.bounds else part.draws for part in parts)
+        if draws < self.results.run.draws:
+            notes.append(f"Drawn from the first {draws:,} draws; verdicts count them all.")
+        if any(check.coverage.missed for check in self.checks):
+            notes.append("The checked time ends between outputs, but only outputs are drawn.")
+        counts = f"{failed.sum():,} of {len(failed):,} draws ({percent(failed.mean())})"
+        if any(part.bounds for part in parts):
+            notes.append(f"{counts} are known only between bounds, so both bounds are drawn.")
+        elif failed.any():
+            notes.append(f"{counts} failed, and are not shown where they have no value.")
+        return notes
+
+
+def _as_labels(level: Any, labels: np.ndarray) -> Sequence[Any]:
+    """A saved level holds a date as text."""
+    return pd.Index([level], dtype=labels.dtype) if labels.dtype.kind in "Mm" else [level]
+
+
+def selected(check: CheckRecord) -> Picks:
+    return {dim: np.array(positions) for dim, positions in check.selected.items()}
+
+
+def outside(check: CheckRecord, values: np.ndarray) -> np.ndarray:
+    lower, upper = check.limits
+    return (values < lower) | (values > upper)
+
+
+def with_units(name: str, units: str) -> str:
+    return f"{name} ({units})" if units else name
+
+
+def row_phrase(row: Row, name: str = "") -> Phrase:
+    violated = f"violated in {count_text(row.count)}{tolerance_text(row.check)}"
+    return Phrase(f"{shortened(name or row_name(row), SMALL, NAME_WIDTH)}: {violated}", row.verdict)
+
+
+def check_phrase(check: CheckRecord) -> Phrase:
+    """Heads rows that each show only their share and interval."""
+    return Phrase(f"Share of draws that violate {check_name(check)}{tolerance_text(check)}")
+
+
+def quantiles(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Quantiles down each column over what did not fail. They are drawn values, so ±inf is kept."""
+    ascending = np.sort(values.T, axis=1)
+    last = np.maximum((~np.isnan(ascending)).sum(axis=1, keepdims=True) - 1, 0)
+    return np.take_along_axis(ascending, np.rint(last * levels).astype(int), axis=1).T

@@ -1,0 +1,80 @@
+"""Auditing draws made elsewhere against the model that is said to have made them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from .._arrays import dense, draws_with_nan, per_draw_any
+from .._contract import Batch, VariableInfo, is_part
+from .._messages import first_few
+from ..blocks import Schema
+
+# Loose enough for another solver or single precision, tight enough to tell models apart.
+SAME_MODEL_RTOL = 1e-2
+
+
+def auditable(model: Mapping[str, VariableInfo], stored: Mapping[str, VariableInfo]) -> list[str]:
+    """The model's variables that the stored draws hold or determine."""
+    held = {name for name in stored if name in model}
+    if not held:
+        raise ValueError(
+            f"The draws hold none of the model's variables ({first_few(model)}). Give "
+            "the model that made them."
+        )
+    for name in sorted(held):
+        if model[name].shape != stored[name].shape:
+            raise ValueError(
+                f"{name!r} has shape {stored[name].shape} in the draws and {model[name].shape} in "
+                "the model. Give the model that made them."
+            )
+        if missing := sorted(set(model[name].parents) - held):
+            raise ValueError(
+                f"The draws hold {name!r} but not {', '.join(missing)}, on which it depends, so "
+                "they cannot be audited. Draw without var_names=, or leave model= out."
+            )
+    return [
+        name
+        for name, variable in model.items()
+        if name in held or (variable.role == "deterministic" and held >= set(variable.parents))
+    ]
+
+
+def refuse_stock_problems(problems: Mapping[str, str]) -> None:
+    if problems:
+        listed = "; ".join(f"{name!r}: {reason.rstrip('.')}" for name, reason in problems.items())
+        raise ValueError(
+            f"Stock PyMC does not draw this prior as written ({listed}). Call check(model), or "
+            "make the draws with ppc.sample_prior_predictive."
+        )
+
+
+def require_same_model(stored: Batch, replayed: Batch) -> None:
+    """Refuse draws whose Deterministics the model does not reproduce."""
+    for name in stored.values.keys() & replayed.values.keys():
+        theirs, ours = (dense(batch.values[name]).astype(float) for batch in (stored, replayed))
+        with np.errstate(invalid="ignore"):
+            scale = np.fmax.reduce(np.abs(ours).reshape(len(ours), -1), axis=1, initial=0)
+            gap = np.abs(theirs - ours).reshape(len(ours), -1)
+            differs = per_draw_any(gap > SAME_MODEL_RTOL * scale[:, None] + 1e-7)
+        comparable = ~draws_with_nan(ours)
+        if not is_part(name) and comparable.sum() > 1 and differs[comparable].all():
+            raise ValueError(
+                f"{name!r} in the draws is not what the model computes from their random "
+                "variables. Give the model that made them, with the same data."
+            )
+
+
+def require_same_labels(model: Schema, stored: Schema) -> None:
+    """Refuse draws whose axes or labels were reordered, since the model reads them by position."""
+    for name in model.variables.keys() & stored.variables.keys():
+        ours, theirs = model.variables[name].dims, stored.variables[name].dims
+        moved = [dim for dim in ours if dim in theirs and ours.index(dim) != theirs.index(dim)]
+        for dim in set(ours) & set(theirs):
+            labels = [list(map(str, schema.coords[dim])) for schema in (model, stored)]
+            if labels[0] != labels[1] and sorted(labels[0]) == sorted(labels[1]):
+                moved.append(dim)
+        if moved:
+            raise ValueError(
+                f"{name!r} is in another order along {moved[0]!r} in the draws than in the model. "
+                "Give the draws as they were made, or leave model= out."
+            )

@@ -1,0 +1,180 @@
+"""`check`: from a model or its draws, through every batch, to a report."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import xarray as xr
+
+from .._contract import SAMPLE_DIMS
+from .._internals import BaseModel
+from ..diagnostics import Plausible
+from ..ode import accelerated
+from ..report import Report
+from ..report._files import open_tree
+from ..sampling import Sampler, map_batches, resolve_seed
+from . import _sources
+from ._assembly import assemble
+from ._memory import DEFAULT_MEMORY, parse_memory
+from ._prepared import PreparedChecks
+from ._reducer import Reduced, Reducer
+from ._stored import StoredDraws
+from ._tally import Sums, Tally
+from .record import Results
+
+# The variance split draws the noise twice, so only the first batches or draws take part.
+SPLIT_BATCHES, SPLIT_DRAWS = 4, 200
+
+
+def check(
+    source: BaseModel | xr.DataTree | Report | str | os.PathLike[str],
+    checks: Plausible | Iterable[Plausible] = (),
+    *,
+    draws: int = 4000,
+    random_seed: Any = None,
+    model: BaseModel | None = None,
+    structure: Mapping[str, Any] | None = None,
+    potentials: str | Sequence[str] | None = None,
+    cores: int | None = None,
+    executor: Executor | None = None,
+    progressbar: bool = True,
+    potential_bound: float = 0.0,
+    memory: int | str = DEFAULT_MEMORY,
+) -> Report:
+    """Find out whether a prior implies believable values, and how sure that answer is.
+
+    Ctrl-C returns a report on the draws finished so far, marked as partial.
+
+    Parameters
+    ----------
+    source
+        A PyMC model, a DataTree of prior draws, or the path of one. A report stands for the
+        draws that it kept whole.
+    checks
+        The plausible ranges. With none, the report describes the prior and gives no verdict.
+    draws
+        How many draws to make from a model. Existing draws are all used.
+    random_seed
+        Gives the same report whatever the `cores` or the `executor`.
+    model
+        The model behind existing draws, so that they can be audited and re-solved.
+    structure
+        Gene sets, networks or cross-layer tables by the name of one of your own variables, which
+        then gets the structural summaries.
+    potentials
+        "prior" to honour Potentials by rejection, "ignore" to leave them out, or the names of
+        those that belong to the prior.
+    cores
+        Threads to use. By default, all cores.
+    executor
+        Any `concurrent.futures.Executor` to run on instead.
+    progressbar
+        Whether long runs show their progress.
+    potential_bound
+        An upper bound on the summed log weight of the honoured Potentials.
+    memory
+        The most that the kept draws may take, in bytes or as text. Counts cover every draw.
+
+    Examples
+    --------
+    >>> import pymc as pm, ppc_bio as ppc
+    >>> with pm.Model() as model:
+    ...     emax = pm.Uniform("emax", 0, 2.4)
+    ...     production = pm.Deterministic("production", 12 * (1 - emax / 2))
+    >>> report = ppc.check(model, [ppc.Plausible("production", lower=0)], random_seed=1)
+    >>> report.table.verdict.tolist()
+    ['fail']
+    """
+    checks, memory, seed = _as_checks(checks), parse_memory(memory), resolve_seed(random_seed)
+    sampler_for = partial(Sampler, potentials=potentials, potential_bound=potential_bound)
+    with ExitStack() as opened:
+        if isinstance(source, str | os.PathLike):
+            source = opened.enter_context(open_tree(source))
+        if isinstance(source, xr.DataTree | Report):
+            stored = StoredDraws(source.idata if isinstance(source, Report) else source)
+            source_of = partial(_sources.audited, stored, sampler_for=sampler_for, seed=seed)
+        else:
+            model, count = _as_model(source, model), _as_count(draws)
+            source_of = partial(_sources.from_model, sampler_for=sampler_for, draws=count, seed=seed)
+        if model is None:
+            prepared = PreparedChecks.of_source(_sources.from_stored(stored), checks, structure, seed)
+        else:
+            _require_free_names(model)
+            prepared = PreparedChecks.of_model(
+                accelerated(model), source_of, checks, structure, seed, source is not model
+            )
+        return Report(run(prepared, memory, cores=cores, executor=executor, progressbar=progressbar))
+
+
+def run(prepared: PreparedChecks, memory: int, **running: Any) -> Results:
+    """Count over all of the source's draws, or those finished before Ctrl-C."""
+    source = prepared.source
+    tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory))
+    task = partial(_reduce_batch, prepared, tally.reducer)
+    with closing(map_batches(task, source.size, source.batch_size, **running)) as batches:
+        try:
+            for pieces, extra in batches:
+                tally.add(pieces, extra)
+        except KeyboardInterrupt:
+            if not tally.sums.draws:
+                raise
+    return assemble(tally, source)
+
+
+def _reduce_batch(
+    prepared: PreparedChecks, reducer: Reducer, index: int, size: int
+) -> tuple[list[Reduced], Sums]:
+    """Draw one batch and reduce it, wherever this runs."""
+    source = prepared.source
+    batch = source.batch(index, size)
+    pieces, extra = [], Sums(proposals=batch.proposals)
+    for draws, start in reducer.pieces(batch, index * source.batch_size):
+        draws, verification = prepared.verified(draws, start)
+        splits = index < SPLIT_BATCHES or start < min(SPLIT_DRAWS, source.size // 10)
+        variances = prepared.variances(draws, start, reducer.noisy) if splits else {}
+        extra += Sums(verification=verification, variances=variances)
+        pieces.append(reducer.reduce(draws, start))
+    return pieces, extra
+
+
+def _as_model(source: Any, model: BaseModel | None) -> BaseModel:
+    if not isinstance(source, BaseModel):
+        raise TypeError(
+            f"check() got a {type(source).__name__}. Give a PyMC model, a DataTree of prior "
+            "draws, or the path of one."
+        )
+    if model is not None and model is not source:
+        raise ValueError("model= is for auditing existing draws. Leave it out with a model.")
+    return source
+
+
+def _require_free_names(model: BaseModel) -> None:
+    used = {*model.named_vars, *(dim for dims in model.named_vars_to_dims.values() for dim in dims)}
+    for name in used.intersection(SAMPLE_DIMS):
+        raise ValueError(
+            f"The model has a variable or dimension named {name!r}, but draws lie along "
+            f"{' and '.join(map(repr, SAMPLE_DIMS))}. Rename it."
+        )
+
+
+def _as_checks(checks: Plausible | Iterable[Plausible]) -> list[Plausible]:
+    listed = (
+        list(checks) if isinstance(checks, Iterable) and not isinstance(checks, str) else [checks]
+    )
+    for item in listed:
+        if not isinstance(item, Plausible):
+            raise TypeError(
+                f"checks holds {item!r}, which is not a Plausible. Write each like "
+                'ppc.Plausible("C", lower=0), and give the number of draws as draws=.'
+            )
+    return listed
+
+
+def _as_count(draws: Any) -> int:
+    if not isinstance(draws, Real) or not float(draws).is_integer() or float(draws) < 1:
+        raise ValueError(f"draws={draws!r} is not a whole number of at least 1. Try draws=4000.")
+    return int(float(draws))

@@ -1,0 +1,21 @@
+"""How draws were made, as `sample_prior_predictive` leaves it in the DataTree."""
+
+from dataclasses import dataclass, field
+
+ORIGIN_ATTRIBUTE = "ppc_bio_sampling"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`potentials` says of each whether it was "prior" or "ignore".
+
+    `discrete` has the types that failures may have turned into floats, and `random` names the
+    random variables. `acceptance` is the share of the `proposals` kept, if any were rejected.
+    """
+
+    seed: int | None = None
+    potentials: dict[str, str] = field(default_factory=dict)
+    acceptance: float | None = None
+    proposals: int = 0
+    discrete: dict[str, str] = field(default_factory=dict)
+    random: list[str] = field(default_factory=list)

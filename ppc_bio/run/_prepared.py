@@ -1,0 +1,102 @@
+"""Checks and their source of draws, prepared once and then run on any number of batches."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from .._arrays import dense
+from .._contract import Batch, Values
+from .._internals import BaseModel
+from ..blocks import Draws
+from ..blocks._declare import declare
+from ..blocks.ode import solves_with_status
+from ..diagnostics import CheckSet, Margins, Plausible
+from ..diagnostics._variance import VarianceSums
+from ..ode import ExtraSolves
+from ..ode.second_opinion import closely_reviewed, reviewed, tighter
+from ._sources import REPLAY_STREAMS, DrawSource
+from .record import Verification
+from .verification import Verifier
+
+PROBE_DRAWS = 4
+
+
+@dataclass(frozen=True)
+class PreparedChecks:
+    """The checks were bound on the `sample`, the first few draws of the source."""
+
+    source: DrawSource
+    check_set: CheckSet
+    sample: Draws
+    seed: int
+
+    @classmethod
+    def of_source(
+        cls,
+        source: DrawSource,
+        checks: Sequence[Plausible],
+        structure: Mapping[str, Any] | None,
+        seed: int,
+    ) -> "PreparedChecks":
+        schema = declare(source.schema, structure) if structure else source.schema
+        sample = Draws(schema, source.batch(0, min(PROBE_DRAWS, source.size)))
+        return cls(source, CheckSet(checks, sample, source.audited), sample, seed)
+
+    @classmethod
+    def of_model(
+        cls,
+        model: BaseModel,
+        source_of: Callable[[BaseModel], DrawSource],
+        checks: Sequence[Plausible],
+        structure: Mapping[str, Any] | None,
+        seed: int,
+        replayed: bool = False,
+    ) -> "PreparedChecks":
+        """With any further solves that the checks need. `replayed` draws exist already."""
+        plain = source_of(model)
+        extra = ExtraSolves(model, plain.schema, replayed)
+        extra.examine(check.quantity for check in checks if isinstance(check.quantity, str))
+
+        def prepared(source: DrawSource) -> PreparedChecks:
+            schema = replace(source.schema, dependence=dict(extra.dependence))
+            # The random numbers follow the batch size, which therefore must not follow the checks.
+            source = replace(source, schema=schema, batch_size=plain.batch_size)
+            return cls.of_source(source, checks, structure, seed)
+
+        first = prepared(plain)
+        answering = extra.answering(r for check in first.check_set.checks for r in check.requests)
+        return first if answering is model else prepared(source_of(answering))
+
+    def margins(self, batch: Batch) -> list[Margins]:
+        """Those of each check, in any batch of the model's draws."""
+        draws = Draws(self.check_set.schema, batch)
+        return [self.check_set.margins(draws, check) for check in self.check_set.checks]
+
+    def verified(self, draws: Draws, start: int) -> tuple[Draws, Verification]:
+        """The draws from number `start` on, with those that are suspect solved again."""
+        if self.source.sampler is None or not solves_with_status(draws.schema):
+            return draws, Verification()
+        swaps = (tighter, reviewed, closely_reviewed)
+        repeats = (partial(self._replay, start, swap=swap) for swap in swaps)
+        return Verifier(self.check_set, self.source.dependents, *repeats)(draws, start)
+
+    def variances(self, draws: Draws, start: int, noisy: Sequence[str]) -> dict[str, VarianceSums]:
+        """For each noisy variable, from its mean if that is known, and else from a second draw."""
+        sampler = self.source.sampler
+        if sampler is None or sampler.rejects or not noisy:
+            return {}
+        given = {name: draws.raw(name) for name in draws.batch.values.keys() - noisy}
+        sums = {}
+        for name in noisy:
+            if (means := sampler.mean_given(name, given, draws.size)) is not None:
+                sums[name] = VarianceSums.about(draws.dense(name), means)
+        if rest := [name for name in noisy if name not in sums]:
+            again = self._replay(start, given, draws.size, names=rest).values
+            sums |= {name: VarianceSums.of(draws.dense(name), dense(again[name])) for name in rest}
+        return {name: sums[name] for name in noisy}
+
+    def _replay(self, start: int, given: Mapping[str, Values], size: int, **options: Any) -> Batch:
+        assert self.source.sampler is not None
+        stream = 2 * REPLAY_STREAMS + start
+        return self.source.sampler.replay(given, size, self.seed, stream, **options)

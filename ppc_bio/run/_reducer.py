@@ -1,0 +1,149 @@
+"""Reducing each batch of draws to counts and the few draws that a report keeps."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+import xarray as xr
+from scipy.sparse import issparse
+
+from .._arrays import dense
+from .._contract import Batch, Values, part_name
+from ..blocks import Draws, Schema
+from ..diagnostics import CheckSet, _roles
+from ..diagnostics._failures import NAN_VALUE, FailureLog
+from ._batches import cut, picked
+from ._memory import MemoryPlan
+from .record import ranks_name, row_dim
+
+PIECE_BYTES = 48_000_000
+SPARSE_CHARGE = 4
+MOST_LISTED_FAILURES = 100_000
+MOST_LISTED_VALUES = 200
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """What one run of draws, from `start` on, adds to a report."""
+
+    start: int
+    size: int
+    rank_counts: list[np.ndarray]
+    kept: dict[str, Values]
+    flagged_draws: np.ndarray
+    flagged_marks: list[np.ndarray]
+    flagged: dict[str, Values]
+    failure_counts: Counter[tuple[str, str]]
+    failure_rows: dict[str, np.ndarray]
+
+
+class Reducer:
+    """Knows from a `sample` of a few draws what can be kept of those `requested`, in `memory`."""
+
+    def __init__(self, check_set: CheckSet, sample: Draws, requested: int, memory: int) -> None:
+        self.check_set, self.requested = check_set, requested
+        schema, catalogue, checks = check_set.schema, check_set.catalogue, check_set.checks
+        read = dict.fromkeys(name for check in checks for name in check.reads)
+        self.noisy = _roles.noisy_variables(schema, read)
+        self.parameters = _roles.parameters(schema, self.noisy)
+        self.listed = _listed_parameters(schema, self.parameters)
+        wanted = dict.fromkeys([*catalogue.automatic, *read])
+        self.summaries = [name for name in wanted if name in catalogue.summaries]
+        self.examples = self._derived(sample)
+        derived = {name: array[0].nbytes for name, array in self.examples.items()}
+        raw = {
+            name: int(np.prod(values.shape[1:])) * values.dtype.itemsize
+            for name, values in sample.batch.values.items()
+        }
+        # Kept draws are dense, and writing out a genome's zeros would take longer than drawing.
+        charged = {k: n * (SPARSE_CHARGE if issparse(sample.raw(k)) else 1) for k, n in raw.items()}
+        self.plan = MemoryPlan.within(charged | derived, requested, len(checks), memory)
+        working = sum(derived.values()) + sum(raw.get(name, 0) for name in read)
+        # The tally closes an entry once it has all the flagged draws it will take. That only saves
+        # work: a worker in another process never hears of it, and its extra draws are discarded.
+        self.flagging = [True] * (len(checks) + 1)
+        self._piece_size = max(1, PIECE_BYTES // max(1, working))
+
+    def _derived(self, draws: Draws) -> dict[str, xr.DataArray]:
+        """Everything that is kept beside the model's own variables."""
+        check_set = self.check_set
+        derived = {name: check_set.catalogue.quantity(draws, name).values for name in self.summaries}
+        for index, check in enumerate(check_set.checks):
+            if check.function is not None:
+                derived[check.name] = check_set.quantity(draws, check).values
+            derived[ranks_name(index)] = draws.schema.label(check_set.ranks(draws, check), [row_dim(index)])
+        return derived
+
+    def pieces(self, batch: Batch, start: int) -> Iterator[tuple[Draws, int]]:
+        """A batch in parts whose summaries fit in memory, each with its first draw's number."""
+        for offset in range(0, batch.size, self._piece_size):
+            piece = cut(batch, offset, offset + self._piece_size)
+            yield Draws(self.check_set.schema, piece), start + offset
+
+    def reduce(self, draws: Draws, start: int) -> Reduced:
+        log, rank_counts, marks = FailureLog(draws), [], []
+        for check in self.check_set.checks:
+            ranks = self.check_set.ranks(draws, check)
+            rank_counts.append(_count_ranks(ranks, check.unknown_rank))
+            log.add(self.check_set.undefined(draws, check), check.name, NAN_VALUE)
+            marks.append(ranks < check.unknown_rank)
+        marks.append(log.failed[:, None])
+        picks = [first_marked(m, self.plan.flagged) for m in compress(marks, self.flagging)]
+        flagged = np.unique(np.concatenate([np.empty(0, int), *picks]))
+        kept, apart = self._stored(draws, start, flagged)
+        failed = np.flatnonzero(log.failed)[:MOST_LISTED_FAILURES]
+        rows = {"draw": start + failed} | log.columns(failed) if len(failed) else {}
+        if rows:
+            rows |= {part_name("value", k): dense(draws.raw(k)[failed]) for k in self.listed}
+        return Reduced(
+            start,
+            draws.size,
+            rank_counts,
+            kept,
+            start + flagged,
+            [mark[flagged] for mark in marks],
+            apart,
+            log.counts(),
+            rows,
+        )
+
+    def _stored(
+        self, draws: Draws, start: int, flagged: np.ndarray
+    ) -> tuple[dict[str, Values], dict[str, Values]]:
+        if start >= self.plan.extended:
+            if not len(flagged):
+                return {}, {}
+            # Past the kept draws, summaries are needed only for the flagged ones.
+            few = Draws(draws.schema, picked(draws.batch, flagged))
+            return {}, {**few.batch.values, **{k: x.values for k, x in self._derived(few).items()}}
+        derived = {name: array.values for name, array in self._derived(draws).items()}
+        values = {**draws.batch.values, **derived}
+        room = {name: self.plan.kept(name) - start for name in values}
+        kept = {k: values[k][:n] if n < draws.size else values[k] for k, n in room.items() if n > 0}
+        return kept, {name: array[flagged] for name, array in values.items() if len(flagged)}
+
+
+def first_marked(marks: np.ndarray, most: int, had: np.ndarray | int = 0) -> np.ndarray:
+    """At most `most` draws, so that each column of `marks` gets its share of the first marked."""
+    marked = np.flatnonzero(marks.any(axis=1))
+    share = max(1, most // marks.shape[1])
+    wanted = marks[marked] & (np.cumsum(marks[marked], axis=0) + had <= share)
+    return marked[wanted.any(axis=1)][:most]
+
+
+def _count_ranks(ranks: np.ndarray, unknown: int) -> np.ndarray:
+    """For each row, the draws at each rank up to and including `unknown`."""
+    at = np.flatnonzero(ranks <= unknown)
+    cells = at % ranks.shape[1] * (unknown + 1) + ranks.ravel()[at]
+    return np.bincount(cells, minlength=ranks.shape[1] * (unknown + 1)).reshape(-1, unknown + 1)
+
+
+def _listed_parameters(schema: Schema, parameters: Iterable[str]) -> list[str]:
+    """The parameters that get columns in the table of failures: the smallest, while they fit."""
+    sizes = {name: int(np.prod(schema.variables[name].shape)) for name in parameters}
+    ascending = sorted(sizes, key=sizes.__getitem__)
+    fitting = np.cumsum([sizes[name] for name in ascending]) <= MOST_LISTED_VALUES
+    chosen = set(ascending[: fitting.sum()])
+    return [name for name in sizes if name in chosen]

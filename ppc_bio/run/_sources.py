@@ -1,0 +1,126 @@
+"""Where a run's draws come from: a model, a DataTree, or a DataTree audited against its model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import xarray as xr
+
+from .._contract import Batch
+from .._internals import BaseModel
+from ..blocks import Schema
+from ..diagnostics._hidden_failures import with_failures_exposed, with_nan_listed
+from ..diagnostics.time import with_dependence
+from ..ode.second_opinion import dependents
+from ..sampling import Sampler
+from . import _audit
+from ._origin import Origin
+from ._stored import StoredDraws
+from .record import Doubt, index_labels
+from .verification import Dependents
+
+AUDITED_DRAWS = 16
+# Replays take streams that no batch of draws uses.
+REPLAY_STREAMS = 2**40
+
+type SamplerFactory = Callable[..., Sampler]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrawSource:
+    """`batch(index, size)` gives a batch of the `size` draws, whose `chains` lie end to end.
+
+    `foreign` draws come from another sampler. A `sampler` can repeat draws, and `dependents` are
+    then the variables that follow from each solve. `doubts` came with the draws.
+    """
+
+    schema: Schema
+    size: int
+    chains: int = 1
+    batch_size: int
+    batch: Callable[[int, int], Batch]
+    observed_data: xr.Dataset
+    origin: Origin
+    foreign: bool = False
+    sampler: Sampler | None = None
+    dependents: Mapping[str, Dependents] = field(default_factory=dict)
+    doubts: list[Doubt] = field(default_factory=list)
+
+    @property
+    def audited(self) -> bool:
+        """Whether every failure is known, and none can pass for a number."""
+        return self.sampler is not None or not self.foreign
+
+
+def from_model(model: BaseModel, sampler_for: SamplerFactory, draws: int, seed: int) -> DrawSource:
+    sampler = sampler_for(model)
+    if not sampler.variables:
+        raise ValueError("The model has no variables to draw. Define them inside `with model:`.")
+    return DrawSource(
+        schema=_schema(sampler),
+        size=draws,
+        batch_size=sampler.batch_size,
+        batch=partial(sampler.draw, seed),
+        observed_data=sampler.observed_data,
+        origin=Origin(seed, sampler.potentials),
+        sampler=sampler,
+        dependents=dependents(model, _honoured(sampler.potentials)),
+    )
+
+
+def from_stored(stored: StoredDraws) -> DrawSource:
+    screened = with_nan_listed if stored.origin else with_failures_exposed
+    origin = stored.origin or Origin()
+    return DrawSource(
+        schema=with_dependence(stored.schema, origin.random),
+        size=stored.size,
+        chains=stored.chains,
+        batch_size=stored.batch_size,
+        batch=lambda index, size: screened(stored.schema, stored.batch(index, size)),
+        observed_data=stored.observed_data,
+        origin=origin,
+        foreign=stored.origin is None,
+        doubts=stored.doubts,
+    )
+
+
+def audited(
+    stored: StoredDraws, model: BaseModel, sampler_for: SamplerFactory, seed: int
+) -> DrawSource:
+    """Existing draws, with everything that follows from their random variables computed again."""
+    source = from_stored(stored)
+    if not source.foreign:
+        honoured = _honoured(source.origin.potentials)
+        sampler_for = partial(sampler_for, potentials=honoured or "ignore")
+    names = _audit.auditable(sampler_for(model).variables, stored.schema.variables)
+    sampler = sampler_for(model, names)
+    if source.foreign:
+        _audit.refuse_stock_problems(sampler.stock_problems())
+    schema = _schema(sampler)
+    _audit.require_same_labels(schema, stored.schema)
+
+    def replayed(index: int, size: int) -> Batch:
+        given = stored.batch(index, size)
+        again = sampler.replay(given.values, size, seed, REPLAY_STREAMS + index)
+        return replace(again, failures=given.failures + again.failures)
+
+    few = min(AUDITED_DRAWS, stored.size)
+    _audit.require_same_model(stored.batch(0, few), replayed(0, few))
+    return replace(
+        source,
+        schema=schema,
+        batch=replayed,
+        origin=replace(source.origin, potentials=sampler.potentials),
+        sampler=sampler,
+        dependents=dependents(model, _honoured(sampler.potentials)),
+    )
+
+
+def _schema(sampler: Sampler) -> Schema:
+    coords = index_labels([sampler.constant_data]) | sampler.coords
+    booleans = frozenset(name for name, dtype in sampler.dtypes.items() if dtype == "bool")
+    return Schema(sampler.variables, coords, sampler.constant_data, booleans)
+
+
+def _honoured(potentials: Mapping[str, str]) -> list[str]:
+    return [name for name, choice in potentials.items() if choice == "prior"]

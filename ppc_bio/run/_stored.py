@@ -1,0 +1,137 @@
+"""Draws that were made earlier or elsewhere, read a batch at a time."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .._arrays import draws_with_nan
+from .._contract import Batch, Failure, VariableInfo, read_annotations
+from ..blocks import Schema
+from ..blocks.ode import solves_with_status
+from ._origin import ORIGIN_ATTRIBUTE, Origin
+from .record import RUN_ATTRIBUTE, Doubt, Results, index_labels
+
+BATCH_BYTES = 16_000_000
+
+
+class StoredDraws:
+    """A group of a DataTree with its predictive group, as `chains` of equal length, end to end.
+
+    `origin` describes the sampling where this library did or audited it, and is otherwise None.
+    `doubts` are those of the report that kept the draws.
+    """
+
+    def __init__(self, tree: xr.DataTree, group: str = "prior") -> None:
+        def read(name: str) -> xr.Dataset:
+            return tree[name].to_dataset() if name in tree.children else xr.Dataset()
+
+        # Records, failures and the attributes describe the prior, whatever was added to the tree.
+        is_prior = group == "prior"
+        attrs = tree.attrs if is_prior else {}
+        groups = [read(name) for name in (group, f"{group}_predictive", *["records"] * is_prior)]
+        failures = read("failures") if is_prior else xr.Dataset()
+        self.observed_data = read("observed_data").compute()
+        self.origin: Origin | None = None
+        if ORIGIN_ATTRIBUTE in attrs:
+            self.origin = msgspec.json.decode(attrs[ORIGIN_ATTRIBUTE], type=Origin)
+        self._failures = pd.DataFrame(
+            {key: failures.get(key, []) for key in ("draw", "variable", "reason")}
+        )
+        self._arrays = {
+            str(name): data.variables[name].transpose("chain", "draw", ...)
+            for data in map(_with_chain, groups)
+            for name, array in data.items()
+            if "draw" in array.dims and array.dtype.kind in "biuf"
+        }
+        if not self._arrays:
+            raise ValueError(
+                f"The DataTree has no {group} draws; its groups are {list(tree.children)}. Make "
+                "them with sample_prior_predictive(), or give check() the model."
+            )
+        self.doubts: list[Doubt] = []
+        if RUN_ATTRIBUTE in attrs:
+            results = Results.from_tree(tree)
+            run, self.doubts, self.schema = results.run, results.doubts, results.schema
+            self.origin = Origin(run.seed, run.potentials, run.acceptance) if run.audited else None
+            # What an earlier check could not decide is no failure of the draw.
+            derived = {check.name for check in results.checks} - self.schema.variables.keys()
+            self._failures = self._failures[~self._failures["variable"].isin(derived)]
+            self._arrays = {name: self._arrays[name] for name in self.schema.variables}
+        else:
+            self.schema = self._schema(groups, read("constant_data").compute())
+        shapes = {array.shape[:2] for array in self._arrays.values()}
+        if len(shapes) > 1 or 0 in (shape := shapes.pop()):
+            raise ValueError(
+                f"The groups {group} and {group}_predictive must hold the same draws, and at "
+                "least one. Make both with one call to sample_prior_predictive()."
+            )
+        self.chains, self._chain_length = shape
+        self.size = self.chains * self._chain_length
+        # Failures are listed by draw number, which thinning moves away from the position.
+        self._numbers = next(g["draw"].values for g in groups if "draw" in g.dims)
+        draw_bytes = sum(array.nbytes for array in self._arrays.values()) // self.size
+        self.batch_size = max(1, BATCH_BYTES // max(1, draw_bytes))
+
+    def _schema(self, groups: list[xr.Dataset], constants: xr.Dataset) -> Schema:
+        # Failures turn integers into floats, so the sampler's word on the type comes first.
+        declared = self.origin.discrete if self.origin else {}
+        dtypes = {name: np.dtype(declared.get(name, x.dtype)) for name, x in self._arrays.items()}
+        variables = {
+            name: VariableInfo(
+                tuple(map(str, array.dims[2:])),
+                array.shape[2:],
+                dtypes[name].kind != "f",
+                "observed" if name in groups[1] else "unknown",
+            )
+            for name, array in self._arrays.items()
+        }
+        coords = index_labels([constants, *groups])
+        annotated = read_annotations(constants)
+        # Coordinates that the user attached serve by= and where=, as Data does.
+        attached = {
+            name: array.variable
+            for group in groups
+            for name, array in group.coords.items()
+            if array.ndim == 1
+            and array.dims[0] in coords.keys() - annotated.keys()
+            and name not in {*coords, *constants.variables}
+        }
+        constants = constants.reset_coords(drop=True).assign(attached)
+        booleans = frozenset(name for name, dtype in dtypes.items() if dtype.kind == "b")
+        return Schema(variables, coords, constants, booleans)
+
+    def batch(self, index: int, size: int) -> Batch:
+        start = index * self.batch_size
+        length, stop = self._chain_length, start + size
+        spans = [
+            (chain, slice(max(0, start - chain * length), stop - chain * length))
+            for chain in range(start // length, -(-stop // length))
+        ]
+        values = {
+            name: np.concatenate([array[span].values for span in spans])
+            for name, array in self._arrays.items()
+        }
+        return Batch(size, values, tuple(self._recorded_failures(start, stop, values)))
+
+    def _recorded_failures(
+        self, start: int, stop: int, values: Mapping[str, np.ndarray]
+    ) -> Iterator[Failure]:
+        if self._failures.empty:
+            return
+        numbers = self._numbers[np.arange(start, stop) % self._chain_length]
+        rows = self._failures[self._failures["draw"].isin(numbers)]
+        solves = {block.name for block in solves_with_status(self.schema)}
+        for (variable, reason), same in rows.groupby(["variable", "reason"], sort=False):
+            listed = np.isin(numbers, same["draw"])
+            # Joined runs share their numbers, and only one run's list.
+            witnesses = [values[str(variable)]] if variable in values else values.values()
+            listed &= np.any([draws_with_nan(witness) for witness in witnesses], axis=0)
+            if variable not in solves:
+                yield Failure(np.flatnonzero(listed), str(variable), str(reason))
+
+
+def _with_chain(group: xr.Dataset) -> xr.Dataset:
+    return group if "chain" in group.dims else group.expand_dims("chain")

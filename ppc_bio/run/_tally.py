@@ -1,0 +1,110 @@
+"""Adding reduced batches up, in the order of the draws."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._arrays import dense
+from ..diagnostics._variance import VarianceSums
+from ._reducer import MOST_LISTED_FAILURES, Reduced, Reducer, first_marked
+from .record import Verification
+
+
+@dataclass(frozen=True)
+class Sums:
+    """All that adds up over batches. It is replaced whole, so Ctrl-C never leaves it half done."""
+
+    draws: int = 0
+    proposals: int = 0
+    rank_counts: Sequence[np.ndarray] = ()
+    failure_counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    verification: Verification = field(default_factory=Verification)
+    variances: Mapping[str, VarianceSums] = field(default_factory=dict)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        ranks = self.rank_counts or other.rank_counts
+        if self.rank_counts and other.rank_counts:
+            ranks = [a + b for a, b in zip(self.rank_counts, other.rank_counts, strict=True)]
+        variances = {**self.variances, **other.variances}
+        for name in self.variances.keys() & other.variances.keys():
+            variances[name] = self.variances[name] + other.variances[name]
+        return Sums(
+            self.draws + other.draws,
+            self.proposals + other.proposals,
+            ranks,
+            self.failure_counts + other.failure_counts,
+            self.verification + other.verification,
+            variances,
+        )
+
+
+class Tally:
+    """The running totals of a check, and the draws that it keeps."""
+
+    def __init__(self, reducer: Reducer) -> None:
+        self.reducer = reducer
+        self.sums = Sums()
+        self._kept: dict[str, np.ndarray] = {}
+        self._flagged: list[dict[str, np.ndarray]] = []
+        self._failure_rows: list[dict[str, np.ndarray]] = []
+        self._listed = 0
+        rows = [len(check.range_test.levels) for check in reducer.check_set.checks]
+        self._flagged_by_row = [np.zeros(count, int) for count in [*rows, 1]]
+        self._flagged_by_check = [0] * (len(rows) + 1)
+
+    def add(self, pieces: Sequence[Reduced], extra: Sums) -> None:
+        """Take in one batch."""
+        for piece in pieces:
+            self._keep(piece)
+            self._flag(piece)
+            if piece.failure_rows and (room := MOST_LISTED_FAILURES - self._listed) > 0:
+                self._failure_rows.append({k: v[:room] for k, v in piece.failure_rows.items()})
+                self._listed += len(self._failure_rows[-1]["draw"])
+            extra += Sums(piece.size, 0, piece.rank_counts, piece.failure_counts)
+        self.sums += extra
+
+    def _keep(self, piece: Reduced) -> None:
+        for name, values in piece.kept.items():
+            if name not in self._kept:
+                shape = (self.reducer.plan.kept(name), *values.shape[1:])
+                self._kept[name] = np.empty(shape, values.dtype)
+            if not np.can_cast(values.dtype, self._kept[name].dtype, "same_kind"):
+                # A first failure turns integers into floats, the smallest that hold them.
+                floats = np.promote_types(self._kept[name].dtype, np.float32)
+                self._kept[name] = self._kept[name].astype(floats)
+            place = self._kept[name][piece.start : piece.start + values.shape[0]]
+            if isinstance(values, np.ndarray):
+                place[:] = values
+            else:
+                values.astype(place.dtype, copy=False).toarray(out=place)
+
+    def _flag(self, piece: Reduced) -> None:
+        most, picks = self.reducer.plan.flagged, []
+        for index, marks in enumerate(piece.flagged_marks):
+            room = most - self._flagged_by_check[index]
+            picks.append(first_marked(marks, most, self._flagged_by_row[index])[:room])
+            self._flagged_by_check[index] += len(picks[-1])
+            self.reducer.flagging[index] = self._flagged_by_check[index] < most
+            self._flagged_by_row[index] += marks[picks[-1]].sum(axis=0)
+        if len(at := np.unique(np.concatenate(picks))):
+            values = {name: dense(array[at]) for name, array in piece.flagged.items()}
+            self._flagged.append(values | {"draw": piece.flagged_draws[at]})
+
+    def kept(self) -> dict[str, np.ndarray]:
+        return {name: values[: self.sums.draws] for name, values in self._kept.items()}
+
+    def flagged(self) -> dict[str, np.ndarray]:
+        return self._joined(self._flagged)
+
+    def failure_rows(self) -> dict[str, np.ndarray]:
+        return self._joined(self._failure_rows)
+
+    def _joined(self, parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        parts = [part for part in parts if part["draw"][0] < self.sums.draws]
+        return (
+            {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+            if parts
+            else {}
+        )

@@ -1,0 +1,24 @@
+"""What a run found, as typed data, and the draws that it kept. Nothing here needs PyMC."""
+
+from ._migration import FORMAT_VERSION
+from ._results import DRAW_GROUPS, RUN_ATTRIBUTE, Results, Row, index_labels, ranks_name, row_dim
+from ._run import CheckRecord, FailureCount, RunRecord
+from ._verification import Doubt, DoubtCause, Recheck, Verification
+
+__all__ = [
+    "DRAW_GROUPS",
+    "FORMAT_VERSION",
+    "RUN_ATTRIBUTE",
+    "CheckRecord",
+    "Doubt",
+    "DoubtCause",
+    "FailureCount",
+    "Recheck",
+    "Results",
+    "Row",
+    "RunRecord",
+    "Verification",
+    "index_labels",
+    "ranks_name",
+    "row_dim",
+]

@@ -1,0 +1,233 @@
+"""The outcome of a run, as the groups of one DataTree. See docs/architecture.md."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..._contract import Batch, part_name
+from ..._messages import first_few, label_text
+from ...blocks import Draws, Pair, Quantity, Schema
+from ...diagnostics import Catalogue, Count, Verdict
+from ...diagnostics._checks import unique
+from ._migration import FORMAT_VERSION
+from ._run import CheckRecord, RunRecord
+from ._verification import Doubt
+
+RUN_ATTRIBUTE = "ppc_bio_run"
+DRAW_GROUPS = ("prior", "prior_predictive", "records")
+
+
+def ranks_name(index: int) -> str:
+    return part_name(f"check {index}", "ranks")
+
+
+def row_dim(index: int) -> str:
+    return part_name(f"check {index}", "row")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table: row `position` of check number `index`, at the `by` values `level`.
+
+    With `doubts`, the count itself may be wrong, so it decides nothing.
+    """
+
+    label: str
+    check: CheckRecord
+    index: int
+    position: int
+    level: Mapping[str, Any]
+    count: Count
+    doubts: tuple[Doubt, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        return "undecided" if self.doubts else self.count.verdict(self.check.tolerate)
+
+
+class Results:
+    """The record of a `run`, and typed access to its groups of counts and draws.
+
+    It holds no DataTree, whose reference cycles would keep a discarded report's draws in memory.
+    """
+
+    def __init__(self, groups: Mapping[str, xr.Dataset], run: RunRecord) -> None:
+        self.groups, self.run = groups, run
+        self.checks, self.doubts = run.checks, run.verification.doubts
+
+    @classmethod
+    def from_tree(cls, tree: xr.DataTree) -> "Results":
+        groups = {name: child.to_dataset().compute() for name, child in tree.children.items()}
+        run = RunRecord.from_json(tree.attrs[RUN_ATTRIBUTE], tree.attrs["format_version"])
+        return cls(groups, run)
+
+    def to_tree(self, **replaced: xr.Dataset) -> xr.DataTree:
+        attrs = {"format_version": FORMAT_VERSION, RUN_ATTRIBUTE: self.run.to_json()}
+        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **self.groups, **replaced})
+
+    def group(self, name: str) -> xr.Dataset:
+        return self.groups[name] if name in self.groups else xr.Dataset()
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        rows: list[Row] = []
+        taken: set[str] = set()
+        for index, check in enumerate(self.checks):
+            counts = self._rank_counts[index]
+            doubts = tuple(
+                doubt
+                for doubt in self.doubts
+                if doubt.reaches(map(self.catalogue.variable_behind, check.reads))
+            )
+            violations, unknown = counts[:, :-1].sum(axis=1).tolist(), counts[:, -1].tolist()
+            for position, level in enumerate(check.levels):
+                within = ", ".join(f"{key}={label_text(value)}" for key, value in level.items())
+                label = unique(f"{check.label} [{within}]" if level else check.label, taken)
+                taken.add(label)
+                count = Count(violations[position], unknown[position], self.run.draws)
+                rows.append(Row(label, check, index, position, level, count, doubts))
+        return rows
+
+    @cached_property
+    def _rank_counts(self) -> list[np.ndarray]:
+        counts = self.group("counts")
+        return [counts[ranks_name(index)].values for index in range(len(self.checks))]
+
+    def onset(self, row: Row) -> xr.DataArray | None:
+        """The share of all draws that have violated by each time; None without a time axis."""
+        if not row.check.times:
+            return None
+        share = self._rank_counts[row.index][row.position, :-1].cumsum() / row.count.draws
+        return xr.DataArray(share, coords={"time": row.check.times}, name=row.label)
+
+    @cached_property
+    def schema(self) -> Schema:
+        run, groups = self.run, [self.group(name) for name in ("constant_data", *DRAW_GROUPS)]
+        booleans = frozenset(run.booleans)
+        return Schema(run.variables, index_labels(groups), groups[0], booleans, run.dependence)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.schema)
+
+    @cached_property
+    def _homes(self) -> dict[str, str]:
+        groups = (*DRAW_GROUPS, "extended")
+        return {str(name): group for group in groups for name in self.group(group).data_vars}
+
+    def whole_draws(self, flagged: bool = False) -> Draws:
+        """The draws kept with every variable: the first ones, or those flagged and kept apart."""
+        return self._flagged_draws if flagged else self._first_draws
+
+    @cached_property
+    def _first_draws(self) -> Draws:
+        return self._draws([self.group(name) for name in DRAW_GROUPS])
+
+    @cached_property
+    def _flagged_draws(self) -> Draws:
+        return self._draws([self.group("flagged")])
+
+    def _draws(self, groups: list[xr.Dataset]) -> Draws:
+        values = {
+            str(name): group.variables[name].values[0]
+            for group in groups
+            for name in group.data_vars
+            if name in self.schema.variables
+        }
+        return Draws(self.schema, Batch(len(next(iter(values.values()), ())), values))
+
+    def quantity(self, name: str, flagged: bool = False) -> Quantity:
+        """A variable or summary over `whole_draws`, with its extremes and bounds."""
+        return self.catalogue.quantity(self.whole_draws(flagged), name)
+
+    def reached(self, check: CheckRecord, flagged: bool = False) -> Pair | None:
+        """The lowest and highest value of each element over `whole_draws`, in the time checked.
+
+        None where the check sees no more than the values themselves.
+        """
+        if not check.coverage.axis:
+            return None
+        quantity = self.quantity(check.name, flagged)
+        return check.coverage.reached(check.coverage.narrowed(quantity, self.whole_draws(flagged)))
+
+    def get(self, name: str, flagged: bool = False) -> xr.DataArray:
+        """All kept draws of a quantity over ("draw", ...), labelled by their number in the run.
+
+        Small quantities may have more draws than large ones. With `flagged`, the violating and
+        failed draws that were kept apart, which are no fair sample of the prior.
+        """
+        if name not in self._homes and name in self._checks_by_label:
+            name = self._checks_by_label[name].name
+        if name not in self._homes:
+            array = self.quantity(name, flagged).values
+            numbers = self.group("flagged")["draw"].values if flagged else np.arange(len(array))
+            return self._labelled(array.assign_coords(draw=numbers)).rename(name)
+        array = self.group("flagged" if flagged else self._homes[name])[name]
+        array = array.isel(chain=0, drop=True)
+        # A function that returns part of a dimension has it stored under another name.
+        dims = self._dims_of_checked.get(name, array.dims[1:])
+        renamed = {old: own for old, own in zip(array.dims[1:], dims, strict=True) if old != own}
+        return self._with_chains(array.rename(renamed)) if renamed else self._labelled(array)
+
+    @cached_property
+    def _checks_by_label(self) -> dict[str, CheckRecord]:
+        return {check.label: check for check in self.checks}
+
+    @cached_property
+    def _dims_of_checked(self) -> dict[str, list[str]]:
+        return {check.name: check.dims for check in self.checks}
+
+    def _labelled(self, array: xr.DataArray) -> xr.DataArray:
+        return self._with_chains(self.schema.annotated(array))
+
+    def _with_chains(self, array: xr.DataArray) -> xr.DataArray:
+        """Draws of one chain may be correlated, so each says which of the source's it is from."""
+        if self.run.chains == 1:
+            return array
+        chains = array["draw"].values // (self.run.requested // self.run.chains)
+        return array.assign_coords(source_chain=("draw", chains))
+
+    @property
+    def has_flagged(self) -> bool:
+        return "flagged" in self.groups
+
+    def outcomes(self, row: Row, flagged: bool = False) -> xr.Dataset:
+        """For each kept draw: `violated`, `unknown`, and the output `time` of first violation."""
+        ranks = self.get(ranks_name(row.index), flagged).isel({row_dim(row.index): row.position}, drop=True)
+        unknown = max(1, len(row.check.times))
+        times = np.append(row.check.times or [np.nan], [np.nan, np.nan])
+        return xr.Dataset(
+            {
+                "violated": ranks < unknown,
+                "unknown": ranks == unknown,
+                "time": ranks.copy(data=times[ranks.values]),
+            }
+        )
+
+    def find_row(self, row: int | str) -> Row:
+        """A row by position, by label, or by the name of its quantity."""
+        if not isinstance(row, str):
+            if -len(self.rows) <= row < len(self.rows):
+                return self.rows[row]
+        elif named := [r for r in self.rows if r.label == row] or [
+            r for r in self.rows if row in (r.check.name, r.check.label)
+        ]:
+            return next((r for r in named if r.verdict == "fail"), named[0])
+        labels = first_few((repr(r.label) for r in self.rows), 12) or "none"
+        raise ValueError(
+            f"The report has no row {row!r}. Give a position from 0 or a label; it has: {labels}."
+        )
+
+
+def index_labels(groups: list[xr.Dataset]) -> dict[str, np.ndarray]:
+    """The labels of every dimension in the groups, but for chain and draw."""
+    return {
+        str(dim): group[dim].values
+        for group in groups
+        for dim in group.dims
+        if dim not in ("chain", "draw")
+    }

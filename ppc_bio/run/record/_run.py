@@ -1,0 +1,119 @@
+"""The description of a run. It holds data alone: a report makes its sentences from them."""
+
+import json
+from dataclasses import dataclass, is_dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from ..._contract import Dependence, VariableInfo
+from ...diagnostics._variance import VarianceSplit
+from ...diagnostics.time import TimeCoverage, TimeLimitation
+from ._migration import FORMAT_VERSION, migrated
+from ._verification import Verification
+
+
+@dataclass(frozen=True)
+class CheckRecord:
+    """A check as it was run.
+
+    Its quantity is kept under `name` and depends on `parameters`. `selected` has the positions
+    that `where` chose along each dimension that it narrowed, and `times` the times checked.
+    `coverage` says which time between them it covers, and `limit` what keeps it from seeing all.
+    """
+
+    name: str
+    label: str
+    formula: str
+    lower: float | None
+    upper: float | None
+    tolerate: float
+    rationale: str
+    allow: dict[str, float]
+    dims: list[str]
+    selected: dict[str, list[int]]
+    levels: list[dict[str, Any]]
+    time_dim: str | None
+    times: list[int | float]
+    reads: list[str]
+    parameters: list[str]
+    coverage: TimeCoverage
+    limit: TimeLimitation
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The bounds, infinite where there is none."""
+        return (
+            -np.inf if self.lower is None else self.lower,
+            np.inf if self.upper is None else self.upper,
+        )
+
+
+@dataclass(frozen=True)
+class FailureCount:
+    variable: str
+    reason: str
+    draws: int
+
+
+class SavedText(NamedTuple):
+    """The sentences of a report from before format 3, which lacks the data to make them again."""
+
+    findings: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """`draws` of those `requested` were finished, in `chains` of equal length laid end to end.
+
+    `foreign` draws come from another sampler, and may pass a failure off as a number unless they
+    were `audited`. `potentials` says of each whether it was "prior" or "ignore". Up to `flagged`
+    violating draws of each check were kept apart. `summaries` says what each one kept is.
+    """
+
+    draws: int
+    requested: int
+    chains: int = 1
+    seed: int | None
+    versions: dict[str, str]
+    foreign: bool
+    audited: bool
+    potentials: dict[str, str]
+    acceptance: float | None
+    flagged: int
+    variables: dict[str, VariableInfo]
+    booleans: list[str]
+    dependence: dict[str, Dependence] | None
+    parameters: list[str]
+    noisy: list[str]
+    summaries: dict[str, str]
+    checks: list[CheckRecord]
+    failures: list[FailureCount]
+    verification: Verification
+    variance: dict[str, VarianceSplit]
+    saved_text: SavedText | None = None
+
+    @property
+    def partial(self) -> bool:
+        return self.draws < self.requested
+
+    @property
+    def failed_draws(self) -> int:
+        return sum(failure.draws for failure in self.failures)
+
+    def to_json(self) -> str:
+        # Unlike strict JSON, the standard library's holds NaN and infinity.
+        return json.dumps(self, default=_plain)
+
+    @classmethod
+    def from_json(cls, text: str, version: int = FORMAT_VERSION) -> "RunRecord":
+        return msgspec.convert(migrated(json.loads(text), version), cls)
+
+
+def _plain(value: Any) -> Any:
+    """A label that JSON has no type for, such as a date, becomes text."""
+    if is_dataclass(value):
+        return vars(value)
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
