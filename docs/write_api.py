@@ -4,9 +4,10 @@ import inspect
 from pathlib import Path
 
 import ppc_bio as ppc
-from ppc_bio.diagnostics.explain import Explanation, Rule
+from ppc_bio.explain import Rule
 from ppc_bio.ode.events import EventTable
 from ppc_bio.report import Comparison
+from ppc_bio.report.explanation import Explanation
 
 SECTIONS = {
     "Checking": "check Plausible sample_prior_predictive Report load compare",

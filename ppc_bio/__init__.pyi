@@ -1,5 +1,3 @@
-from .run._check import check as check
-from .run._prior_predictive import sample_prior_predictive as sample_prior_predictive
 from .diagnostics import Plausible as Plausible
 from .knowledge import CrossLayer as CrossLayer
 from .knowledge import GeneSets as GeneSets
@@ -21,5 +19,7 @@ from .priors import PathwayEffects as PathwayEffects
 from .report import Report as Report
 from .report import compare as compare
 from .report import load as load
+from .run._check import check as check
+from .run._prior_predictive import sample_prior_predictive as sample_prior_predictive
 from .sbml import read_petab as read_petab
 from .sbml import read_sbml as read_sbml

@@ -7,16 +7,29 @@ import pymc as pm
 from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
-from ._contract import annotation_name, part_name
+from ._contract import SPEC_PART, annotation_name, part_name
 from ._internals import keep_records_out_of_posteriors
 from .blocks import Block, BlockRecord
 from .blocks._record import Constants, annotation_constants, description_dim
+
+
+class _FilterOnUnpickling:
+    """Travels with a block, so that its records stay out of posteriors in another process too."""
+
+    def __reduce__(self) -> tuple:
+        return _with_filter, ()
+
+
+def _with_filter() -> _FilterOnUnpickling:
+    keep_records_out_of_posteriors()
+    return _FilterOnUnpickling()
 
 
 def write_record(record: BlockRecord) -> None:
     """The block's name is its full one, with the prefix of a nested model."""
     model = pm.modelcontext(None)
     _add(record.constants(len(model.named_vars), model.named_vars, model.name_for))
+    model[record.block.part(SPEC_PART)].tag.ppc_bio_filter = _FilterOnUnpickling()
 
 
 def recorded_block(name: str) -> Block | None:

@@ -12,7 +12,7 @@ import pytest
 from scipy import stats
 
 import ppc_bio as ppc
-from ppc_bio.diagnostics._tally import Tally
+from ppc_bio.run._tally import Tally
 
 
 @pytest.fixture(scope="module")

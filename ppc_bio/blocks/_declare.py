@@ -76,7 +76,7 @@ def _gene_effects(schema: Schema, name: str, sets: GeneSets) -> BlockRecord:
 
 def _extended(schema: Schema, record: BlockRecord) -> Schema:
     last = max((schema.constants[b.part(SPEC_PART)].item() for b in schema.blocks), default=0)
-    dims, vectors = record.constants(last + 1, schema.constants)
+    dims, vectors = record.constants(last + 1, set(map(str, schema.constants)))
     coords = {
         dim: schema.coords.get(dim, np.arange(labels) if isinstance(labels, int) else labels)
         for dim, labels in dims.items()

@@ -128,5 +128,3 @@ def _pairs(schema: Schema, block: LinkEffectsBlock, links: GraphBlock) -> LinkPa
     candidate[here] = there
     references = np.column_stack([*np.divmod(keys, genes), candidate])
     return LinkPairs(links, block.part("activity"), np.column_stack([source, gene]), references)
-
-

@@ -45,8 +45,12 @@ class PathwaysBlock(GeneBlock):
             gene_dim=gene_dim,
             pathway_dim=pathway_dim,
         )
-        coords = {pathway_dim: as_text(sets.names), member_dim: int(members.nnz)}
-        return BlockRecord(block, coords, vectors, {(pathway_dim, "n_genes"): sizes.astype(float)})
+        return BlockRecord(
+            block,
+            {pathway_dim: as_text(sets.names), member_dim: int(members.nnz)},
+            vectors,
+            {(pathway_dim, "n_genes"): sizes.astype(float)},
+        )
 
     def summaries(self, schema: Schema) -> Iterator[Summary]:
         sizes, members = (schema.constants[self.part(part)].values for part in ("size", "member"))

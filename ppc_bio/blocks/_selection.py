@@ -43,7 +43,9 @@ class SelectionBlock(GeneBlock):
     def failures(self, draws: Draws) -> Iterator[BlockFailure]:
         if self.has_chains(draws.schema):
             lower, upper = self._chains(draws)
-            yield BlockFailure(np.flatnonzero(np.isnan(lower).any(axis=1)), self.name, INVALID_FIELD)
+            yield BlockFailure(
+                np.flatnonzero(np.isnan(lower).any(axis=1)), self.name, INVALID_FIELD
+            )
             yield BlockFailure(np.flatnonzero((lower < upper).any(axis=1)), self.name, UNMET_CHAINS)
 
     def readers(self, schema: Schema) -> dict[str, Callable[[Draws], Quantity]]:

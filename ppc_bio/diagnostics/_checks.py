@@ -91,7 +91,9 @@ class CheckSet:
         of_reads = [TimeResolution.of(key, catalogue) for key in reads]
         own = of_reads[0] if function is None else TimeResolution.of_function(name, of_reads)
         test = RangeTest(check, example, self.schema, own)
-        unseen = [each for each in of_reads if each.extreme and each.continuous and not each.recorded]
+        unseen = [
+            each for each in of_reads if each.extreme and each.continuous and not each.recorded
+        ]
         requests = [*test.requests, *(ExtremesRequest(each.variable) for each in unseen)]
         return BoundCheck(test, name, function, reads, max(rtols, default=0), requests)
 
@@ -143,7 +145,9 @@ class CheckSet:
         result = self.quantity(draws, check).values[at]
         if not np.ndim(low):  # Intervals cannot follow the function.
             return ranks
-        mildest = Quantity(result.copy(data=np.clip(np.clip(result.values, *check.limits), low, high)))
+        mildest = Quantity(
+            result.copy(data=np.clip(np.clip(result.values, *check.limits), low, high))
+        )
         sure = check.range_test.ranks(mildest, *check.slack) < unknown
         ranks = ranks.copy()
         ranks[at] = np.where(sure | (ranks[at] >= unknown), ranks[at], unknown)
@@ -153,7 +157,10 @@ class CheckSet:
         """The draws that have failed because what the check tests is NaN."""
         found = per_draw_any(self.ranks(draws, check) == check.unknown_rank)
         # A draw that is unknown only for want of a record, or of a level, has not failed.
-        if found.any() and check.range_test.limit in (TimeLimitation.UNRECORDED, TimeLimitation.GAPS):
+        if found.any() and check.range_test.limit in (
+            TimeLimitation.UNRECORDED,
+            TimeLimitation.GAPS,
+        ):
             found &= draws_with_nan(self.catalogue.quantity(draws, check.name).values.values)
         if check.function is not None:
             # Nothing else lists a function's NaN, even if another of its elements violates.

@@ -44,7 +44,7 @@ class DrawFunction:
 
     def error_bounds(self, inputs: Inputs, share: float) -> Pair:
         """What the result can be if each continuous input is off by a share of itself."""
-        variables = self._layout.variables
+        variables = self._schema.variables
         exact = {key for key in inputs if key in variables and variables[key].discrete}
         return self._bounds(
             widened(self._schema, inputs), {key: share * (key not in exact) for key in inputs}
@@ -92,7 +92,9 @@ class DrawFunction:
             )
         return result.isel(chain=0, drop=True, missing_dims="ignore").transpose("draw", ...)
 
-    def _needed(self, offered: Inputs, result: xr.DataArray, read: set[str]) -> tuple[Inputs, Inputs]:
+    def _needed(
+        self, offered: Inputs, result: xr.DataArray, read: set[str]
+    ) -> tuple[Inputs, Inputs]:
         """The Data and the quantities that were `read`, if they give the `result`; or else all."""
         inputs = {key: offered[key] for key in sorted(read) if key in offered}
         # Data that it does not name may still bring a dimension, with its labels.
@@ -103,7 +105,7 @@ class DrawFunction:
                     return data, inputs
             except AttributeError as error:
                 # Dataset.where returns a plain Dataset, in which look-ups go unrecorded.
-                if error.name in offered and error.name not in read:
+                if error.name and error.name in offered and error.name not in read:
                     return self._needed(offered, result, {*read, error.name})
             except Exception:  # However the user's code fails, it missed something.
                 continue

@@ -18,7 +18,7 @@ from ..blocks.ode import ExtremesRequest
 from ._plausible import Plausible
 from ._pooling import OrderStatistic
 from ._selection import Labels
-from .time import TimeCoverage, TimeLimitation, TimeResolution, Timeline, cover
+from .time import TimeCoverage, TimeLimitation, Timeline, TimeResolution, cover
 
 MAX_ROWS = 100_000
 # While margins are pooled, an unknown one lies between the negative ones and zero.
@@ -104,7 +104,9 @@ class RangeTest:
         resolution, coverage = self.resolution, self.coverage
         self.requests: list[ExtremesRequest] = []
         if timeline is not None and timeline.exact and coverage.spans:
-            request = ExtremesRequest(resolution.variable, resolution.suffix == "rate", tuple(coverage.spans))
+            request = ExtremesRequest(
+                resolution.variable, resolution.suffix == "rate", tuple(coverage.spans)
+            )
             self.requests.append(request)
             if request.name in schema.variables:
                 self.coverage = replace(coverage, answer=request.name)
@@ -112,7 +114,11 @@ class RangeTest:
         whole = np.ones(1, bool)
         if timeline is not None:
             whole = self.chosen[timeline.dim] & coverage.whole(len(timeline.times))
-        if lacking := resolution.continuous and not resolution.recorded and (whole.any() or coverage.gaps):
+        if (
+            lacking := resolution.continuous
+            and not resolution.recorded
+            and (whole.any() or coverage.gaps)
+        ):
             self.requests.append(ExtremesRequest(resolution.variable))
         counted = timeline and {timeline.key, timeline.dim} & {*(self.check.allow or ())}
         if lacking or unanswered:
@@ -176,7 +182,7 @@ class RangeTest:
             for mask in (elements.violated, elements.unknown)
         )
         inside = self._time_rank.dtype.type(self.unknown_rank + 1)
-        return self._pooled(np.where(violated, self._time_rank, inside - unknown), inside)
+        return self._pooled(np.where(violated, self._time_rank, inside - unknown), int(inside))
 
     def margins(self, quantity: Quantity, below: float = 0, above: float = 0) -> Margins:
         """The same comparison and the same pooling as `ranks`, of distances."""

@@ -37,10 +37,14 @@ def parameters(schema: Schema, noisy: Collection[str]) -> list[str]:
     others = {*noisy, *(name for block in schema.blocks for name in block.internal_variables)}
 
     def may_be_free(name: str, info: VariableInfo) -> bool:
-        return info.role == "unknown" and name not in trajectories and time_dims.isdisjoint(info.dims)
+        return (
+            info.role == "unknown" and name not in trajectories and time_dims.isdisjoint(info.dims)
+        )
 
     return [
         name
         for name, info in schema.variables.items()
-        if name not in others and not is_part(name) and (info.role == "free" or may_be_free(name, info))
+        if name not in others
+        and not is_part(name)
+        and (info.role == "free" or may_be_free(name, info))
     ]

@@ -104,7 +104,7 @@ class VarianceSums:
 
     @np.errstate(all="ignore")
     def split(self, overflowed: bool) -> VarianceSplit | None:
-        """Counts that `overflowed` are missing from the sums, and would have outweighed the rest."""
+        """Counts that `overflowed` are missing from the sums, and would outweigh the rest."""
         usable = self.count > 1
         if not usable.any():
             return None

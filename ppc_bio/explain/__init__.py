@@ -1,7 +1,6 @@
-"""Tracing violations and failed draws to the parameters behind them. See docs/explain.md."""
+"""Tracing violations and failed draws to parameters, as numbers. See docs/explain.md."""
 
-from ._explain import explain
-from ._explanation import Explanation, Plane
+from ._diagnosis import Diagnosis, Plane, Subject, diagnose
 from ._rule import Condition, Rule
 
-__all__ = ["Condition", "Explanation", "Plane", "Rule", "explain"]
+__all__ = ["Condition", "Diagnosis", "Plane", "Rule", "Subject", "diagnose"]

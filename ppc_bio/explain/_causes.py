@@ -9,9 +9,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 from ._forest import Effect, Forest
 from ._outcomes import Sample
-from ._parameters import Columns, Feature, Parameter
+from ._parameters import Columns, Feature, ParameterDraws
 from ._screening import Screening, quantile_places, screen, standardised
-from ._terms import Term, find_terms
+from ._terms import Combination, find_terms
 
 LEAST_SHARE, LEAST_Z = 0.004, 3.0
 # A feature that stands out alone needs less proof that the forest uses it.
@@ -26,20 +26,20 @@ class Causes:
     `importance` is by row of the ranking, and `explained` is for all of them together.
     """
 
-    parameters: Sequence[Parameter]
+    parameters: Sequence[ParameterDraws]
     screening: Screening
     columns: Columns = field(default_factory=dict)
-    terms: Sequence[Term] = ()
+    terms: Sequence[Combination] = ()
     importance: dict[str, float] = field(default_factory=dict)
     explained: float = 0.0
 
 
-def find_causes(parameters: Sequence[Parameter], sample: Sample) -> Causes:
+def find_causes(parameters: Sequence[ParameterDraws], sample: Sample) -> Causes:
     screening, hit = screen(parameters, sample), sample.hit
     if not screening.columns:
         return Causes(parameters, screening)
 
-    def fitted(features: Sequence[Feature], terms: Sequence[Term] | None = None) -> Forest:
+    def fitted(features: Sequence[Feature], terms: Sequence[Combination] | None = None) -> Forest:
         columns = {feature: screening.columns[feature] for feature in features}
         terms = find_terms(columns, screening.pairs, hit) if terms is None else terms
         return Forest(columns, terms, screening.pairs, hit)

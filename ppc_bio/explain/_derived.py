@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ._parameters import Parameter
+from ._parameters import ParameterDraws
 from ._screening import quantile_places, standardised
 
 MOST_DRAWS, MOST_VARIABLES = 4000, 1000
 DEPENDENT_Z = 5.0
 
 
-def probably_derived(parameters: Sequence[Parameter]) -> set[str]:
+def probably_derived(parameters: Sequence[ParameterDraws]) -> set[str]:
     if not 2 < len(parameters) <= MOST_VARIABLES:
         return set()
     draws = np.arange(min(MOST_DRAWS, *(len(parameter.kept) for parameter in parameters)))

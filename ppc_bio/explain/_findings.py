@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ._causes import Causes, find_causes
 from ._derived import probably_derived
 from ._outcomes import Outcomes, Sample
-from ._parameters import Feature, Parameter
+from ._parameters import Feature, ParameterDraws
 from ._rule import LEAST_SHARE, Rule, quality
 from ._rule_search import find_rule
 from ._screening import screen
@@ -36,7 +36,7 @@ class Findings:
     rules: Sequence[Rule] = ()
     rejected: Rule | None = None
     derived: Sequence[str] = ()
-    scarce: Sequence[Parameter] = ()
+    scarce: Sequence[ParameterDraws] = ()
     plain: Rule | None = None
 
     @property
@@ -53,7 +53,7 @@ class Findings:
 
 
 def investigate(
-    parameters: Sequence[Parameter], outcomes: Outcomes, with_model: bool = True
+    parameters: Sequence[ParameterDraws], outcomes: Outcomes, with_model: bool = True
 ) -> Findings | None:
     """None where the kept draws are all of one kind, so that there is nothing to compare."""
     most = max(len(parameter.kept) for parameter in parameters)
@@ -68,7 +68,7 @@ def investigate(
 
 
 def _investigate(
-    parameters: Sequence[Parameter], outcomes: Outcomes, with_model: bool
+    parameters: Sequence[ParameterDraws], outcomes: Outcomes, with_model: bool
 ) -> Findings | None:
     if not outcomes.rarest:
         return None
@@ -109,7 +109,7 @@ def _plain_rule(
     return rule if min(rule.precision, rule.coverage) >= LEAST_SHARE else None
 
 
-def blamed_children(level: Causes) -> set[Parameter]:
+def blamed_children(level: Causes) -> set[ParameterDraws]:
     """The lowest of the blamed parameters whose priors depend on other parameters."""
     names = {parameter.name for parameter in level.parameters}
     children = {f.parameter for f in level.columns if f.parameter.ancestors & names}

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
 from ._parameters import Columns, Feature
-from ._screening import Pair, centre, standardised
-from ._terms import Term
+from ._screening import FeaturePair, centre, standardised
+from ._terms import Combination
 
 TREES = 20
 BAGGED_SHARE = 0.5
@@ -26,10 +26,16 @@ class Forest:
     """Predicts violation from `columns`, and from those `terms` and `pairs` that they allow."""
 
     def __init__(
-        self, columns: Columns, terms: Sequence[Term], pairs: Sequence[Pair], hit: np.ndarray
+        self,
+        columns: Columns,
+        terms: Sequence[Combination],
+        pairs: Sequence[FeaturePair],
+        hit: np.ndarray,
     ) -> None:
         self.columns, self._hit = columns, hit
-        allowed = [t for t in (*map(Term.of, columns), *terms) if set(t.features) <= set(columns)]
+        allowed = [
+            t for t in (*map(Combination.of, columns), *terms) if set(t.features) <= set(columns)
+        ]
         self._inputs = [(term.features, term.values) for term in allowed]
         self._inputs += [
             (list(pair), partial(_quadrant, {f: centre(columns[f]) for f in pair}))

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._counting import percent
-from .._results import Results
-from ._parameters import Parameter
+from ..run.record import Results
+from ._parameters import ParameterDraws
 from ._places import Places
+from ._screening import Tail
 
 MOST_DRAWS = 500
 FEWEST = 10
@@ -19,17 +19,18 @@ FEWEST = 10
 LEAST_SHIFT, ONE_SIDED = 0.15, 0.85
 
 
-class Member(NamedTuple):
-    """The effects in `parameter` lie at `place`, in the worst element along `dim`."""
+class IndividualEffect(NamedTuple):
+    """In the worst element along `dim`, `parameter` typically lies in this `share` of a `tail`."""
 
     parameter: str
     dim: str
-    place: str
+    tail: Tail
+    share: float
 
 
-def unusual_members(
-    results: Results, places: Places, parameters: Sequence[Parameter]
-) -> Iterator[Member]:
+def individual_effects(
+    results: Results, places: Places, parameters: Sequence[ParameterDraws]
+) -> Iterator[IndividualEffect]:
     step = max(1, len(places.draws) // MOST_DRAWS)
     draws = places.draws.index.to_numpy()[::step]
     for dim, positions in places.positions.items():
@@ -38,25 +39,21 @@ def unusual_members(
             if not along or parameter.size < FEWEST or parameter.discrete:
                 continue
             if place := _typical_place(parameter.take(draws), positions[::step]):
-                yield Member(parameter.name, dim, place)
+                yield IndividualEffect(parameter.name, dim, *place)
 
 
-def _typical_place(values: np.ndarray, positions: np.ndarray) -> str:
-    """Where each draw's chosen element lies among its others; "" for nowhere in particular."""
+def _typical_place(values: np.ndarray, positions: np.ndarray) -> tuple[Tail, float] | None:
+    """Where each draw's chosen element lies among its others; None for nowhere in particular."""
     own = values[np.arange(len(values)), positions, None]
     below = ((values < own).sum(axis=1) + (values == own).sum(axis=1) / 2) / values.shape[1]
     below = below[~np.isnan(own[:, 0])]
     if len(below) < FEWEST:
-        return ""
+        return None
     margin = max(LEAST_SHIFT, 2.5 / np.sqrt(len(below)))
     middle, outward = np.median(below) - 0.5, 2 * np.median(np.abs(below - 0.5))
     two_sided = max((below > 0.5).mean(), (below < 0.5).mean()) < ONE_SIDED
     if two_sided and outward > 0.5 + margin and abs(middle) <= margin:
-        return f"most extreme {_about(1 - outward)}"
+        return Tail.EITHER, float(1 - outward)
     if abs(middle) > margin:
-        return f"{'top' if middle > 0 else 'bottom'} {_about(0.5 - abs(middle))}"
-    return ""
-
-
-def _about(share: float) -> str:
-    return percent(float(f"{share:.1g}"))
+        return Tail.HIGH if middle > 0 else Tail.LOW, float(0.5 - abs(middle))
+    return None

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._counting import Count
-from .._results import Results, Row
+from ..diagnostics import Count
+from ..run.record import Results, Row
 
 FITTED_DRAWS = 6000
 # A rare outcome gets at least this many of the fitted draws, where it has them.
@@ -93,7 +93,7 @@ def row_outcomes(results: Results, row: Row) -> Outcomes:
 
 def failure_outcomes(results: Results, kept: int) -> Outcomes:
     """Failed draws against the others among the first `kept`."""
-    total = sum(failure.draws for failure in results.run.failures)
+    total = results.run.failed_draws
     listed = results.group("failures")["draw"].values
     known = kept if len(listed) == total else min(kept, listed[-1] + 1)
     fine = np.ones(known, bool)

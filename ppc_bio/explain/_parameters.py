@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .._results import Results
-from .._selection import label_text
+from .._messages import label_text
+from ..run.record import Results
 
 # A matrix is also summarised along each dimension this short, as `max(eta[:, CL])`.
 MOST_SLICES = 12
@@ -26,7 +26,7 @@ type Columns = Mapping["Feature", np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class Parameter:
+class ParameterDraws:
     """One variable, with a row per draw and a column per element.
 
     `kept` has the first draws of the run, and `apart` those numbered `apart_draws`. `labels` has
@@ -105,7 +105,7 @@ class Feature:
     """One number per draw: a scalar parameter, an element, or an aggregate of elements."""
 
     name: str
-    parameter: Parameter
+    parameter: ParameterDraws
     elements: slice
     aggregate: Callable[[np.ndarray], np.ndarray] | None = None
 
@@ -124,14 +124,10 @@ class Feature:
         return values
 
 
-def has_model(results: Results) -> bool:
-    return all(info.role != "unknown" for info in results.schema.variables.values())
-
-
-def read_parameters(results: Results, names: list[str]) -> list[Parameter]:
+def read_parameters(results: Results, names: list[str]) -> list[ParameterDraws]:
     """The named variables of a report. Those without elements are left out."""
     flagged, schema = results.group("flagged"), results.schema
-    if not has_model(results):
+    if not results.schema.has_model:
         # Stock PyMC stores variables in an order that changes from one process to the next.
         names = sorted(names, key=lambda name: (len(name), name))
     homes = {
@@ -145,7 +141,7 @@ def read_parameters(results: Results, names: list[str]) -> list[Parameter]:
         return values.reshape(values.shape[1], -1)
 
     return [
-        Parameter(
+        ParameterDraws(
             name,
             rows(homes[name].values),
             tuple(

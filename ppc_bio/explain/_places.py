@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._batches import per_draw_any
-from .._results import Results, Row
-from .._selection import Labels, label_text
+from .._arrays import per_draw_any
+from .._messages import label_text
+from ..diagnostics._selection import Labels
+from ..run.record import Results, Row
 from ._outcomes import Outcomes
 
 MOST_VALUES = 8_000_000
@@ -40,8 +41,7 @@ def violation_places(results: Results, row: Row, outcomes: Outcomes) -> Places |
     draws, values, low, high = _ranges(results, row, outcomes, kept, chosen)
     if not len(draws):
         return None
-    below = (-np.inf if check.lower is None else check.lower) - low
-    above = high - (np.inf if check.upper is None else check.upper)
+    below, above = check.limits[0] - low, high - check.limits[1]
     excess = np.fmax(np.fmax(below, above), -np.inf)
     flat = excess.reshape(len(draws), -1).argmax(axis=1)
     at = (np.arange(len(draws)), *np.unravel_index(flat, excess.shape[1:] or (1,))[: len(chosen)])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._counting import Count
+from ..diagnostics import Count
 from ._outcomes import Outcomes
 
 # Below these on held-out draws, a rule would mislead more than it helps.

@@ -11,7 +11,7 @@ from ._causes import Causes
 from ._outcomes import Outcomes, Sample
 from ._rule import Condition, Rule, correlation, measure
 from ._screening import centre, quantile_places
-from ._terms import Term
+from ._terms import Combination
 
 MOST_CONDITIONS = 4
 MOST_FEATURES = 8
@@ -25,7 +25,7 @@ TUNING_DRAWS = 300_000
 
 
 class Cut(NamedTuple):
-    term: Term
+    term: Combination
     above: bool
     threshold: float
 
@@ -39,14 +39,14 @@ type Clauses = tuple[tuple[Cut, ...], ...]
 def find_rule(causes: Causes, search: Outcomes, held_out: Outcomes) -> Rule:
     """The best short rule in the features to blame, found in `search`, measured on `held_out`."""
     sample = search.sample()
-    singles = [Term.of(feature) for feature in causes.columns][:MOST_FEATURES]
+    singles = [Combination.of(feature) for feature in causes.columns][:MOST_FEATURES]
     values = {term: term.values(causes.columns) for term in (*singles, *causes.terms)}
     scorer = _Scorer(values, sample)
     choices = [singles, list(values), *([term] for term in causes.terms)]
     seeds = [s for terms in dict.fromkeys(map(tuple, choices)) for s in scorer.from_trees(terms)]
     for pair in causes.screening.pairs:
-        if all(Term.of(feature) in values for feature in pair):
-            seeds += scorer.from_quadrants(*map(Term.of, pair))
+        if all(Combination.of(feature) in values for feature in pair):
+            seeds += scorer.from_quadrants(*map(Combination.of, pair))
     best = max(map(scorer.pruned, dict.fromkeys(seeds)), key=scorer.merit)
     sample = search.sample(TUNING_DRAWS)
     scorer = _Scorer(_term_values(best, sample.draws), sample)
@@ -56,13 +56,13 @@ def find_rule(causes: Causes, search: Outcomes, held_out: Outcomes) -> Rule:
     return measure(conditions, lambda draws: _meets(best, _term_values(best, draws)), held_out)
 
 
-def _term_values(clauses: Clauses, draws: np.ndarray) -> dict[Term, np.ndarray]:
+def _term_values(clauses: Clauses, draws: np.ndarray) -> dict[Combination, np.ndarray]:
     terms = {cut.term for clause in clauses for cut in clause}
     columns = {f: f.values(draws) for f in {f for term in terms for f in term.features}}
     return {term: term.values(columns) for term in terms}
 
 
-def _meets(clauses: Clauses, values: Mapping[Term, np.ndarray]) -> np.ndarray:
+def _meets(clauses: Clauses, values: Mapping[Combination, np.ndarray]) -> np.ndarray:
     met = np.zeros(len(next(iter(values.values()))), bool)
     for clause in clauses:
         met |= np.logical_and.reduce([cut.holds(values[cut.term]) for cut in clause])
@@ -103,7 +103,7 @@ def _joined(conditions: list[Condition]) -> list[Condition]:
 class _Scorer:
     """Scores and improves rules on one sample, in which each term has `values`."""
 
-    def __init__(self, values: Mapping[Term, np.ndarray], sample: Sample) -> None:
+    def __init__(self, values: Mapping[Combination, np.ndarray], sample: Sample) -> None:
         self.values, self._sample = values, sample
         self._weights = np.stack([sample.hit, ~sample.hit]) * sample.weights
         hits, fine = self._weights.sum(axis=1)
@@ -121,7 +121,7 @@ class _Scorer:
         fit = self.fit(clauses)
         return fit - (self._cost + ROUGH_COST * (1 - fit)) * length
 
-    def from_trees(self, terms: Sequence[Term]) -> Iterator[Clauses]:
+    def from_trees(self, terms: Sequence[Combination]) -> Iterator[Clauses]:
         """For trees of several sizes, the leaves in which violations gather."""
         matrix = quantile_places(np.array([self.values[term] for term in terms])).T
         for leaves in TREE_LEAVES[: 2 if len(terms) == 1 else None]:
@@ -144,7 +144,7 @@ class _Scorer:
                 ranked = [paths[n] for n in sorted(paths, key=lambda n: -tree.value[n, 0, 1])]
                 yield max((tuple(ranked[:n]) for n in range(1, len(ranked))), key=self.fit)
 
-    def from_quadrants(self, first: Term, second: Term) -> Iterator[Clauses]:
+    def from_quadrants(self, first: Combination, second: Combination) -> Iterator[Clauses]:
         """Opposite corners of a plane, which a tree's first split cannot find."""
         one, other = (centre(self.values[term]) for term in (first, second))
         for same in (True, False):

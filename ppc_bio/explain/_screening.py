@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 from scipy import stats
 
 from ._outcomes import Sample
-from ._parameters import Feature, Parameter
+from ._parameters import Feature, ParameterDraws
 
 MOST_FITTED = 24
 
@@ -17,9 +18,17 @@ LEAST_ELEMENTS = 50
 MOST_PAIRS = 3
 # The chance that any of the features tested passes by luck alone.
 FALSE_ALARM = 0.01
-TAILS = ("high", "low", "either extreme", "middle")
 
-type Pair = tuple[Feature, Feature]
+type FeaturePair = tuple[Feature, Feature]
+
+
+class Tail(IntEnum):
+    """Where a feature lies in the violating draws. Opposites differ in the last bit."""
+
+    HIGH = 0
+    LOW = 1
+    EITHER = 2
+    MIDDLE = 3
 
 
 @dataclass(frozen=True)
@@ -32,12 +41,12 @@ class Screening:
 
     order: list[Feature]
     columns: dict[Feature, np.ndarray]
-    tails: dict[Feature, str]
-    pairs: list[Pair]
+    tails: dict[Feature, Tail]
+    pairs: list[FeaturePair]
     twins: dict[Feature, Feature]
 
 
-def screen(parameters: Sequence[Parameter], sample: Sample) -> Screening:
+def screen(parameters: Sequence[ParameterDraws], sample: Sample) -> Screening:
     room = max(LEAST_ELEMENTS, MOST_RANKED // max(1, sum(p.size > 1 for p in parameters)))
     found = _screen(parameters, sample, room, MOST_RANKED)
     size = sum(parameter.size for parameter in parameters)
@@ -47,7 +56,9 @@ def screen(parameters: Sequence[Parameter], sample: Sample) -> Screening:
     return _screen(parameters, sample, size, 2 * size)
 
 
-def _screen(parameters: Sequence[Parameter], sample: Sample, room: int, paired: int) -> Screening:
+def _screen(
+    parameters: Sequence[ParameterDraws], sample: Sample, room: int, paired: int
+) -> Screening:
     """With up to `room` elements of each vector, and pairs of the first `paired` features."""
     features = [f for p in parameters for f in (*p.aggregates, *_elements(p, sample, room))]
     values = {f: v for f in features if np.ptp(v := _finite(f.values(sample.draws))) > 0}
@@ -56,7 +67,7 @@ def _screen(parameters: Sequence[Parameter], sample: Sample, room: int, paired: 
     features, places = list(values), quantile_places(np.array(list(values.values())))
     tested = sum(p.size + len(p.aggregates) for p in parameters)
     chance, strength, tail = _tail_tests(places, sample.hit)
-    stands_out = chance < FALSE_ALARM / (len(TAILS) * tested)
+    stands_out = chance < FALSE_ALARM / (len(Tail) * tested)
     order = np.lexsort((-strength, chance))
     twins = _twins(places, order[: 4 * MOST_FITTED])
     order = order[~np.isin(order, list(twins))]
@@ -70,7 +81,7 @@ def _screen(parameters: Sequence[Parameter], sample: Sample, room: int, paired: 
     return Screening(
         [features[at] for at in order],
         {features[at]: values[features[at]] for at in chosen},
-        {features[at]: TAILS[tail[at]] for at in order if stands_out[at]},
+        {features[at]: Tail(tail[at]) for at in order if stands_out[at]},
         [(features[min(pair)], features[max(pair)]) for pair in pairs],
         {features[twin]: features[first] for twin, first in twins.items()},
     )
@@ -109,7 +120,7 @@ def _finite(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), stand_ins, values.clip(known.min(), known.max()))
 
 
-def _elements(parameter: Parameter, sample: Sample, most: int) -> list[Feature]:
+def _elements(parameter: ParameterDraws, sample: Sample, most: int) -> list[Feature]:
     """All elements, or the `most` whose mean or spread differs most in violating draws."""
     if parameter.size <= most:
         return [parameter.element(at) for at in range(parameter.size)]
@@ -143,7 +154,7 @@ def _tail_tests(places: np.ndarray, hit: np.ndarray) -> tuple[np.ndarray, ...]:
     # A switch scores the same for one extreme as for both.
     tail = (z > z.max(axis=0) - 0.01).argmax(axis=0)
     # A one-sided effect empties the opposite tail, so with both raised it is two-sided.
-    tail[(tail < 2) & (z[:2].min(axis=0) > 0)] = TAILS.index("either extreme")
+    tail[(tail < 2) & (z[:2].min(axis=0) > 0)] = Tail.EITHER
     return chance.min(axis=0), z.max(axis=0), tail if share <= 0.5 else tail ^ 1
 
 

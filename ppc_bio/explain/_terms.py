@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from ._parameters import Columns, Feature
-from ._screening import Pair
+from ._screening import FeaturePair
 
 MOST_COMBINED = 6
 MOST_PARTS = 4
@@ -23,14 +23,14 @@ INPUT_SD = 3
 
 
 @dataclass(frozen=True)
-class Term:
+class Combination:
     """A weighted sum of features, or a product of their powers."""
 
     parts: tuple[tuple[Feature, float], ...]
     product: bool = False
 
     @classmethod
-    def of(cls, feature: Feature) -> "Term":
+    def of(cls, feature: Feature) -> "Combination":
         return cls(((feature, 1),))
 
     @property
@@ -66,7 +66,9 @@ class Term:
         return " ".join(pieces[1:])
 
 
-def find_terms(columns: Columns, pairs: Sequence[Pair], hit: np.ndarray) -> list[Term]:
+def find_terms(
+    columns: Columns, pairs: Sequence[FeaturePair], hit: np.ndarray
+) -> list[Combination]:
     """The best few combinations of the leading `columns` and of the interacting `pairs`."""
     # A switch reads better as a condition of its own.
     columns = {f: values for f, values in columns.items() if len(np.unique(values)) > 2}
@@ -74,10 +76,10 @@ def find_terms(columns: Columns, pairs: Sequence[Pair], hit: np.ndarray) -> list
     positive = {feature for feature, values in columns.items() if values.min() > 0}
 
     @cache
-    def error(term: Term) -> float:
+    def error(term: Combination) -> float:
         return _two_cuts(term.values(columns), hit)[0]
 
-    def improves(term: Term, simpler: Sequence[Term]) -> bool:
+    def improves(term: Combination, simpler: Sequence[Combination]) -> bool:
         if len({feature.suspect for feature in term.features}) < len(term.parts):
             # Arithmetic on several aggregates of one vector fits a little better and says nothing.
             return False
@@ -85,17 +87,17 @@ def find_terms(columns: Columns, pairs: Sequence[Pair], hit: np.ndarray) -> list
         share = LEAST_GAIN if term.product or positive.isdisjoint(term.features) else SUM_GAIN
         return before - error(term) > max(share * before, LEAST_DRAWS)
 
-    def grown(term: Term, feature: Feature) -> list[Term]:
+    def grown(term: Combination, feature: Feature) -> list[Combination]:
         best = min(_extensions(term, feature, positive), key=error)
-        return [best] if improves(best, [term, Term.of(feature)]) else []
+        return [best] if improves(best, [term, Combination.of(feature)]) else []
 
     starts = [*combinations(leading, 2), *(pair for pair in pairs if set(pair) <= set(columns))]
-    found = [term for first, second in starts for term in grown(Term.of(first), second)]
+    found = [term for first, second in starts for term in grown(Combination.of(first), second)]
     for size in range(2, MOST_PARTS):
         for term in sorted((t for t in found if len(t.parts) == size), key=error)[:2]:
             found += [t for f in leading if f not in term.features for t in grown(term, f)]
     if len(leading) > 1:
-        best = min([*map(Term.of, leading), *found], key=error)
+        best = min([*map(Combination.of, leading), *found], key=error)
         near = _two_cuts(best.values(columns), hit)[1]
         weighted = _weighted({f: columns[f][near] for f in leading}, hit[near], positive)
         found += [term for term in weighted if improves(term, [best])]
@@ -103,7 +105,7 @@ def find_terms(columns: Columns, pairs: Sequence[Pair], hit: np.ndarray) -> list
     return [_in_model_order(t, positive) for t in sorted(distinct.values(), key=error)[:MOST_TERMS]]
 
 
-def _in_model_order(term: Term, positive: set[Feature]) -> Term:
+def _in_model_order(term: Combination, positive: set[Feature]) -> Combination:
     """The term, or its inverse, written from the first parameter on: kin / kout."""
     if term.weighted:
         return term  # Its strongest part is first, with the weight 1.
@@ -112,19 +114,21 @@ def _in_model_order(term: Term, positive: set[Feature]) -> Term:
     )
     invertible = not term.product or positive.issuperset(term.features)
     sign = -1 if parts[0][1] < 0 and invertible else 1
-    return Term(tuple((feature, sign * number) for feature, number in parts), term.product)
+    return Combination(tuple((feature, sign * number) for feature, number in parts), term.product)
 
 
-def _extensions(term: Term, feature: Feature, positive: set[Feature]) -> Iterator[Term]:
+def _extensions(
+    term: Combination, feature: Feature, positive: set[Feature]
+) -> Iterator[Combination]:
     single = len(term.parts) == 1
     if single or term.product:
-        yield Term((*term.parts, (feature, 1)), product=True)
+        yield Combination((*term.parts, (feature, 1)), product=True)
         if feature in positive:
-            yield Term((*term.parts, (feature, -1)), product=True)
+            yield Combination((*term.parts, (feature, -1)), product=True)
         elif single and term.features[0] in positive:
-            yield Term(((feature, 1), (term.features[0], -1)), product=True)
+            yield Combination(((feature, 1), (term.features[0], -1)), product=True)
     if not term.product:
-        yield from (Term((*term.parts, (feature, sign))) for sign in (1, -1))
+        yield from (Combination((*term.parts, (feature, sign))) for sign in (1, -1))
 
 
 def _two_cuts(values: np.ndarray, hit: np.ndarray) -> tuple[float, np.ndarray]:
@@ -152,7 +156,7 @@ def _best_cut(ascending: np.ndarray, hits: np.ndarray) -> tuple[float, int]:
     return float(gains.max()), int(gains.argmax()) + 1
 
 
-def _weighted(columns: Columns, hit: np.ndarray, positive: set[Feature]) -> Iterator[Term]:
+def _weighted(columns: Columns, hit: np.ndarray, positive: set[Feature]) -> Iterator[Combination]:
     """The weighted sum, and the product of powers, that logistic regression finds."""
     logs = {feature: np.log(values) for feature, values in columns.items() if feature in positive}
     for product, inputs in ((False, columns), (True, logs)):
@@ -170,4 +174,6 @@ def _weighted(columns: Columns, hit: np.ndarray, positive: set[Feature]) -> Iter
         if len(order) > 1:
             numbers = effects[order] / scale[order]
             tidy = [float(f"{number:.2g}") for number in numbers / numbers[0]]
-            yield Term(tuple(zip([list(inputs)[at] for at in order], tidy, strict=True)), product)
+            yield Combination(
+                tuple(zip([list(inputs)[at] for at in order], tidy, strict=True)), product
+            )

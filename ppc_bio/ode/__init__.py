@@ -2,16 +2,16 @@
 
 from . import pkpd
 from ._accelerate import accelerate, accelerated
-from ._extra_solves import ExtraSolves
 from ._dose import Dose
+from ._extra_solves import ExtraSolves
 from ._ode import ODE
 from .events import read_events
 from .second_opinion import independent, tighter
 
 __all__ = [
     "ODE",
-    "ExtraSolves",
     "Dose",
+    "ExtraSolves",
     "accelerate",
     "accelerated",
     "independent",

@@ -24,10 +24,12 @@ from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from .._contract import SPEC_PART, part_name
 from .._internals import fgraph_from_model, model_from_fgraph
-from .._recording import record_block, record_draws
+from .._recording import record_draws, write_record
+from ..blocks import BlockRecord, StockOdeBlock
+from ..blocks.ode import View
 from . import engine
 from ._grid import checked_times
-from ._record import record_solve
+from ._record import describe_solve, record_solve
 from ._rows import pack_on_grid, with_outputs
 from ._tracing import close_system, placeholders
 from .engine import Solution, System
@@ -95,7 +97,7 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
         for reason in left:
             note = f"A pm.ode solve stays with PyMC, which hides its failures. {reason}"
             warnings.warn(note, stacklevel=2)
-            record_block(next(names), "unmoved_ode", [note])
+            write_record(BlockRecord(StockOdeBlock(name=copy.name_for(next(names)), notes=(note,))))
     return copy
 
 
@@ -182,9 +184,16 @@ def _record(name: str, solve: _EngineSolve, rtol: float) -> None:
     views = {
         key: view for key, taken in selections.items() if (view := _view(taken, cells)) is not None
     }
-    record_solve(
-        name, solve.solution, states=states, time_dim=time_dim, t0=solve.t0, rtol=rtol, views=views
+    block = describe_solve(
+        name,
+        solve.solution,
+        states=tuple(states),
+        time_dim=time_dim,
+        t0=solve.t0,
+        rtol=rtol,
+        views=views,
     )
+    record_solve(block, solve.solution)
 
 
 def _selections(
@@ -211,14 +220,14 @@ def _only_selects(variable: Variable, source: TensorVariable) -> bool:
     return True
 
 
-def _view(taken: np.ndarray, cells: np.ndarray) -> dict | None:
+def _view(taken: np.ndarray, cells: np.ndarray) -> View | None:
     """Which axis of a selection is time, and the state of each trajectory in it."""
     for axis in range(taken.ndim):
         last = np.moveaxis(taken, axis, -1)
         if last.shape[-1] == len(cells) and last.size and (last[..., 0] < cells.shape[1]).all():
             states = last[..., 0]
             if np.array_equal(last, cells.T[states]):
-                return {"time_axis": axis, "states": states.tolist()}
+                return View(axis, states.tolist())
     return None
 
 

@@ -32,7 +32,7 @@ class ExtraSolves:
     def __init__(self, model: pm.Model, schema: Schema, replayed: bool = False) -> None:
         self._model, self._variables, self._replayed = model, schema.variables, replayed
         self._blocks = schema.blocks_of(OdeBlock)
-        solves = self._blocks or schema.blocks_of(StockOdeBlock)
+        solves = any(isinstance(block, OdeBlock | StockOdeBlock) for block in schema.blocks)
         names = [name for name in schema.variables if solves and not is_part(name)]
         solved = solved_variables(model[name] for name in names)
         self.dependence = {
@@ -56,7 +56,7 @@ class ExtraSolves:
         return self._formulas.get(name)
 
     def answering(self, requests: Iterable[ExtremesRequest]) -> pm.Model:
-        """A model with a record for each request that can be answered; without any, the same one."""
+        """A model with a record for each request that it can answer; without any, the same one."""
         records = {
             request.name: _record(formula, request)
             for request in dict.fromkeys(requests)

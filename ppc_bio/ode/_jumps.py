@@ -1,13 +1,13 @@
 """The outputs at which a solve may jump, so that an instant there has two sides."""
 
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import numpy as np
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import toposort
 
 from .._nodes import dependent_nodes
+from ..blocks.ode import Jump
 from ._rows import TIME_ROUND_OFF
 from .engine import Action, Delivery, Field, Schedule, System
 
@@ -16,8 +16,8 @@ _START = [Field.DELAY, Field.LAG, Field.INTERVAL]
 _LENGTH = [Field.AMOUNT, Field.BIOAVAILABILITY, Field.RATE, Field.DURATION]
 
 
-def possible_jumps(system: System, schedule: Schedule, n_times: int) -> list[dict[str, Any]]:
-    """Sets of `channels`, each with the `positions` along time at which some individual's may jump.
+def possible_jumps(system: System, schedule: Schedule, n_times: int) -> list[Jump]:
+    """Sets of channels, each with the positions along time at which some individual's may jump.
 
     An event whose time is an input may land on any later output.
     """
@@ -26,7 +26,7 @@ def possible_jumps(system: System, schedule: Schedule, n_times: int) -> list[dic
         outputs = _coinciding_outputs(schedule, rows, ends=bool(infused)) if rows.any() else ()
         if len(outputs):
             positions = np.unique(schedule.target[outputs] % n_times).tolist()
-            jumps.append({"channels": _channels(system, changed, infused), "positions": positions})
+            jumps.append(Jump(_channels(system, changed, infused), positions))
     return jumps
 
 

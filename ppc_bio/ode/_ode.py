@@ -148,14 +148,14 @@ def ODE(
         solution,
         states=traced.states,
         outputs=traced.outputs,
-        unit_dims=list(design.lengths),
+        individual_dims=tuple(design.lengths),
         time_dim=design.time_dim,
         table=design.table,
         t0=design.t0,
         rtol=rtol,
         units=labels,
         dose_times=design.dose_times(schedule),
-        notes=[*notes, *dosing.notes()],
+        notes=(*notes, *dosing.notes()),
     )
 
 

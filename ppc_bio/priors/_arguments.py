@@ -96,7 +96,9 @@ def labels_to_match(label: str, value: Any, names: Any) -> np.ndarray | None:
         labels = axis.labels_to_match(names, label)
         if labels is None:
             return None
-        return as_text([f"unlabelled {at}" if own is None else own for at, own in enumerate(labels)])
+        return as_text(
+            [f"unlabelled {at}" if own is None else own for at, own in enumerate(labels)]
+        )
     return last_labels(value)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from numba import njit
 
 from .._kernel import kernel
-from ..blocks._seeded_uniform import uniform_at
 from ..blocks._indicator_codes import INVALID, UNDECIDED
+from ..blocks._seeded_uniform import uniform_at
 
 FIRST_SWEEPS = 4
 

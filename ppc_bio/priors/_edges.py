@@ -11,15 +11,14 @@ from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable
 from scipy.special import expit
 
-from .._recording import record_draws
+from .._recording import record_draws, write_record
 from ..blocks import GraphBlock
+from ..blocks._block import as_text
 from ..blocks.graph._groups import MAX_GROUPS, Candidates, annotation_columns, column_groups
 from ..blocks.graph._record import candidate_labels, graph_record
-from ..blocks._block import as_text
 from ..knowledge import CrossLayer, Network
 from ._arguments import per_candidate, per_name, require, scalar
 from ._blocks import require_knowledge
-from .._recording import write_record
 from ._indicators import Indicators
 from ._levels import split_levels
 from ._skipping import group_by_level, group_by_probability
@@ -238,9 +237,7 @@ def _groups(
     return None
 
 
-def _record_background(
-    block: GraphBlock, background_p: TensorVariable, ends: Propensities
-) -> None:
+def _record_background(block: GraphBlock, background_p: TensorVariable, ends: Propensities) -> None:
     """A seed stands for a draw's background edges, which the summaries unfold from it."""
     record_draws(block.name, "seed", pm.Uniform.dist(0, 1), dims=())
     record_draws(block.name, "background_p", background_p, dims=())

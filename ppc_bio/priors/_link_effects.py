@@ -14,13 +14,11 @@ from pytensor.tensor import TensorVariable
 
 from .._axes import axes_of, labels_of, shape_of
 from .._contract import part_name
-from .._recording import record_draws
+from .._recording import add_dimension, record_draws, recorded_block, write_record
 from ..blocks import GraphBlock, LinkEffectsBlock
-from ..blocks._block import as_text
 from ..knowledge import check_overlap
 from ._arguments import by_name, last_labels, per_candidate, require, scale
 from ._blocks import gene_labels
-from .._recording import add_dimension, recorded_block, write_record
 from ._transmission import transmit
 
 MIN_SAMPLES_TO_CORRELATE = 3
@@ -210,13 +208,13 @@ def _coefficients(
     return vectors, slot
 
 
-def _notes(name: str, links: dict[str, Any], gene: np.ndarray, gene_dim: str) -> list[str]:
+def _notes(name: str, links: GraphBlock, gene: np.ndarray, gene_dim: str) -> list[str]:
     notes = []
     if outside := int((gene < 0).sum()):
         notes.append(
             f"{outside:,} of {len(gene):,} candidate links end outside {gene_dim!r}: they count as "
             f"links, but add nothing to {name}."
         )
-    if links["background"]:
+    if links.background:
         notes.append(f"Background links count as links, but add nothing to {name}.")
     return notes

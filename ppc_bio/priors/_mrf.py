@@ -14,13 +14,12 @@ from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 
 from .._kernel import kernel
-from .._recording import record_draws
-from ..blocks._indicator_codes import INVALID, INVALID_FIELD, UNDECIDED, UNMET_CHAINS
+from .._recording import add_dimension, record_draws, write_record
 from ..blocks import BlockRecord, SelectionBlock
+from ..blocks._indicator_codes import INVALID, INVALID_FIELD, UNDECIDED, UNMET_CHAINS
 from ..knowledge import Network
 from ._arguments import is_random, require, scalar
 from ._blocks import gene_labels, per_gene, require_knowledge
-from .._recording import add_dimension, write_record
 from ._coupling import draw_fields
 from ._neighbours import linked_pairs, neighbours
 from ._random_vector import BinaryVectorRV, draws_first, shape_of_draw

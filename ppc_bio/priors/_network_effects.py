@@ -15,11 +15,11 @@ from scipy.sparse.linalg import splu
 
 from .._internals import constant_fold
 from .._kernel import kernel
+from .._recording import add_dimension, write_record
 from ..blocks import BlockRecord, NetworkEffectsBlock
 from ..knowledge import Network
 from ._arguments import require, scalar
 from ._blocks import gene_labels, per_gene, require_knowledge
-from .._recording import add_dimension, write_record
 from ._neighbours import linked_pairs, neighbours
 from ._random_vector import RandomVector, draws_first, shape_of_draw
 from ._smoothing import draw_smooth
@@ -150,7 +150,9 @@ def NetworkEffects(
 
     add_dimension(dims, genes)
     full_name = pm.modelcontext(None).name_for(name)
-    write_record(BlockRecord(NetworkEffectsBlock(name=full_name, notes=tuple(notes), gene_dim=dims)))
+    write_record(
+        BlockRecord(NetworkEffectsBlock(name=full_name, notes=tuple(notes), gene_dim=dims))
+    )
     scales = sigma if sigma.ndim else pt.full(len(genes), sigma)
     graph = map(pt.constant, (adjacency.indptr, adjacency.indices))
     return Smooth(name, scales, rho, *graph, dims=dims)

@@ -9,11 +9,11 @@ from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 
+from .._recording import add_dimension, write_record
 from ..blocks._pathways import PathwaysBlock, member_weights
 from ..knowledge import GeneSets
 from ._arguments import is_zero, labels_to_match, per_name, scale
 from ._blocks import gene_labels, per_gene, require_knowledge
-from .._recording import add_dimension, write_record
 from ._sparse_map import sparse_map
 
 # A gene in k sets divides the sum of their effects by k to this power.

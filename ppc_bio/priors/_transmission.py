@@ -12,8 +12,8 @@ from pytensor.tensor import TensorVariable
 from scipy import sparse
 
 from .._kernel import kernel
-from ..blocks._sparse_product import for_kernel
 from ..blocks._indicator_codes import INVALID
+from ..blocks._sparse_product import for_kernel
 from ._random_vector import draws_first
 
 

@@ -49,7 +49,7 @@ def _run_record(tally: Tally, source: DrawSource) -> RunRecord:
         versions=_versions(),
         foreign=source.foreign,
         audited=source.audited,
-        potentials=source.origin.potentials,
+        potentials=dict(source.origin.potentials),
         acceptance=sums.draws / sums.proposals if rejected else source.origin.acceptance,
         flagged=reducer.plan.flagged,
         variables=dict(schema.variables),
@@ -79,7 +79,10 @@ def _check_record(check_set: CheckSet, bound: BoundCheck, parameters: set[str]) 
     behind = {catalogue.variable_behind(name) for name in bound.reads}
     # A function's inputs are causes of its value, as a variable is not of its own.
     if check_set.schema.has_model:
-        causes = parameters & {*catalogue.upstream(bound.reads), *(behind if bound.function else ())}
+        causes = parameters & {
+            *catalogue.upstream(bound.reads),
+            *(behind if bound.function else ()),
+        }
     else:
         causes = parameters if bound.function else parameters - behind
     return CheckRecord(

@@ -99,15 +99,21 @@ def check(
             source_of = partial(_sources.audited, stored, sampler_for=sampler_for, seed=seed)
         else:
             model, count = _as_model(source, model), _as_count(draws)
-            source_of = partial(_sources.from_model, sampler_for=sampler_for, draws=count, seed=seed)
+            source_of = partial(
+                _sources.from_model, sampler_for=sampler_for, draws=count, seed=seed
+            )
         if model is None:
-            prepared = PreparedChecks.of_source(_sources.from_stored(stored), checks, structure, seed)
+            prepared = PreparedChecks.of_source(
+                _sources.from_stored(stored), checks, structure, seed
+            )
         else:
             _require_free_names(model)
             prepared = PreparedChecks.of_model(
                 accelerated(model), source_of, checks, structure, seed, source is not model
             )
-        return Report(run(prepared, memory, cores=cores, executor=executor, progressbar=progressbar))
+        return Report(
+            run(prepared, memory, cores=cores, executor=executor, progressbar=progressbar)
+        )
 
 
 def run(prepared: PreparedChecks, memory: int, **running: Any) -> Results:

@@ -20,7 +20,9 @@ def parse_memory(memory: float | str) -> int:
     if not found or float(found[1]) == 0:
         raise ValueError(f'memory={memory!r} is not a size. Give bytes, or text such as "500MB".')
     prefix = found[2] or ""
-    return int(float(found[1]) * (1024 ** list(PREFIXES).index(prefix) if found[3] else PREFIXES[prefix]))
+    return int(
+        float(found[1]) * (1024 ** list(PREFIXES).index(prefix) if found[3] else PREFIXES[prefix])
+    )
 
 
 @dataclass(frozen=True)

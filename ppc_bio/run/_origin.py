@@ -1,5 +1,6 @@
 """How draws were made, as `sample_prior_predictive` leaves it in the DataTree."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 ORIGIN_ATTRIBUTE = "ppc_bio_sampling"
@@ -14,7 +15,7 @@ class Origin:
     """
 
     seed: int | None = None
-    potentials: dict[str, str] = field(default_factory=dict)
+    potentials: Mapping[str, str] = field(default_factory=dict)
     acceptance: float | None = None
     proposals: int = 0
     discrete: dict[str, str] = field(default_factory=dict)

@@ -15,7 +15,6 @@ from pymc.model.core import BaseModel
 from pytensor.graph.traversal import ancestors, toposort
 
 from .._batch_op import is_batch_op
-from .._batch_op import is_batch_op
 from .._contract import Failure, SolveStatus, annotate, part_name, read_annotations
 from ..sampling import BareSampler, Potentials, collect, resolve_seed
 from ..sampling._values import is_discrete

@@ -69,11 +69,15 @@ class Reducer:
     def _derived(self, draws: Draws) -> dict[str, xr.DataArray]:
         """Everything that is kept beside the model's own variables."""
         check_set = self.check_set
-        derived = {name: check_set.catalogue.quantity(draws, name).values for name in self.summaries}
+        derived = {
+            name: check_set.catalogue.quantity(draws, name).values for name in self.summaries
+        }
         for index, check in enumerate(check_set.checks):
             if check.function is not None:
                 derived[check.name] = check_set.quantity(draws, check).values
-            derived[ranks_name(index)] = draws.schema.label(check_set.ranks(draws, check), [row_dim(index)])
+            derived[ranks_name(index)] = draws.schema.label(
+                check_set.ranks(draws, check), [row_dim(index)]
+            )
         return derived
 
     def pieces(self, batch: Batch, start: int) -> Iterator[tuple[Draws, int]]:

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ppc_bio.diagnostics._counting import Count, percent
+from ppc_bio.diagnostics import Count
+from ppc_bio.report._numbers import percent
 
 
 @pytest.mark.parametrize(

@@ -23,20 +23,20 @@ def over_ten_decades(rng, draws):
 
 @pytest.mark.parametrize("noise_sd", [*map(constant, [0, 1, 5, 20, 1e4]), over_ten_decades])
 def test_a_prior_variance_from_pairs_is_near_the_truth_or_withheld(noise_sd):
-    priors = [VarianceSums.of(*simulated(s, noise_sd)[1:]).split(False)["prior"] for s in range(20)]
+    priors = [VarianceSums.of(*simulated(s, noise_sd)[1:]).split(False).prior for s in range(20)]
     assert not (abs(np.array(priors) - 4) > 1.6).any()
 
 
 def test_moderate_noise_is_split():
     split = VarianceSums.of(*simulated(1, constant(3))[1:]).split(False)
-    assert split == pytest.approx({"prior": 4, "noise": 9, "draws": 2000, "steady": True}, rel=0.15)
+    assert vars(split) == pytest.approx({"prior": 4, "noise": 9, "draws": 2000}, rel=0.15)
 
 
 def test_known_means_give_the_prior_variance_under_any_noise():
     means, values, _ = simulated(1, over_ten_decades)
     split = VarianceSums.about(values, means).split(False)
-    assert split["prior"] == pytest.approx(means[:, 0].var(ddof=1))
-    assert np.isnan(split["noise"])
+    assert split.prior == pytest.approx(means[:, 0].var(ddof=1))
+    assert np.isnan(split.noise)
 
 
 def test_batches_add_up_to_the_whole():
@@ -44,23 +44,23 @@ def test_batches_add_up_to_the_whole():
     first[::7, 0] = np.nan
     parts = [VarianceSums.of(first[at], second[at]) for at in np.split(np.arange(2000), [1, 700])]
     whole = VarianceSums.of(first, second).split(False)
-    assert (parts[0] + parts[1] + parts[2]).split(False) == pytest.approx(whole)
+    assert vars((parts[0] + parts[1] + parts[2]).split(False)) == pytest.approx(vars(whole))
 
 
 def test_an_infinite_value_is_not_left_out():
     _, first, second = simulated(1, constant(1))
     first[5, 1] = second[5, 1] = np.inf
     split = VarianceSums.of(first, second).split(False)
-    assert np.isnan([split["prior"], split["noise"]]).all()
-    assert not split["steady"]
+    assert np.isnan([split.prior, split.noise]).all()
+    assert not split.steady
 
 
 def test_noise_without_a_variance_is_withheld():
     means, *_ = simulated(1, constant(0))
     values = means + np.random.default_rng(1).standard_cauchy(means.shape)
     split = VarianceSums.about(values, means).split(False)
-    assert split["prior"] == pytest.approx(4, rel=0.15)
-    assert np.isnan(split["noise"])
+    assert split.prior == pytest.approx(4, rel=0.15)
+    assert np.isnan(split.noise)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,10 @@ from numpy.testing import assert_allclose
 from pytensor.graph.traversal import toposort
 
 import ppc_bio as ppc
-from ppc_bio._contract import SolveStatus, read_specs
+from ppc_bio._contract import SolveStatus
+from ppc_bio.blocks import OdeBlock
+from ppc_bio.blocks._record import read_blocks
+from ppc_bio.blocks.ode import Jump
 
 TIMES = np.array([0.0, 1.0, 2.0])
 RATES = np.array([0.1, 0.2, 0.3])
@@ -64,21 +67,20 @@ def test_the_record_has_the_documented_layout(base):
         "pk@status": units,
         "pk@failure_time": units,
     }
-    (spec,) = read_specs(draws.constant_data.dataset)
-    assert spec.details == {
-        "states": ["A"],
-        "outputs": ["C"],
-        "unit_dims": list(units),
-        "time_dim": "time",
-        "table": False,
-        "n_times": 3,
-        "t0": 0,
-        "rtol": 1e-6,
-        "units": {},
-        "dose_times": {"one": [0], "two": [0, 1, 2]},
-        "jumps": [{"channels": [0, 1, 2], "positions": [1, 2]}],
-        "resets": [],
-    }
+    assert read_blocks(draws.constant_data.dataset) == [
+        OdeBlock(
+            name="pk",
+            states=("A",),
+            outputs=("C",),
+            individual_dims=tuple(units),
+            time_dim="time",
+            n_times=3,
+            t0=0,
+            rtol=1e-6,
+            dose_times={"one": [0], "two": [0, 1, 2]},
+            jumps=[Jump([0, 1, 2], [1, 2])],
+        )
+    ]
     k = draws.prior["k"]
     auc = draws.prior["pk@auc"].sel({"pk@quantity": "A", "scenario": "one"})
     assert_allclose(auc, (1 - np.exp(-2 * k)) / k, rtol=1e-4)

@@ -73,7 +73,9 @@ class CandidateGraph:
         """Counts for a batch, with each node's degree and the components only if asked."""
         done: list[GraphCounts] = draws.memo(("graph counts", self.block.name), list)
         for counts in done:
-            if (counts.degrees or not degrees) and (counts.largest_component.size or not components):
+            if (counts.degrees or not degrees) and (
+                counts.largest_component.size or not components
+            ):
                 return counts
         done.append(self._count(draws, degrees, components))
         return done[-1]

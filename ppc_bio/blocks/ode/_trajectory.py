@@ -119,7 +119,9 @@ class Trajectory:
         if self.block is None or not self.block.table:
             return None
         subjects = self.schema.annotations[self.block.time_dim]["subject"]
-        codes = pd.Index(self.schema.coords[self._individual_dims[0]]).get_indexer(pd.Index(subjects))
+        codes = pd.Index(self.schema.coords[self._individual_dims[0]]).get_indexer(
+            pd.Index(subjects)
+        )
         order = np.argsort(codes, kind="stable")
         return order, np.flatnonzero(np.diff(codes[order], prepend=-1))
 
@@ -163,7 +165,9 @@ class Trajectory:
             suffix: str, text: str, compute: Callable[[Draws], Quantity], automatic: bool = True
         ) -> Summary:
             solved = automatic and self.channel is not None
-            each = f", for each {' and '.join(self._individual_dims)}" if self._individual_dims else ""
+            each = (
+                f", for each {' and '.join(self._individual_dims)}" if self._individual_dims else ""
+            )
             return Summary(f"{self.name}.{suffix}", self.name, text + each, compute, solved)
 
         when = "at any time" if self.has_extremes else "at the output times"
@@ -179,6 +183,6 @@ class Trajectory:
 
 
 def read_extremes(draws: Draws, name: str, time_axis: int) -> np.ndarray:
-    """The lowest, highest and last values that answer a request, each laid out as its variable is."""
+    """The lowest, highest and last values that answer a request, laid out as its variable is."""
     record = np.moveaxis(draws.dense(name), 1, 0)
     return np.moveaxis(record, -1, time_axis + (time_axis > 0))

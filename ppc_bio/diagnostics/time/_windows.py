@@ -62,7 +62,7 @@ class _TimeSelection:
     """What `where`, `by` and `allow` say along time, as masks of its elements and a `window`.
 
     `labelled` outputs meet `where`, but for the window. A `linked` interval runs between two of
-    those, and may lie in `one_level`. `piecemeal` says that labels tell an individual's outputs apart.
+    those, and may lie in `one_level`. `piecemeal` says that labels split an individual's time.
     """
 
     window: tuple[float, float]

@@ -1,42 +1,84 @@
-"""The causes and the rule, in words."""
+"""The causes, their ranking and the rule, in words."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .._counting import percent
-from ._findings import FEWEST, Findings
-from ._ranking import Suspect
-from ._rule import LEAST_SHARE, Rule
+import pandas as pd
+
+from ..._messages import first_few
+from ...explain import Subject
+from ...explain._findings import FEWEST, Findings
+from ...explain._ranking import Role, Suspect
+from ...explain._rule import LEAST_SHARE, Rule
+from ...explain._screening import Tail
+from .._numbers import percent
 
 MOST_NAMED = 4
 # Parameters that predict less than this leave most of the outcome to something else.
 MOSTLY = 0.3
 WANTED_DRAWS = 60
-TAIL_WORDS = {
-    "high": "high",
-    "low": "low",
-    "either extreme": "at either extreme",
-    "middle": "in the middle of its range",
+# As the ranking's column `when` has them, and as a sentence does.
+TAILS = {
+    Tail.HIGH: ("high", "high"),
+    Tail.LOW: ("low", "low"),
+    Tail.EITHER: ("either extreme", "at either extreme"),
+    Tail.MIDDLE: ("middle", "in the middle of its range"),
+}
+ROLES = {
+    Role.CAUSE: "cause",
+    Role.JOINT_CAUSE: "joint cause",
+    Role.HYPERPARAMETER: "through {}",
+    Role.WITHIN_INDIVIDUAL: "within a {}",
+    Role.SUSPECT: "suspect",
+    Role.BYSTANDER: "bystander",
+    Role.TWIN: "same as {}",
+    Role.DERIVED: "derived",
+    Role.NO_EFFECT: "no effect found",
+    Role.TOO_FEW_DRAWS: "too few draws",
+    Role.NOT_COMPARED: "nothing to compare",
+    Role.NOT_UPSTREAM: "not upstream",
 }
 
 
 class Words(NamedTuple):
-    """What the draws in question are called, and what they do."""
+    """What the draws in question are called, what they do, and what one does."""
 
     adjective: str
     verb: str
+    singular: str
 
 
-VIOLATING, FAILED = Words("violating", "violate"), Words("failed", "fail")
-UNDECIDED = Words("undecided", "are left undecided")
+WORDS = {
+    Subject.VIOLATING: Words("violating", "violate", "violates"),
+    Subject.FAILED: Words("failed", "fail", "fails"),
+    Subject.UNDECIDED: Words("undecided", "are left undecided", "is undecided"),
+}
 
 
 def listed(names: Iterable[str], most: int = MOST_NAMED) -> str:
-    names = list(names)
-    if len(names) > most + 1:
-        names[most:] = [f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    *others, last = names
+    if len(others) > most:
+        return first_few([*others, last], most)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def ranking_table(suspects: Sequence[Suspect]) -> pd.DataFrame:
+    def when(suspect: Suspect) -> str:
+        if suspect.feature is None or suspect.tail is None:
+            return ""
+        name, tail = suspect.feature.name, TAILS[suspect.tail][0]
+        return tail if name == suspect.name else f"{name} {tail}"
+
+    return pd.DataFrame(
+        [(s.importance, s.alone, _role(s), when(s)) for s in suspects],
+        index=pd.Index([s.name for s in suspects], name="parameter", dtype=str),
+        columns=["importance", "alone", "role", "when"],
+    ).astype({"importance": float, "alone": float})
+
+
+def _role(suspect: Suspect) -> str:
+    return ROLES[suspect.role].format(", ".join(suspect.others))
 
 
 def cause_sentences(
@@ -60,23 +102,26 @@ def cause_sentences(
             f"The parameters predict only {findings.explained:.0%} of which draws {words.verb}, "
             f"led by {blamed[0].name}. {rest}."
         )
-    if how := [_how(suspect) for suspect in blamed if suspect.violates_when][:3]:
+    if how := _how(blamed)[:3]:
         yield f"Draws tend to {words.verb.replace('are', 'be')} when {listed(how)}."
-    if joint := [suspect.name for suspect in blamed if suspect.role == "joint cause"]:
+    if joint := [suspect.name for suspect in blamed if suspect.role == Role.JOINT_CAUSE]:
         verb = "matters" if len(joint) == 1 else "matter"
         yield f"{listed(joint)} {verb} only jointly: one parameter at a time shows little."
-    routes = dict.fromkeys(s.role for s in blamed if s.role.startswith("through "))
+    routes = dict.fromkeys(_role(s) for s in blamed if s.role == Role.HYPERPARAMETER)
     for route in list(routes)[:MOST_NAMED]:
-        names = [suspect.name for suspect in blamed if suspect.role == route]
+        names = [suspect.name for suspect in blamed if _role(suspect) == route]
         are = "are hyperparameters, and act" if names[1:] else "is a hyperparameter, and acts"
         yield f"{listed(names)} {are} {route}."
     yield from _rule_sentences(findings, words)
     yield from _set_aside(findings, suspects)
 
 
-def _how(suspect: Suspect) -> str:
-    name = suspect.feature.name if suspect.feature else suspect.name
-    return f"{name} is {TAIL_WORDS[suspect.violates_when]}"
+def _how(suspects: Sequence[Suspect]) -> list[str]:
+    return [
+        f"{s.feature.name if s.feature else s.name} is {TAILS[s.tail][1]}"
+        for s in suspects
+        if s.tail is not None
+    ]
 
 
 def _too_few(findings: Findings, suspects: Sequence[Suspect], words: Words) -> Iterator[str]:
@@ -92,7 +137,7 @@ def _too_few(findings: Findings, suspects: Sequence[Suspect], words: Words) -> I
         f"There are too few {kind} draws to find a rule and measure it: {outcomes.rarest}, where "
         f"{FEWEST} is the least. {remedy if total < FEWEST else 'Raise memory= to keep more'}."
     )
-    if how := [_how(suspect) for suspect in suspects if suspect.violates_when]:
+    if how := _how(suspects):
         yield f"Even so, it is hardly chance that in the {words.adjective} draws {listed(how)}."
 
 
@@ -126,10 +171,10 @@ def _record(rule: Rule) -> str:
 
 
 def _set_aside(findings: Findings, suspects: Sequence[Suspect]) -> Iterator[str]:
-    if findings.blamed and (names := [s.name for s in suspects if s.role == "bystander"]):
+    if findings.blamed and (names := [s.name for s in suspects if s.role == Role.BYSTANDER]):
         yield f"Associated, but adding nothing once the causes are known: {listed(names)}."
-    for twin in [s for s in suspects if s.role.startswith("same as ")][:MOST_NAMED]:
-        first = twin.role.removeprefix("same as ")
+    for twin in [s for s in suspects if s.role == Role.TWIN][:MOST_NAMED]:
+        (first,) = twin.others
         yield f"{twin.name} moves in lockstep with {first}, so the draws cannot tell them apart."
     if findings.derived:
         yield f"Set aside as probably computed from other variables: {listed(findings.derived)}."

@@ -4,28 +4,15 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
-from typing import NamedTuple
 
 import pandas as pd
 
-from ._places import no_shares
-from ._ranking import ranking_table
-from ._rule import Rule
+from ...explain import Plane, Rule
+from ...explain._places import no_shares
+from ._cause_sentences import ranking_table
 
 WIDTH = 100
 SHOWN_PARAMETERS, SHOWN_DRAWS = 8, 5
-
-
-class Plane(NamedTuple):
-    """Draws in the plane of the two leading parameters, for a plot.
-
-    `values` has a column for each, and `outcome` says of each draw whether it is "violating" (or
-    "failed"), "fine" or "unknown". Rare outcomes are over-represented: `totals` has the run's.
-    """
-
-    values: pd.DataFrame
-    outcome: pd.Series
-    totals: dict[str, int]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

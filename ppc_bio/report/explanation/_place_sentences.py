@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from .._counting import percent
-from .._results import Results, Row
+from ...explain._findings import FEWEST
+from ...explain._members import IndividualEffect
+from ...explain._places import Places
+from ...explain._screening import Tail
+from ...run.record import Results, Row
+from .._numbers import percent
 from ._cause_sentences import listed
-from ._findings import FEWEST
-from ._members import Member
-from ._places import Places
 
 MOST_LABELS = 3
 # Violations gather at a label that has this many times the average share of the others.
@@ -28,9 +29,7 @@ def noisy_inputs(results: Results, row: Row) -> list[str]:
 def noise_to_blame(results: Results, noisy: list[str]) -> str:
     """What to point to when the parameters do not explain a noisy quantity's violations."""
     splits = [results.run.variance.get(name) for name in noisy]
-    slight = all(
-        s and s.steady and s.noise < MUCH_NOISE * (s.prior + s.noise) for s in splits
-    )
+    slight = all(s and s.steady and s.noise < MUCH_NOISE * (s.prior + s.noise) for s in splits)
     return "many small effects together, or " * slight + f"the observation noise in {listed(noisy)}"
 
 
@@ -128,9 +127,14 @@ def _spread_sentence(dimension: str, table: pd.DataFrame, adjective: str, margin
     )
 
 
-def member_sentences(members: Sequence[Member]) -> Iterator[str]:
-    for dim in dict.fromkeys(member.dim for member in members):
-        texts = [f"{m.parameter} is in the {m.place}" for m in members if m.dim == dim]
+def effect_sentences(effects: Sequence[IndividualEffect]) -> Iterator[str]:
+    ends = {Tail.HIGH: "top", Tail.LOW: "bottom", Tail.EITHER: "most extreme"}
+    for dim in dict.fromkeys(effect.dim for effect in effects):
+        texts = [
+            f"{each.parameter} is in the {ends[each.tail]} {percent(float(f'{each.share:.1g}'))}"
+            for each in effects
+            if each.dim == dim
+        ]
         yield f"In a draw's worst {dim}, typically {listed(texts)}."
 
 

@@ -9,7 +9,7 @@ from arviz_plots import PlotCollection
 from arviz_plots.backend import none
 
 from ._axis import Axis
-from ._layout import Frame, FigureLayout
+from ._layout import FigureLayout, Frame
 from ._visuals import Primitive
 
 DOTS_PER_INCH = 100

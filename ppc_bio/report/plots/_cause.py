@@ -9,9 +9,9 @@ from ...run.record import Results
 from .._numbers import percent
 from ._axis import Axis, fit_axis
 from ._bins import lattice_step
-from ._shown import with_units
 from ._options import Options
 from ._scene import Panel, Phrase, Section, blank
+from ._shown import with_units
 
 if TYPE_CHECKING:
     from ..explanation import Explanation
@@ -35,7 +35,10 @@ def cause(results: Results, explanation: "Explanation", options: Options) -> Sec
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, (len(values), 2))
     notes, axes, points = [], [], []
     for column, name in enumerate(names):
-        own, label = values[:, column], with_units(options.name(name), results.catalogue.units(name))
+        own, label = (
+            values[:, column],
+            with_units(options.name(name), results.catalogue.units(name)),
+        )
         finite = own[np.isfinite(own)]
         if whole := lattice_step(finite) == 1 and np.ptp(finite) < FEW:
             own = own + jitter[:, column]

@@ -12,9 +12,9 @@ from ._degrees import SUFFIX as DEGREES
 from ._degrees import degree_distribution
 from ._distribution import distribution
 from ._forest import forest
-from ._shown import ShownDraws
 from ._options import Options
 from ._scene import Section
+from ._shown import ShownDraws
 from ._trajectory import trajectories
 
 ALWAYS_LISTED = (".pathway_mean", ".inclusion")

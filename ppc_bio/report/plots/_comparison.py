@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from arviz_plots import PlotCollection
 
-from ...run.record import CheckRecord, Results, Row
 from ..._messages import label_text
+from ...run.record import CheckRecord, Results, Row
 from .._wording import check_name, level_text, row_name
 from ._axis import Axis, fit_axis
 from ._choice import brief, telling_quantities
 from ._degrees import SUFFIX as DEGREES
 from ._drawing import draw
 from ._forest import interval_panel, widest
-from ._shown import ShownDraws
 from ._options import Options, quantity_names, require_choice
 from ._ranges import add_bands, add_range
 from ._scene import Panel, Section
+from ._shown import ShownDraws
 from ._trajectory import trajectories
 from ._verdicts import (
     INTERVAL_LABEL,
@@ -176,7 +176,9 @@ def _curves(compared: Compared, group: list[Versions], options: Options) -> Sect
 
 
 def _has(results: Results, name: str) -> bool:
-    return name in results.catalogue or any(name in (check.name, check.label) for check in results.checks)
+    return name in results.catalogue or any(
+        name in (check.name, check.label) for check in results.checks
+    )
 
 
 def _common_quantities(compared: Compared) -> list[str]:
@@ -206,7 +208,11 @@ def _quantity_sections(compared: Compared, name: str, options: Options) -> Itera
 
 
 def _side_by_side_values(
-    compared: Compared, labels: list[Any], versions: list[ShownDraws], notes: list[str], options: Options
+    compared: Compared,
+    labels: list[Any],
+    versions: list[ShownDraws],
+    notes: list[str],
+    options: Options,
 ) -> Section:
     texts = [compared.label_text(label) for label in labels]
     check = _shared_check(versions)
@@ -249,7 +255,9 @@ def _coverage_notes(versions: list[ShownDraws]) -> Iterator[str]:
         yield "Failed draws are not shown."
 
 
-def _quantile_curve(axis: Axis, x: np.ndarray, versions: list[ShownDraws], options: Options) -> Panel:
+def _quantile_curve(
+    axis: Axis, x: np.ndarray, versions: list[ShownDraws], options: Options
+) -> Panel:
     spreads = [kept.spread(options.levels) for kept in versions]
     bands = np.column_stack([widest(spread) for spread in spreads])
     panel = Panel(axis, fit_axis(bands, versions[0].axis_label, options.scale, floor=0, tail=0))

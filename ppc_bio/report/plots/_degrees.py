@@ -4,9 +4,9 @@ import numpy as np
 
 from ..._contract import part_name
 from ._axis import Axis
-from ._shown import ShownDraws, quantiles, row_phrase
 from ._ranges import add_bands
 from ._scene import Panel, Section, blank
+from ._shown import ShownDraws, quantiles, row_phrase
 
 SUFFIX = "degree_distribution"
 LINEAR_DEGREES = 30

@@ -9,9 +9,9 @@ from .._numbers import percent
 from .._wording import counted, worst_first
 from ._axis import Axis, fit_axis, number
 from ._bins import bar_outline, bin_edges, lattice_step
-from ._shown import ShownDraws, outside, row_phrase
 from ._ranges import add_range, bound_values, range_notes
 from ._scene import Panel, Section, blank
+from ._shown import ShownDraws, outside, row_phrase
 
 # Violations rarer than this make bars too low to see, so each gets a tick as well.
 RARE = 0.003
@@ -45,7 +45,9 @@ def distribution(kept: ShownDraws) -> Section:
     return Section(kept.title, [panel], [row_phrase(row) for row in rows], notes)
 
 
-def _histogram(kept: ShownDraws, series: list[np.ndarray], row: Row | None, notes: list[str]) -> Panel:
+def _histogram(
+    kept: ShownDraws, series: list[np.ndarray], row: Row | None, notes: list[str]
+) -> Panel:
     pooled = np.concatenate(series)
     finite = pooled[np.isfinite(pooled)]
     bounds = bound_values(row.check) if row else []

@@ -7,10 +7,10 @@ from itertools import islice, product
 import numpy as np
 import pandas as pd
 
-from ...run.record import Row
 from ...diagnostics.time import Timeline
+from ...run.record import Row
 from .._wording import worst_first
-from ._shown import ShownDraws, Picks, outside
+from ._shown import Picks, ShownDraws, outside
 
 POPULATION_DIMS = {"subject", "individual", "patient", "id"}
 # A dimension of unknown meaning that is longer than this is taken for a population.
@@ -88,7 +88,7 @@ def _is_table(kept: ShownDraws, timeline: Timeline) -> bool:
 def holds_states(kept: ShownDraws) -> bool:
     """Whether the variable holds several states of a `pm.ode` solve, which share no scale."""
     trajectory = kept.results.catalogue.trajectories.get(kept.name)
-    return trajectory is not None and np.ndim(trajectory.channel) > 0
+    return trajectory is not None and isinstance(trajectory.channel, np.ndarray)
 
 
 def _is_pooled(kept: ShownDraws, dim: str) -> bool:

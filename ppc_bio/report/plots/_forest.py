@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...run.record import CheckRecord
 from ...blocks import Pair
+from ...run.record import CheckRecord
 from .._wording import count_text, level_text, worst_first
 from ._axis import Axis, fit_axis
-from ._shown import ShownDraws, check_phrase, outside, quantiles, row_phrase
 from ._ranges import add_intervals, add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section, blank
+from ._shown import ShownDraws, check_phrase, outside, quantiles, row_phrase
 
 TAILS = (0.005, 0.995)
 MOST_TICKS = 12

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...run.record import Row
 from ...blocks import Pair
+from ...run.record import Row
 from ._shown import ShownDraws
 
 # Draws searched for violating paths, per path wanted: a draw may violate in another panel.
@@ -105,7 +105,9 @@ def choose_paths(part: ShownDraws, time_dim: str, sources: list[PathPool]) -> Sa
     return SamplePaths([SamplePath(v) for v in usual], violating, [SamplePath(v) for v in failed])
 
 
-def _violating(part: ShownDraws, time_dim: str, row: Row, sources: list[PathPool]) -> dict[int, SamplePath]:
+def _violating(
+    part: ShownDraws, time_dim: str, row: Row, sources: list[PathPool]
+) -> dict[int, SamplePath]:
     """By draw, a path that is out of range in this panel, of draws that violate the row."""
     covered, wanted = part.covered(row), part.options.num_samples
     individuals = part.within({dim: picks for dim, picks in covered.items() if dim != time_dim})

@@ -13,9 +13,9 @@ from ._cause import cause
 from ._choice import block_summaries, brief, quantity_sections, telling_quantities, without_twins
 from ._degrees import SUFFIX as DEGREES
 from ._drawing import draw
-from ._shown import ShownDraws
 from ._options import Options, quantity_names, require_choice
 from ._scene import Section
+from ._shown import ShownDraws
 from ._verdicts import over_time, overview
 
 KINDS = ("overview", "dist", "forest", "trajectory", "over_time", "degree", "cause")
@@ -67,7 +67,9 @@ def _sections(
     """As in ArviZ, `coords` narrows those of the quantities that have the dimension."""
     own = dict.fromkeys(names, options)
     if options.coords and len(names) > 1:
-        keys = {n: ShownDraws.of(results, n, replace(options, coords={})).labels.by_key for n in names}
+        keys = {
+            n: ShownDraws.of(results, n, replace(options, coords={})).labels.by_key for n in names
+        }
         for key in options.coords:
             require_choice(
                 "dimension", key, {key: None for known in keys.values() for key in known}

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...blocks._link_effects import PAIRS
-from ...run.record import CheckRecord, Results, Row
-from .._numbers import percent
-from ...blocks import Pair, Quantity
 from ..._messages import label_text
+from ...blocks import Pair, Quantity
+from ...blocks._link_effects import PAIRS
 from ...diagnostics._selection import Labels
 from ...diagnostics.time import Timeline
+from ...run.record import CheckRecord, Results, Row
+from .._numbers import percent
 from .._wording import check_name, count_text, row_name, tolerance_text
 from ._lettering import SMALL, shortened
 from ._options import Options
@@ -44,7 +44,9 @@ class ShownDraws:
     options: Options
 
     @classmethod
-    def of(cls, results: Results, name: str, options: Options, row: Row | None = None) -> "ShownDraws":
+    def of(
+        cls, results: Results, name: str, options: Options, row: Row | None = None
+    ) -> "ShownDraws":
         if name not in results.schema.variables:
             name = next((c.name for c in results.checks if c.label == name), name)
         array = results.get(name)

@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from ...blocks import OdeBlock
-from ...run.record import CheckRecord
 from ...diagnostics.time import Timeline
+from ...run.record import CheckRecord
 from .._wording import check_name, count_text, worst_first
 from ._axis import Axis, fit_axis
 from ._facets import Facet, facets, holds_states
-from ._shown import ShownDraws, check_phrase, quantiles, row_phrase
-from ._paths import SamplePath, SamplePaths, PathPool, as_paths, choose_paths
+from ._paths import PathPool, SamplePath, SamplePaths, as_paths, choose_paths
 from ._ranges import add_bands, add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section
+from ._shown import ShownDraws, check_phrase, quantiles, row_phrase
 from ._verdicts import time_label
 
 # A log axis stops this far under the highest median: a decay has no lowest value.
@@ -66,7 +66,9 @@ def _prepare(kept: ShownDraws) -> tuple[list[_Curves], list[str]]:
     return [_Curves(f, timeline, choose_paths(f.kept, timeline.dim, sources)) for f in parts], notes
 
 
-def _section(kept: ShownDraws, curves: list[_Curves], notes: list[str], shared: Axis | None) -> Section:
+def _section(
+    kept: ShownDraws, curves: list[_Curves], notes: list[str], shared: Axis | None
+) -> Section:
     parts = [own.facet for own in curves]
     panels = [_panel(own, shared or _value_axis(kept, [own])) for own in curves]
     notes = [*notes, *kept.coverage_notes([part.kept for part in parts])]

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...run.record import Results, Row
 from ...diagnostics import Count
+from ...run.record import Results, Row
 from .._text import headline
 from .._wording import check_name, count_text, level_text, row_name, worst_first
 from ._axis import Axis, Scale, share_axis
-from ._shown import check_phrase, row_phrase, with_units
 from ._options import Options
 from ._scene import Panel, Phrase, Section
+from ._shown import check_phrase, row_phrase, with_units
 from ._visuals import VERDICT_COLOURS
 
 VIOLATING = "draws violating (%)"

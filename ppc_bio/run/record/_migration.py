@@ -31,11 +31,11 @@ def _from_format_2(run: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:
     """Format 1 has doubts and the audit only as notes, and not what follows from which solve."""
-    variables, status = run.variables, part_name("", "status")
+    variables, status = run["variables"], part_name("", "status")
     doubts = []
-    if draws := run.verification["draws"].get("independent_differed"):
+    if draws := run["verification"]["draws"].get("independent_differed"):
         blocks = [name.removesuffix(status) for name in variables if name.endswith(status)]
-        weighted = "prior" in run.potentials.values()
+        weighted = "prior" in run["potentials"].values()
         reached = [
             name
             for name, info in variables.items()
@@ -43,10 +43,10 @@ def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:
         ]
         cause, block = DoubtCause.SOLVERS_DISAGREE.value, " or ".join(blocks)
         doubts = [{"cause": cause, "block": block, "draws": draws, "variables": reached}]
-    audited = not any("could not audit" in note for note in run.notes)
-    named = {*variables, *run.summaries}
+    audited = not any("could not audit" in note for note in run["notes"])
+    named = {*variables, *run["summaries"]}
     checks = [
-        c | {"coverage": _coverage(c, c["name"] in named), "limit": ""} for c in run.checks
+        c | {"coverage": _coverage(c, c["name"] in named), "limit": ""} for c in run["checks"]
     ]
     added = {"doubts": doubts, "audited": audited, "checks": checks, "dependence": None}
     return {"booleans": []} | run | added

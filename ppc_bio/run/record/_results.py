@@ -197,7 +197,9 @@ class Results:
 
     def outcomes(self, row: Row, flagged: bool = False) -> xr.Dataset:
         """For each kept draw: `violated`, `unknown`, and the output `time` of first violation."""
-        ranks = self.get(ranks_name(row.index), flagged).isel({row_dim(row.index): row.position}, drop=True)
+        ranks = self.get(ranks_name(row.index), flagged).isel(
+            {row_dim(row.index): row.position}, drop=True
+        )
         unknown = max(1, len(row.check.times))
         times = np.append(row.check.times or [np.nan], [np.nan, np.nan])
         return xr.Dataset(

@@ -85,7 +85,9 @@ class SecondOpinion:
         # A failure has been repeated already, and its draw is unknown.
         if len(left := at[unsure & ~differs & ~unsolved(ours)]):
             unreviewed = [block for block, own in opinions.items() if not own.given.any()]
-            found += self._by_tighter_solve(Draws(draws.schema, picked(draws.batch, left)), left, unreviewed)
+            found += self._by_tighter_solve(
+                Draws(draws.schema, picked(draws.batch, left)), left, unreviewed
+            )
         return found
 
     def _review_closely(self, ours: Draws, opinions: dict[str, _Opinion]) -> np.ndarray:
@@ -110,7 +112,9 @@ class SecondOpinion:
                 revised[draw] = True
         return revised
 
-    def _by_tighter_solve(self, ours: Draws, numbers: np.ndarray, unreviewed: list[str]) -> Verification:
+    def _by_tighter_solve(
+        self, ours: Draws, numbers: np.ndarray, unreviewed: list[str]
+    ) -> Verification:
         """`unreviewed` are the blocks on which SciPy has no opinion in any draw."""
         redone = self.tighter(ours.batch.values, ours.size)
         # Among peaks of one height, each solve may name another.

@@ -9,7 +9,8 @@ import pymc as pm
 from pytensor.graph.traversal import ancestors
 
 from ..._contract import SAMPLE_DIMS
-from ..._recording import record_block
+from ..._recording import write_record
+from ...blocks import BlockRecord, PetabBlock
 from ...ode._tracing import known_names
 from .._dynamics import Dynamics
 from .._expression import Expr, symbols
@@ -67,7 +68,11 @@ def build_model(
         assumed = {name: parameters[name] for name, given in variables.items() if given is None}
         notes = [*assumed_prior_notes(assumed), *_unused_notes(model), *files.model.notes]
         notes += _start_notes(experiments)
-        record_block("petab_problem", "petab", notes, version=files.version)
+        write_record(
+            BlockRecord(
+                PetabBlock(name=pm.modelcontext(None).name_for("petab_problem"), notes=tuple(notes))
+            )
+        )
     return model
 
 

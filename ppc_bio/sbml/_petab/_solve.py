@@ -120,7 +120,7 @@ class Plan:
             solution,
             states=states,
             outputs=list(outputs),
-            unit_dims=[CONDITION_DIM],
+            individual_dims=(CONDITION_DIM,),
             time_dim=TIME_DIM,
             t0=self.times[0],
             rtol=options["rtol"],

@@ -4,8 +4,8 @@ import pymc as pm
 import pytest
 
 import ppc_bio as ppc
-from ppc_bio.diagnostics._counting import share_text
-from ppc_bio.diagnostics.structure._findings import two_modes
+from ppc_bio.report._findings import two_modes
+from ppc_bio.report._numbers import share_text
 
 
 def text_of(report):

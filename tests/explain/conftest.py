@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import ppc_bio as ppc
-from ppc_bio.diagnostics._counting import Count
-from ppc_bio.diagnostics.explain._findings import investigate
-from ppc_bio.diagnostics.explain._outcomes import Outcomes
-from ppc_bio.diagnostics.explain._parameters import Parameter
-from ppc_bio.diagnostics.explain._ranking import rank, ranking_table
+from ppc_bio.diagnostics import Count
+from ppc_bio.explain._findings import investigate
+from ppc_bio.explain._outcomes import Outcomes
+from ppc_bio.explain._parameters import ParameterDraws
+from ppc_bio.explain._ranking import rank
+from ppc_bio.report.explanation._cause_sentences import ranking_table
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +23,7 @@ def fit():
 
     def fit(arrays, hit):
         parameters = [
-            Parameter(
+            ParameterDraws(
                 name,
                 values.reshape(len(values), -1),
                 tuple(map(np.arange, values.shape[1:])),

@@ -1,0 +1,6 @@
+"""A diagnosis in words: what `Report.explain` returns."""
+
+from ._explain import explain
+from ._explanation import Explanation
+
+__all__ = ["Explanation", "explain"]

@@ -1,0 +1,134 @@
+"""Choosing what to explain, and putting its diagnosis into sentences."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...diagnostics import Plausible
+from ...explain import Diagnosis, Subject, diagnose
+from ...explain._places import no_shares
+from ...run.record import Results, Row
+from .._numbers import share_text
+from . import _place_sentences as say
+from ._cause_sentences import WORDS, cause_sentences, listed, ranking_table
+from ._explanation import Explanation
+
+FAILURES = "failures"
+NEARLY_ALL = 0.99
+SUSPECTS = "Suspect the units, the inputs (doses, initial values, times) or the model's structure"
+NO_MODEL = (
+    "These draws came without their model, so a Deterministic can pass for a parameter. "
+    "Give check() model= to settle that."
+)
+
+
+def explain(results: Results, row: int | str | Plausible | None = None) -> Explanation:
+    """Trace a row's violations, or the failed draws, to parameters. See `Report.explain`."""
+    if isinstance(row, Plausible):
+        row = row.label or row.formula
+    if row is None:
+        chosen = _default_row(results)
+        if chosen is None and not results.run.failures:
+            why = "No draw violates a check" if results.rows else "There are no checks"
+            return Explanation("Nothing to explain", (f"{why}, and no draw failed.",))
+    elif isinstance(row, bool) or not isinstance(row, str | int | np.integer):
+        raise TypeError(
+            f"explain() got row={row!r}. Give a position in report.table, a label, a quantity's "
+            f"name, or {FAILURES!r}."
+        )
+    elif row == FAILURES and all(own.label != FAILURES for own in results.rows):
+        if not results.run.failures:
+            return Explanation("Nothing to explain", ("No draw failed.",))
+        chosen = None
+    else:
+        chosen = results.find_row(row)
+    if chosen is None or chosen.count.hits or chosen.count.unknown:
+        return _in_words(results, chosen, diagnose(results, chosen))
+    sentence = f"None of the {chosen.count.draws:,} draws violates {chosen.label}."
+    return Explanation("Nothing to explain", (sentence, *_doubted(chosen)))
+
+
+def _doubted(row: Row) -> list[str]:
+    return [f"The solve of {doubt.block} is in doubt: {doubt.cause}." for doubt in row.doubts]
+
+
+def _default_row(results: Results) -> Row | None:
+    failing = [row for row in results.rows if row.verdict == "fail"]
+    violated = [row for row in results.rows if row.count.hits]
+    undecided = [row for row in results.rows if row.count.unknown]
+    open_rows = [row for row in results.rows if row.verdict == "undecided"]
+    open_rows = [row for row in open_rows if row.count.hits or row.count.unknown]
+    return next(iter([*failing, *open_rows, *violated, *undecided]), None)
+
+
+def _in_words(results: Results, row: Row | None, diagnosis: Diagnosis) -> Explanation:
+    count, places, findings = diagnosis.outcomes.count, diagnosis.places, diagnosis.findings
+    share, chance = share_text(count.hits, count.unknown, count.draws), ""
+    if row is not None and diagnosis.subject is Subject.VIOLATING:
+        title, chance = f"Why draws violate {row.label}", _chance(results, row)
+        opening = [f"Violated in {share}.", *_doubted(row)]
+        if count.unknown:
+            opening.append(
+                "The unknown draws count as neither violating nor fine here; "
+                f"explain({FAILURES!r}) traces them."
+            )
+        closing = [*say.sibling_sentences(results, row), *say.time_sentences(results, row)]
+        if places is not None:
+            closing += say.gathering_sentences(places, "violating")
+            closing += say.effect_sentences(diagnosis.effects)
+            closing += say.extent_sentences(results, row, places)
+        closing += say.noise_sentences(results, row)
+    else:
+        title, opening = "Why draws fail", [f"Failed in {share}."]
+        if row is not None:
+            title = f"Why draws leave {row.label} undecided"
+            opening = [f"No draw is known to violate it, but failures leave {share} undecided."]
+        assert places is not None
+        closing = [
+            *say.failure_sentences(results, places),
+            *say.gathering_sentences(places, "failed"),
+        ]
+    closing += [NO_MODEL] if findings and not results.schema.has_model else []
+    explanation = Explanation(
+        title,
+        (*opening, *_causes(diagnosis, chance), *closing),
+        _ranking=ranking_table(diagnosis.suspects),
+        _worst=diagnosis.worst,
+        _places=places.shares if places else no_shares(),
+        _plane=diagnosis.plane,
+    )
+    if findings is None or findings.too_few:
+        return explanation
+    return replace(explanation, rule=next(iter(findings.rules), None), explained=findings.explained)
+
+
+def _chance(results: Results, row: Row) -> str:
+    """Any randomness in what a row checks, besides that of its parameters."""
+    check = row.check
+    if noisy := say.noisy_inputs(results, row):
+        return say.noise_to_blame(results, noisy)
+    if not check.parameters and check.name in results.run.parameters:
+        return ""
+    behind = dict.fromkeys(map(results.catalogue.variable_behind, check.reads))
+    free = {name for name, info in results.schema.variables.items() if info.role == "free"}
+    own = [name for name in behind if name in free and name not in check.parameters]
+    return f"the randomness of {listed(own)} itself" if own else ""
+
+
+def _causes(diagnosis: Diagnosis, chance: str) -> Iterator[str]:
+    outcomes, words = diagnosis.outcomes, WORDS[diagnosis.subject]
+    if outcomes.total_fine < (1 - NEARLY_ALL) * (outcomes.count.hits + outcomes.total_fine):
+        which = "Nearly every draw" if outcomes.total_fine else "Every draw"
+        which += " that could be judged" * bool(outcomes.count.unknown)
+        rest = f", or {chance}" if chance else ""
+        yield (
+            f"{which} {words.singular}, so the trouble is not in one corner of the prior. "
+            f"{SUSPECTS}{rest}."
+        )
+    if diagnosis.findings:
+        yield from cause_sentences(diagnosis.findings, diagnosis.suspects, words, chance)
+    elif outcomes.total_fine and diagnosis.parameters:
+        yield "Too few draws were kept to compare. Raise memory= to keep more."
+    elif outcomes.total_fine:
+        yield f"No random parameter lies upstream{f', which leaves {chance}' if chance else ''}."
