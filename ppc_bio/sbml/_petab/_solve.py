@@ -106,7 +106,7 @@ class JointSolve:
             solution,
             states=states,
             outputs=list(outputs),
-            unit_dims=[CONDITION_DIM],
+            individual_dims=(CONDITION_DIM,),
             time_dim=TIME_DIM,
             t0=self.times[0],
             rtol=options["rtol"],
