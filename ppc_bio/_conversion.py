@@ -1,13 +1,12 @@
-"""Keep the labels of a Series, DataFrame or DataArray when it becomes a tensor.
+"""Keep the labels of a Series or DataFrame when PyTensor makes a constant of it.
 
-`tau * series`, `pt.constant(series)` and `pm.Data(name, series)` drop the index before any of our
-code runs, and give the same graph as an array does. So those three conversions are wrapped. Each
-returns the same variable as before, with the labels of its axes in its tag.
+`tau * series` drops the index before any of our code runs. So converters are registered with
+PyTensor that give the same constant as PyMC's do, with the labels of its axes in its tag.
 """
 
 import sys
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
@@ -16,15 +15,15 @@ from . import _internals
 
 
 def keep_labels() -> None:
-    """Wrap the conversions now, or once PyMC is imported, which reading a file never needs."""
+    """Register the converters now, or once PyMC is imported, which reading a file never needs."""
     if "pymc" in sys.modules:
-        _wrap_conversions()
+        _register_converters()
     else:
         sys.meta_path.insert(0, _AfterPyMC())
 
 
 def kept_labels(variable: Any) -> tuple[Any, ...] | None:
-    """The index of each axis, for a constant or `pm.Data` that was made from labelled values."""
+    """The index of each axis, for a constant that was made from labelled values."""
     return getattr(variable.tag, "ppc_bio_labels", None)
 
 
@@ -32,41 +31,25 @@ class _AfterPyMC:
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         spec: Any = PathFinder.find_spec(name, path) if name == "pymc" else None
         if spec is not None:
-            spec.loader.exec_module = partial(_import_and_wrap, spec.loader.exec_module)
+            spec.loader.exec_module = partial(_import_and_register, spec.loader.exec_module)
         return spec
 
 
-def _import_and_wrap(run: Callable[[ModuleType], None], module: ModuleType) -> None:
+def _import_and_register(run: Callable[[ModuleType], None], module: ModuleType) -> None:
     run(module)
-    _wrap_conversions()
+    _register_converters()
 
 
-def _wrap_conversions() -> None:
+def _register_converters() -> None:
     import pandas as pd
-    import xarray as xr
-
-    labelled = (pd.Series, pd.DataFrame, xr.DataArray)
-
-    def tagging(convert: Callable) -> Callable:
-        @wraps(convert)
-        def wrapper(*arguments: Any, **options: Any) -> Any:
-            variable = convert(*arguments, **options)
-            for given in (*arguments[:2], options.get("x"), options.get("value")):
-                if isinstance(given, labelled) and variable.ndim == given.ndim:
-                    is_xarray = isinstance(given, xr.DataArray)
-                    axes = map(given.indexes.get, given.dims) if is_xarray else given.axes
-                    variable.tag.ppc_bio_labels = tuple(axes)
-            return variable
-
-        return wrapper
 
     converters = _internals.tensor_converters
-    for kind in labelled:
-        converters.register(kind, tagging(converters.dispatch(kind)))
-    for package, name in [("pymc", "Data"), ("pytensor.tensor", "constant")]:
-        plain = getattr(sys.modules[package], name)
-        wrapped = tagging(plain)
-        # Every module, since `from pymc import Data` may have run already.
-        for module in list(sys.modules.values()):
-            if type(module) is ModuleType and vars(module).get(name) is plain:
-                setattr(module, name, wrapped)
+    for kind in (pd.Series, pd.DataFrame):
+        converters.register(kind, partial(_convert, converters.dispatch(kind)))
+
+
+def _convert(plain: Callable, given: Any, *arguments: Any, **options: Any) -> Any:
+    constant = plain(given, *arguments, **options)
+    if constant.owner is None and constant.ndim == given.ndim:
+        constant.tag.ppc_bio_labels = tuple(given.axes)
+    return constant

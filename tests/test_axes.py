@@ -61,12 +61,6 @@ def one():
     return pm.Data("one", 1.0)
 
 
-def resized():
-    data = pm.Data("x", series()[:2])
-    pm.set_data({"x": [1.0, 2, 3]})
-    return data
-
-
 def of_dims():
     return pmd.Data("v", VALUES, dims="stored")
 
@@ -113,13 +107,6 @@ REORDERINGS = {
     "Series": lambda: one() * series(),
     "dict of variables": lambda: {"c": 3.0, "a": one(), "b": 2.0},
     "Series as a tensor": lambda: pt.as_tensor(series()),
-    "Series as a constant": lambda: pt.constant(series()),
-    "Series as data": lambda: pm.Data("v", series()),
-    "Series as data, by keyword": lambda: one() * pm.Data("v", value=series()),
-    "Series as data over its dimension": lambda: pm.Data("v", series(), dims="stored")[::-1],
-    "DataFrame as data": lambda: pm.Data("m", pd.DataFrame([series()] * 2))[1],
-    "DataArray as data": lambda: pm.Data("v", series().to_xarray()),
-    "DataArray as a constant": lambda: pt.constant(series().to_xarray()),
     "Series as a parameter": lambda: pm.Normal("noisy", series(), 1e-12),
     "Series and its dimension": lambda: (vector() + series())[::-1] / 2,
     "Series of codes": lambda: pt.arange(4.0)[series().astype(int)],
@@ -137,7 +124,6 @@ UNFOLLOWED = {
     "written into zeros": lambda: pt.zeros(3)[:].set(vector()),
     "clashing labels": lambda: vector() + pm.Data("other", np.zeros(3), dims="wanted"),
     "clashing Series": lambda: pm.Data("other", np.zeros(3), dims="wanted") + series(),
-    "data in another order than its dims": lambda: pm.Data("v", series(), dims="wanted"),
     "two Series": lambda: one() * series() * series().sort_index(),
     "partly labelled": lambda: pt.concatenate([halves()[1], [3.0]]),
 }
@@ -176,7 +162,6 @@ def test_an_order_in_doubt_is_refused(name, line_up):
         lambda: one() * pd.Series([1, 2, 3]),
         lambda: pm.Data("x", np.array([1, 2, 3])),
         lambda: pm.Data("x", pd.Series([1, 2, 3], [2, 1, 7]), dims="wanted"),
-        resized,
         lambda: one() * pd.Series([1, 2, 3], [2, 1, 7]),
         lambda: one() * pd.Series([1, 2, 3], list("xxy")),
         lambda: pm.Data("x", [1.0, 2, 3], dims="wanted") @ np.eye(3),
@@ -204,16 +189,15 @@ def test_a_covariate_by_id_reaches_its_own_subject(model):
 @pytest.mark.parametrize(
     "imports",
     [
-        "import sys, ppc_bio; assert 'pytensor' not in sys.modules; from pymc import Data",
-        "from pymc import Data; import ppc_bio",
+        "import sys, ppc_bio; assert 'pytensor' not in sys.modules; import pymc",
+        "import pymc; import ppc_bio",
     ],
 )
 def test_labels_are_kept_whichever_is_imported_first(imports):
     script = (
         f"{imports}\nimport pandas as pd, pymc as pm\n"
         "series = pd.Series({'b': 1.0, 'a': 2.0})\n"
-        "for tensor in pm.math.as_tensor(series), Data('x', series, model=pm.Model()):\n"
-        "    assert list(ppc_bio._conversion.kept_labels(tensor)[0]) == ['b', 'a']"
+        "assert list(ppc_bio._conversion.kept_labels(pm.math.as_tensor(series))[0]) == ['b', 'a']"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

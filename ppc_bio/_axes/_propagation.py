@@ -66,10 +66,7 @@ class _Propagation:
     def __getitem__(self, variable: Variable) -> Axes:
         if variable not in self._found:
             dims = self._declared.get(variable) or getattr(variable.type, "dims", None)
-            own = _own_axes(variable)
-            # PyMC ignores the index of `pm.Data(name, series, dims=...)`, which may be shuffled.
-            axes = map(merged_axis, zip(map(whole_axis, dims), own, strict=True)) if dims else own
-            self._found[variable] = tuple(axes)
+            self._found[variable] = tuple(map(whole_axis, dims) if dims else _own_axes(variable))
         return self._found[variable]
 
     def through(self, outputs: Sequence[Variable]) -> list[Axes]:
@@ -90,14 +87,8 @@ class _Propagation:
 
 
 def _own_axes(variable: Variable) -> list[AxisLabels]:
-    """The labels that a constant or `pm.Data` was made with, unless it has been resized since."""
-    indexes = kept_labels(variable)
-    if indexes is None:
-        return [AxisLabels()] * _ndim(variable)
-    return [
-        indexed_axis(index if index is None or len(index) == length else None)
-        for index, length in zip(indexes, shape_of(variable), strict=True)
-    ]
+    """The labels that a constant was made with."""
+    return list(map(indexed_axis, kept_labels(variable) or [None] * _ndim(variable)))
 
 
 def _ndim(variable: Variable) -> int:

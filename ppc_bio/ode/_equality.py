@@ -17,7 +17,6 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from functools import cache, lru_cache, partial
-from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FrameType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
@@ -113,7 +112,7 @@ class _VariableSwapper:
     def _hold_all(self, values: list, frame: Any) -> None:
         code = frame.f_code
         handles_variable = any(issubclass(type(value), Variable) for value in values)
-        if handles_variable and author_of(frame) is Author.USER and (line := _is_true_test(code)):
+        if handles_variable and author_of(frame) is Author.USER and (line := _is_true_test(frame)):
             self.refusal = TypeError(
                 "The equations use `is True` or `is False`, which never holds for a state, a "
                 "parameter or a comparison of them. Use the condition itself, or `==`. "
@@ -145,11 +144,23 @@ class _VariableSwapper:
 
 
 @lru_cache(maxsize=1024)
-def _is_true_test(code: CodeType) -> int | None:
-    """The first line on which some code has `is True` or `is False`, if any."""
-    for operand, test in pairwise(dis.get_instructions(code)):
-        if test.opname == "IS_OP" and isinstance(operand.argval, bool):
-            return getattr(test.positions, "lineno", None) or code.co_firstlineno
+def _tested_for_identity(code: CodeType) -> list[dis.Instruction]:
+    """The instruction that ends the left side of each `is True` and `is False`."""
+    steps = list(dis.get_instructions(code))
+    return [
+        left
+        for left, right, test in zip(steps, steps[1:], steps[2:], strict=False)
+        if test.opname == "IS_OP" and isinstance(right.argval, bool)
+    ]
+
+
+def _is_true_test(frame: FrameType) -> int | None:
+    """The first line with such a test of anything but a name that holds a plain flag."""
+    for left in _tested_for_identity(frame.f_code):
+        is_name = left.opname.startswith(("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL"))
+        names = frame.f_globals if left.opname == "LOAD_GLOBAL" else frame.f_locals
+        if not (is_name and isinstance(names.get(left.argval), bool)):
+            return getattr(left.positions, "lineno", None) or frame.f_code.co_firstlineno
     return None
 
 

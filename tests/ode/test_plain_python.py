@@ -18,6 +18,7 @@ import pytest
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
+import ppc_bio as ppc
 from ppc_bio.ode._tracing import trace
 
 CODES = [0, 1, 2, 3]
@@ -176,6 +177,16 @@ def test_what_needs_a_value_is_refused(model, term, captured):
     with pytest.raises(TypeError, match=r"The equations.*=="):
         traced(lambda x: term(outside if captured else x))
     assert type(outside) is TensorVariable
+
+
+def test_a_plain_flag_may_be_tested_with_is(model):
+    def decay(doubled):
+        def equations(t, y, p):
+            return {"A": -(2 if doubled is True else 1) * y.A}
+
+        return ppc.ODE("decay", equations, initial={"A": 1}, times=[1])["A"]
+
+    assert decay(True).eval(mode="FAST_COMPILE") == pytest.approx(np.exp(-2), rel=1e-4)
 
 
 def test_a_refused_look_up_quotes_its_line():
