@@ -184,7 +184,7 @@ def test_a_plain_flag_may_be_tested_with_is(model):
         def equations(t, y, p):
             return {"A": -(2 if doubled is True else 1) * y.A}
 
-        return ppc.ODE("decay", equations, initial={"A": 1}, times=[1])["A"]
+        return ppc.ODE("decay", equations, initial={"A": 1}, params={}, times=[1])["A"]
 
     assert decay(True).eval(mode="FAST_COMPILE") == pytest.approx(np.exp(-2), rel=1e-4)
 
