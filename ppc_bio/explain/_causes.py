@@ -89,6 +89,6 @@ def _has_stand_in(feature: Feature, columns: Columns) -> bool:
     others = [other for other in columns if other != feature]
     places = quantile_places(np.array([columns[own] for own in (feature, *others)]))
     return any(
-        np.abs(unit[1:] @ unit[0]).max() > CORRELATED
-        for unit in map(standardised, (places, np.abs(places - 0.5)))
+        np.abs(vector[1:] @ vector[0]).max() > CORRELATED
+        for vector in map(standardised, (places, np.abs(places - 0.5)))
     )

@@ -26,8 +26,8 @@ def probably_derived(parameters: Sequence[ParameterDraws]) -> set[str]:
         ]
     places = quantile_places(np.nan_to_num(means))
     # A product of centred variables moves with their sizes and not with their signs.
-    units = [standardised(places), standardised(np.abs(places - 0.5))]
-    strength = np.max([np.abs(first @ second.T) for first in units for second in units], axis=0)
+    vectors = [standardised(places), standardised(np.abs(places - 0.5))]
+    strength = np.max([np.abs(first @ second.T) for first in vectors for second in vectors], axis=0)
     dependent = strength > DEPENDENT_Z / np.sqrt(len(draws))
     roots: list[int] = []
     for at in np.argsort((strength * dependent).sum(axis=1).round(3), kind="stable"):

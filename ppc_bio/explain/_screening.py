@@ -160,8 +160,8 @@ def _tail_tests(places: np.ndarray, hit: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def _twins(places: np.ndarray, leading: np.ndarray) -> dict[int, int]:
     leading = np.sort(leading)
-    unit = standardised(places[leading].astype(float))
-    first = (np.abs(unit @ unit.T) > 1 - 1e-6).argmax(axis=1)
+    vector = standardised(places[leading].astype(float))
+    first = (np.abs(vector @ vector.T) > 1 - 1e-6).argmax(axis=1)
     return {int(leading[at]): int(leading[own]) for at, own in enumerate(first) if own < at}
 
 
@@ -172,14 +172,14 @@ def _interacting(
     sides = [places[among][:, own] for own in (hit, ~hit)]
     if min(side.shape[1] for side in sides) < 5:
         return []
-    units = [standardised(side) for side in sides]
+    vectors = [standardised(side) for side in sides]
     error = np.sqrt(sum(1.1 / (side.shape[1] - 3) for side in sides))
     least = float(error * stats.norm.isf(FALSE_ALARM / tested**2))
     found = []
     for start in range(0, len(among), PAIR_ROWS):
         first, second = (
-            np.arctanh((unit[start : start + PAIR_ROWS] @ unit[start:].T).clip(-0.999, 0.999))
-            for unit in units
+            np.arctanh((vector[start : start + PAIR_ROWS] @ vector[start:].T).clip(-0.999, 0.999))
+            for vector in vectors
         )
         gap = np.triu(np.abs(first - second), 1)
         rows, columns = np.nonzero(gap > least)

@@ -119,7 +119,7 @@ def _record(formula: Formula, request: ExtremesRequest) -> TensorVariable:
     ends = {each.position: (each.opens, each.closes) for each in request.spans} or whole
     positions, spans = list(ends), list(ends.values())
     courses, rows = formula.courses[:, positions], formula.written.row[formula.slots[:, positions]]
-    # Courses that only select from the solve need one solve of their unit between them.
+    # Courses that only select from the solve need one solve of their individual between them.
     solves = courses if formula.quantities is None else formula.individuals[courses]
     _, firsts, solves = np.unique(solves, return_index=True, return_inverse=True)
     wanted: list[dict] = [{} for _ in firsts]
