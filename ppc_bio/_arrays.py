@@ -11,7 +11,7 @@ def dense(values: Values) -> np.ndarray:
 
 
 def per_draw_any(mask: np.ndarray) -> np.ndarray:
-    return mask.reshape(len(mask), -1).any(axis=1)
+    return mask.any(axis=tuple(range(1, mask.ndim)))
 
 
 def thinned(values: np.ndarray, most: int) -> np.ndarray:

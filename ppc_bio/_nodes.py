@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from pymc.ode import DifferentialEquation
 from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.traversal import toposort
 from pytensor.tensor.shape import Shape, Shape_i
 
 # Operations that only move elements, and which of their inputs hold the elements.
@@ -41,6 +43,13 @@ def element_origins(
     sources = [source.astype("float64") for source in node.inputs[: len(shapes)]]
     copy = op.make_node(*sources, *node.inputs[len(shapes) :])
     return [np.asarray(output).astype(int) for output in run_node(copy, [*numbered, *settings])]
+
+
+def holds_pymc_solve(node: Apply) -> bool:
+    """Whether a node is a `pm.ode` solve, or has one inside it."""
+    op = getattr(node.op, "core_op", node.op)
+    inner = toposort(getattr(op, "inner_outputs", ()))
+    return isinstance(op, DifferentialEquation) or any(map(holds_pymc_solve, inner))
 
 
 def dependent_nodes(nodes: Iterable[Apply], sources: Iterable[Variable]) -> list[Apply]:

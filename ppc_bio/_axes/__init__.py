@@ -2,5 +2,3 @@
 
 from ._axis import Axes, labels_of, shape_of
 from ._propagation import axes_of
-
-__all__ = ["Axes", "axes_of", "labels_of", "shape_of"]

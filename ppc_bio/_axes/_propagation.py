@@ -201,10 +201,8 @@ def _reshaped(op: Any, node: Apply, output: Variable, found: _Propagation) -> Ax
         shape = shape_of(tensor)
         return list(zip(np.cumprod([1, *shape]).tolist(), shape, strict=False))
 
-    before, after = (
-        dict(zip(spans(node.inputs[0]), found[node.inputs[0]], strict=True)),
-        spans(output),
-    )
+    before = dict(zip(spans(node.inputs[0]), found[node.inputs[0]], strict=True))
+    after = spans(output)
     rest = unordered_axis(axis for span, axis in before.items() if span not in after)
     return tuple(before.get(span, rest) for span in after)
 

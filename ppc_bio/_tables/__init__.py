@@ -6,21 +6,5 @@ from ._numbers import MISSING
 from ._ragged import RaggedTable, read_ragged
 from ._read import read_chunks, read_table
 from ._rows import TextRow
-from ._source import FilePath, format_suffix, read_blocks
+from ._source import format_suffix, read_blocks
 from ._table import Table, find_column
-
-__all__ = [
-    "MISSING",
-    "FilePath",
-    "RaggedTable",
-    "Table",
-    "TableFile",
-    "TextRow",
-    "find_column",
-    "format_suffix",
-    "name_key",
-    "read_blocks",
-    "read_chunks",
-    "read_ragged",
-    "read_table",
-]

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._disk import PathLike
 from ._format import detect_format
-from ._source import FilePath, is_workbook, read_blocks
+from ._source import is_workbook, read_blocks
 from ._workbook import read_sheets
 
 
@@ -13,7 +14,7 @@ from ._workbook import read_sheets
 class TableFile:
     """A path, and the user's options for reading it."""
 
-    path: FilePath
+    path: PathLike
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | None = None

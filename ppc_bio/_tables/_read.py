@@ -11,18 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from .._disk import PathLike
 from .._messages import first_few
 from ._file import TableFile
 from ._format import SEPARATORS, TableFormat, detect_format, name_key
 from ._rows import COMMENT, SPACES, TextRow, split_block, trimmed
-from ._source import FilePath
 from ._table import Table
 
 MAX_COLUMNS = 16_384
 MAX_PADDING = 20
 
 
-def read_table(path: FilePath, known: Collection[str] = (), **options: str | None) -> Table:
+def read_table(path: PathLike, known: Collection[str] = (), **options: str | None) -> Table:
     """The whole of `read_chunks`, with the `options` of `TableFile`."""
     return Table.concat(read_chunks(TableFile(path, **options), known))
 

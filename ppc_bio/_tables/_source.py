@@ -3,7 +3,6 @@
 import bz2
 import io
 import lzma
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,9 +13,8 @@ from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
+from .._disk import PathLike
 from .._messages import first_few
-
-type FilePath = str | os.PathLike[str]
 
 MAX_TEXT = 16 * 10**9
 MAX_LINE = 4 * 10**6
@@ -45,7 +43,7 @@ class _ShortReads(io.BufferedReader):
         return super().readinto(memoryview(buffer)[: 2**16])
 
 
-def format_suffix(path: FilePath) -> str:
+def format_suffix(path: PathLike) -> str:
     """The extension that names a file's format, such as ".gmt" for "sets.GMT.gz"."""
     wrappers = {".gz", ".bz2", ".xz", ".zip", ".txt", ".xlsx", ".csv", ".tsv"}
     suffixes = Path(Path(path).name.lower()).suffixes

@@ -1,7 +1,7 @@
 """Columns of text that remember the lines they came from."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
@@ -63,7 +63,7 @@ class Table:
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names, as written, in any case or spacing."""
-        return find_column(self.columns, names, self.name)
+        return find_column(self.columns, *names, owner=self.name)
 
     def take(self, rows: np.ndarray) -> Self:
         """The rows at these positions, or under this mask."""
@@ -146,7 +146,7 @@ class Table:
         return f"Column {column!r} on {self.where(row)} holds {value[:60]!r}"
 
 
-def find_column(columns: Sequence[str], names: Sequence[str], owner: str) -> str | None:
+def find_column(columns: Collection[str], *names: str, owner: str = "The table") -> str | None:
     """The column with the first of `names` that any has: exactly, or else by `name_key`."""
     keys = [name_key(column) for column in columns]
     for name in names:

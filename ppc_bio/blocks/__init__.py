@@ -13,25 +13,3 @@ from ._schema import Draws, Schema
 from ._selection import SelectionBlock
 from .graph import EdgesBlock, GraphBlock, LinksBlock
 from .ode import OdeBlock
-
-__all__ = [
-    "Block",
-    "BlockFailure",
-    "BlockRecord",
-    "Draws",
-    "EdgesBlock",
-    "GeneBlock",
-    "GraphBlock",
-    "LinkEffectsBlock",
-    "LinksBlock",
-    "NetworkEffectsBlock",
-    "OdeBlock",
-    "Pair",
-    "PathwaysBlock",
-    "PetabBlock",
-    "Quantity",
-    "Schema",
-    "SelectionBlock",
-    "StockOdeBlock",
-    "Summary",
-]

@@ -2,5 +2,3 @@
 
 from ._diagnosis import Diagnosis, Plane, Subject, diagnose
 from ._rule import Condition, Rule
-
-__all__ = ["Condition", "Diagnosis", "Plane", "Rule", "Subject", "diagnose"]

@@ -71,10 +71,8 @@ def diagnose(results: Results, row: Row | None) -> Diagnosis:
         subject, check, outcomes = Subject.VIOLATING, row.check, row_outcomes(results, row)
         own_cause = not check.parameters and check.name in results.run.parameters
         names = [check.name] if own_cause else check.parameters
-        parameters, places = (
-            read_parameters(results, names),
-            violation_places(results, row, outcomes),
-        )
+        parameters = read_parameters(results, names)
+        places = violation_places(results, row, outcomes)
         # A function may return part of a dimension, whose positions then mean something else.
         if places is not None and check.reads == [check.name] != names:
             effects = list(individual_effects(results, places, parameters))

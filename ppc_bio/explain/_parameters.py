@@ -94,10 +94,8 @@ class ParameterDraws:
                 yield f"{self.name}[:, {label_text(label)}]", slice(at, None, columns)
         elif 1 < rows <= min(columns, MOST_SLICES):
             for at, label in enumerate(self.labels[0]):
-                yield (
-                    f"{self.name}[{label_text(label)}, :]",
-                    slice(at * columns, (at + 1) * columns),
-                )
+                row = slice(at * columns, (at + 1) * columns)
+                yield f"{self.name}[{label_text(label)}, :]", row
 
 
 @dataclass(frozen=True)

@@ -132,10 +132,8 @@ class _Scorer:
             paths: dict[int, tuple[Cut, ...]] = {0: ()}
             for node in np.flatnonzero(tree.children_left >= 0).tolist():
                 term, path = terms[tree.feature[node]], paths.pop(node)
-                low, values = (
-                    matrix[:, tree.feature[node]] <= tree.threshold[node],
-                    self.values[term],
-                )
+                values = self.values[term]
+                low = matrix[:, tree.feature[node]] <= tree.threshold[node]
                 threshold = values[low].max() / 2 + values[~low].min() / 2
                 for above, child in enumerate((tree.children_left, tree.children_right)):
                     looser = [cut for cut in path if cut[:2] != (term, above)]

@@ -6,14 +6,3 @@ from ._identifiers import as_identifiers, check_overlap
 from ._network import Network
 from ._read_gene_sets import read_gene_sets
 from ._read_pairs import read_cross_layer, read_network
-
-__all__ = [
-    "CrossLayer",
-    "GeneSets",
-    "Network",
-    "as_identifiers",
-    "check_overlap",
-    "read_cross_layer",
-    "read_gene_sets",
-    "read_network",
-]

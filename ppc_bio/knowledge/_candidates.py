@@ -10,7 +10,7 @@ import pandas as pd
 from .._tables import find_column
 from ._listing import CleanPairs, Endpoints
 from ._merge import merge_rows, pair_keys
-from ._notes import describe, examples, note
+from ._notes import examples, note
 
 
 class Candidates:
@@ -26,13 +26,13 @@ class Candidates:
         return len(self.source_index)
 
     def __contains__(self, column: str) -> bool:
-        return find_column(list(self.edges), [column], "The table") is not None
+        return find_column(self.edges, column) is not None
 
     def __getitem__(self, column: str) -> np.ndarray:
         """A column of `edges` as an array, with a value for each candidate."""
         if not isinstance(column, str):
             raise TypeError(f"Expected a column's name, not {column!r}. The rows are in .edges.")
-        found = find_column(list(self.edges), [column], "The table")
+        found = find_column(self.edges, column)
         if found is None:
             raise KeyError(f"No column {column!r}. The columns are {list(self.edges)}.")
         return self.edges[found].to_numpy(copy=True)
@@ -70,6 +70,7 @@ class Candidates:
         return other
 
     def _store(self, source: Endpoints, target: Endpoints, annotations: pd.DataFrame) -> None:
+        self._source, self._target = source, target
         self.source_index, self.target_index = source.index, target.index
         labels = pd.DataFrame({"source": source.labels(), "target": target.labels()})
         self.edges = pd.concat([labels, annotations], axis=1)
@@ -81,4 +82,5 @@ class Candidates:
 
     def _describe(self, size: str) -> str:
         annotations = examples(self.edges.columns[2:], 8)
-        return describe(f"{size}; annotations: {annotations}" if annotations else size, self.notes)
+        headline = f"{size}; annotations: {annotations}" if annotations else size
+        return "\n  ".join([headline, *self.notes])

@@ -53,8 +53,8 @@ def find_ends(
     if asked[0] is not None and asked[0] == asked[1]:
         raise ValueError(f"source and target are both column {asked[0]!r}. Name two columns.")
     for usual_source, usual_target in ends:
-        first = asked[0] or find_column(columns, [usual_source], owner)
-        second = asked[1] or find_column(columns, [usual_target], owner)
+        first = asked[0] or find_column(columns, usual_source, owner=owner)
+        second = asked[1] or find_column(columns, usual_target, owner=owner)
         if first and second and first != second:
             return first, second
     return None
@@ -64,7 +64,7 @@ def _asked(columns: Sequence[str], column: Column, argument: str, owner: str) ->
     if column is None:
         return None
     if isinstance(column, str):
-        found = find_column(columns, [column], owner)
+        found = find_column(columns, column, owner=owner)
     else:
         found = columns[column] if 0 <= column < len(columns) else None
     if found is None:

@@ -84,12 +84,8 @@ class CrossLayer(Candidates):
         >>> len(CrossLayer({"MYC": ["TERT", "CDKN1A"]}).restrict(targets=["TERT", "ACTB"]))
         1
         """
-        source, source_notes = _chosen(
-            Endpoints(self.source_index, self.sources), sources, "source"
-        )
-        target, target_notes = _chosen(
-            Endpoints(self.target_index, self.targets), targets, "target"
-        )
+        source, source_notes = _chosen(self._source, sources, "source")
+        target, target_notes = _chosen(self._target, targets, "target")
         return self._restricted(source, target, source_notes + target_notes)
 
     def _store(self, source: Endpoints, target: Endpoints, annotations: pd.DataFrame) -> None:

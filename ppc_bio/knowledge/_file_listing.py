@@ -9,6 +9,7 @@ from .._messages import first_few
 from .._tables import Table, name_key
 from ._annotations import typed_column
 from ._columns import Column, EndNames, annotation_names, find_ends
+from ._headerless import first_row_recurs
 from ._listing import Listing
 from ._notes import titles_note
 
@@ -43,7 +44,10 @@ def table_listing(
         for name, column in zip(("source", "target"), ends, strict=True)
     }
     _check_is_header(table, ends, columns)
-    notes = titles_note(table.skipped) + _first_row_note(table, columns)
+    notes = titles_note(table.skipped)
+    if not (table.has_header or first_row_recurs(table, ends)):
+        first = ", ".join(end.iloc[0] for end in columns.values())
+        notes.append(f"Read the first row ({first}) as data; if it is a header, use its names.")
     for column, name in annotation_names(table.columns, ends).items():
         if wanted is None or name_key(column) in wanted:
             columns[name], column_notes = typed_column(table, column)
@@ -69,11 +73,3 @@ def _check_is_header(table: Table, names: tuple[str, str], ends: dict[str, pd.Se
                 f"{title[:80]!r} stands above the header of {table.name}, but looks like one of "
                 "its rows. Move the header to the top, or start a title with '#'."
             )
-
-
-def _first_row_note(table: Table, ends: dict[str, pd.Series]) -> list[str]:
-    """A note if the first row of a file read by position could be an unrecognised header."""
-    first = [end.iloc[0] for end in ends.values()]
-    if table.has_header or any(end.iloc[1:].isin(first).any() for end in ends.values()):
-        return []
-    return [f"Read the first row ({', '.join(first)}) as data; if it is a header, use its names."]

@@ -16,7 +16,7 @@ from ._inputs import check_oriented, is_matrix, matrix_listing, to_listing
 from ._listing import Endpoints, usable_rows
 from ._meaning import without_negations
 from ._merge import merge_rows, pair_keys
-from ._notes import counted, describe, examples, note
+from ._notes import counted, examples, note
 from ._signs import add_signs
 
 
@@ -149,7 +149,7 @@ class GeneSets:
     def __repr__(self) -> str:
         kind = "set" if self.weights is None else "weighted set"
         size = f"{counted(len(self), kind)} over {counted(len(self.genes), 'gene')}"
-        return describe(f"GeneSets: {size}", self.notes)
+        return "\n  ".join([f"GeneSets: {size}", *self.notes])
 
     def _select(self, genes: Any, min_size: int, max_size: int | None, keep_genes: bool) -> None:
         if not isinstance(min_size, int | np.integer) or min_size < 1:
@@ -219,7 +219,7 @@ class GeneSets:
 
 def _weights(annotations: pd.DataFrame, owner: Endpoints, gene: Endpoints) -> pd.DataFrame:
     """The members' weights as a table of one column, or of none."""
-    column = find_column(list(annotations), ["weight", "mor"], "The table")
+    column = find_column(annotations, "weight", "mor")
     if column is None:
         return annotations[[]]
     weight = pd.to_numeric(annotations[column], errors="coerce").to_numpy(float, na_value=np.nan)

@@ -64,14 +64,10 @@ def gmt_listing(ragged: RaggedTable, descriptions: bool | None, genes: Collectio
     ragged = ragged.without_lines(
         np.intersect1d(ragged.comment_lines(), ends.line[ends.column < 2])
     )
-    names, members = (
-        ragged.take(np.flatnonzero(ragged.column == 0)),
-        ragged.take(ragged.column >= first),
-    )
+    names, members = ragged.take(ragged.column == 0), ragged.take(ragged.column >= first)
     listing = _listing(names, names.line, members, members.line, "line")
     if descriptions is None:
-        second = ragged.take(np.flatnonzero(ragged.column == 1))
-        _check_descriptions(second, names, members, genes)
+        _check_descriptions(ragged.take(ragged.column == 1), names, members, genes)
     return listing
 
 

@@ -80,8 +80,7 @@ def encode(values: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 def positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
     """The position of each name, or -1 if it is absent."""
-    index = {name: position for position, name in enumerate(among)}
-    return np.array([index.get(name, -1) for name in names], np.int32)
+    return pd.Index(among, dtype=object).get_indexer(names).astype(np.int32)
 
 
 def is_spreadsheet_damage(name: str) -> bool:

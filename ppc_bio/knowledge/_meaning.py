@@ -24,11 +24,11 @@ def interpret_pairs(listing: Listing, directed: bool) -> Listing:
     if not directed:
         return listing
     unoriented, backward = np.zeros((2, len(rows)), bool)
-    if column := _find(rows, "is_directional", "is_directed"):
+    if column := find_column(rows, "is_directional", "is_directed"):
         unoriented = ~flags(rows[column])
-    elif types := _find(rows, "interaction", "interaction type"):
+    elif types := find_column(rows, "interaction", "interaction type"):
         unoriented = matches(rows[types], _SYMMETRIC)
-    if acting := _find(rows, "a_is_acting"):
+    if acting := find_column(rows, "a_is_acting"):
         # Older STRING files do not say whether B acts where A does not, but list B's row too.
         passive = ~flags(rows[acting])
         unoriented = unoriented if column else passive & ~_is_mirrored(rows, ~passive)
@@ -40,7 +40,7 @@ def interpret_pairs(listing: Listing, directed: bool) -> Listing:
 def without_negations(listing: Listing) -> Listing:
     """The rows less those that GO's qualifier NOT turns into evidence against."""
     rows = listing.rows
-    if (column := _find(rows, "negation", "qualifier")) is None:
+    if (column := find_column(rows, "negation", "qualifier")) is None:
         return listing
     denied = matches(rows[column], r"(.*\|)?not([\W_].*)?|true")
     members = (f"{b} in {a}" for a, b in rows.loc[denied, ["source", "target"]].to_numpy())
@@ -48,14 +48,10 @@ def without_negations(listing: Listing) -> Listing:
     return replace(listing, rows=rows[~denied], notes=listing.notes + notes)
 
 
-def _find(rows: pd.DataFrame, *names: str) -> str | None:
-    return find_column(list(rows), names, "The table")
-
-
 def _weigh_mirna_evidence(listing: Listing) -> Listing:
     """Drop miRTarBase's evidence against, and mark the pairs that have both kinds."""
     rows = listing.rows
-    if (column := _find(rows, "Support Type")) is None or "contested" in rows:
+    if (column := find_column(rows, "Support Type")) is None or "contested" in rows:
         return listing
     against = matches(rows[column], "non.?functional.*")
     pairs = rows["source"].astype(str) + "→" + rows["target"].astype(str)
@@ -66,18 +62,18 @@ def _weigh_mirna_evidence(listing: Listing) -> Listing:
         *note("Dropped {} of evidence against a link", against.sum(), "row", pairs[against]),
         *note("Marked {} with evidence for and against as contested", len(both), "pair", both),
     ]
-    rows = rows if _find(rows, "sign") else rows.assign(sign=-1)
+    rows = rows if find_column(rows, "sign") else rows.assign(sign=-1)
     return replace(listing, rows=rows, notes=listing.notes + notes)
 
 
 def _arrows(listing: Listing) -> str | None:
     """The column of Reactome's arrows, such as "->" and "|-". Elsewhere "-" may be a sign."""
     rows = listing.rows
-    if (column := _find(rows, "direction")) is None:
+    if (column := find_column(rows, "direction")) is None:
         return None
     is_arrow = matches(rows[column], _ARROW)
     pointed = is_arrow & ~matches(rows[column], "-+")
-    if not (pointed.any() or (is_arrow.all() and _find(rows, "annotation"))):
+    if not (pointed.any() or (is_arrow.all() and find_column(rows, "annotation"))):
         return None
     others = rows[column][~is_arrow].dropna()
     for place, cell in others[others != ""].head(1).items():
@@ -105,7 +101,7 @@ def _follow_arrows(listing: Listing, column: str, directed: bool) -> Listing:
 
 def _is_mirrored(rows: pd.DataFrame, among: np.ndarray) -> np.ndarray:
     """Which rows are listed the other way round, in the same mode, by one of `among`."""
-    mode = [column] if (column := _find(rows, "mode")) else []
+    mode = [column] if (column := find_column(rows, "mode")) else []
     mirrors = pd.MultiIndex.from_frame(rows.loc[among, ["target", "source", *mode]])
     return pd.MultiIndex.from_frame(rows[["source", "target", *mode]]).isin(mirrors)
 

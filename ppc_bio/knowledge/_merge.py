@@ -41,16 +41,15 @@ def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> MergedRows:
     if np.diff(np.sort(keys)).all():
         none = np.arange(0)
         return MergedRows(np.arange(len(keys)), none, annotations.reset_index(drop=True), none, [])
-    earliest = _earliest_rows(keys)
-    is_first = earliest == np.arange(len(keys))
-    group = (np.cumsum(is_first) - 1)[earliest]
+    group, _ = pd.factorize(keys)  # Numbered in the order of first appearance.
+    is_first = np.diff(np.maximum.accumulate(group), prepend=-1) > 0
     first, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
     annotations = annotations.reset_index(drop=True)
     merged = annotations.iloc[first].reset_index(drop=True)
     rules: dict[str, list[str]] = {}
     conflicted = np.zeros(len(first), bool)
     for name, column in annotations.items():
-        differing = _differing(column, repeats, earliest[repeats])
+        differing = _differing(column, repeats, first[group[repeats]])
         if not len(differing):
             continue
         rows = np.isin(group, group[differing], kind="table")
@@ -61,15 +60,6 @@ def merge_rows(keys: np.ndarray, annotations: pd.DataFrame) -> MergedRows:
     kept = "; ".join(f"{rule} for {examples(names)}" for rule, names in rules.items())
     notes = [f"Where merged rows differed, kept {kept}."] if rules else []
     return MergedRows(first, repeats, merged, first[conflicted], notes)
-
-
-def _earliest_rows(keys: np.ndarray) -> np.ndarray:
-    """For each row, the first row with its key."""
-    order = np.argsort(keys)
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    earliest = np.empty_like(order)
-    earliest[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(keys)))
-    return earliest
 
 
 def _differing(column: pd.Series, repeats: np.ndarray, firsts: np.ndarray) -> np.ndarray:
@@ -100,15 +90,12 @@ def _combine(name: str, column: pd.Series, group: np.ndarray) -> tuple[str, pd.S
 
 
 def _joined(column: pd.Series, group: np.ndarray) -> pd.Series:
-    text = column.astype(str).where(column.notna(), "")
-    codes, words = pd.factorize(text)
-    is_new = _earliest_rows(pair_keys(group, codes, directed=True)) == np.arange(len(group))
-    rows = np.flatnonzero(is_new & (text != "").to_numpy())
+    codes, words = pd.factorize(column.astype(str).where(column.notna(), ""))
+    is_new = ~pd.Index(pair_keys(group, codes, directed=True)).duplicated()
+    rows = np.flatnonzero(is_new & (words != "")[codes])
     rows = rows[np.argsort(group[rows], kind="stable")]
     groups = np.flatnonzero(np.bincount(group))
     bounds = np.append(np.searchsorted(group[rows], groups), len(rows))
     values = pa.array(words.tolist(), pa.large_string()).take(codes[rows])
-    joined = pc.binary_join(
-        pa.LargeListArray.from_arrays(bounds, values), pa.scalar("|", values.type)
-    )
-    return joined.to_pandas().set_axis(groups)
+    lists = pa.LargeListArray.from_arrays(bounds, values)
+    return pc.binary_join(lists, pa.scalar("|", values.type)).to_pandas().set_axis(groups)

@@ -93,10 +93,7 @@ class Network(Candidates):
         """
         nodes = as_identifiers(nodes, "nodes")
         moved, notes = match(self.nodes, nodes, "node", "the network", "the nodes given")
-        source, target = (
-            Endpoints(moved[self.source_index], nodes),
-            Endpoints(moved[self.target_index], nodes),
-        )
+        source, target = self._source.moved(moved, nodes), self._target.moved(moved, nodes)
         return self._restricted(source, target, notes)
 
     def _store(self, source: Endpoints, target: Endpoints, annotations: pd.DataFrame) -> None:
@@ -118,12 +115,9 @@ def _from_adjacency(matrix: Any, nodes: Any, directed: bool) -> Listing:
             f"{matrix.shape}, does not. Use CrossLayer for links between two sets of names."
         )
     matrix = sparse.csr_array(matrix, dtype=float)
-    if not directed and sparse.triu(matrix, 1).count_nonzero():
+    if not directed and (upper := sparse.triu(matrix, 1)).count_nonzero():
         lower = sparse.tril(matrix, -1)
-        if (
-            lower.count_nonzero()
-            and abs(lower.T - sparse.triu(matrix, 1)).max() > 1e-9 * abs(lower).max()
-        ):
+        if lower.count_nonzero() and abs(lower.T - upper).max() > 1e-9 * abs(lower).max():
             raise ValueError(
                 "The adjacency matrix is not symmetric, but the network is undirected. "
                 "Pass directed=True, or make the matrix symmetric or triangular."

@@ -33,8 +33,3 @@ def note(template: str, count: Count, noun: str, items: Iterable[object] = ()) -
 
 def titles_note(titles: Sequence[str]) -> list[str]:
     return note("Skipped {} above the table", len(titles), "line", titles)
-
-
-def describe(headline: str, notes: Sequence[str]) -> str:
-    """The printed form of an object, with its notes."""
-    return "\n  ".join([headline, *notes])

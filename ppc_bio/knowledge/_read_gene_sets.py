@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .._tables import FilePath, Table, TableFile, format_suffix, read_chunks, read_ragged
+from .._disk import PathLike
+from .._tables import Table, TableFile, format_suffix, read_chunks, read_ragged
 from ._columns import SET_ENDS, Column, header_names
 from ._databases import one_organism
 from ._downloads import (
@@ -27,7 +28,7 @@ _WANTED = {*SIGNED_COLUMNS, "isstimulation", "isinhibition", "qualifier", "negat
 
 
 def read_gene_sets(
-    path: FilePath,
+    path: PathLike,
     genes: Any = None,
     min_size: int = 1,
     *,

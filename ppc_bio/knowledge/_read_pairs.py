@@ -5,7 +5,8 @@ from itertools import chain
 from numbers import Real
 from typing import Any
 
-from .._tables import FilePath, Table, TableFile, format_suffix, read_chunks, read_ragged
+from .._disk import PathLike
+from .._tables import Table, TableFile, format_suffix, read_chunks, read_ragged
 from ._columns import PAIR_ENDS, Column, header_names
 from ._cross_layer import CrossLayer
 from ._databases import filter_by_score, separate_organisms, tidy_biogrid, without_node_section
@@ -19,7 +20,7 @@ from ._sif import SIF_SEPARATORS, looks_like_sif, sif_table
 
 
 def read_network(
-    path: FilePath,
+    path: PathLike,
     source: Column = None,
     target: Column = None,
     directed: bool = False,
@@ -64,7 +65,7 @@ def read_network(
 
 
 def read_cross_layer(
-    path: FilePath,
+    path: PathLike,
     source: Column = None,
     target: Column = None,
     *,

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from .._tables import RaggedTable, Table, TextRow, name_key
@@ -101,15 +100,10 @@ def sif_table(ragged: RaggedTable) -> tuple[Table, list[str]]:
         raise ValueError(
             f"No line of {ragged.name} holds a source, a type and a target, as in SIF."
         )
-    columns = {
-        "source": _on_lines(ragged.take(ragged.column == 0), targets.line),
-        "interaction": _on_lines(ragged.take(ragged.column == 1), targets.line),
-        "target": pa.array(np.asarray(targets.text()), pa.string()),
-    }
+    table = ragged.table(["source", "interaction"]).take(np.searchsorted(ends.line, targets.line))
+    cells = table.cells.append_column("target", pa.array(np.asarray(targets.text()), pa.string()))
     nodes = ragged.take(ragged.column != 1).text().unique()
-    return Table(ragged.name, pa.table(columns), targets.line, skipped=titles), list(
-        map(identifier, nodes)
-    )
+    return replace(table, cells=cells, skipped=titles), list(map(identifier, nodes))
 
 
 def _table_columns(header: list[str]) -> list[str] | None:
@@ -141,8 +135,3 @@ def _check_targets_are_nodes(ragged: RaggedTable) -> None:
             "take for a target. Start the file with a header that names each column, such as "
             "'source interaction target weight'."
         )
-
-
-def _on_lines(column: RaggedTable, lines: np.ndarray) -> pa.Array:
-    text = pd.Series(np.asarray(column.text()), column.line, object)
-    return pa.array(text.reindex(lines, fill_value=""), pa.string())

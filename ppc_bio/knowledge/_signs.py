@@ -72,7 +72,7 @@ def add_signs(annotations: pd.DataFrame, always: bool) -> tuple[pd.DataFrame, li
 
 def _find_signs(annotations: pd.DataFrame, always: bool) -> tuple[np.ndarray | None, list[str]]:
     def column(*names: str) -> pd.Series | None:
-        found = find_column(list(annotations), names, "The table")
+        found = find_column(annotations, *names)
         return None if found is None else annotations[found]
 
     if (stated := column("sign", "mor")) is not None:

@@ -12,7 +12,6 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import ViewOp
 from pytensor.graph.basic import Apply, Variable
-from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.replace import clone_replace, graph_replace
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scalar import Cast
@@ -24,6 +23,7 @@ from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from .._contract import SPEC_PART, part_name
 from .._internals import fgraph_from_model, model_from_fgraph
+from .._nodes import holds_pymc_solve
 from .._recording import record_draws, write_record
 from ..blocks import BlockRecord, StockOdeBlock
 from ..blocks.ode import View
@@ -77,7 +77,7 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
     fgraph, memo = fgraph_from_model(_without_initial_values(model))
     copies = {variable: memo[variable] for variable in model.named_vars.values()}
     moved, left, solver_for = [], [], cache(partial(_solver, rtol=rtol))
-    if any(map(_hides_solve, fgraph.apply_nodes)):
+    if any(holds_pymc_solve(node) and not _is_pymc_solve(node) for node in fgraph.apply_nodes):
         left.append("It is inside a scan or a vectorised function.")
     for node in filter(_is_pymc_solve, fgraph.toposort()):
         try:
@@ -103,24 +103,12 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
 
 def accelerated(model: pm.Model) -> pm.Model:
     """`accelerate(model)`, or the model itself where it has no `pm.ode` solve."""
-    nodes = {variable.owner for variable in ancestors(model.named_vars.values()) if variable.owner}
+    nodes = toposort(model.named_vars.values())
     return accelerate(model) if any(map(holds_pymc_solve, nodes)) else model
-
-
-def holds_pymc_solve(node: Apply) -> bool:
-    """Whether a node is a `pm.ode` solve, or has one inside it."""
-    return _is_pymc_solve(node) or _hides_solve(node)
 
 
 def _is_pymc_solve(node: Apply) -> bool:
     return isinstance(node.op, pm.ode.DifferentialEquation)
-
-
-def _hides_solve(node: Apply) -> bool:
-    op = getattr(node.op, "core_op", node.op)
-    if not isinstance(op, HasInnerGraph):
-        return op is not node.op and isinstance(op, pm.ode.DifferentialEquation)
-    return any(map(holds_pymc_solve, toposort(op.inner_outputs)))
 
 
 def _solver(op: Any, rtol: float) -> tuple[engine.Solve, tuple[TensorVariable, ...]]:

@@ -68,12 +68,8 @@ def _works_for_user(frame: FrameType | None) -> bool:
 
 def call_with_symbolic_equality(function: Callable, *arguments: Any) -> Any:
     """Call the user's function, so that it cannot compare or look up a variable by identity."""
-    swapper, outer, profile = (
-        _VariableSwapper(),
-        getattr(_current, "swapper", None),
-        sys.getprofile(),
-    )
-    _current.swapper = swapper
+    outer, profile = getattr(_current, "swapper", None), sys.getprofile()
+    _current.swapper = swapper = _VariableSwapper()
     sys.setprofile(swapper.observe)
     try:
         return function(*arguments)

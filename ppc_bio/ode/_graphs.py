@@ -24,8 +24,7 @@ from pytensor.xtensor.basic import XOp
 from pytensor.xtensor.type import XTensorType, as_xtensor
 
 from .._axes import shape_of
-from .._nodes import dependent_nodes, run_node
-from ._accelerate import holds_pymc_solve
+from .._nodes import dependent_nodes, holds_pymc_solve, run_node
 from .engine import Solve
 
 

@@ -5,6 +5,7 @@ from functools import singledispatch
 
 import numpy as np
 
+from .._arrays import draws_with_nan
 from .._messages import first_few
 from ..blocks import Block, GraphBlock, LinkEffectsBlock, PathwaysBlock, SelectionBlock
 from ..blocks._link_effects import PAIRS, unmatched_data
@@ -243,17 +244,13 @@ def _negatives(first_negatives: dict[str, np.ndarray]) -> list[str]:
     return sentences
 
 
-def _is_failed(values: np.ndarray) -> np.ndarray:
-    return np.isnan(values.sum(axis=tuple(range(1, values.ndim))))
-
-
 def _known(values: np.ndarray) -> np.ndarray:
-    failed = _is_failed(values)
+    failed = draws_with_nan(values)
     return values[~failed] if failed.any() else values
 
 
 def _failed(values: np.ndarray) -> str:
-    failed = int(_is_failed(values).sum())
+    failed = int(draws_with_nan(values).sum())
     return f"; {failed:,} of {len(values):,} draws failed and have no value" if failed else ""
 
 

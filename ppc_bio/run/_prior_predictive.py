@@ -14,8 +14,10 @@ from arviz_base import rcParams
 from pymc.model.core import BaseModel
 from pytensor.graph.traversal import ancestors, toposort
 
+from .._arrays import per_draw_any
 from .._batch_op import is_batch_op
 from .._contract import Failure, SolveStatus, annotate, part_name, read_annotations
+from .._nodes import holds_pymc_solve
 from ..sampling import BareSampler, Potentials, collect, resolve_seed
 from ..sampling._values import is_discrete
 from ._origin import ORIGIN_ATTRIBUTE, Origin
@@ -93,7 +95,11 @@ def sample_prior_predictive(
             f"compile_kwargs has {sorted(graph_changes)}, but the model is not compiled. "
             "Change the model itself, with pm.do or pm.set_data."
         )
-    model = _with_fast_odes(pm.modelcontext(model))
+    model = pm.modelcontext(model)
+    if any(map(holds_pymc_solve, toposort(model.named_vars.values()))):
+        from ..ode import accelerate  # it brings Numba, which takes longer to load than most runs
+
+        model = accelerate(model)
     unasked = []
     if var_names is not None:
         var_names = [var_names] if isinstance(var_names, str) else list(var_names)
@@ -134,20 +140,6 @@ def _draw_labels(draws: int) -> pd.RangeIndex:
     return pd.RangeIndex(first, first + draws)
 
 
-def _with_fast_odes(model: pm.Model) -> pm.Model:
-    if not any(_holds_ode(node.op) for node in toposort(model.named_vars.values())):
-        return model
-    from ..ode import accelerated  # it brings Numba, which takes longer to load than most runs
-
-    return accelerated(model)
-
-
-def _holds_ode(op: Any) -> bool:
-    op = getattr(op, "core_op", op)
-    inner = toposort(getattr(op, "inner_outputs", ()))
-    return isinstance(op, pm.ode.DifferentialEquation) or any(_holds_ode(x.op) for x in inner)
-
-
 def _statuses_behind(names: list[str], model: pm.Model) -> list[str]:
     """The status records, not among `names`, of the solves that those variables need."""
     asked = [model[name] for name in names if name in model]
@@ -167,8 +159,7 @@ def _solve_failures(values: Mapping[str, np.ndarray]) -> Iterator[Failure]:
         block = name.removesuffix(part_name("", "status"))
         if block != name and status.any():
             for code in list(SolveStatus)[1:]:
-                failed = np.flatnonzero((status == code).reshape(len(status), -1).any(axis=1))
-                if len(failed):
+                if len(failed := np.flatnonzero(per_draw_any(status == code))):
                     yield Failure(failed, block, code.reason)
 
 

@@ -103,8 +103,5 @@ class Tally:
 
     def _joined(self, parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
         parts = [part for part in parts if part["draw"][0] < self.sums.draws]
-        return (
-            {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-            if parts
-            else {}
-        )
+        keys = parts[0] if parts else ()
+        return {key: np.concatenate([part[key] for part in parts]) for key in keys}

@@ -1,5 +1,3 @@
 """Indicators over the candidate edges of a network, or the candidate links between two layers."""
 
 from ._block import EdgesBlock, GraphBlock, LinksBlock
-
-__all__ = ["EdgesBlock", "GraphBlock", "LinksBlock"]

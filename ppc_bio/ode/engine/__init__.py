@@ -8,7 +8,7 @@ from ._system import Solution, System
 
 # PyTensor's Numba back end cannot load without a folder for its cache, and `check` does not use it.
 with suppress(OSError):
-    from . import _numba_op  # noqa: F401  (registers the Op with PyTensor's Numba backend)
+    from . import _numba_op
 
 __all__ = [
     "Action",

@@ -2,5 +2,3 @@
 
 from ._explain import explain
 from ._explanation import Explanation
-
-__all__ = ["Explanation", "explain"]

@@ -1,6 +1,6 @@
 """How each kind of Op treats a batch. Importing a module registers its rules."""
 
-from . import (  # noqa: F401
+from . import (
     autoregression,
     car,
     control,
