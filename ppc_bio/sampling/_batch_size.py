@@ -2,7 +2,7 @@
 
 from .._batch_op import LimitsBatch, is_batch_op
 from ._probe import Probe
-from ._program import Nested, Program, Step
+from ._program import Nested, Program, ProgramStep
 
 # All that a batch writes, of which far less is alive at once.
 _USUAL_BYTES = 12 << 20
@@ -22,7 +22,7 @@ def bytes_per_draw(program: Program, probe: Probe) -> int:
     return max(8, sum(probe.bytes_per_draw.get(step, 0) for step in program.steps))
 
 
-def _solves(step: Step) -> bool:
+def _solves(step: ProgramStep) -> bool:
     """An Op that computes whole batches is taken to be slow, unless it gives its own limit."""
     batches = is_batch_op(step.op) and not isinstance(step.op, LimitsBatch)
     return batches and step.stream is None

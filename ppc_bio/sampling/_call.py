@@ -12,7 +12,7 @@ from pytensor.graph.basic import Apply
 from ._values import Fixed, Value, per_draw, spread
 
 
-class Cause(Enum):
+class FailureKind(Enum):
     """How a failure came about, which decides where it is reported."""
 
     OWN = auto()
@@ -23,7 +23,7 @@ class Cause(Enum):
 
 class Reason(NamedTuple):
     text: str
-    cause: Cause = Cause.OWN
+    cause: FailureKind = FailureKind.OWN
 
 
 OVERFLOW = Reason("count overflow")
@@ -34,7 +34,7 @@ class Unbatchable(Exception):
 
 
 @dataclass(slots=True)
-class Call:
+class OpCall:
     """`node` gives the declared types. `memo` lasts from one batch to the next."""
 
     op: Any
@@ -80,6 +80,6 @@ class Call:
 
 
 @singledispatch
-def batch_rule(op: Any, call: Call) -> list[Value]:
+def batch_rule(op: Any, call: OpCall) -> list[Value]:
     """Evaluate an Op on a whole batch. An output with a first axis of one is broadcast."""
     raise Unbatchable

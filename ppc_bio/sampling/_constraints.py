@@ -20,7 +20,7 @@ from ._rules.families import FAMILIES
 from ._rules.laws import LAWS
 from ._rules.ordering import NearlyOrdered
 from ._rules.redrawing import Redraw
-from ._symmetry import constant_value, is_exchangeable, is_level
+from ._symmetry import constant_value, is_exchangeable, same_along_last_axis
 from ._transforms import (
     SIMPLEX,
     SURFACES,
@@ -57,7 +57,7 @@ def constraint(variable: Variable, transform: Any, random: set[Variable]) -> Con
         return None
     op, added = variable.owner.op, parts[len(natural) :]
     custom = isinstance(op, CustomDistRV | CustomSymbolicDistRV)
-    alone = _stands_alone(variable, parts, random)
+    alone = _has_fixed_parameters(variable, parts, random)
     value = variable.owner.clone().outputs[variable.index] if alone else variable
     if not custom and any(kind(part) in SURFACES for part in added):
         return Constraint(_on_surface(parts, value, variable, alone))
@@ -77,7 +77,7 @@ def constraint(variable: Variable, transform: Any, random: set[Variable]) -> Con
     return Constraint(variable, pt.log(allowed), doubt)
 
 
-def _stands_alone(variable: Variable, parts: list[Any], random: set[Variable]) -> bool:
+def _has_fixed_parameters(variable: Variable, parts: list[Any], random: set[Variable]) -> bool:
     """Whether the chance of being in range is a constant, so that no other law is changed."""
     node = variable.owner
     # The bounds of a transform may be other random variables.
@@ -115,7 +115,9 @@ def _sorted(parts: list[Any], natural: list[Any], variable: Any, alone: bool) ->
         return Constraint(pt.concatenate([head, value[..., -1:]], axis=-1))
     intervals = [part for part in before if kind(part) == "interval"]
     ends = [end for part in intervals for end in part.get_a_and_b(variable.owner.inputs)[:2]]
-    if not all(map(is_elementwise, before)) or not all(is_level(pt.as_tensor(x)) for x in ends):
+    if not all(map(is_elementwise, before)) or not all(
+        same_along_last_axis(pt.as_tensor(x)) for x in ends
+    ):
         return None
     log_weight = None
     if before != natural or ordered.positive:
@@ -148,7 +150,9 @@ def _on_surface(parts: list[Any], value: Any, variable: Variable, alone: bool) -
                     share = variance / variance.sum(axis, keepdims=True)
                     value = value - share * value.sum(axis, keepdims=True)
                 return value
-        gamma = isinstance(op, basic.GammaRV | basic.ExponentialRV) and is_level(parameters[-1])
+        gamma = isinstance(op, basic.GammaRV | basic.ExponentialRV) and same_along_last_axis(
+            parameters[-1]
+        )
         unit = isinstance(op, basic.UniformRV) and all(
             np.all(constant_value(x) == end) for x, end in zip(parameters, (0, 1), strict=True)
         )

@@ -11,7 +11,7 @@ import xarray as xr
 from .._contract import VariableInfo
 from ._formula import formula
 from ._potentials import Potentials
-from ._program import Name, Program
+from ._program import NameVariable, Program
 from ._sampler import BareSampler
 from ._values import is_discrete
 
@@ -84,13 +84,13 @@ def _group(tree: xr.DataTree, name: str) -> xr.Dataset:
 def _nearest_random_variables(program: Program, random: set[str]) -> dict[str, tuple[str, ...]]:
     """For each named variable, the named random variables just upstream, in model order."""
     position = {
-        step.op.name: i for i, step in enumerate(program.steps) if isinstance(step.op, Name)
+        step.op.name: i for i, step in enumerate(program.steps) if isinstance(step.op, NameVariable)
     }
     upstream: dict[int, frozenset[str]] = {}
     parents = {}
     for step in program.steps:
         found = frozenset().union(*(upstream.get(slot, ()) for slot in step.inputs))
-        if isinstance(step.op, Name):
+        if isinstance(step.op, NameVariable):
             parents[step.op.name] = tuple(sorted(found, key=position.__getitem__))
             if step.op.name in random:
                 found = frozenset([step.op.name])

@@ -14,7 +14,7 @@ from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 from scipy import sparse
 
 from .._batch_op import is_batch_op, reads_sparse
-from ._call import Call, Cause, Reason, Unbatchable, batch_rule
+from ._call import FailureKind, OpCall, Reason, Unbatchable, batch_rule
 from ._perform import BUGS, perform
 from ._program import Nested, Program
 from ._stopping import stop_if_abandoned
@@ -38,7 +38,7 @@ _SHAPED_BY_VALUES = (ARange, Nonzero, Unique)
 _RULED_WHEN_FIXED = (Elemwise, Nested, CheckParameterValue)
 
 
-def evaluate(call: Call) -> list[Value]:
+def evaluate(call: OpCall) -> list[Value]:
     """The outputs of one step."""
     if call.swap is not None and is_batch_op(call.op):
         call.op = call.swap(call.op)
@@ -55,7 +55,7 @@ def _has_failed(value: Value) -> bool:
     return type(value) is Fixed and value.failed
 
 
-def _of_constants(call: Call) -> list[Value]:
+def _of_constants(call: OpCall) -> list[Value]:
     if any(map(_has_failed, call.inputs)) and not is_batch_op(call.op):
         alone = replace(call, size=1, reasons={})
         return [_shared(value, call.size) for value in _of_draws(alone)]
@@ -82,7 +82,7 @@ def _shared(value: Value, size: int) -> Value:
     return value if value is None else take(value, np.zeros(size, int))
 
 
-def _of_draws(call: Call) -> list[Value]:
+def _of_draws(call: OpCall) -> list[Value]:
     # Only the rules for draws know which results a failure spoils.
     call.inputs = [spread(leading(x), call.size) if _has_failed(x) else x for x in call.inputs]
     if not any(type(value) is Ragged for value in call.inputs):
@@ -94,7 +94,7 @@ def _of_draws(call: Call) -> list[Value]:
 
 
 def run_nested(
-    program: Program, inputs: Sequence[Value], outer: Call, rows: np.ndarray | None = None
+    program: Program, inputs: Sequence[Value], outer: OpCall, rows: np.ndarray | None = None
 ) -> list[Value]:
     """Run a program inside a step, on its stream, for all of its draws or those at `rows`."""
     size = outer.size if rows is None else len(rows)
@@ -102,7 +102,7 @@ def run_nested(
     for step, wanted, spent in program.schedule:
         values = [slots[slot] for slot in step.inputs]
         rng = outer.rng if step.stream else None
-        call = Call(step.op, step.node, values, size, rng, wanted, step.memo, outer.swap)
+        call = OpCall(step.op, step.node, values, size, rng, wanted, step.memo, outer.swap)
         slots.update(zip(step.outputs, evaluate(call), strict=True))
         for slot in spent:
             del slots[slot]
@@ -110,14 +110,14 @@ def run_nested(
     return [slots[slot] for slot in program.outputs]
 
 
-def pass_up(inner: Call, outer: Call, rows: np.ndarray | None) -> None:
+def pass_up(inner: OpCall, outer: OpCall, rows: np.ndarray | None) -> None:
     """Carry what happened in `inner` to `outer`, where its draws stand at `rows`."""
     outer.looped |= inner.looped
     for reason, mask in inner.reasons.items():
         outer.fail_rows(mask if rows is None else rows[mask], reason)
 
 
-def _needs_rule(call: Call) -> bool:
+def _needs_rule(call: OpCall) -> bool:
     """Whether the Op has a rule even for inputs that are the same in every draw."""
     return (
         call.rng is not None
@@ -127,7 +127,7 @@ def _needs_rule(call: Call) -> bool:
     )
 
 
-def _together(call: Call) -> list[Value]:
+def _together(call: OpCall) -> list[Value]:
     own = is_batch_op(call.op)
     outputs = _perform_batch(call) if own else batch_rule(call.op, call)
     return [
@@ -138,7 +138,7 @@ def _together(call: Call) -> list[Value]:
     ]
 
 
-def _perform_batch(call: Call) -> list[Value]:
+def _perform_batch(call: OpCall) -> list[Value]:
     batched = [not isinstance(value, Fixed) for value in call.inputs]
     inputs = [value.value if isinstance(value, Fixed) else value for value in call.inputs]
     size = call.size if any(batched) or call.rng is not None else 1
@@ -148,14 +148,14 @@ def _perform_batch(call: Call) -> list[Value]:
     )
     count = len(call.node.outputs)
     for mask, text in results[count] if len(results) > count else ():
-        call.fail(np.asarray(mask), Reason(text, Cause.DECLARED))
+        call.fail(np.asarray(mask), Reason(text, FailureKind.DECLARED))
     return [
         value[np.zeros(call.size, int)] if size < call.size and sparse.issparse(value) else value
         for value in results[:count]
     ]
 
 
-def _one_at_a_time(call: Call) -> list[Value]:
+def _one_at_a_time(call: OpCall) -> list[Value]:
     call.looped = True
     varying = [not isinstance(value, Fixed) for value in call.inputs]
     columns = [split(value, call.size) for value in call.inputs]
@@ -178,7 +178,7 @@ def _one_at_a_time(call: Call) -> list[Value]:
     return outputs
 
 
-def _shape_may_vary(call: Call) -> bool:
+def _shape_may_vary(call: OpCall) -> bool:
     """Whether values, such as those of a mask or a length, may decide the shape of the result."""
     return isinstance(call.op, _SHAPED_BY_VALUES) or any(
         isinstance(value, Ragged)
@@ -187,7 +187,7 @@ def _shape_may_vary(call: Call) -> bool:
     )
 
 
-def _one_draw(call: Call, row: int, values: list[Any], varying: list[bool]) -> list[Any] | None:
+def _one_draw(call: OpCall, row: int, values: list[Any], varying: list[bool]) -> list[Any] | None:
     """The outputs of one draw, or None if it failed."""
     inputs: list[Value] = []
     for value, varies, declared in zip(values, varying, call.node.inputs, strict=True):

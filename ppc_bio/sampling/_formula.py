@@ -13,7 +13,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
 
 from ._lowering import lower_graph
-from ._running import Run
+from ._running import BatchRun
 from ._values import leading
 
 MOST_LISTED = 6
@@ -68,7 +68,7 @@ def _text(parameter: Variable, named: Collection[Variable]) -> str:
     if names or any(isinstance(each.type, RandomType) for each in behind):
         return f"f({', '.join(names) or '...'})"
     program = lower_graph([], [parameter], "a parameter")
-    values = leading(Run(program, 1, 0, ()).outputs(program, {})[0]).ravel()
+    values = leading(BatchRun(program, 1, 0, ()).outputs(program, {})[0]).ravel()
     return _numbers(values) if values.dtype.kind in "biuf" else "..."
 
 

@@ -17,11 +17,11 @@ from pytensor.tensor.random import basic
 from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
-from ._program import Name, Program, Step
-from ._rules.symbolic import Guard
+from ._program import NameVariable, Program, ProgramStep
+from ._rules.symbolic import ParameterGuard
 
 
-class Open(NamedTuple):
+class OpenInterval(NamedTuple):
     """A value lies strictly between `low` and `high`.
 
     It is `coarse` if it was subtracted from 1, and so rounds to 0 long before it would underflow.
@@ -43,20 +43,24 @@ class Open(NamedTuple):
         return np.where(x == self.low, low, np.where(x == self.high, high, x))
 
 
-_POSITIVE, _UNIT, _MINUS_UNIT = Open(0, np.inf), Open(0, 1), Open(-1, 0)
-_COMPLEMENT = Open(0, 1, coarse=True)
+_POSITIVE, _PROPORTION, _MINUS_PROPORTION = (
+    OpenInterval(0, np.inf),
+    OpenInterval(0, 1),
+    OpenInterval(-1, 0),
+)
+_COMPLEMENT = OpenInterval(0, 1, coarse=True)
 
 _ALWAYS_POSITIVE = (
     *(basic.GammaRV, basic.InvGammaRV, basic.GenGammaRV, basic.LogNormalRV, basic.ParetoRV),
     *(basic.WeibullRV, continuous.WeibullBetaRV, basic.ExponentialRV, basic.HalfNormalRV),
     *(continuous.HalfCauchyRV, scalar.Exp, scalar.Softplus),
 )
-_ALWAYS_UNIT = (
+_ALWAYS_PROPORTION = (
     *(basic.BetaRV, continuous.BetaClippedRV, continuous.KumaraswamyRV, basic.DirichletRV),
     *(multivariate.StickBreakingWeightsRV, scalar.Sigmoid),
 )
 _SAME_ELEMENTS = (
-    *(Name, Guard, DimShuffle, Reshape, SpecifyShape, Alloc),
+    *(NameVariable, ParameterGuard, DimShuffle, Reshape, SpecifyShape, Alloc),
     *(Subtensor, AdvancedSubtensor, Max, Min),
 )
 _KEEP_POSITIVE = (
@@ -71,7 +75,7 @@ def with_limits(program: Program) -> Program:
     """The program with the `limits` of each step that can magnify such a rounding."""
     limits = _open_limits(program)
 
-    def marked(step: Step) -> Step:
+    def marked(step: ProgramStep) -> ProgramStep:
         kind = _kind(step)
         count = 1 if isinstance(kind, _MAGNIFYING) else 2 if isinstance(kind, _COMPARISONS) else 0
         found = {i: limits[slot] for i, slot in enumerate(step.inputs[:count]) if slot in limits}
@@ -80,14 +84,14 @@ def with_limits(program: Program) -> Program:
     return replace(program, steps=tuple(map(marked, program.steps)))
 
 
-def _kind(step: Step) -> Any:
+def _kind(step: ProgramStep) -> Any:
     """The function of an elementwise Op, the family of a truncation, or else the Op."""
     return getattr(step.op, "scalar_op", getattr(step.op, "base", step.op))
 
 
-def _open_limits(program: Program) -> dict[int, Open]:
+def _open_limits(program: Program) -> dict[int, OpenInterval]:
     """The slots that are known, from how they are made, never to be on certain limits."""
-    limits: dict[int, Open] = {}
+    limits: dict[int, OpenInterval] = {}
     constants: dict[int, Any] = {
         slot: np.asarray(fixed.value)
         for slot, fixed in program.constants.items()
@@ -105,19 +109,19 @@ def _open_limits(program: Program) -> dict[int, Open]:
         known = [limits[slot] for slot in step.inputs if slot in limits]
         if isinstance(kind, _ALWAYS_POSITIVE):
             limits[output] = _POSITIVE
-        elif isinstance(kind, _ALWAYS_UNIT):
-            limits[output] = _UNIT
+        elif isinstance(kind, _ALWAYS_PROPORTION):
+            limits[output] = _PROPORTION
         elif isinstance(kind, _SAME_ELEMENTS) and first in constants:
             constants[output] = constants[first]
         elif isinstance(kind, _SAME_ELEMENTS) and first in limits:
             limits[output] = limits[first]
-        elif isinstance(kind, scalar.Neg) and known == [_UNIT]:
-            limits[output] = _MINUS_UNIT
+        elif isinstance(kind, scalar.Neg) and known == [_PROPORTION]:
+            limits[output] = _MINUS_PROPORTION
         elif isinstance(kind, scalar.Sub) and known and known[0][:2] == (0, 1):
             if first in constants and (constants[first] == 1).all():
                 limits[output] = _COMPLEMENT
         elif isinstance(kind, scalar.Pow) and first in limits and is_positive(first):
-            limits[output] = Open(0, np.inf, limits[first].coarse)
+            limits[output] = OpenInterval(0, np.inf, limits[first].coarse)
         elif isinstance(kind, _KEEP_POSITIVE) and known and all(map(is_positive, step.inputs)):
-            limits[output] = Open(0, np.inf, any(each.coarse for each in known))
+            limits[output] = OpenInterval(0, np.inf, any(each.coarse for each in known))
     return limits

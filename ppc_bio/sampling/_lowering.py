@@ -18,7 +18,7 @@ from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.type import RandomType
 
 from .._batch_op import is_batch_op
-from ._program import Name, Program, Step
+from ._program import NameVariable, Program, ProgramStep
 from ._rewriting import lowering_of_dims, stabilising
 from ._values import Fixed
 
@@ -28,7 +28,7 @@ type Scope = dict[Variable, int]
 GENERATOR = 0
 
 
-class Narrow:
+class DowncastTotal:
     """The step that gives a total of whole numbers its declared, smaller type."""
 
 
@@ -37,8 +37,8 @@ class Lowering:
 
     def __init__(self, owner: str = "") -> None:
         self.owner = owner
-        self.steps: list[Step] = []
-        self.writers: dict[int, Step] = {}
+        self.steps: list[ProgramStep] = []
+        self.writers: dict[int, ProgramStep] = {}
         self.constants = {GENERATOR: Fixed(None)}
         self._slots = count(GENERATOR + 1)
         self._streams: Counter[str] = Counter()
@@ -79,13 +79,15 @@ class Lowering:
         outputs = tuple(self.new_slot() for _ in node.outputs)
         random = random or any(isinstance(each.type, RandomType) for each in node.inputs)
         stream = self._next_stream() if random else None
-        self.steps.append(Step(op, _detached(node), tuple(inputs), outputs, self.owner, stream))
+        self.steps.append(
+            ProgramStep(op, _detached(node), tuple(inputs), outputs, self.owner, stream)
+        )
         self.writers |= dict.fromkeys(outputs, self.steps[-1])
         return list(outputs)
 
     def name(self, variable: Variable, slot: int, is_weight: bool) -> int:
         """Give the value in `slot` the name of the current owner."""
-        return self.emit(Name(self.owner, is_weight), node_like(variable), [slot])[0]
+        return self.emit(NameVariable(self.owner, is_weight), node_like(variable), [slot])[0]
 
     def _place(self, node: Apply, scope: Scope, as_written: bool) -> list[Variable]:
         """Place a node's outputs, or return the inputs that must be placed first."""
@@ -184,7 +186,7 @@ def _elemwise(op: Elemwise, node: Apply, inputs: list[int], lowering: Lowering) 
     if dtype.startswith(("float", "int64")) or isinstance(op.scalar_op, LogicalComparison):
         # In `cumsum(events) > 0` or `cumsum(events) / n`, the total need not fit its own type.
         for i, step in enumerate(map(lowering.writers.get, inputs)):
-            if step and isinstance(step.op, Narrow):
+            if step and isinstance(step.op, DowncastTotal):
                 node, inputs = _detached(node), list(inputs)
                 node.inputs[i], inputs[i] = step.node.inputs[0], step.inputs[0]
     return lowering.emit(op, node, inputs)

@@ -9,11 +9,12 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import toposort
 
 from .._contract import part_name
+from .._messages import first_few
 from ._constraints import constraint
 from ._limits import with_limits
 from ._lowering import lower_graph, lower_named
 from ._program import Program
-from ._running import Run
+from ._running import BatchRun
 from ._transforms import parts_of
 from ._values import leading
 
@@ -38,7 +39,9 @@ class StockProblems:
     def _binds(self, name: str) -> bool:
         if (program := self.doubts.get(name)) is None:
             return True
-        runs = (Run(program, 100, seed=0, key=(index,)) for index in range(_DOUBT_DRAWS // 100))
+        runs = (
+            BatchRun(program, 100, seed=0, key=(index,)) for index in range(_DOUBT_DRAWS // 100)
+        )
         return any((leading(run.outputs(program, {})[0]) == 0).any() for run in runs)
 
 
@@ -104,7 +107,7 @@ def refuse_improper(program: Program) -> None:
     }
     if improper:
         raise ImproperPriorError(
-            f"The prior of {', '.join(improper)} is improper, so it cannot be drawn from. Use a "
+            f"The prior of {first_few(improper)} is improper, so it cannot be drawn from. Use a "
             "proper prior (a wide Normal for Flat, a HalfNormal for HalfFlat, CAR for ICAR), or "
             "leave it, and what depends on it, out of var_names."
         )

@@ -16,7 +16,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
 
 from .._nodes import run_node
-from ._call import Call
+from ._call import OpCall
 
 # These point at the model's code and not at one draw's values, so they end the run.
 BUGS = (
@@ -33,7 +33,7 @@ BUGS = (
 _ONE_THREAD = RLock()
 
 
-def perform(call: Call, inputs: list[Any]) -> list[Any]:
+def perform(call: OpCall, inputs: list[Any]) -> list[Any]:
     """The outputs of the node for one set of plain inputs."""
     node = call.node
     with _ONE_THREAD:
@@ -58,7 +58,7 @@ def _draw(op: RandomVariable, rng: np.random.Generator, size: Any, *parameters: 
     return value
 
 
-def _argument(call: Call, declared: Any, value: Any) -> Any:
+def _argument(call: OpCall, declared: Any, value: Any) -> Any:
     if isinstance(declared.type, RandomType):
         # An Op may advance a copy, which would leave the stream where it was.
         return np.random.default_rng(call.rng.integers(2**63, size=2))
@@ -69,7 +69,7 @@ def _argument(call: Call, declared: Any, value: Any) -> Any:
     return np.asarray(value) if isinstance(value, np.generic) else value
 
 
-def _run(call: Call, inputs: list[Any]) -> list[Any]:
+def _run(call: OpCall, inputs: list[Any]) -> list[Any]:
     node = call.node
     if "compiled" not in call.memo and not isinstance(node.op, HasInnerGraph):
         with suppress(MethodNotDefined, NotImplementedError):

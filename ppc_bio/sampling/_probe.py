@@ -10,9 +10,9 @@ from scipy import sparse
 
 from .._batch_op import is_batch_op
 from ._call import batch_rule
-from ._program import Name, Program, Step
+from ._program import NameVariable, Program, ProgramStep
 from ._rules.families import FAMILIES
-from ._running import Run
+from ._running import BatchRun
 from ._values import Fixed, Ragged, Value, is_discrete, stack
 
 # Enough draws to see a shape that varies.
@@ -29,15 +29,15 @@ class Probe:
     shapes: dict[int, tuple[int, ...] | None] = field(default_factory=dict)
     errors: dict[int, Exception] = field(default_factory=dict)
     # Slots whose shape or fixed value might be different in another batch.
-    unsettled: set[int] = field(default_factory=set)
-    bytes_per_draw: dict[Step, int] = field(default_factory=dict)
-    looped: set[Step] = field(default_factory=set)
+    may_vary: set[int] = field(default_factory=set)
+    bytes_per_draw: dict[ProgramStep, int] = field(default_factory=dict)
+    looped: set[ProgramStep] = field(default_factory=set)
 
 
 def probe(program: Program) -> Probe:
     """Errors are kept by slot, so that they matter only to those who ask for that variable."""
     found = _trial(program, 1)
-    doubtful = [slot for slot in program.outputs if slot in found.unsettled]
+    doubtful = [slot for slot in program.outputs if slot in found.may_vary]
     if doubtful:
         again = _trial(program.computing(doubtful), _SHAPE_TRIALS)
         found.shapes |= {slot: again.shapes.get(slot) for slot in doubtful}
@@ -46,7 +46,7 @@ def probe(program: Program) -> Probe:
 
 
 def _trial(program: Program, size: int) -> Probe:
-    found, run = Probe(), Run(program, size, seed=0, key=())
+    found, run = Probe(), BatchRun(program, size, seed=0, key=())
     slots: dict[int, Value] = dict(program.constants)
     found.shapes |= {slot: getattr(x.value, "shape", ()) for slot, x in slots.items()}
     for step, wanted, spent in program.schedule:
@@ -74,15 +74,17 @@ def _all_failed(value: Value) -> bool:
     return isinstance(value, Ragged) and all(draw is None for draw in value.draws)
 
 
-def _no_shape(step: Step, run: Run) -> ValueError:
-    reasons = [reason.text for _, reason in run.ledger.notes if reason is not None]
+def _no_shape(step: ProgramStep, run: BatchRun) -> ValueError:
+    reasons = [reason.text for _, reason in run.log.notes if reason is not None]
     return ValueError(
         f"All {run.size} trial draws of {step.owner!r} failed at {step.node.op}, so its shape is "
         f"unknown. The last cause was: {reasons[-1] if reasons else 'an input that is NaN'}"
     )
 
 
-def _stand_ins(step: Step, inputs: list[Value], size: int) -> tuple[list[Value], bool] | None:
+def _stand_ins(
+    step: ProgramStep, inputs: list[Value], size: int
+) -> tuple[list[Value], bool] | None:
     """Outputs of the right shape for foreign code, which may be slow and may not be needed."""
     batches = is_batch_op(step.op)
     varies = step.stream is not None or not all(isinstance(x, Fixed) for x in inputs)
@@ -106,11 +108,11 @@ def _lacks_rule(op: object) -> bool:
     rule = batch_rule.dispatch(type(op))
     if rule is batch_rule.dispatch(RandomVariable):
         return type(op) not in FAMILIES
-    return rule is batch_rule.dispatch(object) and not isinstance(op, Name)
+    return rule is batch_rule.dispatch(object) and not isinstance(op, NameVariable)
 
 
-def _note(found: Probe, step: Step, outputs: list[Value], looped: bool) -> None:
-    doubtful = looped or not found.unsettled.isdisjoint(step.inputs)
+def _note(found: Probe, step: ProgramStep, outputs: list[Value], looped: bool) -> None:
+    doubtful = looped or not found.may_vary.isdisjoint(step.inputs)
     if looped:
         found.looped.add(step)
     for slot, value, declared in zip(step.outputs, outputs, step.node.outputs, strict=True):
@@ -118,10 +120,10 @@ def _note(found: Probe, step: Step, outputs: list[Value], looped: bool) -> None:
             continue
         static = None not in getattr(declared.type, "shape", ())
         if doubtful and (isinstance(value, Fixed) or not static):
-            found.unsettled.add(slot)
+            found.may_vary.add(slot)
         if isinstance(value, Fixed):
             found.shapes[slot] = getattr(value.value, "shape", ())
-            if not doubtful and not isinstance(step.op, Name):
+            if not doubtful and not isinstance(step.op, NameVariable):
                 found.constants[slot] = value
         elif isinstance(value, Ragged):
             stacked = stack(value.draws)  # Draws that failed do not count.

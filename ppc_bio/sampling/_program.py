@@ -12,7 +12,7 @@ from ._values import Fixed
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class ProgramStep:
     """One Op. It belongs to `owner`, the first named variable that needs it.
 
     A random step draws from the stream with the key `stream`. `limits` holds, by position, those
@@ -30,7 +30,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Name:
+class NameVariable:
     """The step at which a value becomes the named variable, which may be a log weight."""
 
     name: str
@@ -41,7 +41,7 @@ class Name:
 class Program:
     """Steps in running order. `constants`, and any other slot that no step writes, come first."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[ProgramStep, ...]
     constants: dict[int, Fixed]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
@@ -60,7 +60,7 @@ class Program:
         return Program(tuple(reversed(steps)), constants, inputs, outputs)
 
     @cached_property
-    def schedule(self) -> list[tuple[Step, tuple[bool, ...], tuple[int, ...]]]:
+    def schedule(self) -> list[tuple[ProgramStep, tuple[bool, ...], tuple[int, ...]]]:
         """Each step, which of its outputs are wanted, and the slots that it is last to read."""
         needed, schedule = set(self.outputs), []
         for step in reversed(self.steps):
@@ -70,28 +70,28 @@ class Program:
         return schedule[::-1]
 
     @cached_property
-    def writers(self) -> dict[int, Step]:
+    def writers(self) -> dict[int, ProgramStep]:
         return {slot: step for step in self.steps for slot in step.outputs}
 
-    def definition(self, step: Step) -> list[Step]:
+    def definition(self, step: ProgramStep) -> list[ProgramStep]:
         """The steps behind `step`, as far back as the nearest named variables and with them."""
-        found: dict[Step, None] = {}
+        found: dict[ProgramStep, None] = {}
         pending = list(step.inputs)
         while pending:
             writer = self.writers.get(pending.pop())
             if writer is not None and writer not in found:
                 found[writer] = None
-                if not isinstance(writer.op, Name):
+                if not isinstance(writer.op, NameVariable):
                     pending.extend(writer.inputs)
         return list(found)
 
     def origin(self, slot: int) -> int:
         """The slot where these numbers were made, before they were named or reshaped."""
-        while (step := self.writers.get(slot)) and isinstance(step.op, Name | Reshape):
+        while (step := self.writers.get(slot)) and isinstance(step.op, NameVariable | Reshape):
             slot = step.inputs[0]
         return slot
 
-    def all_steps(self) -> Iterator[Step]:
+    def all_steps(self) -> Iterator[ProgramStep]:
         """The steps, and those of the loop bodies within them."""
         for step in self.steps:
             yield step
@@ -106,5 +106,5 @@ class Nested:
     body: Program
 
 
-def written(steps: Sequence[Step]) -> set[int]:
+def written(steps: Sequence[ProgramStep]) -> set[int]:
     return {slot for step in steps for slot in step.outputs}

@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Any
 
-_PATIENCE = 1.0
+_DELAY_SECONDS = 1.0
 _REFRESH = 0.2
 
 
@@ -12,7 +12,7 @@ class ProgressBar:
     def __init__(self, total: int, enabled: bool) -> None:
         self._total = total
         self._started = time.monotonic()
-        self._due = self._started + _PATIENCE if enabled else float("inf")
+        self._due = self._started + _DELAY_SECONDS if enabled else float("inf")
         self._display: Any = None
 
     def show(self, done: int) -> None:

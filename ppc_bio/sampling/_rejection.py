@@ -10,23 +10,24 @@ from typing import Any
 
 import numpy as np
 
+from .._messages import first_few
 from ._program import Program
-from ._running import Ledger, Run
+from ._running import BatchRun, FailureLog
 from ._stopping import stop_if_abandoned
 from ._values import Fixed, Ragged, Value, concatenate, dense, leading, spread, take
 
 _ROUND_BYTES = 8 << 20
 _ROUNDING = 1e-9
 # Slack for bad luck before a rate is called hopeless, in accepted draws.
-_GRACE = 10
+_SLACK_SUCCESSES = 10
 
 
 @dataclass(frozen=True)
-class Accepted:
+class AcceptedDraws:
     """Accepted proposals. `undecided` marks those kept because their weight had failed."""
 
     slots: dict[int, Value]
-    ledger: Ledger
+    log: FailureLog
     undecided: np.ndarray
     proposals: int
 
@@ -45,13 +46,13 @@ class Rejection:
         """Below this acceptance rate, a useful number of draws would take hours."""
         return 1e-3 if self.slow else min(max(self.proposal_bytes / 2e7, 1e-5), 1e-2)
 
-    def accept(self, program: Program, run: Run) -> Accepted:
+    def accept(self, program: Program, run: BatchRun) -> AcceptedDraws:
         """`run.size` accepted draws of the outputs of `program`, which start with the terms."""
-        rounds: list[tuple[list[Value], Ledger, np.ndarray, np.ndarray]] = []
+        rounds: list[tuple[list[Value], FailureLog, np.ndarray, np.ndarray]] = []
         accepted = proposals = 0
         while accepted < run.size:
             stop_if_abandoned()
-            if proposals * self.lowest_rate > accepted + _GRACE:
+            if proposals * self.lowest_rate > accepted + _SLACK_SUCCESSES:
                 raise self._hopeless(accepted, proposals)
             missing = run.size - accepted
             expected = math.ceil(1.2 * missing * (proposals + 1) / (accepted + 1))
@@ -59,7 +60,7 @@ class Rejection:
                 1,
                 min(expected, _ROUND_BYTES // self.proposal_bytes, 2000 if self.slow else expected),
             )
-            trial = replace(run, size=size, key=(*run.key, len(rounds)), ledger=Ledger())
+            trial = replace(run, size=size, key=(*run.key, len(rounds)), log=FailureLog())
             values = trial.outputs(program, {})
             log_weight = self._log_weight(values[: len(self.terms)], size)
             threshold = -trial.stream(()).standard_exponential(size)
@@ -67,7 +68,7 @@ class Rejection:
             accepted += len(rows)
             proposals += size if accepted < run.size else int(rows[-1]) + 1
             kept = [take(value, rows) for value in values]
-            rounds.append((kept, _rows_of(trial.ledger, rows), np.isnan(log_weight[rows]), rows))
+            rounds.append((kept, _rows_of(trial.log, rows), np.isnan(log_weight[rows]), rows))
         return _joined(program, [each for each in rounds if len(each[3])], proposals)
 
     def _log_weight(self, terms: list[Value], size: int) -> np.ndarray:
@@ -85,7 +86,7 @@ class Rejection:
 
     @property
     def _listed(self) -> str:
-        return ", ".join(self.terms)
+        return first_few(self.terms)
 
     def _hopeless(self, accepted: int, proposals: int) -> ValueError:
         return ValueError(
@@ -107,15 +108,15 @@ def _total(term: Value, size: int) -> np.ndarray:
     return total
 
 
-def _rows_of(ledger: Ledger, rows: np.ndarray) -> Ledger:
-    return Ledger(
-        {key: mask[rows] for key, mask in ledger.notes.items()},
-        {key: mask[rows] for key, mask in ledger.failures.items()},
+def _rows_of(log: FailureLog, rows: np.ndarray) -> FailureLog:
+    return FailureLog(
+        {key: mask[rows] for key, mask in log.notes.items()},
+        {key: mask[rows] for key, mask in log.failures.items()},
     )
 
 
-def _joined(program: Program, rounds: list[Any], proposals: int) -> Accepted:
-    values, ledgers, undecided, rows = zip(*rounds, strict=True)
+def _joined(program: Program, rounds: list[Any], proposals: int) -> AcceptedDraws:
+    values, logs, undecided, rows = zip(*rounds, strict=True)
     sizes = [len(each) for each in rows]
 
     def masks(books: list[dict[Any, np.ndarray]]) -> dict[Any, np.ndarray]:
@@ -133,5 +134,5 @@ def _joined(program: Program, rounds: list[Any], proposals: int) -> Accepted:
         return concatenate(list(parts), sizes)
 
     slots = dict(zip(program.outputs, map(join, zip(*values, strict=True)), strict=True))
-    ledger = Ledger(masks([x.notes for x in ledgers]), masks([x.failures for x in ledgers]))
-    return Accepted(slots, ledger, np.concatenate(undecided), proposals)
+    log = FailureLog(masks([x.notes for x in logs]), masks([x.failures for x in logs]))
+    return AcceptedDraws(slots, log, np.concatenate(undecided), proposals)

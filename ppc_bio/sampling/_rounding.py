@@ -10,9 +10,9 @@ import numpy as np
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.random.basic import LogNormalRV
 
-from ._call import Call, Reason
+from ._call import OpCall, Reason
 from ._evaluation import evaluate
-from ._program import Name, Step
+from ._program import NameVariable, ProgramStep
 from ._values import Fixed, Value, blank, is_discrete, leading, per_draw
 
 ROUNDED_AWAY = Reason("depends on the digits of a value that rounded to 0, 1 or infinity")
@@ -23,17 +23,17 @@ _TOLERANCE, _HUGE = 2e-8, 1e15
 
 
 @dataclass
-class Alternatives:
+class RoundingCheck:
     """By slot, the values that a batch would have from just inside the limits.
 
-    Failures go into `notes`, those of the batch's ledger.
+    Failures go into `notes`, those of the batch's log.
     """
 
     size: int
-    notes: dict[tuple[Step, Reason | None], np.ndarray]
+    notes: dict[tuple[ProgramStep, Reason | None], np.ndarray]
     values: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def follow(self, step: Step, inputs: list[Value]) -> list[Value]:
+    def follow(self, step: ProgramStep, inputs: list[Value]) -> list[Value]:
         """The inputs for a step, which either carries their alternatives on or ends them."""
         if not (isinstance(step.op, _ARITHMETIC) and all(map(_is_plain, inputs))):
             return [self.settled(step, *each) for each in zip(step.inputs, inputs, strict=True)]
@@ -46,11 +46,11 @@ class Alternatives:
             tied = (inputs[0] == leading(inputs[1])) & (others[0] != inputs[0])
             others[0] = np.where(tied, np.nan, others[0])
         if any(other is not x for other, x in zip(others, inputs, strict=True)):
-            call = Call(step.op, step.node, others, self.size, None, (True,), step.memo)
+            call = OpCall(step.op, step.node, others, self.size, None, (True,), step.memo)
             self.values[step.outputs[0]] = evaluate(call)[0]
         return inputs
 
-    def settled(self, reader: Step, slot: int, value: Value) -> Value:
+    def settled(self, reader: ProgramStep, slot: int, value: Value) -> Value:
         """The value in a slot, failed where its alternative would matter to `reader`."""
         if slot not in self.values:
             return value
@@ -65,9 +65,11 @@ def _is_plain(value: Value) -> bool:
     return isinstance(value, np.ndarray | Fixed)
 
 
-def _differ(reader: Step, value: np.ndarray, other: np.ndarray) -> np.ndarray:
+def _differ(reader: ProgramStep, value: np.ndarray, other: np.ndarray) -> np.ndarray:
     pair = [x.astype(float) for x in (value, other)]
-    if isinstance(reader.op, LogNormalRV) or (isinstance(reader.op, Name) and reader.op.is_weight):
+    if isinstance(reader.op, LogNormalRV) or (
+        isinstance(reader.op, NameVariable) and reader.op.is_weight
+    ):
         pair = [np.exp(x) for x in pair]
     ours, theirs = (x.clip(-_HUGE, _HUGE) for x in pair)
     unsure = ~(np.isclose(ours, theirs, rtol=_TOLERANCE, atol=_TOLERANCE) | np.isnan(value))

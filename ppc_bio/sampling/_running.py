@@ -11,24 +11,24 @@ from scipy import sparse
 from .._batch_op import is_batch_op, writes_in_place
 from .._contract import Failure, Values
 from . import _rules  # noqa: F401 (registers the rules)
-from ._call import OVERFLOW, Call, Cause, Reason
+from ._call import OVERFLOW, FailureKind, OpCall, Reason
 from ._evaluation import evaluate
-from ._program import Name, Program, Step
-from ._rounding import Alternatives
+from ._program import NameVariable, Program, ProgramStep
+from ._rounding import RoundingCheck
 from ._values import Value, blank, dense, failed_draws, has_nan, leading, spread
 
-UNDEFINED = Reason("undefined value (NaN)", Cause.INHERITED)
+UNDEFINED = Reason("undefined value (NaN)", FailureKind.INHERITED)
 
 
 @dataclass
-class Ledger:
+class FailureLog:
     """Masks over the draws of a batch.
 
     `notes` holds the reasons that each step gave. Under None it holds the NaN draws of a step
     that accounts for them itself. `failures` are by variable and reason.
     """
 
-    notes: dict[tuple[Step, Reason | None], np.ndarray] = field(default_factory=dict)
+    notes: dict[tuple[ProgramStep, Reason | None], np.ndarray] = field(default_factory=dict)
     failures: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
 
     def fail(self, variable: str, reason: str, mask: np.ndarray) -> None:
@@ -44,7 +44,7 @@ class Ledger:
 
 
 @dataclass
-class Run:
+class BatchRun:
     """One batch. `whole` is the program that any part being run was taken from.
 
     Where a `given` variable is NaN it is drawn afresh if it is `renewed`, and otherwise stays so.
@@ -59,7 +59,7 @@ class Run:
     swap: Callable[[Any], Any] | None = None
     renewed: frozenset[str] = frozenset()
     into: Mapping[int, np.ndarray] = field(default_factory=dict)
-    ledger: Ledger = field(default_factory=Ledger)
+    log: FailureLog = field(default_factory=FailureLog)
     _clean: WeakValueDictionary[int, np.ndarray] = field(default_factory=WeakValueDictionary)
 
     def stream(self, key: tuple[int, ...]) -> np.random.Generator:
@@ -69,7 +69,7 @@ class Run:
     def outputs(self, program: Program, known: Mapping[int, Value]) -> list[Value]:
         """The outputs of a program, given the slots of its inputs."""
         slots: dict[int, Value] = {**program.constants, **known}
-        alternatives = Alternatives(self.size, self.ledger.notes)
+        alternatives = RoundingCheck(self.size, self.log.notes)
         with np.errstate(all="ignore"):
             for step, wanted, spent in program.schedule:
                 inputs = [slots[slot] for slot in step.inputs]
@@ -84,12 +84,14 @@ class Run:
                 slots[slot] = alternatives.settled(program.writers[slot], slot, slots[slot])
         return [slots[slot] for slot in program.outputs]
 
-    def step(self, step: Step, inputs: list[Value], wanted: tuple[bool, ...]) -> tuple[Any, bool]:
+    def step(
+        self, step: ProgramStep, inputs: list[Value], wanted: tuple[bool, ...]
+    ) -> tuple[Any, bool]:
         """The outputs of a step, and whether it had to take the draws one at a time."""
-        if isinstance(step.op, Name):
+        if isinstance(step.op, NameVariable):
             return [self._named(step, inputs[0])], False
         rng = self.stream(step.stream) if step.stream else None
-        call = Call(step.op, step.node, inputs, self.size, rng, wanted, step.memo, self.swap)
+        call = OpCall(step.op, step.node, inputs, self.size, rng, wanted, step.memo, self.swap)
         if self.into and writes_in_place(step.op):
             call.into = [self.into.get(slot) for slot in step.outputs]
         try:
@@ -98,9 +100,9 @@ class Run:
             error.add_note(f"This happened while drawing {step.owner!r}, at {step.node.op}.")
             raise
         for reason, mask in call.reasons.items():
-            if reason.cause is Cause.DECLARED:
-                self.ledger.fail(step.owner, reason.text, mask)
-            self.ledger.notes[step, reason] = mask
+            if reason.cause is FailureKind.DECLARED:
+                self.log.fail(step.owner, reason.text, mask)
+            self.log.notes[step, reason] = mask
         if is_batch_op(step.op):
             for output, used in zip(outputs, wanted, strict=True):
                 if used and output is not None:
@@ -119,12 +121,12 @@ class Run:
             self._clean[id(whole)] = whole
         return failed
 
-    def _account_for(self, step: Step, failed: np.ndarray | None) -> None:
+    def _account_for(self, step: ProgramStep, failed: np.ndarray | None) -> None:
         if failed is not None:
-            known = self.ledger.notes.get((step, None), False)
-            self.ledger.notes[step, None] = known | spread(failed, self.size)
+            known = self.log.notes.get((step, None), False)
+            self.log.notes[step, None] = known | spread(failed, self.size)
 
-    def _named(self, step: Step, value: Value) -> Value:
+    def _named(self, step: ProgramStep, value: Value) -> Value:
         if step.op.name in self.given:
             value = self._merged(step, value, self.given[step.op.name])
         failed = self._failed(value)
@@ -133,33 +135,33 @@ class Run:
             self._account_for(step, failed)
         return value
 
-    def _notes_behind(self, step: Step) -> list[tuple[Reason | None, np.ndarray]]:
+    def _notes_behind(self, step: ProgramStep) -> list[tuple[Reason | None, np.ndarray]]:
         if "definition" not in step.memo:
             step.memo["definition"] = {each.outputs[0] for each in self.whole.definition(step)}
         behind = step.memo["definition"] | set(step.outputs)
         return [
             (reason, mask)
-            for (source, reason), mask in self.ledger.notes.items()
+            for (source, reason), mask in self.log.notes.items()
             if source.outputs[0] in behind
         ]
 
-    def _attribute(self, step: Step, failed: np.ndarray) -> None:
+    def _attribute(self, step: ProgramStep, failed: np.ndarray) -> None:
         """Report each failed draw once, unless it only carries on a failure from upstream."""
         notes = self._notes_behind(step)
         left = failed.copy()
         for reason, mask in notes:
-            if reason is not None and reason.cause in (Cause.OWN, Cause.CHANCE):
-                self.ledger.fail(step.op.name, reason.text, left & mask)
+            if reason is not None and reason.cause in (FailureKind.OWN, FailureKind.CHANCE):
+                self.log.fail(step.op.name, reason.text, left & mask)
                 left &= ~mask
         for reason, mask in notes:
-            if reason is None or reason.cause is Cause.DECLARED:
+            if reason is None or reason.cause is FailureKind.DECLARED:
                 left &= ~mask
         for reason, mask in [*notes, (UNDEFINED, failed)]:
-            if reason is not None and reason.cause is Cause.INHERITED:
-                self.ledger.fail(step.op.name, reason.text, left & mask)
+            if reason is not None and reason.cause is FailureKind.INHERITED:
+                self.log.fail(step.op.name, reason.text, left & mask)
                 left &= ~mask
 
-    def _merged(self, step: Step, fresh: Value, given: Values) -> Value:
+    def _merged(self, step: ProgramStep, fresh: Value, given: Values) -> Value:
         """Given values, checked against a fresh draw, which shows where none can be valid."""
         if sparse.issparse(given) and failed_draws(given) is None and failed_draws(fresh) is None:
             return given
@@ -174,12 +176,12 @@ class Run:
         if step.node.outputs[0].type.dtype == "int64":
             # What a cast leaves of a count that overflowed.
             wrapped = abs(given.astype(float)) >= 2.0**63
-            self.ledger.notes[step, OVERFLOW] = wrapped.reshape(self.size, -1).any(axis=1)
+            self.log.notes[step, OVERFLOW] = wrapped.reshape(self.size, -1).any(axis=1)
             merged = blank(merged, wrapped)
         if has_nan(fresh):
             unlucky, doomed = np.zeros(self.size, bool), np.zeros(self.size, bool)
             for reason, mask in self._notes_behind(step):
-                (unlucky if reason and reason.cause is Cause.CHANCE else doomed)[mask] = True
+                (unlucky if reason and reason.cause is FailureKind.CHANCE else doomed)[mask] = True
             invalid = np.isnan(fresh)
             invalid[unlucky & ~doomed] = False
             merged = blank(merged, invalid)

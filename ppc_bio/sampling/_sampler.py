@@ -12,14 +12,15 @@ from scipy import sparse
 
 from .._batch_op import is_batch_op
 from .._contract import Batch, Values
+from .._messages import first_few
 from ._batch_size import batch_size, bytes_per_draw
 from ._means import mean_slot
 from ._model import lower_model, refuse_improper
 from ._potentials import Potentials, choose_potentials
 from ._probe import probe
-from ._program import Name, Program, written
+from ._program import NameVariable, Program, written
 from ._rejection import Rejection
-from ._running import Run
+from ._running import BatchRun
 from ._threads import one_blas_thread
 from ._values import Ragged, Value, blank, conform, dense, leading, pad_after_draws, spread, stack
 
@@ -97,24 +98,24 @@ class BareSampler:
 
         `into` offers contiguous memory for variables, and those that can be are made there.
         """
-        run = Run(self._whole, size, seed, (index,))
+        run = BatchRun(self._whole, size, seed, (index,))
         with one_blas_thread():
             if not self.rejects:
                 run.into = {self._origins[name]: array for name, array in (into or {}).items()}
                 return self._batch(run, self.shapes, run.outputs(self._program, {}), size)
             accepted = self._rejection.accept(self._proposal, run)
-            run.ledger = accepted.ledger
+            run.log = accepted.log
             outputs = run.outputs(self._program, accepted.slots)
         batch = self._batch(run, self.shapes, outputs, accepted.proposals)
         if not accepted.undecided.any():
             return batch
         # Nobody knows whether such a draw belongs to the prior, so none of its values count.
         unexplained = accepted.undecided.copy()
-        for mask in run.ledger.failures.values():
+        for mask in run.log.failures.values():
             unexplained &= ~mask
-        run.ledger.fail(self._first_term, "the weight of the draw is undefined", unexplained)
+        run.log.fail(self._first_term, "the weight of the draw is undefined", unexplained)
         values = {name: _blanked(x, accepted.undecided) for name, x in batch.values.items()}
-        return replace(batch, values=values, failures=run.ledger.as_failures())
+        return replace(batch, values=values, failures=run.log.as_failures())
 
     def replay(
         self,
@@ -137,7 +138,7 @@ class BareSampler:
         program = self._whole.computing(self._slots[name] for name in names)
         held = _own_randomness(program) | self._random
         kept = {name: values for name, values in given.items() if name in held}
-        run = Run(self._whole, size, seed, (index,), kept, swap, _after_swaps(program, swap))
+        run = BatchRun(self._whole, size, seed, (index,), kept, swap, _after_swaps(program, swap))
         with one_blas_thread():
             return self._batch(run, names, run.outputs(program, {}), size)
 
@@ -150,7 +151,7 @@ class BareSampler:
         if any(step.stream is not None for step in program.steps):
             return None
         with one_blas_thread():
-            (mean,) = Run(self._whole, size, seed=0, key=()).outputs(program, known)
+            (mean,) = BatchRun(self._whole, size, seed=0, key=()).outputs(program, known)
         if isinstance(mean, Ragged):
             return None
         shape = (size, *self.shapes[name])
@@ -166,12 +167,14 @@ class BareSampler:
     def _first_term(self) -> str:
         return self._whole.writers[next(iter(self._rejection.terms.values()))].owner
 
-    def _batch(self, run: Run, names: Iterable[str], outputs: list[Value], proposals: int) -> Batch:
+    def _batch(
+        self, run: BatchRun, names: Iterable[str], outputs: list[Value], proposals: int
+    ) -> Batch:
         values = {
             name: self._as_array(name, value, run.size)
             for name, value in zip(names, outputs, strict=True)
         }
-        return Batch(run.size, values, run.ledger.as_failures(), proposals)
+        return Batch(run.size, values, run.log.as_failures(), proposals)
 
     def _as_array(self, name: str, value: Value, size: int) -> Values:
         shape = self.shapes[name]
@@ -195,7 +198,8 @@ def _requested(model: pm.Model, var_names: Iterable[str] | None) -> list[str]:
         }
     if unknown := wanted - model.named_vars.keys():
         raise ValueError(
-            f"Unrecognized var_names: {sorted(unknown)}. The model has {list(model.named_vars)}."
+            f"Unrecognized var_names: {sorted(unknown)}. "
+            f"The model has {first_few(map(repr, model.named_vars), most=20)}."
         )
     return [name for name in model.named_vars if name in wanted]
 
@@ -215,7 +219,7 @@ def _own_randomness(program: Program) -> set[str]:
     names = set()
     for step in program.steps:
         if step.stream is not None or not random.isdisjoint(step.inputs):
-            if isinstance(step.op, Name):
+            if isinstance(step.op, NameVariable):
                 names.add(step.op.name)
             else:
                 random.update(step.outputs)
@@ -230,7 +234,7 @@ def _after_swaps(program: Program, swap: Callable[[Any], Any] | None) -> frozens
         swapped = swap and is_batch_op(step.op) and swap(step.op) is not step.op
         if swapped or not changed.isdisjoint(step.inputs):
             changed.update(step.outputs)
-            if isinstance(step.op, Name):
+            if isinstance(step.op, NameVariable):
                 names.add(step.op.name)
     return frozenset(names)
 

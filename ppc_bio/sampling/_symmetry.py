@@ -24,12 +24,12 @@ def is_exchangeable(variable: Any) -> bool:
         return False
     if isinstance(op, basic.MvNormalRV):
         mean, cov = op.dist_params(node)
-        return is_level(mean) and _compound_symmetric(cov)
+        return same_along_last_axis(mean) and _compound_symmetric(cov)
     ndims = getattr(base, "ndims_params", None)
     if not isinstance(op, basic.DirichletRV) and (ndims is None or any(ndims) or base.ndim_supp):
         return False
     # Censoring and the like take a distribution as an input, which is never level.
-    return all(map(is_level, op.dist_params(node) if base is op else node.inputs[2:]))
+    return all(map(same_along_last_axis, op.dist_params(node) if base is op else node.inputs[2:]))
 
 
 def constant_value(variable: Variable) -> np.ndarray | None:
@@ -42,7 +42,7 @@ def constant_value(variable: Variable) -> np.ndarray | None:
     return variable.get_value() if isinstance(variable, SharedVariable) else None
 
 
-def is_level(variable: Variable) -> bool:
+def same_along_last_axis(variable: Variable) -> bool:
     """Whether a parameter is sure to be the same all along its last axis."""
     if variable.type.shape[-1:] in ((), (1,)):
         return True
@@ -50,11 +50,11 @@ def is_level(variable: Variable) -> bool:
         return bool((data == data[..., :1]).all())
     node = variable.owner
     if isinstance(node.op, Elemwise):
-        return all(map(is_level, node.inputs))
+        return all(map(same_along_last_axis, node.inputs))
     if _uniform(variable):
         return True
     expands = isinstance(node.op, DimShuffle) and node.op.is_left_expand_dims
-    return (expands or isinstance(node.op, Alloc)) and is_level(node.inputs[0])
+    return (expands or isinstance(node.op, Alloc)) and same_along_last_axis(node.inputs[0])
 
 
 def _uniform(variable: Variable) -> bool:

@@ -12,7 +12,6 @@ from distributed import Client
 
 import ppc_bio as ppc
 from ppc_bio.sampling import Sampler, _progress, _shipping, collect, map_batches, resolve_seed
-from ppc_bio.sampling._rules.noise import compiled_fill
 from ppc_bio.sampling._stopping import stop_if_abandoned
 
 
@@ -80,12 +79,6 @@ def test_a_large_task_travels_only_to_workers_that_lack_it():
     assert executor.tasks < 6
 
 
-def test_compiled_noise_is_numpys_own():
-    first, second = (np.random.Generator(np.random.SFC64(1)) for _ in range(2))
-    compiled_fill()(first, draws := np.empty(300_000))
-    np.testing.assert_array_equal(draws, second.standard_normal(300_000))
-
-
 def test_closing_stops_the_batches_in_flight():
     started, stopped = [], threading.Event()
 
@@ -124,9 +117,9 @@ def test_an_interrupt_comes_through_after_the_finished_batches(cores):
 def test_only_long_runs_show_a_bar(monkeypatch, capsys):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(_progress, "_PATIENCE", 1000)
+    monkeypatch.setattr(_progress, "_DELAY_SECONDS", 1000)
     list(map_batches(max, 2000, 100))
-    monkeypatch.setattr(_progress, "_PATIENCE", 0)
+    monkeypatch.setattr(_progress, "_DELAY_SECONDS", 0)
     list(map_batches(max, 2000, 100, progressbar=False))
     assert capsys.readouterr().err == ""
     list(map_batches(max, 2000, 100))

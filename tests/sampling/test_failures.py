@@ -16,7 +16,7 @@ from scipy import sparse
 import ppc_bio as ppc
 from ppc_bio.sampling import Sampler
 from ppc_bio.sampling._lowering import lower_graph
-from ppc_bio.sampling._running import Run
+from ppc_bio.sampling._running import BatchRun
 from ppc_bio.sampling._values import split
 
 
@@ -111,7 +111,9 @@ def test_a_result_beside_a_failure_never_depends_on_it(module, dtype):
             try:
                 with warnings.catch_warnings(action="ignore"):
                     program = lower_graph([x], [pt.as_tensor(function(*arguments))], name)
-                    [value] = Run(program, 6, 0, ()).outputs(program, {program.inputs[0]: draws})
+                    [value] = BatchRun(program, 6, 0, ()).outputs(
+                        program, {program.inputs[0]: draws}
+                    )
             except Exception:
                 continue  # It takes other arguments.
             tried += 1

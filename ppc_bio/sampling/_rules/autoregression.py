@@ -7,11 +7,11 @@ import numpy as np
 from pymc.distributions.timeseries import AutoRegressiveRV
 from pytensor.graph.basic import Apply
 
-from .._call import Call, batch_rule
+from .._call import OpCall, batch_rule
 from .._lowering import Lowering, lower_node
 from .._values import Fixed, Value, blank, leading, pad_after_draws
 from .domains import FINITE, SCALE, parameters
-from .noise import normal
+from .reals import normal
 
 _PARAMETERS = parameters(rho=FINITE, sigma=SCALE)
 
@@ -28,7 +28,7 @@ def _lower(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> list[
 
 
 @batch_rule.register(_Autoregression)
-def _autoregression(op: _Autoregression, call: Call) -> list[Value]:
+def _autoregression(op: _Autoregression, call: OpCall) -> list[Value]:
     rho, sigma, start = map(leading, call.inputs[:3])
     steps = int(call.fixed(call.inputs[3]))
     rho, sigma = pad_after_draws(rho, start.ndim), pad_after_draws(sigma, start.ndim - 1)
@@ -37,7 +37,7 @@ def _autoregression(op: _Autoregression, call: Call) -> list[Value]:
     rho = np.broadcast_to(rho, (*rho.shape[:-1], op.order + op.constant_term))
     weights = list(np.moveaxis(rho, -1, 0).copy())
     level = weights.pop(0) if op.constant_term else np.zeros(1)
-    path = normal(call.rng, (op.order + steps, call.size, *start.shape[1:-1]), level, sigma)
+    path = normal(call, (op.order + steps, call.size, *start.shape[1:-1]), level, sigma)
     path[: op.order] = np.moveaxis(start, -1, 0)
     for time in range(op.order, len(path)):
         for lag, weight in enumerate(weights, start=1):

@@ -7,13 +7,13 @@ from pymc.distributions.multivariate import CARRV
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from .._call import Call, Reason, batch_rule
+from .._call import OpCall, Reason, batch_rule
 from .._values import Fixed, Value, blank, leading, pad_after_draws
 from .domains import POSITIVE, REAL, Domain, parameters
 from .linalg import times_matrix
 from .random import batch_shape
 
-type Field = Callable[[np.random.Generator, tuple[int, ...], np.ndarray], np.ndarray]
+type CarDraw = Callable[[np.random.Generator, tuple[int, ...], np.ndarray], np.ndarray]
 
 _ALMOST_ONE = np.nextafter(1, 0)
 _PARAMETERS = parameters(
@@ -27,7 +27,7 @@ _DENSE_NODES = 1500
 
 
 @batch_rule.register(CARRV)
-def _car(op: CARRV, call: Call) -> list[Value]:
+def _car(op: CARRV, call: OpCall) -> list[Value]:
     _, size, mu, adjacency, alpha, tau, _ = call.inputs
     adjacency = call.fixed(adjacency)
     values, core_ndims = [leading(x) for x in (mu, alpha, tau)], (1, 0, 0)
@@ -44,7 +44,7 @@ def _car(op: CARRV, call: Call) -> list[Value]:
     return [Fixed(None), blank(draws, invalid)]
 
 
-def _field(adjacency: np.ndarray) -> Field | None:
+def _field(adjacency: np.ndarray) -> CarDraw | None:
     """A function that draws with `tau` one and `mu` zero, or None if there is no such normal."""
     weights = sparse.csr_array(adjacency.reshape(adjacency.shape[-2:]), dtype=float)
     degrees = weights.sum(axis=0)
@@ -53,7 +53,7 @@ def _field(adjacency: np.ndarray) -> Field | None:
     return (_spectral if len(degrees) <= _DENSE_NODES else _factorised)(weights, degrees)
 
 
-def _spectral(weights: sparse.csr_array, degrees: np.ndarray) -> Field:
+def _spectral(weights: sparse.csr_array, degrees: np.ndarray) -> CarDraw:
     scale = degrees**-0.5
     eigenvalues, axes = np.linalg.eigh(scale[:, None] * weights.toarray() * scale)
 
@@ -65,7 +65,7 @@ def _spectral(weights: sparse.csr_array, degrees: np.ndarray) -> Field:
     return field
 
 
-def _factorised(weights: sparse.csr_array, degrees: np.ndarray) -> Field:
+def _factorised(weights: sparse.csr_array, degrees: np.ndarray) -> CarDraw:
     def field(rng: np.random.Generator, shape: tuple[int, ...], alpha: np.ndarray) -> np.ndarray:
         draws = rng.standard_normal((*shape, len(degrees)))
         alpha = np.broadcast_to(alpha, shape)

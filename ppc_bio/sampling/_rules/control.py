@@ -11,7 +11,7 @@ from pytensor.graph.basic import Apply
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scan.op import Scan
 
-from .._call import Call, Reason, Unbatchable, batch_rule
+from .._call import OpCall, Reason, Unbatchable, batch_rule
 from .._evaluation import run_nested
 from .._lowering import Lowering, lower_graph, lower_node
 from .._program import Nested, Program, written
@@ -36,7 +36,7 @@ def _minibatch(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> l
 
 
 @batch_rule.register(CheckAndRaise)
-def _check(op: CheckAndRaise, call: Call) -> list[Value]:
+def _check(op: CheckAndRaise, call: OpCall) -> list[Value]:
     value, *conditions = call.inputs
     holds = np.stack([spread(leading(condition), call.size) for condition in conditions])
     broken, unknown = (holds == 0).any(axis=0), np.isnan(holds).any(axis=0)
@@ -51,7 +51,7 @@ def _check(op: CheckAndRaise, call: Call) -> list[Value]:
 
 
 @batch_rule.register(IfElse)
-def _if_else(op: IfElse, call: Call) -> list[Value]:
+def _if_else(op: IfElse, call: OpCall) -> list[Value]:
     condition, *branches = call.inputs
     chosen, otherwise = branches[: op.n_outs], branches[op.n_outs :]
     if isinstance(condition, Fixed):
@@ -101,7 +101,7 @@ def _at(value: Value, time: int) -> Value:
 
 
 @batch_rule.register(_Loop)
-def _scan(op: _Loop, call: Call) -> list[Value]:
+def _scan(op: _Loop, call: OpCall) -> list[Value]:
     info = call.node.op.info
     taps = info.mit_sot_in_slices + info.sit_sot_in_slices
     counts = [1, info.n_seqs, len(taps), info.n_untraced_sit_sot, info.n_nit_sot, info.n_non_seqs]

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._call import OVERFLOW, Call, Cause, Reason
+from .._call import OVERFLOW, FailureKind, OpCall, Reason
 from .._values import Shape, blank
 from .domains import LARGEST_WHOLE
 
-CHANCE_OVERFLOW = Reason(OVERFLOW.text, Cause.CHANCE)
+CHANCE_OVERFLOW = Reason(OVERFLOW.text, FailureKind.CHANCE)
 # Up to these, NumPy's rounding changes no probability by more than about 1 part in 10,000.
 _PLAIN_RATE = 1e10
 _PLAIN_TRIALS = 10**12
@@ -24,7 +24,7 @@ def _nearly_normal(rng: np.random.Generator, mean: np.ndarray, p: Any) -> np.nda
     return whole.astype("int64") + np.rint(offset).astype("int64")
 
 
-def poisson(call: Call, shape: Shape, rate: np.ndarray, reason: Reason = OVERFLOW) -> np.ndarray:
+def poisson(call: OpCall, shape: Shape, rate: np.ndarray, reason: Reason = OVERFLOW) -> np.ndarray:
     if rate.max(initial=0) <= _PLAIN_RATE:
         return call.rng.poisson(rate, shape)
     rate = np.broadcast_to(rate, shape)
@@ -36,7 +36,7 @@ def poisson(call: Call, shape: Shape, rate: np.ndarray, reason: Reason = OVERFLO
     return blank(counts, overflow)
 
 
-def binomial(call: Call, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.ndarray:
+def binomial(call: OpCall, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.ndarray:
     if n.max(initial=0) <= _PLAIN_TRIALS:
         return call.rng.binomial(n, p, shape)
     n, p = np.broadcast_to(n, shape), np.broadcast_to(p, shape)
@@ -51,11 +51,11 @@ def binomial(call: Call, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.ndarr
     return counts
 
 
-def beta_binomial(call: Call, shape: Shape, n: Any, alpha: Any, beta: Any) -> np.ndarray:
+def beta_binomial(call: OpCall, shape: Shape, n: Any, alpha: Any, beta: Any) -> np.ndarray:
     return binomial(call, shape, n, call.rng.beta(alpha, beta, shape))
 
 
-def multinomial(call: Call, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.ndarray:
+def multinomial(call: OpCall, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.ndarray:
     if n.max(initial=0) <= _PLAIN_TRIALS:
         return call.rng.multinomial(n, p / p.sum(axis=-1, keepdims=True, dtype=float), shape)
     later = p[..., ::-1].cumsum(axis=-1)[..., ::-1]
@@ -70,32 +70,32 @@ def multinomial(call: Call, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.nd
     return np.stack([*columns, np.broadcast_to(n, shape)], axis=-1)
 
 
-def _gamma_poisson(call: Call, shape: Shape, n: np.ndarray, odds: np.ndarray) -> np.ndarray:
+def _gamma_poisson(call: OpCall, shape: Shape, n: np.ndarray, odds: np.ndarray) -> np.ndarray:
     overflow = n * odds > LARGEST_WHOLE
     call.fail(overflow, OVERFLOW)
     rate = call.rng.standard_gamma(n, shape) * np.where(overflow, 0, odds)
     return blank(poisson(call, shape, rate, CHANCE_OVERFLOW), overflow)
 
 
-def negative_binomial(call: Call, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.ndarray:
+def negative_binomial(call: OpCall, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.ndarray:
     return _gamma_poisson(call, shape, n, (1 - p) / p.astype(float))
 
 
-def logit_negative_binomial(call: Call, shape: Shape, n: Any, logit_p: Any) -> np.ndarray:
+def logit_negative_binomial(call: OpCall, shape: Shape, n: Any, logit_p: Any) -> np.ndarray:
     return _gamma_poisson(call, shape, n, np.exp(-logit_p))
 
 
-def _unless_overflowed(call: Call, counts: np.ndarray, overflow: np.ndarray) -> np.ndarray:
+def _unless_overflowed(call: OpCall, counts: np.ndarray, overflow: np.ndarray) -> np.ndarray:
     call.fail(overflow, CHANCE_OVERFLOW)
     return blank(counts, overflow)
 
 
-def geometric(call: Call, shape: Shape, p: np.ndarray) -> np.ndarray:
+def geometric(call: OpCall, shape: Shape, p: np.ndarray) -> np.ndarray:
     counts = call.rng.geometric(np.maximum(p, 1e-300), shape)
     return _unless_overflowed(call, counts, (counts > LARGEST_WHOLE) | (counts < 1))
 
 
-def discrete_weibull(call: Call, shape: Shape, q: np.ndarray, beta: np.ndarray) -> np.ndarray:
+def discrete_weibull(call: OpCall, shape: Shape, q: np.ndarray, beta: np.ndarray) -> np.ndarray:
     base = np.log1p(-call.rng.random(shape)) / np.log(q)
     # A power near zero or one may round onto it, from the side that `base` tells.
     counts = np.where(base <= 1, 0, np.maximum(np.ceil(base ** (1 / beta)) - 1, 1))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._call import Call, Cause, Reason
+from .._call import FailureKind, OpCall, Reason
 
 _TINY, _HUGE = np.float64(5e-324), np.finfo(float).max
 # Just short of what 64 bits hold.
@@ -51,7 +51,7 @@ class Relation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Parameters:
+class ParameterDomains:
     """A domain for each parameter, by the name that users know it by."""
 
     domains: dict[str, Domain]
@@ -68,7 +68,7 @@ class Parameters:
             results.append(x)
         return results
 
-    def invalid(self, values: Sequence[np.ndarray], core_ndims: Sequence[int], call: Call) -> Any:
+    def invalid(self, values: Sequence[np.ndarray], core_ndims: Sequence[int], call: OpCall) -> Any:
         """Where any parameter is invalid, over the axes outside their cores. Notes the reasons."""
         found: Any = np.False_
         for (name, domain), x, ndim in zip(self.domains.items(), values, core_ndims, strict=False):
@@ -79,7 +79,7 @@ class Parameters:
                 continue
             outside, missing = (x < domain.low) | (x > domain.high) | fractional, np.isnan(x)
             call.fail(outside, Reason(f"invalid parameter: {name} must be {domain.text}"))
-            call.fail(missing, Reason(f"invalid parameter: {name} is NaN", Cause.INHERITED))
+            call.fail(missing, Reason(f"invalid parameter: {name} is NaN", FailureKind.INHERITED))
             found = found | (outside | missing).any(axis=tuple(range(-ndim, 0)))
         if self.relation is not None:
             broken = ~self.relation.holds(*values) & ~found
@@ -97,8 +97,8 @@ class Parameters:
         ]
 
 
-def parameters(relation: Relation | None = None, **domains: Domain) -> Parameters:
-    return Parameters(domains, relation)
+def parameters(relation: Relation | None = None, **domains: Domain) -> ParameterDomains:
+    return ParameterDomains(domains, relation)
 
 
 BOUNDS_IN_ORDER = Relation(lambda *values: values[-2] <= values[-1], "lower must not exceed upper")

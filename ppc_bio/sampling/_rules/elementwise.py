@@ -10,7 +10,7 @@ from pytensor import scalar
 from pytensor.tensor.elemwise import Elemwise
 from scipy import special
 
-from .._call import Call, Reason, Unbatchable, batch_rule
+from .._call import OpCall, Reason, Unbatchable, batch_rule
 from .._perform import perform
 from .._values import Fixed, HasFailed, Value, blank, has_nan, is_discrete, leading, without_nan
 from .integers import beyond, magnitude, too_large_for
@@ -30,7 +30,7 @@ _FUNCTIONS: dict[type, Callable[..., Any]] = {
     scalar.TriGamma: lambda x: special.polygamma(1, x),
 }
 # Floating-point arithmetic carries NaN through these by itself, or rightly ignores it.
-_HONEST = (scalar.Add, scalar.Sub, scalar.Mul, scalar.TrueDiv, scalar.UnaryScalarOp)
+_PROPAGATES_NAN = (scalar.Add, scalar.Sub, scalar.Mul, scalar.TrueDiv, scalar.UnaryScalarOp)
 _CAN_WRAP = (
     *(scalar.Add, scalar.Sub, scalar.Mul, scalar.Pow),
     *(scalar.Sqr, scalar.Neg, scalar.Abs, scalar.Cast),
@@ -46,7 +46,7 @@ def _function(kind: Any) -> Callable[..., Any] | None:
 
 
 @batch_rule.register(Elemwise)
-def _elemwise(op: Elemwise, call: Call) -> list[Value]:
+def _elemwise(op: Elemwise, call: OpCall) -> list[Value]:
     function = _function(op.scalar_op.__class__)
     if all(isinstance(value, Fixed) for value in call.inputs):
         constants = [value.value for value in call.inputs]
@@ -63,12 +63,12 @@ def _elemwise(op: Elemwise, call: Call) -> list[Value]:
         return [_switch(*operands)]
     if isinstance(op.scalar_op, scalar.Second | HasFailed):
         return [function(*operands)]
-    if isinstance(op.scalar_op, _HONEST) and not is_discrete(call.dtype):
+    if isinstance(op.scalar_op, _PROPAGATES_NAN) and not is_discrete(call.dtype):
         return [_apply(function, operands, call)]
     return [_strictly(function, operands, call)]
 
 
-def _apply(function: Callable[..., Any], operands: list[np.ndarray], call: Call) -> np.ndarray:
+def _apply(function: Callable[..., Any], operands: list[np.ndarray], call: OpCall) -> np.ndarray:
     if call.dtype != "bool":
         # NumPy would take exp of an int8 in half precision, and add booleans as "or".
         operands = [
@@ -92,7 +92,7 @@ def _switch(condition: np.ndarray, chosen: np.ndarray, otherwise: np.ndarray) ->
     return result
 
 
-def _strictly(function: Callable[..., Any], operands: list[np.ndarray], call: Call) -> np.ndarray:
+def _strictly(function: Callable[..., Any], operands: list[np.ndarray], call: OpCall) -> np.ndarray:
     """Compute with stand-ins for failed elements, then put the failures back."""
     scalar_op = call.op.scalar_op
     logical = call.dtype == "bool" and isinstance(scalar_op, scalar.AND | scalar.OR)
@@ -121,7 +121,7 @@ def _strictly(function: Callable[..., Any], operands: list[np.ndarray], call: Ca
     return blank(result, unknown)
 
 
-def _overflows(function: Callable[..., Any], operands: list[np.ndarray], call: Call) -> Any:
+def _overflows(function: Callable[..., Any], operands: list[np.ndarray], call: OpCall) -> Any:
     """Where a whole number is outside the range of its type, and so would wrap round."""
     scalar_op = call.op.scalar_op
     if not (call.dtype.startswith(("int", "uint")) and isinstance(scalar_op, _CAN_WRAP)):

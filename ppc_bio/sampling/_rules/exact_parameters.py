@@ -14,9 +14,9 @@ from pytensor.tensor.math import Dot
 from pytensor.tensor.random import basic
 from pytensor.tensor.random.op import RandomVariable
 
-from .._call import Call, batch_rule
+from .._call import OpCall, batch_rule
 from .._lowering import Lowering, node_like
-from .._program import Name, Step
+from .._program import NameVariable, ProgramStep
 from .._values import Value
 
 
@@ -32,25 +32,25 @@ class PrecisionNormal(RandomVariable):
     name, signature, dtype = "precision_normal", "(n),(n,n)->(n)", "float64"
 
 
-class _Beside:
+class _KeepParent:
     """Gives its first input. The second is the Deterministic that this bypasses, still a parent."""
 
 
-@batch_rule.register(_Beside)
-def _beside(op: _Beside, call: Call) -> list[Value]:
+@batch_rule.register(_KeepParent)
+def _keep_parent(op: _KeepParent, call: OpCall) -> list[Value]:
     return call.inputs[:1]
 
 
-def _core(step: Step) -> Any:
+def _core(step: ProgramStep) -> Any:
     op = step.node.op
     return getattr(op, "scalar_op", getattr(op, "core_op", op))
 
 
-def _argument_of(kind: type) -> Callable[[Step, Lowering], int | None]:
+def _argument_of(kind: type) -> Callable[[ProgramStep, Lowering], int | None]:
     return lambda step, lowering: step.inputs[0] if isinstance(_core(step), kind) else None
 
 
-def _factor(step: Step, lowering: Lowering) -> int | None:
+def _factor(step: ProgramStep, lowering: Lowering) -> int | None:
     """The `A` of `A @ A.T`."""
     if not isinstance(_core(step), Dot):
         return None
@@ -61,7 +61,7 @@ def _factor(step: Step, lowering: Lowering) -> int | None:
 
 
 # For a family's last parameter: the family that takes it unconverted, and how to find it.
-_CONVERSIONS: list[tuple[Any, RandomVariable, Callable[[Step, Lowering], int | None]]] = [
+_CONVERSIONS: list[tuple[Any, RandomVariable, Callable[[ProgramStep, Lowering], int | None]]] = [
     (basic.NegBinomialRV, LogitNegativeBinomial(), _argument_of(scalar.Sigmoid)),
     (basic.MvNormalRV, FactorNormal(), _factor),
     (basic.MvNormalRV, PrecisionNormal(), _argument_of(MatrixInverse)),
@@ -73,16 +73,18 @@ def unconverted(op: Any, inputs: list[int], lowering: Lowering) -> tuple[Any, li
     for kind, replacement, find in _CONVERSIONS:
         if type(op) is not kind:
             continue
-        passed: list[Step] = []
+        passed: list[ProgramStep] = []
         step = lowering.writers.get(inputs[-1])
-        while step and (isinstance(step.op, Name) or _keeps_core(step.op, op.ndims_params[-1])):
+        while step and (
+            isinstance(step.op, NameVariable) or _keeps_core(step.op, op.ndims_params[-1])
+        ):
             passed.append(step)
             step = lowering.writers.get(step.inputs[0])
         if step and (slot := find(step, lowering)) is not None:
             for each in reversed(passed):
-                if isinstance(each.op, Name):
+                if isinstance(each.op, NameVariable):
                     declared = node_like(each.node.outputs[0])
-                    [slot] = lowering.emit(_Beside(), declared, [slot, *each.outputs])
+                    [slot] = lowering.emit(_KeepParent(), declared, [slot, *each.outputs])
                 else:
                     [slot] = lowering.emit(each.op, each.node, [slot])
             return replacement, [*inputs[:-1], slot]

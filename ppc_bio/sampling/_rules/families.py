@@ -13,7 +13,7 @@ from pymc.distributions import continuous, discrete
 from pymc.distributions import multivariate as pymc_multivariate
 from pytensor.tensor.random import basic
 
-from .._call import Call
+from .._call import OpCall
 from .._values import Shape
 from . import counts, multivariate, reals
 from .domains import (
@@ -29,26 +29,25 @@ from .domains import (
     SCALE,
     WEIGHT,
     WHOLE,
-    Parameters,
+    ParameterDomains,
     Relation,
     parameters,
 )
 from .exact_parameters import FactorNormal, LogitNegativeBinomial, PrecisionNormal
+from .truncation import truncated
 
 
 class Family(NamedTuple):
-    parameters: Parameters
+    parameters: ParameterDomains
     draw: Callable[..., np.ndarray] | None = None
 
 
-def _bernoulli(call: Call, shape: Shape, p: np.ndarray) -> np.ndarray:
+def _bernoulli(call: OpCall, shape: Shape, p: np.ndarray) -> np.ndarray:
     return call.rng.random(shape) < p
 
 
-def _truncated_normal(call: Call, shape: Shape, *values: np.ndarray) -> np.ndarray:
-    from .truncation import truncated  # it draws from the families below
-
-    return truncated(call, basic.normal, shape, list(values[:2]), *values[2:])
+def _truncated_normal(call: OpCall, shape: Shape, *values: np.ndarray) -> np.ndarray:
+    return truncated(call, basic.normal, reals.normal, shape, list(values[:2]), *values[2:])
 
 
 _LOCATION_SCALE = parameters(mu=REAL, sigma=SCALE)
@@ -137,7 +136,8 @@ FAMILIES: dict[type, Family] = {
         parameters(alpha=POSITIVE, p=PROBABILITY), counts.negative_binomial
     ),
     LogitNegativeBinomial: Family(
-        Parameters({"alpha": POSITIVE, "log(alpha / mu)": REAL}), counts.logit_negative_binomial
+        ParameterDomains({"alpha": POSITIVE, "log(alpha / mu)": REAL}),
+        counts.logit_negative_binomial,
     ),
     discrete.DiscreteWeibullRV: Family(
         parameters(q=FRACTION, beta=POSITIVE), counts.discrete_weibull

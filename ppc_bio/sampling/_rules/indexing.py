@@ -13,7 +13,7 @@ from pytensor.tensor.subtensor import (
 )
 from scipy import sparse
 
-from .._call import Call, Reason, Unbatchable, batch_rule
+from .._call import OpCall, Reason, Unbatchable, batch_rule
 from .._values import Fixed, Value, blank, leading, pad_after_draws, spread, without_nan
 from .integers import magnitude, without_overflow
 
@@ -46,7 +46,7 @@ class _Selection:
         return used[0] if len(used) == 1 and np.ndim(self.index[used[0]]) > 0 else None
 
 
-def _entries(op: Any, call: Call, indices: list[Value]) -> list[Any]:
+def _entries(op: Any, call: OpCall, indices: list[Value]) -> list[Any]:
     """A slice or an integer value for each indexed axis."""
     entries: list[Any] = []
     declared = call.node.inputs[len(call.inputs) - len(indices) :]
@@ -66,7 +66,7 @@ def _entries(op: Any, call: Call, indices: list[Value]) -> list[Any]:
     return entries
 
 
-def _select(op: Any, call: Call, indices: list[Value], shape: tuple[int, ...]) -> _Selection:
+def _select(op: Any, call: OpCall, indices: list[Value], shape: tuple[int, ...]) -> _Selection:
     entries = _entries(op, call, indices)
     axes = [axis for axis, entry in enumerate(entries) if not isinstance(entry, slice)]
     ndim = max((leading(entries[axis]).ndim for axis in axes), default=1)
@@ -90,7 +90,7 @@ def _select(op: Any, call: Call, indices: list[Value], shape: tuple[int, ...]) -
 
 @batch_rule.register(Subtensor)
 @batch_rule.register(AdvancedSubtensor)
-def _read(op: Any, call: Call) -> list[Value]:
+def _read(op: Any, call: OpCall) -> list[Value]:
     x = spread(leading(call.inputs[0]), call.size)
     selection = _select(op, call, call.inputs[1:], x.shape[1:])
     if (axis := selection.plain_axis) is not None:
@@ -101,7 +101,7 @@ def _read(op: Any, call: Call) -> list[Value]:
 
 @batch_rule.register(IncSubtensor)
 @batch_rule.register(AdvancedIncSubtensor)
-def _write(op: Any, call: Call) -> list[Value]:
+def _write(op: Any, call: OpCall) -> list[Value]:
     x, y = spread(leading(call.inputs[0]), call.size), leading(call.inputs[1])
     selection = _select(op, call, call.inputs[2:], x.shape[1:])
     # Floats that stand for failed integers must stay floats.

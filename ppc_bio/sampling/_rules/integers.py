@@ -8,8 +8,8 @@ from pytensor.tensor.extra_ops import CumOp
 from pytensor.tensor.math import Dot
 from pytensor.tensor.subtensor import AdvancedIncSubtensor, IncSubtensor
 
-from .._call import OVERFLOW, Call, Reason, batch_rule
-from .._lowering import Lowering, Narrow, lower_node, node_like
+from .._call import OVERFLOW, OpCall, Reason, batch_rule
+from .._lowering import DowncastTotal, Lowering, lower_node, node_like
 from .._values import Fixed, Value, blank, is_discrete, leading
 
 
@@ -30,7 +30,7 @@ def too_large_for(dtype: str) -> Reason:
     return OVERFLOW if dtype == "int64" else narrow
 
 
-def without_overflow(result: np.ndarray, exact: np.ndarray, call: Call) -> np.ndarray:
+def without_overflow(result: np.ndarray, exact: np.ndarray, call: OpCall) -> np.ndarray:
     """`result`, failed where its type cannot hold `exact`, the same numbers in a wider one."""
     overflow = beyond(call.dtype, exact)
     call.fail(overflow, too_large_for(call.dtype))
@@ -51,11 +51,11 @@ def _in_64_bits(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> 
     copies = [each.type() for each in node.inputs]
     total = op(*(x.astype("int64") for x in copies[:2]), *copies[2:])
     wide = lowering.inline(copies, [total], inputs)
-    return lowering.emit(Narrow(), node_like(node.outputs[0], total), wide)
+    return lowering.emit(DowncastTotal(), node_like(node.outputs[0], total), wide)
 
 
-@batch_rule.register(Narrow)
-def _narrow(op: Narrow, call: Call) -> list[Value]:
+@batch_rule.register(DowncastTotal)
+def _narrow(op: DowncastTotal, call: OpCall) -> list[Value]:
     wide = leading(call.inputs[0])
     result = without_overflow(wide, wide, call)
     if isinstance(call.inputs[0], Fixed) and not call.reasons:

@@ -33,24 +33,24 @@ class _LogitNegativeBinomial:
 
 # Beyond this shape SciPy's incomplete gamma function is wrong in its lower tail. The incomplete
 # beta function is not, and equals it to rounding when its other parameter is endless.
-_LARGEST_SHAPE, _ENDLESS = 1e6, 1e40
+_LARGEST_SHAPE, _NEAR_INFINITY = 1e6, 1e40
 
 
 def _gamma(alpha: np.ndarray, scale: np.ndarray) -> Law:
     if alpha.max(initial=0) > _LARGEST_SHAPE:
-        return "beta", (alpha, _ENDLESS, 0, scale * _ENDLESS)
+        return "beta", (alpha, _NEAR_INFINITY, 0, scale * _NEAR_INFINITY)
     return "gamma", (alpha, 0, scale)
 
 
 def _inverse_gamma(alpha: np.ndarray, beta: np.ndarray) -> Law:
     if alpha.max(initial=0) > _LARGEST_SHAPE:
-        return "betaprime", (_ENDLESS, alpha, 0, beta / _ENDLESS)
+        return "betaprime", (_NEAR_INFINITY, alpha, 0, beta / _NEAR_INFINITY)
     return "invgamma", (alpha, 0, beta)
 
 
 def _poisson(mu: np.ndarray) -> Law:
     if mu.max(initial=0) > _LARGEST_SHAPE:
-        return _LogitNegativeBinomial(), (_ENDLESS, np.log(_ENDLESS / mu))
+        return _LogitNegativeBinomial(), (_NEAR_INFINITY, np.log(_NEAR_INFINITY / mu))
     return "poisson", (mu,)
 
 

@@ -20,7 +20,7 @@ from pytensor.tensor.math import Dot
 from pytensor.tensor.type import TensorType
 from scipy import linalg, sparse
 
-from .._call import Call, Reason, Unbatchable, batch_rule
+from .._call import OpCall, Reason, Unbatchable, batch_rule
 from .._evaluation import run_nested
 from .._lowering import Lowering, lower_graph, lower_node
 from .._program import Nested
@@ -39,7 +39,7 @@ def times_matrix(x: np.ndarray, matrix: Any) -> np.ndarray:
 @batch_rule.register(Dot)
 @batch_rule.register(SparseDot)
 @batch_rule.register(StructuredDot)
-def _dot(op: Any, call: Call) -> list[Value]:
+def _dot(op: Any, call: OpCall) -> list[Value]:
     if not call.dtype.startswith(("int", "uint")):
         return [_product(*call.inputs)]
     exact = _product(*(x if isinstance(x, Fixed) else x.astype(float) for x in call.inputs))
@@ -83,7 +83,7 @@ def cholesky(matrices: np.ndarray) -> np.ndarray:
 
 
 @batch_rule.register(Cholesky)
-def _cholesky(op: Cholesky, call: Call) -> list[Value]:
+def _cholesky(op: Cholesky, call: OpCall) -> list[Value]:
     [x] = call.inputs
     factors = cholesky(x) if op.lower else cholesky(x.mT).mT
     if has_nan(factors):
@@ -100,24 +100,24 @@ def _unless_singular(function: Any, *arguments: np.ndarray) -> Any:
 
 
 @batch_rule.register(MatrixInverse)
-def _inverse(op: MatrixInverse, call: Call) -> list[Value]:
+def _inverse(op: MatrixInverse, call: OpCall) -> list[Value]:
     return [_unless_singular(np.linalg.inv, *call.inputs)]
 
 
 @batch_rule.register(Det)
-def _determinant(op: Det, call: Call) -> list[Value]:
+def _determinant(op: Det, call: OpCall) -> list[Value]:
     return [on_known_matrices(np.linalg.det, *call.inputs)]
 
 
 @batch_rule.register(SLogDet)
-def _log_determinant(op: SLogDet, call: Call) -> list[Value]:
+def _log_determinant(op: SLogDet, call: OpCall) -> list[Value]:
     both = on_known_matrices(lambda x: np.stack(np.linalg.slogdet(x), axis=1), *call.inputs)
     return list(both.T)
 
 
 @batch_rule.register(Solve)
 @batch_rule.register(SolveTriangular)
-def _solve(op: Solve | SolveTriangular, call: Call) -> list[Value]:
+def _solve(op: Solve | SolveTriangular, call: OpCall) -> list[Value]:
     a, b = map(leading, call.inputs)
     if isinstance(op, SolveTriangular) and not op.unit_diagonal:
         a = np.tril(a) if op.lower else np.triu(a)
@@ -155,7 +155,7 @@ def _lower_blockwise(op: Blockwise, node: Apply, inputs: list[int], lowering: Lo
 
 
 @batch_rule.register(_Blocks)
-def _blockwise(op: _Blocks, call: Call) -> list[Value]:
+def _blockwise(op: _Blocks, call: OpCall) -> list[Value]:
     ndim = call.node.op.batch_ndim(call.node) + 1
     arrays = [leading(value) for value in call.inputs]
     blocks = np.broadcast_shapes(*(x.shape[:ndim] for x in arrays))

@@ -6,10 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from .._call import Call, Reason
+from .._call import OpCall, Reason
 from .._values import Fixed, Shape, blank, has_nan
 from .linalg import cholesky, on_known_matrices, times_matrix
-from .noise import standard_normal
 from .reals import log_gamma
 
 NOT_A_COVARIANCE = Reason("invalid parameter: cov must be symmetric and positive semi-definite")
@@ -18,7 +17,7 @@ _ROUNDING = np.finfo(float).eps ** 0.5
 _ASYMMETRY = 1e3 * _ROUNDING
 
 
-def categorical(call: Call, shape: Shape, p: np.ndarray) -> np.ndarray:
+def categorical(call: OpCall, shape: Shape, p: np.ndarray) -> np.ndarray:
     totals = p.cumsum(axis=-1, dtype=float)
     edges, uniform = totals[..., :-1] / totals[..., -1:], call.rng.random(shape)
     if p.size == p.shape[-1]:
@@ -29,7 +28,7 @@ def categorical(call: Call, shape: Shape, p: np.ndarray) -> np.ndarray:
     return counts
 
 
-def dirichlet(call: Call, shape: Shape, a: np.ndarray) -> np.ndarray:
+def dirichlet(call: OpCall, shape: Shape, a: np.ndarray) -> np.ndarray:
     shape = (*shape, a.shape[-1])
     if a.min(initial=1) >= 0.1:
         gammas = call.rng.standard_gamma(a, shape)
@@ -37,7 +36,7 @@ def dirichlet(call: Call, shape: Shape, a: np.ndarray) -> np.ndarray:
     return special.softmax(log_gamma(call.rng, shape, a), axis=-1)
 
 
-def stick_breaking(call: Call, shape: Shape, alpha: np.ndarray, sticks: np.ndarray) -> np.ndarray:
+def stick_breaking(call: OpCall, shape: Shape, alpha: np.ndarray, sticks: np.ndarray) -> np.ndarray:
     """In logs of the shares left over, so that the last and smallest weights keep their digits."""
     count = int(np.asarray(call.fixed(call.inputs[-1])).item())
     kept = -call.rng.standard_exponential((*shape, count)) / alpha[..., None]
@@ -47,23 +46,23 @@ def stick_breaking(call: Call, shape: Shape, alpha: np.ndarray, sticks: np.ndarr
     return weights
 
 
-def correlated_normal(call: Call, shape: Shape, mu: np.ndarray, cov: np.ndarray) -> np.ndarray:
+def correlated_normal(call: OpCall, shape: Shape, mu: np.ndarray, cov: np.ndarray) -> np.ndarray:
     return factor_normal(call, shape, mu, _root(call, cov, _covariance_root, NOT_A_COVARIANCE))
 
 
-def precision_normal(call: Call, shape: Shape, mu: np.ndarray, tau: np.ndarray) -> np.ndarray:
+def precision_normal(call: OpCall, shape: Shape, mu: np.ndarray, tau: np.ndarray) -> np.ndarray:
     return factor_normal(call, shape, mu, _root(call, tau, _precision_root, NOT_A_PRECISION))
 
 
-def factor_normal(call: Call, shape: Shape, mu: np.ndarray, root: np.ndarray) -> np.ndarray:
-    noise = standard_normal(call.rng, (*shape, root.shape[-1]))
+def factor_normal(call: OpCall, shape: Shape, mu: np.ndarray, root: np.ndarray) -> np.ndarray:
+    noise = call.rng.standard_normal((*shape, root.shape[-1]))
     if math.prod(root.shape[:-2]) == 1:
         return mu + times_matrix(noise, root.reshape(root.shape[-2:]).T)
     return mu + np.einsum("...ij,...j->...i", root, noise)
 
 
 def _root(
-    call: Call, matrix: np.ndarray, factorise: Callable[..., np.ndarray], reason: Reason
+    call: OpCall, matrix: np.ndarray, factorise: Callable[..., np.ndarray], reason: Reason
 ) -> np.ndarray:
     """Factors `A` for which `A @ A.T` is the covariance, or NaN."""
 

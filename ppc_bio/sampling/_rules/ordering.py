@@ -11,7 +11,7 @@ import numpy as np
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 
-from .._call import Call, batch_rule
+from .._call import OpCall, batch_rule
 from .._values import Fixed, Value
 from .inversion import mass_between, quantile_between
 from .laws import law_of
@@ -34,7 +34,7 @@ class NearlyOrdered(Op):
 
 
 @batch_rule.register(NearlyOrdered)
-def _nearly_ordered(op: NearlyOrdered, call: Call) -> list[Value]:
+def _nearly_ordered(op: NearlyOrdered, call: OpCall) -> list[Value]:
     _, size, *inputs = call.inputs
     shape, values, invalid = prepared(call, op.base, size, inputs)
     if invalid.any():

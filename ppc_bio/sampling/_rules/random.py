@@ -1,7 +1,6 @@
 """Random variables: check the parameters, draw the batch, and leave NaN where they were invalid."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from pymc.distributions.distribution import SymbolicRandomVariable
 from pytensor.graph.basic import Apply
 from pytensor.tensor.random.op import RandomVariable
 
-from .._call import Call, Unbatchable, batch_rule
+from .._call import OpCall, Unbatchable, batch_rule
 from .._lowering import Lowering, lower_node
 from .._values import Fixed, Shape, Value, blank, leading, pad_after_draws
 from .exact_parameters import unconverted
@@ -17,7 +16,7 @@ from .families import FAMILIES
 
 
 def batch_shape(
-    call: Call, size: Value, values: Sequence[np.ndarray], ndims: Sequence[int]
+    call: OpCall, size: Value, values: Sequence[np.ndarray], ndims: Sequence[int]
 ) -> Shape:
     """The draws, and then the axes over which a variable is independent."""
     lengths = call.fixed(size)
@@ -27,15 +26,15 @@ def batch_shape(
     return (call.size, *np.broadcast_shapes(*outer))
 
 
-def draw(call: Call, op: RandomVariable, shape: Shape, values: list[np.ndarray]) -> np.ndarray:
+def draw(call: OpCall, shape: Shape, *values: np.ndarray) -> np.ndarray:
     """Draws of a known family from valid parameters."""
-    method = FAMILIES[type(op)].draw
+    method = FAMILIES[type(call.op)].draw
     if method is None:
-        return np.asarray(op.rng_fn(call.rng, *values, shape))
-    return method(call if call.op is op else replace(call, op=op), shape, *values)
+        return np.asarray(call.op.rng_fn(call.rng, *values, shape))
+    return method(call, shape, *values)
 
 
-def checked(call: Call, op: Any, values: list[np.ndarray]) -> tuple[list[np.ndarray], Any]:
+def checked(call: OpCall, op: Any, values: list[np.ndarray]) -> tuple[list[np.ndarray], Any]:
     """Parameters that are safe to draw from, and where they stand in for invalid ones."""
     parameters = FAMILIES[type(op)].parameters
     values = parameters.rounded(values)
@@ -48,7 +47,7 @@ def checked(call: Call, op: Any, values: list[np.ndarray]) -> tuple[list[np.ndar
 
 
 def prepared(
-    call: Call, op: Any, size: Value, inputs: Sequence[Value]
+    call: OpCall, op: Any, size: Value, inputs: Sequence[Value]
 ) -> tuple[Shape, list[np.ndarray], Any]:
     """The shape of the batch, and what `checked` gives for parameters that broadcast to it."""
     values = [leading(value) for value in inputs]
@@ -65,9 +64,9 @@ def _lower(op: RandomVariable, node: Apply, inputs: list[int], lowering: Lowerin
 
 @batch_rule.register(RandomVariable)
 @batch_rule.register(SymbolicRandomVariable)
-def _random_variable(op: Any, call: Call) -> list[Value]:
+def _random_variable(op: Any, call: OpCall) -> list[Value]:
     if type(op) not in FAMILIES:
         raise Unbatchable
     _, size, *inputs = call.inputs
     shape, values, invalid = prepared(call, op, size, inputs)
-    return [Fixed(None), blank(draw(call, op, shape, values), invalid)]
+    return [Fixed(None), blank(draw(call, shape, *values), invalid)]

@@ -4,31 +4,35 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call, Unbatchable
+from .._call import OpCall, Unbatchable
 from .._values import Shape
-from .noise import normal as normal_noise
 
 
-def normal(call: Call, shape: Shape, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-    return normal_noise(call.rng, shape, mu, sigma)
+def normal(call: OpCall, shape: Shape, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    draws = call.rng.standard_normal(shape)
+    if sigma.size != 1 or sigma.item() != 1:
+        draws *= sigma
+    if mu.size != 1 or mu.item() != 0:
+        draws += mu
+    return draws
 
 
-def log_normal(call: Call, shape: Shape, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+def log_normal(call: OpCall, shape: Shape, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     draws = normal(call, shape, mu, sigma)
     return np.exp(draws, out=draws)
 
 
-def half_normal(call: Call, shape: Shape, loc: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+def half_normal(call: OpCall, shape: Shape, loc: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     return loc + abs(normal(call, shape, np.zeros(1), sigma))
 
 
-def skew_normal(call: Call, shape: Shape, mu: Any, sigma: Any, alpha: Any) -> np.ndarray:
+def skew_normal(call: OpCall, shape: Shape, mu: Any, sigma: Any, alpha: Any) -> np.ndarray:
     folded, plain = call.rng.standard_normal((2, *shape))
     length = np.hypot(1, alpha)
     return mu + sigma * (alpha / length * abs(folded) + plain / length)
 
 
-def student(call: Call, shape: Shape, nu: Any, mu: Any, sigma: Any) -> np.ndarray:
+def student(call: OpCall, shape: Shape, nu: Any, mu: Any, sigma: Any) -> np.ndarray:
     # NumPy gives NaN for infinite degrees of freedom.
     return mu + sigma * call.rng.standard_t(np.minimum(nu, 1e300), shape)
 
@@ -38,26 +42,26 @@ def log_gamma(rng: np.random.Generator, shape: Shape, alpha: np.ndarray) -> np.n
     return np.log(rng.standard_gamma(alpha + 1, shape)) - rng.standard_exponential(shape) / alpha
 
 
-def skew_student(call: Call, shape: Shape, a: Any, b: Any, mu: Any, sigma: Any) -> np.ndarray:
+def skew_student(call: OpCall, shape: Shape, a: Any, b: Any, mu: Any, sigma: Any) -> np.ndarray:
     """Jones and Faddy's transform of a beta, in terms of that beta's log odds."""
     log_odds = log_gamma(call.rng, shape, a) - log_gamma(call.rng, shape, b)
     return mu + sigma * np.sqrt(a + b) * np.sinh(log_odds / 2)
 
 
-def half_cauchy(call: Call, shape: Shape, beta: np.ndarray) -> np.ndarray:
+def half_cauchy(call: OpCall, shape: Shape, beta: np.ndarray) -> np.ndarray:
     return beta * abs(call.rng.standard_cauchy(shape))
 
 
-def weibull(call: Call, shape: Shape, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
+def weibull(call: OpCall, shape: Shape, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
     return beta * call.rng.weibull(alpha, shape)
 
 
-def pareto(call: Call, shape: Shape, alpha: np.ndarray, m: np.ndarray) -> np.ndarray:
+def pareto(call: OpCall, shape: Shape, alpha: np.ndarray, m: np.ndarray) -> np.ndarray:
     root = np.exp(call.rng.standard_exponential(shape) / alpha / 2)
     return m * root * root
 
 
-def uniform(call: Call, shape: Shape, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+def uniform(call: OpCall, shape: Shape, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     return _between(lower, upper, call.rng.random(shape))
 
 
@@ -68,12 +72,12 @@ def _between(lower: np.ndarray, upper: np.ndarray, share: np.ndarray) -> np.ndar
     return lower + width * share
 
 
-def triangular(call: Call, shape: Shape, lower: Any, c: Any, upper: Any) -> np.ndarray:
+def triangular(call: OpCall, shape: Shape, lower: Any, c: Any, upper: Any) -> np.ndarray:
     mode = (c / 2 - lower / 2) / (upper / 2 - lower / 2)
     return _between(lower, upper, call.rng.triangular(0, mode, 1, shape))
 
 
-def kumaraswamy(call: Call, shape: Shape, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def kumaraswamy(call: OpCall, shape: Shape, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.exp(log1mexp(np.log1p(-call.rng.random(shape)) / b) / a)
 
 
@@ -81,12 +85,12 @@ def log1mexp(x: np.ndarray) -> np.ndarray:
     return np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
 
 
-def asymmetric_laplace(call: Call, shape: Shape, b: Any, kappa: Any, mu: Any) -> np.ndarray:
+def asymmetric_laplace(call: OpCall, shape: Shape, b: Any, kappa: Any, mu: Any) -> np.ndarray:
     right, left = call.rng.standard_exponential((2, *shape))
     return mu + (right / kappa - left * kappa) / b
 
 
-def wald(call: Call, shape: Shape, mu: Any, lam: Any, shift: Any = 0) -> np.ndarray:
+def wald(call: OpCall, shape: Shape, mu: Any, lam: Any, shift: Any = 0) -> np.ndarray:
     """Michael, Schucany and Haas's method, whose two roots are `mu / ratio` and `mu * ratio`."""
     half = abs(call.rng.standard_normal(shape)) * np.sqrt(mu) / np.sqrt(lam) / 2
     root = half + np.hypot(1, half)
@@ -94,12 +98,12 @@ def wald(call: Call, shape: Shape, mu: Any, lam: Any, shift: Any = 0) -> np.ndar
     return shift + np.where(larger, mu * root * root, mu / root / root)
 
 
-def rice(call: Call, shape: Shape, b: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+def rice(call: OpCall, shape: Shape, b: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     along, across = call.rng.standard_normal((2, *shape))
     return sigma * np.hypot(b + along, across)
 
 
-def interpolated(call: Call, shape: Shape, *tables: np.ndarray) -> np.ndarray:
+def interpolated(call: OpCall, shape: Shape, *tables: np.ndarray) -> np.ndarray:
     if any(table.size > table.shape[-1] for table in tables):
         raise Unbatchable
     x, pdf, cdf = (table.ravel() for table in tables)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._call import Call, Cause, Reason, batch_rule
+from .._call import FailureKind, OpCall, Reason, batch_rule
 from .._evaluation import run_nested
 from .._program import Nested
 from .._stopping import stop_if_abandoned
@@ -13,7 +13,7 @@ from .._values import Fixed, Value, blank, leading, per_draw, spread, take
 _ROUND_ELEMENTS = 1 << 19
 _HOPELESS_RATE = 1e-5
 # Slack for bad luck before a rate is called hopeless, in successes.
-_GRACE = 10
+_SLACK_SUCCESSES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Redraw(Nested):
     batch_limit = 4000
 
 
-def _candidates(op: Redraw, call: Call, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _candidates(op: Redraw, call: OpCall, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     outputs = run_nested(op.body, [take(value, rows) for value in call.inputs], call, rows)
     value, allowed = (spread(leading(output), len(rows)) for output in outputs)
     # NaN counts as allowed: a failed candidate is reported, never replaced.
@@ -37,17 +37,19 @@ def _candidates(op: Redraw, call: Call, rows: np.ndarray) -> tuple[np.ndarray, n
 
 
 @batch_rule.register(Redraw)
-def _redraw(op: Redraw, call: Call) -> list[Value]:
+def _redraw(op: Redraw, call: OpCall) -> list[Value]:
     value, done = _candidates(op, call, np.arange(call.size))
     value = value.copy()
     attempts, proposals, successes = 1, call.size, done.sum(axis=0)
     while len(rows := np.flatnonzero(per_draw(~done))):
         stop_if_abandoned()
         if op.attempts is not None and attempts >= op.attempts:
-            call.fail(~done, Reason(f"truncation did not end in {attempts} tries", Cause.CHANCE))
+            call.fail(
+                ~done, Reason(f"truncation did not end in {attempts} tries", FailureKind.CHANCE)
+            )
             value = blank(value, ~done)
             break
-        if op.attempts is None and proposals * _HOPELESS_RATE > successes.min() + _GRACE:
+        if op.attempts is None and proposals * _HOPELESS_RATE > successes.min() + _SLACK_SUCCESSES:
             raise ValueError(op.hopeless.format(accepted=successes.min(), proposals=proposals))
         # As rows finish, those left get more tries in each round.
         tries = max(1, min(attempts, _ROUND_ELEMENTS // value[rows].size))

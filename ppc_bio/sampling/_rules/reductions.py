@@ -11,7 +11,7 @@ from pytensor.tensor.math import All, Argmax, Max, Min, Prod, Sum
 from pytensor.tensor.math import Any as AnyOf
 from pytensor.tensor.sort import ArgSortOp, SortOp
 
-from .._call import Call, Unbatchable, batch_rule
+from .._call import OpCall, Unbatchable, batch_rule
 from .._values import Value, blank, has_nan, without_nan
 from .integers import magnitude, without_overflow
 
@@ -41,7 +41,7 @@ def _reduce(ufunc: np.ufunc, x: np.ndarray, axes: tuple[int, ...], **options: An
 
 
 @batch_rule.register(CAReduce)
-def _reduction(op: CAReduce, call: Call) -> list[Value]:
+def _reduction(op: CAReduce, call: OpCall) -> list[Value]:
     ufunc = _UFUNCS.get(type(op)) or getattr(op, "ufunc", None)
     if ufunc is None or ufunc.types == ["OO->O"]:
         raise Unbatchable
@@ -64,7 +64,7 @@ def _reduction(op: CAReduce, call: Call) -> list[Value]:
     return [result]
 
 
-def _may_overflow(ufunc: np.ufunc, x: np.ndarray, call: Call) -> bool:
+def _may_overflow(ufunc: np.ufunc, x: np.ndarray, call: OpCall) -> bool:
     if not call.dtype.startswith(("int", "uint")) or ufunc not in (np.add, np.multiply):
         return False
     if ufunc is np.multiply:
@@ -73,7 +73,7 @@ def _may_overflow(ufunc: np.ufunc, x: np.ndarray, call: Call) -> bool:
 
 
 @batch_rule.register(CumOp)
-def _running(op: CumOp, call: Call) -> list[Value]:
+def _running(op: CumOp, call: OpCall) -> list[Value]:
     [x] = call.inputs
     [axis] = _axes(op.axis, x)
     ufunc = np.add if op.mode == "add" else np.multiply
@@ -84,7 +84,7 @@ def _running(op: CumOp, call: Call) -> list[Value]:
 
 
 @batch_rule.register(Argmax)
-def _argmax(op: Argmax, call: Call) -> list[Value]:
+def _argmax(op: Argmax, call: OpCall) -> list[Value]:
     [x] = call.inputs
     axes = _axes(op.axis, x)
     x = np.moveaxis(x, axes, range(-len(axes), 0))
@@ -95,7 +95,7 @@ def _argmax(op: Argmax, call: Call) -> list[Value]:
 
 @batch_rule.register(SortOp)
 @batch_rule.register(ArgSortOp)
-def _sort(op: SortOp | ArgSortOp, call: Call) -> list[Value]:
+def _sort(op: SortOp | ArgSortOp, call: OpCall) -> list[Value]:
     [x] = call.inputs
     [axis] = _axes(op.axis, x)
     result = (np.sort if isinstance(op, SortOp) else np.argsort)(x, axis=axis, kind=op.kind)
@@ -103,7 +103,7 @@ def _sort(op: SortOp | ArgSortOp, call: Call) -> list[Value]:
 
 
 @batch_rule.register(SearchsortedOp)
-def _searchsorted(op: SearchsortedOp, call: Call) -> list[Value]:
+def _searchsorted(op: SearchsortedOp, call: OpCall) -> list[Value]:
     grid, values, *sorter = call.inputs
     result = np.searchsorted(call.fixed(grid), values, op.side, *map(call.fixed, sorter))
     return [blank(np.asarray(result), np.isnan(values))]

@@ -13,22 +13,22 @@ from pytensor.graph.basic import Apply
 from pytensor.tensor.random.basic import GammaRV, UniformRV
 
 from ..._internals import HurdleRV, LKJCholeskyCovRV
-from .._call import Call, batch_rule
+from .._call import OpCall, batch_rule
 from .._lowering import GENERATOR, Lowering, lower_graph, lower_node, node_like
 from .._values import Value, blank, has_nan, leading, pad_after_draws
-from .domains import BOUNDS_IN_ORDER, POSITIVE, REAL, SCALE, Parameters, parameters
+from .domains import BOUNDS_IN_ORDER, POSITIVE, REAL, SCALE, ParameterDomains, parameters
 from .exact_parameters import unconverted
 from .families import FAMILIES
 from .inversion import LEAST_SHARE
 from .laws import LAWS
-from .random import prepared
+from .random import draw, prepared
 from .redrawing import Redraw
 from .truncation import NO_MASS, truncated
 
 _BOUNDS = parameters(BOUNDS_IN_ORDER, lower=REAL, upper=REAL)
 
 # The parameters that no inner variable checks, and their positions among the node's inputs.
-_UNCHECKED: dict[type, tuple[Parameters, tuple[int, ...]]] = {
+_UNCHECKED: dict[type, tuple[ParameterDomains, tuple[int, ...]]] = {
     multivariate.LKJCorrRV: (parameters(eta=POSITIVE), (3,)),
     LKJCholeskyCovRV: (parameters(eta=POSITIVE, sd_dist=SCALE), (2, 3)),
     multivariate.KroneckerNormalRV: (parameters(sigma=SCALE), (3,)),
@@ -38,16 +38,16 @@ _UNCHECKED: dict[type, tuple[Parameters, tuple[int, ...]]] = {
 
 
 @dataclass(frozen=True)
-class Guard:
+class ParameterGuard:
     """Blanks a variable, its first input, where the parameters that follow are invalid."""
 
-    parameters: Parameters
+    parameters: ParameterDomains
     ndim_supp: int
     core_ndims: tuple[int, ...]
 
 
-@batch_rule.register(Guard)
-def _guard(op: Guard, call: Call) -> list[Value]:
+@batch_rule.register(ParameterGuard)
+def _guard(op: ParameterGuard, call: OpCall) -> list[Value]:
     value, *inputs = map(leading, call.inputs)
     outer = value.ndim - op.ndim_supp
     padded = [pad_after_draws(x, outer + n) for x, n in zip(inputs, op.core_ndims, strict=True)]
@@ -63,20 +63,20 @@ def _symbolic(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> li
         checks, positions = _UNCHECKED[type(op)]
         core_ndims = tuple(int(name == "sd_dist") for name in checks.domains)
         slots = [outputs[-1], *(inputs[i] for i in positions)]
-        guard = Guard(checks, op.ndim_supp, core_ndims)
+        guard = ParameterGuard(checks, op.ndim_supp, core_ndims)
         outputs[-1:] = lowering.emit(guard, node_like(node.outputs[-1]), slots)
     return outputs
 
 
 @dataclass(frozen=True)
-class _Components:
+class _ComponentFailures:
     """Blanks a mixture where a component failed, since a lucky choice would hide that."""
 
     ndim_supp: int
 
 
-@batch_rule.register(_Components)
-def _components(op: _Components, call: Call) -> list[Value]:
+@batch_rule.register(_ComponentFailures)
+def _components(op: _ComponentFailures, call: OpCall) -> list[Value]:
     value, *components = map(leading, call.inputs)
     outer = value.ndim - op.ndim_supp
     for component in filter(has_nan, components):
@@ -93,7 +93,10 @@ def _mixture(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> lis
         inputs = [*inputs[:-1], *lowering.inline([gamma], [pt.maximum(gamma, 5e-324)], inputs[-1:])]
     _, value = lowering.inline(op.inner_inputs, op.inner_outputs, inputs)
     declared = node_like(node.outputs[1])
-    return [GENERATOR, *lowering.emit(_Components(op.ndim_supp), declared, [value, *inputs[2:]])]
+    return [
+        GENERATOR,
+        *lowering.emit(_ComponentFailures(op.ndim_supp), declared, [value, *inputs[2:]]),
+    ]
 
 
 @dataclass(frozen=True)
@@ -102,21 +105,21 @@ class _TruncatedFamily:
 
 
 @batch_rule.register(_TruncatedFamily)
-def _truncated_family(op: _TruncatedFamily, call: Call) -> list[Value]:
+def _truncated_family(op: _TruncatedFamily, call: OpCall) -> list[Value]:
     _, size, *inputs = call.inputs
     shape, values, invalid = prepared(call, op.base, size, inputs[:-2])
     bounds = [pad_after_draws(leading(x), len(shape)) for x in inputs[-2:]]
     invalid = invalid | _BOUNDS.invalid(bounds, (0, 0), call)
     lower, upper = np.where(invalid, -np.inf, bounds[0]), np.where(invalid, np.inf, bounds[1])
-    return [blank(truncated(call, op.base, shape, values, lower, upper), invalid)]
+    return [blank(truncated(call, op.base, draw, shape, values, lower, upper), invalid)]
 
 
-class _TrustedQuantile:
+class _CheckedQuantile:
     """Blanks PyMC's inversion where rounding has emptied the interval or moved a draw out of it."""
 
 
-@batch_rule.register(_TrustedQuantile)
-def _trusted_quantile(op: _TrustedQuantile, call: Call) -> list[Value]:
+@batch_rule.register(_CheckedQuantile)
+def _checked_quantile(op: _CheckedQuantile, call: OpCall) -> list[Value]:
     value, *limits = map(leading, call.inputs)
     lower, upper, start, end = (pad_after_draws(x, value.ndim) for x in limits)
     # The distribution function may be a difference from one, so only its absolute error is known.
@@ -137,7 +140,7 @@ def _truncated(op: TruncatedRV, node: Apply, inputs: list[int], lowering: Loweri
         wanted = [op.inner_outputs[0], *last_random.inputs[2:]]
         quantile, *levels = lowering.inline(op.inner_inputs, wanted, inputs)
         slots = [quantile, *inputs[-2:], *levels]
-        [value] = lowering.emit(_TrustedQuantile(), node_like(node.outputs[0]), slots)
+        [value] = lowering.emit(_CheckedQuantile(), node_like(node.outputs[0]), slots)
     else:
         # PyMC's own rejection loop, whose length differs between draws.
         *arguments, lower, upper = copies = [each.type() for each in node.inputs]
@@ -145,6 +148,6 @@ def _truncated(op: TruncatedRV, node: Apply, inputs: list[int], lowering: Loweri
         allowed = pt.and_(candidate >= lower, candidate <= upper)
         body = lower_graph(copies, [candidate, allowed], lowering.owner)
         [value] = lowering.emit(Redraw(body, op.max_n_steps), declared, inputs)
-    guard, declared = Guard(_BOUNDS, 0, (0, 0)), node_like(node.outputs[0])
+    guard, declared = ParameterGuard(_BOUNDS, 0, (0, 0)), node_like(node.outputs[0])
     checked_value = lowering.emit(guard, declared, [value, *inputs[-2:]])
     return checked_value + [GENERATOR] * (len(node.outputs) - 1)
