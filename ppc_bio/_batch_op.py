@@ -3,7 +3,7 @@
 The protocols are structural: an Op has the members, and inherits from none of these classes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 
@@ -26,6 +26,23 @@ class BatchOp(Protocol):
         is the stream to use. NaN marks a failed draw, in and out. A vector output may be a
         `scipy.sparse.csr_array` with a row for each draw. The Op may append a list of
         `(mask over draws, reason)` for failures of its own.
+        """
+
+
+@runtime_checkable
+class MapsNormals(Protocol):
+    """A random batch Op that is also a map from standard normals. Any other takes a seed."""
+
+    def map_normals(
+        self,
+        inputs: Sequence[Any],
+        batched: Sequence[bool],
+        size: int,
+        normals: Callable[[tuple[int, ...]], Any],
+    ) -> list[Any]:
+        """What `perform_batch` gives, with `normals((size, ...))` as the only randomness.
+
+        The shapes asked for may not depend on values, nor one draw on the normals of another.
         """
 
 

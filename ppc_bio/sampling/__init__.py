@@ -3,8 +3,20 @@
 from ._batches import map_batches
 from ._collection import collect
 from ._description import Sampler
+from ._hyperparameters import Hyperparameter, with_hyperparameters
 from ._potentials import Potentials
+from ._prepared import PreparedPrior
 from ._sampler import BareSampler
 from ._seeds import resolve_seed
 
-__all__ = ["BareSampler", "Potentials", "Sampler", "collect", "map_batches", "resolve_seed"]
+__all__ = [
+    "BareSampler",
+    "Hyperparameter",
+    "Potentials",
+    "PreparedPrior",
+    "Sampler",
+    "collect",
+    "map_batches",
+    "resolve_seed",
+    "with_hyperparameters",
+]

@@ -47,3 +47,8 @@ def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
             limits.append(_MOST_SOLVED)
     size = max(1, min(limits))
     return size - size % _VECTOR_WIDTH or size
+
+
+def map_batch_size(batch_size: int, dimension: int) -> int:
+    """Normals are dense even where the draws are sparse, so fewer may fit in a batch."""
+    return max(1, min(batch_size, _MOST_BYTES // (8 * dimension or 1)))

@@ -72,9 +72,14 @@ class OpCall:
         return value.value
 
     def derived[T](self, source: Any, compute: Callable[[], T]) -> T:
-        """Something costly that depends only on a fixed input, such as its Cholesky factor."""
+        """Something costly that depends only on a fixed input, such as its Cholesky factor.
+
+        It is kept for as long as `source` is the same array, or equal bytes.
+        """
         known = self.memo.get("derived")
-        if known is None or known[0] is not source:
+        if known is None or not (
+            known[0] == source if type(source) is bytes else known[0] is source
+        ):
             known = self.memo["derived"] = (source, compute())
         return known[1]
 

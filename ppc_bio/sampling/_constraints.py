@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
+from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random import basic
 from pytensor.tensor.random.op import RandomVariable, RNGConsumerOp
+from pytensor.tensor.random.type import RandomType
 
-from ._lowering import Lowering, lower_graph, lower_node
+from ._lowering import Lowering, lower_graph, lower_node, node_like
 from ._rules.families import FAMILIES
-from ._rules.laws import LAWS
+from ._rules.laws import TRUNCATABLE
 from ._rules.ordering import NearlyOrdered
 from ._rules.redrawing import Redraw
-from ._symmetry import constant_value, is_exchangeable, same_along_last_axis
+from ._symmetry import FreeVariables, constant_value, is_exchangeable, same_along_last_axis
 from ._transforms import (
     SIMPLEX,
     SURFACES,
@@ -49,7 +51,9 @@ class Constraint(NamedTuple):
     doubt: Variable | None = None
 
 
-def constraint(variable: Variable, transform: Any, random: set[Variable]) -> Constraint | None:
+def constraint(
+    variable: Variable, transform: Any, random: set[Variable], free: FreeVariables
+) -> Constraint | None:
     """How to draw `variable`, or None if its transform is only a change of coordinates."""
     parts = [] if transform is None else parts_of(transform)
     natural = parts[:1] if parts and keeps_support(parts[0], variable) else []
@@ -57,13 +61,13 @@ def constraint(variable: Variable, transform: Any, random: set[Variable]) -> Con
         return None
     op, added = variable.owner.op, parts[len(natural) :]
     custom = isinstance(op, CustomDistRV | CustomSymbolicDistRV)
-    alone = _has_fixed_parameters(variable, parts, random)
-    value = variable.owner.clone().outputs[variable.index] if alone else variable
+    fixed = _has_fixed_parameters(variable, parts, random)
+    value = variable.owner.clone().outputs[variable.index] if fixed else variable
     if not custom and any(kind(part) in SURFACES for part in added):
-        return Constraint(_on_surface(parts, value, variable, alone))
-    if kind(parts[-1]) == "ordered" and (found := _sorted(parts, natural, variable, alone)):
+        return Constraint(_on_surface(parts, value, variable, fixed, free))
+    if kind(parts[-1]) == "ordered" and (found := _sorted(parts, natural, variable, fixed, free)):
         return found
-    if alone and _can_propose_in_order(parts, variable):
+    if fixed and _can_propose_in_order(parts, variable):
         value = NearlyOrdered(variable)(*variable.owner.inputs)[1]
     ndims: list[Any] = [getattr(each, "ndim_supp", None) for each in (op, *parts)]
     if all(map(is_elementwise, parts)) and hasattr(op, "core_op"):
@@ -72,7 +76,7 @@ def constraint(variable: Variable, transform: Any, random: set[Variable]) -> Con
     ndim = variable.type.ndim if None in ndims else max(ndims)
     allowed = in_range(parts, value, variable, ndim)
     doubt = allowed if custom else None
-    if alone:
+    if fixed:
         return Constraint(_Restricted(value, allowed, variable.name)(), doubt=doubt)
     return Constraint(variable, pt.log(allowed), doubt)
 
@@ -96,16 +100,18 @@ def _can_propose_in_order(parts: list[Any], variable: Any) -> bool:
         [kind(part) for part in parts] in (["ordered"], ["log", "ordered"], ["logodds", "ordered"])
         and parts[-1].ascending
         and type(op) in FAMILIES
-        and op.name in LAWS
+        and op.name in TRUNCATABLE
         and (variable.type.shape[-1] or np.inf) > _FEW_ELEMENTS
         and all(all(x.type.broadcastable[:-1]) for x in op.dist_params(variable.owner))
     )
 
 
-def _sorted(parts: list[Any], natural: list[Any], variable: Any, alone: bool) -> Constraint | None:
+def _sorted(
+    parts: list[Any], natural: list[Any], variable: Any, fixed: bool, free: FreeVariables
+) -> Constraint | None:
     """Exchangeable elements are in order with chance 1/n! whatever their parents: sort them."""
     *before, ordered = parts
-    if not is_exchangeable(variable):
+    if not is_exchangeable(variable, free):
         return None
     value = variable.owner.clone().outputs[variable.index]
     direction = 1 if ordered.ascending else -1
@@ -116,16 +122,16 @@ def _sorted(parts: list[Any], natural: list[Any], variable: Any, alone: bool) ->
     intervals = [part for part in before if kind(part) == "interval"]
     ends = [end for part in intervals for end in part.get_a_and_b(variable.owner.inputs)[:2]]
     if not all(map(is_elementwise, before)) or not all(
-        same_along_last_axis(pt.as_tensor(x)) for x in ends
+        same_along_last_axis(pt.as_tensor(x), free) for x in ends
     ):
         return None
     log_weight = None
     if before != natural or ordered.positive:
-        candidate = value if alone else variable
+        candidate = value if fixed else variable
         image = forward(before, candidate, variable)
         outside = has_failed(pt.log(image) if ordered.positive else image)
         allowed = pt.switch(has_failed(candidate), np.nan, ~outside)
-        if alone:
+        if fixed:
             whole = allowed.min(axis=-1) if variable.owner.op.ndim_supp else allowed
             value = _Restricted(value, whole, variable.name)()
         else:
@@ -138,10 +144,12 @@ def _sorted(parts: list[Any], natural: list[Any], variable: Any, alone: bool) ->
     return Constraint(pt.take_along_axis(value, order, axis=-1), log_weight)
 
 
-def _on_surface(parts: list[Any], value: Any, variable: Variable, alone: bool) -> Variable:
+def _on_surface(
+    parts: list[Any], value: Any, variable: Variable, fixed: bool, free: FreeVariables
+) -> Variable:
     """The cases in which a density restricted to a surface has a known law."""
     op = value.owner.op
-    if alone and len(parts) == 1 and type(op) in FAMILIES:
+    if fixed and len(parts) == 1 and type(op) in FAMILIES:
         [part], parameters = parts, op.dist_params(value.owner)
         if kind(part) == "zerosum" and isinstance(op, basic.NormalRV):
             variance = pt.broadcast_to(parameters[1].astype(float) ** 2, value.shape)
@@ -151,12 +159,13 @@ def _on_surface(parts: list[Any], value: Any, variable: Variable, alone: bool) -
                     value = value - share * value.sum(axis, keepdims=True)
                 return value
         gamma = isinstance(op, basic.GammaRV | basic.ExponentialRV) and same_along_last_axis(
-            parameters[-1]
+            parameters[-1], free
         )
-        unit = isinstance(op, basic.UniformRV) and all(
-            np.all(constant_value(x) == end) for x, end in zip(parameters, (0, 1), strict=True)
+        standard = isinstance(op, basic.UniformRV) and all(
+            np.all(constant_value(x, free) == end)
+            for x, end in zip(parameters, (0, 1), strict=True)
         )
-        if kind(part) in SIMPLEX and (gamma or unit):
+        if kind(part) in SIMPLEX and (gamma or standard):
             value = value if gamma else -pt.log1p(-value)
             return value / value.sum(axis=-1, keepdims=True)
     raise ValueError(
@@ -173,7 +182,11 @@ class _Restricted(Op):
         self.candidate, self.allowed, self.name = candidate, allowed, name
 
     def make_node(self) -> Apply:
-        return Apply(self, [], [self.candidate.type()])
+        # Data and hyperparameters are inputs, so that the loop sees any change to them.
+        roots = ancestors([self.candidate, self.allowed])
+        shared = [x for x in roots if isinstance(x, SharedVariable)]
+        inputs = [x for x in shared if not isinstance(x.type, RandomType)]
+        return Apply(self, inputs, [self.candidate.type()])
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
         raise NotImplementedError("It is replaced when the graph is lowered.")
@@ -187,6 +200,6 @@ def _restricted(op: _Restricted, node: Apply, inputs: list[int], lowering: Lower
         "transform: the acceptance rate is hopeless. Write the constraint into the distribution "
         "(pm.Truncated, or positive increments for an order)."
     )
-    body = lower_graph([], [op.candidate, op.allowed], lowering.owner)
-    declared = Apply(None, [], [op.candidate.type()])
-    return lowering.emit(Redraw(body, hopeless=hopeless), declared, [], random=True)
+    body = lower_graph(node.inputs, [op.candidate, op.allowed], lowering.owner)
+    declared = node_like(op.candidate, *node.inputs)
+    return lowering.emit(Redraw(body, hopeless=hopeless), declared, inputs, random=True)

@@ -10,6 +10,7 @@ import xarray as xr
 
 from .._contract import VariableInfo
 from ._formula import formula
+from ._model import FreeInputs
 from ._potentials import Potentials
 from ._program import NameVariable, Program
 from ._sampler import BareSampler
@@ -59,8 +60,11 @@ class Sampler(BareSampler):
         *,
         potentials: Potentials = None,
         potential_bound: float = 0.0,
+        _free: FreeInputs | None = None,
     ) -> None:
-        super().__init__(model, var_names, potentials=potentials, potential_bound=potential_bound)
+        super().__init__(
+            model, var_names, potentials=potentials, potential_bound=potential_bound, _free=_free
+        )
         tree = _labelled_groups(model, self.shapes)
         parents = _nearest_random_variables(self._whole, self._random)
         self.variables, self.coords = _describe(model, self.shapes, parents, tree)
@@ -69,12 +73,15 @@ class Sampler(BareSampler):
 
 
 def _labelled_groups(model: pm.Model, shapes: Mapping[str, tuple[int, ...]]) -> xr.DataTree:
-    """PyMC's own DataTree for one draw that takes no memory."""
-    empty = {name: np.broadcast_to(0.0, (1, *shape)) for name, shape in shapes.items()}
+    """PyMC's own DataTree for one draw that takes no memory.
+
+    It is most of the cost of building a sampler, so scalars, which have no labels, are left out.
+    """
+    empty = {name: np.broadcast_to(0.0, (1, *shape)) for name, shape in shapes.items() if shape}
     with warnings.catch_warnings():
         # ArviZ reserves "sample", the usual name in omics, but nothing here stacks the draws.
         warnings.filterwarnings("ignore", "Found dimension.*'sample'")
-        return pm.to_inference_data(prior=empty, model=model)
+        return pm.to_inference_data(prior=empty or None, model=model)
 
 
 def _group(tree: xr.DataTree, name: str) -> xr.Dataset:
@@ -107,13 +114,14 @@ def _describe(
     """The variables in `shapes`, and the labels of their dimensions."""
     groups = {"observed": _group(tree, "prior_predictive"), "free": _group(tree, "prior")}
     random, named = set(model.basic_RVs), set(model.named_vars.values())
+    observed = set(model.observed_RVs)
     variables: dict[str, VariableInfo] = {}
     coords: dict[str, np.ndarray] = {}
     for name, shape in shapes.items():
         variable = model[name]
-        role: Any = "observed" if name in groups["observed"].variables else "free"
+        role: Any = "observed" if variable in observed else "free"
         dataset = groups[role]
-        dims = tuple(map(str, dataset.variables[name].dims[2:]))
+        dims = tuple(map(str, dataset.variables[name].dims[2:])) if shape else ()
         coords |= {dim: dataset.variables[dim].values for dim in dims if dim not in coords}
         variables[name] = VariableInfo(
             dims,

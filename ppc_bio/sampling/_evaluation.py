@@ -13,8 +13,9 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 from scipy import sparse
 
-from .._batch_op import is_batch_op, reads_sparse
+from .._batch_op import MapsNormals, is_batch_op, reads_sparse
 from ._call import FailureKind, OpCall, Reason, Unbatchable, batch_rule
+from ._normals import Normals
 from ._perform import BUGS, perform
 from ._program import Nested, Program
 from ._stopping import stop_if_abandoned
@@ -34,7 +35,7 @@ from ._values import (
 )
 
 _READS_SPARSE = (Shape, Shape_i, SpecifyShape)
-_SHAPED_BY_VALUES = (ARange, Nonzero, Unique)
+SHAPED_BY_VALUES = (ARange, Nonzero, Unique)
 _RULED_WHEN_FIXED = (Elemwise, Nested, CheckParameterValue)
 
 
@@ -85,12 +86,14 @@ def _shared(value: Value, size: int) -> Value:
 def _of_draws(call: OpCall) -> list[Value]:
     # Only the rules for draws know which results a failure spoils.
     call.inputs = [spread(leading(x), call.size) if _has_failed(x) else x for x in call.inputs]
-    if not any(type(value) is Ragged for value in call.inputs):
+    normals = call.rng if isinstance(call.rng, Normals) else None
+    start = normals.used if normals else 0
+    if not (any(type(value) is Ragged for value in call.inputs) or (normals and normals.is_seed)):
         try:
             return _together(call)
         except Unbatchable:
             pass
-    return _one_at_a_time(call)
+    return _one_at_a_time(call, normals.by_draw(start) if normals else [call.rng] * call.size)
 
 
 def run_nested(
@@ -143,9 +146,14 @@ def _perform_batch(call: OpCall) -> list[Value]:
     inputs = [value.value if isinstance(value, Fixed) else value for value in call.inputs]
     size = call.size if any(batched) or call.rng is not None else 1
     room = {"into": call.into} if call.into and size == call.size else {}
-    results = call.op.perform_batch(
-        call.node, inputs, batched, size, call.rng, list(call.wanted), **room
-    )
+    if not isinstance(call.rng, Normals):
+        results = call.op.perform_batch(
+            call.node, inputs, batched, size, call.rng, list(call.wanted), **room
+        )
+    elif isinstance(call.op, MapsNormals):
+        results = call.op.map_normals(inputs, batched, size, call.rng.standard_normal)
+    else:
+        raise Unbatchable
     count = len(call.node.outputs)
     for mask, text in results[count] if len(results) > count else ():
         call.fail(np.asarray(mask), Reason(text, FailureKind.DECLARED))
@@ -155,13 +163,13 @@ def _perform_batch(call: OpCall) -> list[Value]:
     ]
 
 
-def _one_at_a_time(call: OpCall) -> list[Value]:
+def _one_at_a_time(call: OpCall, generators: Sequence[Any]) -> list[Value]:
     call.looped = True
     varying = [not isinstance(value, Fixed) for value in call.inputs]
     columns = [split(value, call.size) for value in call.inputs]
     failed = [None] * len(call.node.outputs)
     results = []
-    for row in range(call.size):
+    for row, call.rng in enumerate(generators):
         stop_if_abandoned()
         results.append(_one_draw(call, row, [column[row] for column in columns], varying) or failed)
     outputs: list[Value] = []
@@ -180,7 +188,7 @@ def _one_at_a_time(call: OpCall) -> list[Value]:
 
 def _shape_may_vary(call: OpCall) -> bool:
     """Whether values, such as those of a mask or a length, may decide the shape of the result."""
-    return isinstance(call.op, _SHAPED_BY_VALUES) or any(
+    return isinstance(call.op, SHAPED_BY_VALUES) or any(
         isinstance(value, Ragged)
         or (not isinstance(value, Fixed) and is_discrete(getattr(declared.type, "dtype", "")))
         for value, declared in zip(call.inputs, call.node.inputs, strict=False)

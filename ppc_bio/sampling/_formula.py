@@ -12,9 +12,7 @@ from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
 
-from ._lowering import lower_graph
-from ._running import BatchRun
-from ._values import leading
+from ._running import value_of
 
 MOST_LISTED = 6
 
@@ -67,8 +65,7 @@ def _text(parameter: Variable, named: Collection[Variable]) -> str:
     names = sorted(str(each.name) for each in behind if each in named)
     if names or any(isinstance(each.type, RandomType) for each in behind):
         return f"f({', '.join(names) or '...'})"
-    program = lower_graph([], [parameter], "a parameter")
-    values = leading(BatchRun(program, 1, 0, ()).outputs(program, {})[0]).ravel()
+    values = value_of(parameter).ravel()
     return _numbers(values) if values.dtype.kind in "biuf" else "..."
 
 

@@ -4,7 +4,6 @@ Half of the draws of `Gamma(0.001, 1)` are 0 as floats. That is close enough for
 but their logarithms are finite and unknown, and each of them is above 0.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,17 +70,20 @@ _COMPARISONS = (scalar.GT, scalar.GE, scalar.LT, scalar.LE, scalar.EQ, scalar.NE
 _MAGNIFYING = (scalar.Log, scalar.Log2, scalar.Log10, scalar.Log1p, scalar.Pow, scalar.Sign)
 
 
-def with_limits(program: Program) -> Program:
-    """The program with the `limits` of each step that can magnify such a rounding."""
-    limits = _open_limits(program)
-
-    def marked(step: ProgramStep) -> ProgramStep:
+def magnified_limits(program: Program) -> dict[ProgramStep, dict[int, OpenInterval]]:
+    """The steps that can magnify such a rounding, with the limits of their inputs by position."""
+    limits, steps = _open_limits(program), {}
+    for step in program.steps:
         kind = _kind(step)
         count = 1 if isinstance(kind, _MAGNIFYING) else 2 if isinstance(kind, _COMPARISONS) else 0
-        found = {i: limits[slot] for i, slot in enumerate(step.inputs[:count]) if slot in limits}
-        return replace(step, limits=found) if found else step
+        if found := {i: limits[x] for i, x in enumerate(step.inputs[:count]) if x in limits}:
+            steps[step] = found
+    return steps
 
-    return replace(program, steps=tuple(map(marked, program.steps)))
+
+def constant_kind(value: np.ndarray) -> tuple[bool, bool]:
+    """All that `magnified_limits` reads from a constant: whether it is positive, and is one."""
+    return bool((value > 0).all()), bool((value == 1).all())
 
 
 def _kind(step: ProgramStep) -> Any:
@@ -93,7 +95,7 @@ def _open_limits(program: Program) -> dict[int, OpenInterval]:
     """The slots that are known, from how they are made, never to be on certain limits."""
     limits: dict[int, OpenInterval] = {}
     constants: dict[int, Any] = {
-        slot: np.asarray(fixed.value)
+        slot: constant_kind(np.asarray(fixed.value))
         for slot, fixed in program.constants.items()
         if isinstance(fixed.value, np.ndarray | np.generic) and fixed.value.dtype.kind in "iuf"
     }
@@ -101,7 +103,7 @@ def _open_limits(program: Program) -> dict[int, OpenInterval]:
     def is_positive(slot: int) -> bool:
         if slot in limits:
             return limits[slot].low == 0
-        return slot in constants and bool((constants[slot] > 0).all())
+        return slot in constants and constants[slot][0]
 
     for step in program.steps:
         kind, output = _kind(step), step.outputs[-1]
@@ -118,7 +120,7 @@ def _open_limits(program: Program) -> dict[int, OpenInterval]:
         elif isinstance(kind, scalar.Neg) and known == [_PROPORTION]:
             limits[output] = _MINUS_PROPORTION
         elif isinstance(kind, scalar.Sub) and known and known[0][:2] == (0, 1):
-            if first in constants and (constants[first] == 1).all():
+            if first in constants and constants[first][1]:
                 limits[output] = _COMPLEMENT
         elif isinstance(kind, scalar.Pow) and first in limits and is_positive(first):
             limits[output] = OpenInterval(0, np.inf, limits[first].coarse)

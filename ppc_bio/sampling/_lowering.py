@@ -134,22 +134,22 @@ def lower_graph(inputs: Sequence[Variable], outputs: Sequence[Variable], owner: 
 
 
 def lower_named(
-    graphs: Mapping[str, tuple[Variable, Variable]], plain: set[str], weights: set[str]
+    graphs: Mapping[str, tuple[Sequence[Variable], Variable]], plain: set[str], weights: set[str]
 ) -> Program:
     """A program with an output for each name, parents first.
 
-    Each name has the variable that others refer to, and the graph that gives its value.
+    Each name has the variables by which others refer to it, and the graph that gives its value.
     Those in `plain` are data, in which NaN is no failure. Those in `weights` are log weights.
     """
     lowering = Lowering()
     scope: Scope = {}
     outputs = []
-    for lowering.owner, (variable, graph) in graphs.items():
+    for lowering.owner, (variables, graph) in graphs.items():
         slot = lowering.lower(graph, scope)
         if lowering.owner not in plain:
-            slot = lowering.name(variable, slot, lowering.owner in weights)
-        scope[variable] = slot
-        outputs.append(scope[variable])
+            slot = lowering.name(variables[0], slot, lowering.owner in weights)
+        scope |= dict.fromkeys(variables, slot)
+        outputs.append(slot)
     return lowering.program((), outputs)
 
 

@@ -1,6 +1,6 @@
 """A PyMC model as a program, with the prior's constraints written into it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import pymc as pm
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
@@ -11,7 +11,7 @@ from pytensor.graph.traversal import toposort
 from .._contract import part_name
 from .._messages import first_few
 from ._constraints import constraint
-from ._limits import with_limits
+from ._limits import magnified_limits
 from ._lowering import lower_graph, lower_named
 from ._program import Program
 from ._running import BatchRun
@@ -46,6 +46,14 @@ class StockProblems:
 
 
 @dataclass(frozen=True)
+class FreeInputs:
+    """The shared variables whose values may change, and random variables remade to read them."""
+
+    shared: list[Variable] = field(default_factory=list)
+    remade: dict[str, Variable] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class ModelProgram:
     """`weights` gives the name of the log weight of each constraint that needs rejection."""
 
@@ -55,27 +63,29 @@ class ModelProgram:
     stock_problems: StockProblems
 
 
-def lower_model(model: pm.Model) -> ModelProgram:
-    data = set(model.data_vars)
+def lower_model(model: pm.Model, free: FreeInputs) -> ModelProgram:
+    data = dict.fromkeys([*model.data_vars, *free.shared])
     named = _parents_first([each for each in model.named_vars.values() if each not in data])
     random = set(model.basic_RVs)
-    graphs = {variable.name: (variable, variable) for variable in [*model.data_vars, *named]}
+    graphs = {variable.name: ([variable], variable) for variable in [*data, *named]}
+    graphs |= {name: ([model[name], each], each) for name, each in free.remade.items()}
     weights, problems, doubts = {}, {}, {}
-    for variable in model.free_RVs:
-        transform = model.rvs_to_transforms.get(variable)
-        if (found := constraint(variable, transform, random)) is None:
+    for original in model.free_RVs:
+        name, transform = original.name, model.rvs_to_transforms.get(original)
+        aliases, variable = graphs[name]
+        if (found := constraint(variable, transform, random, free.shared)) is None:
             continue
-        name = variable.name
         links = " then ".join(part.name for part in parts_of(transform))
         problems[name] = f"stock PyMC ignores its transform ({links})"
-        graphs[name] = (variable, found.value)
-        if found.doubt is not None:
+        graphs[name] = (aliases, found.value)
+        if found.doubt is not None and not free.shared:
             doubts[name] = lower_graph([], [found.doubt], name)
         if found.log_weight is not None:
             weights[name] = part_name(name, "transform")
-            graphs[weights[name]] = (found.log_weight, found.log_weight)
+            graphs[weights[name]] = ([found.log_weight], found.log_weight)
     log_weights = {*weights.values(), *(each.name for each in model.potentials)}
-    program = with_limits(lower_named(graphs, {variable.name for variable in data}, log_weights))
+    program = lower_named(graphs, {variable.name for variable in data}, log_weights)
+    program = replace(program, limits=magnified_limits(program))
     for step in program.all_steps():
         if isinstance(step.op, CARRV):
             problems[step.owner] = "stock PyMC's draws of pm.CAR disagree with its density"

@@ -1,15 +1,20 @@
 """A trial draw of the whole model, which finds its constants, its shapes and its cost."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.shape import Shape, Shape_i
 from scipy import sparse
 
 from .._batch_op import is_batch_op
 from ._call import batch_rule
+from ._evaluation import SHAPED_BY_VALUES
+from ._normals import CountedNormals, NeedsSeed
 from ._program import NameVariable, Program, ProgramStep
 from ._rules.families import FAMILIES
 from ._running import BatchRun
@@ -30,23 +35,44 @@ class Probe:
     errors: dict[int, Exception] = field(default_factory=dict)
     # Slots whose shape or fixed value might be different in another batch.
     may_vary: set[int] = field(default_factory=set)
+    # Slots that every draw shares, but that follow from a free hyperparameter.
+    free: set[int] = field(default_factory=set)
+    # By stream, the normals that a draw takes, or None for a seed.
+    widths: dict[tuple[int, ...], int | None] = field(default_factory=dict)
     bytes_per_draw: dict[ProgramStep, int] = field(default_factory=dict)
     looped: set[ProgramStep] = field(default_factory=set)
 
 
-def probe(program: Program) -> Probe:
+def probe(program: Program, free: Collection[int]) -> Probe:
     """Errors are kept by slot, so that they matter only to those who ask for that variable."""
-    found = _trial(program, 1)
+    found = _trial(program, 1, Probe(free=set(free)))
     doubtful = [slot for slot in program.outputs if slot in found.may_vary]
     if doubtful:
-        again = _trial(program.computing(doubtful), _SHAPE_TRIALS)
+        again = _trial(program.computing(doubtful), _SHAPE_TRIALS, Probe())
         found.shapes |= {slot: again.shapes.get(slot) for slot in doubtful}
         found.errors |= again.errors
     return found
 
 
-def _trial(program: Program, size: int) -> Probe:
-    found, run = Probe(), BatchRun(program, size, seed=0, key=())
+def normals_taken(program: Program, looped: bool) -> dict[tuple[int, ...], int | None]:
+    """The `widths` of a program. If it has `looped`, a shape may differ between draws."""
+    found = _trial(program, _SHAPE_TRIALS if looped else 1, Probe(), counting=True)
+    for error in found.errors.values():
+        raise error
+    return found.widths
+
+
+def _width(step: ProgramStep, inputs: list[Value], wanted: Any, run: BatchRun) -> int | None:
+    normals = CountedNormals()
+    try:
+        replace(run, normals={step.stream or (): normals}).step(step, inputs, wanted)
+    except NeedsSeed:
+        return None
+    return normals.used
+
+
+def _trial(program: Program, size: int, found: Probe, counting: bool = False) -> Probe:
+    run = BatchRun(program, size, seed=0, key=())
     slots: dict[int, Value] = dict(program.constants)
     found.shapes |= {slot: getattr(x.value, "shape", ()) for slot, x in slots.items()}
     for step, wanted, spent in program.schedule:
@@ -56,6 +82,8 @@ def _trial(program: Program, size: int) -> Probe:
                     raise found.errors[slot]
             inputs = [slots[slot] for slot in step.inputs]
             with np.errstate(all="ignore"):
+                if counting and step.stream:
+                    found.widths[step.stream] = _width(step, inputs, wanted, run)
                 outputs, looped = _stand_ins(step, inputs, size) or run.step(step, inputs, wanted)
             if size > 1 and any(_all_failed(value) for value in outputs):
                 raise _no_shape(step, run)
@@ -112,7 +140,9 @@ def _lacks_rule(op: object) -> bool:
 
 
 def _note(found: Probe, step: ProgramStep, outputs: list[Value], looped: bool) -> None:
+    free = not (found.free.isdisjoint(step.inputs) or isinstance(step.op, Shape | Shape_i))
     doubtful = looped or not found.may_vary.isdisjoint(step.inputs)
+    doubtful = doubtful or (free and _shape_follows(step, found.free))
     if looped:
         found.looped.add(step)
     for slot, value, declared in zip(step.outputs, outputs, step.node.outputs, strict=True):
@@ -123,13 +153,23 @@ def _note(found: Probe, step: ProgramStep, outputs: list[Value], looped: bool) -
             found.may_vary.add(slot)
         if isinstance(value, Fixed):
             found.shapes[slot] = getattr(value.value, "shape", ())
-            if not doubtful and not isinstance(step.op, NameVariable):
+            if free:
+                found.free.add(slot)
+            elif not doubtful and not isinstance(step.op, NameVariable):
                 found.constants[slot] = value
         elif isinstance(value, Ragged):
             stacked = stack(value.draws)  # Draws that failed do not count.
             found.shapes[slot] = None if isinstance(stacked, Ragged) else stacked.shape[1:]
         else:
             found.shapes[slot] = value.shape[1:]
+
+
+def _shape_follows(step: ProgramStep, free: set[int]) -> bool:
+    """Whether the values in the `free` slots may decide the shape of a step's result."""
+    types = (x.type for x, slot in zip(step.node.inputs, step.inputs, strict=False) if slot in free)
+    whole = any(is_discrete(getattr(each, "dtype", "")) for each in types)
+    unknown = isinstance(step.op, SHAPED_BY_VALUES) or _lacks_rule(step.op)
+    return (whole or unknown) and not (isinstance(step.op, Elemwise) or is_batch_op(step.op))
 
 
 def _new_bytes(value: Value, inputs: list[Value]) -> int:

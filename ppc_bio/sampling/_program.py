@@ -15,8 +15,7 @@ from ._values import Fixed
 class ProgramStep:
     """One Op. It belongs to `owner`, the first named variable that needs it.
 
-    A random step draws from the stream with the key `stream`. `limits` holds, by position, those
-    of the inputs whose rounding onto a limit the Op can magnify.
+    A random step draws from the stream with the key `stream`.
     """
 
     op: Any
@@ -26,7 +25,6 @@ class ProgramStep:
     owner: str
     stream: tuple[int, ...] | None = None
     memo: dict[str, Any] = field(default_factory=dict)
-    limits: dict[int, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -39,12 +37,17 @@ class NameVariable:
 
 @dataclass(frozen=True)
 class Program:
-    """Steps in running order. `constants`, and any other slot that no step writes, come first."""
+    """Steps in running order. `constants`, and any other slot that no step writes, come first.
+
+    `limits` has the steps that can magnify a rounding onto a limit, with the limits of their
+    inputs by position.
+    """
 
     steps: tuple[ProgramStep, ...]
     constants: dict[int, Fixed]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+    limits: dict[ProgramStep, dict[int, Any]] = field(default_factory=dict)
 
     def computing(self, outputs: Iterable[int], known: Iterable[int] = ()) -> "Program":
         """Only the steps that lead to `outputs`. The slots of `known` in use become inputs."""
@@ -57,7 +60,8 @@ class Program:
                 needed.update(step.inputs)
         constants = {slot: value for slot, value in self.constants.items() if slot in needed}
         inputs = tuple(sorted(needed & known - constants.keys()))
-        return Program(tuple(reversed(steps)), constants, inputs, outputs)
+        limits = {step: self.limits[step] for step in steps if step in self.limits}
+        return Program(tuple(reversed(steps)), constants, inputs, outputs, limits)
 
     @cached_property
     def schedule(self) -> list[tuple[ProgramStep, tuple[bool, ...], tuple[int, ...]]]:

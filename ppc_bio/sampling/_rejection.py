@@ -62,7 +62,7 @@ class Rejection:
             )
             trial = replace(run, size=size, key=(*run.key, len(rounds)), log=FailureLog())
             values = trial.outputs(program, {})
-            log_weight = self._log_weight(values[: len(self.terms)], size)
+            log_weight = self.log_weight(values[: len(self.terms)], size)
             threshold = -trial.stream(()).standard_exponential(size)
             rows = np.flatnonzero(~(log_weight - self.bound < threshold))[:missing]
             accepted += len(rows)
@@ -71,7 +71,7 @@ class Rejection:
             rounds.append((kept, _rows_of(trial.log, rows), np.isnan(log_weight[rows]), rows))
         return _joined(program, [each for each in rounds if len(each[3])], proposals)
 
-    def _log_weight(self, terms: list[Value], size: int) -> np.ndarray:
+    def log_weight(self, terms: list[Value], size: int) -> np.ndarray:
         totals = np.stack([_total(term, size) for term in terms])
         with np.errstate(invalid="ignore"):
             # One impossible term rejects a proposal, even if another has failed.

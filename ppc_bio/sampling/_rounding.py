@@ -5,6 +5,7 @@ again from just inside the limit. What comes out the same, such as `exp(log(x))`
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
@@ -33,15 +34,15 @@ class RoundingCheck:
     notes: dict[tuple[ProgramStep, Reason | None], np.ndarray]
     values: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def follow(self, step: ProgramStep, inputs: list[Value]) -> list[Value]:
+    def follow(self, step: ProgramStep, inputs: list[Value], limits: dict[int, Any]) -> list[Value]:
         """The inputs for a step, which either carries their alternatives on or ends them."""
         if not (isinstance(step.op, _ARITHMETIC) and all(map(_is_plain, inputs))):
             return [self.settled(step, *each) for each in zip(step.inputs, inputs, strict=True)]
         others = [self.values.get(slot, x) for slot, x in zip(step.inputs, inputs, strict=True)]
-        for i, limits in step.limits.items():
-            if isinstance(others[i], np.ndarray) and limits.reached_by(others[i]):
-                others[i] = limits.inside(others[i])
-        if len(step.limits) == 2 and others[0] is not inputs[0]:
+        for i, interval in limits.items():
+            if isinstance(others[i], np.ndarray) and interval.reached_by(others[i]):
+                others[i] = interval.inside(others[i])
+        if len(limits) == 2 and others[0] is not inputs[0]:
             # Two values on the same limit may be in either order.
             tied = (inputs[0] == leading(inputs[1])) & (others[0] != inputs[0])
             others[0] = np.where(tied, np.nan, others[0])

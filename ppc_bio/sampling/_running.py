@@ -6,6 +6,8 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
+from pytensor.graph.basic import Constant, Variable
+from pytensor.tensor.random.basic import LogNormalRV, NormalRV
 from scipy import sparse
 
 from .._batch_op import is_batch_op, writes_in_place
@@ -13,11 +15,14 @@ from .._contract import Failure, Values
 from . import _rules  # noqa: F401 (registers the rules)
 from ._call import OVERFLOW, FailureKind, OpCall, Reason
 from ._evaluation import evaluate
+from ._lowering import lower_graph
+from ._normals import Normals
 from ._program import NameVariable, Program, ProgramStep
 from ._rounding import RoundingCheck
 from ._values import Value, blank, dense, failed_draws, has_nan, leading, spread
 
 UNDEFINED = Reason("undefined value (NaN)", FailureKind.INHERITED)
+_DRAWN_IN_PLACE = (NormalRV, LogNormalRV)
 
 
 @dataclass
@@ -45,10 +50,11 @@ class FailureLog:
 
 @dataclass
 class BatchRun:
-    """One batch. `whole` is the program that any part being run was taken from.
+    """One batch. `whole` is the program that any part being run was taken from, with its constants.
 
     Where a `given` variable is NaN it is drawn afresh if it is `renewed`, and otherwise stays so.
     `into` has memory for some slots, which an Op with `accepts_into` fills in place.
+    `normals`, by stream, takes the place of the generators.
     """
 
     whole: Program
@@ -59,6 +65,7 @@ class BatchRun:
     swap: Callable[[Any], Any] | None = None
     renewed: frozenset[str] = frozenset()
     into: Mapping[int, np.ndarray] = field(default_factory=dict)
+    normals: Mapping[tuple[int, ...], Normals] | None = None
     log: FailureLog = field(default_factory=FailureLog)
     _clean: WeakValueDictionary[int, np.ndarray] = field(default_factory=WeakValueDictionary)
 
@@ -68,13 +75,13 @@ class BatchRun:
 
     def outputs(self, program: Program, known: Mapping[int, Value]) -> list[Value]:
         """The outputs of a program, given the slots of its inputs."""
-        slots: dict[int, Value] = {**program.constants, **known}
+        slots: dict[int, Value] = {**self.whole.constants, **known}
         alternatives = RoundingCheck(self.size, self.log.notes)
         with np.errstate(all="ignore"):
             for step, wanted, spent in program.schedule:
                 inputs = [slots[slot] for slot in step.inputs]
-                if step.limits or alternatives.values:
-                    inputs = alternatives.follow(step, inputs)
+                if (limits := self.whole.limits.get(step, {})) or alternatives.values:
+                    inputs = alternatives.follow(step, inputs, limits)
                 results, _ = self.step(step, inputs, wanted)
                 slots.update(zip(step.outputs, results, strict=True))
                 for slot in spent:
@@ -90,9 +97,11 @@ class BatchRun:
         """The outputs of a step, and whether it had to take the draws one at a time."""
         if isinstance(step.op, NameVariable):
             return [self._named(step, inputs[0])], False
-        rng = self.stream(step.stream) if step.stream else None
+        rng: Any = None
+        if step.stream:
+            rng = self.stream(step.stream) if self.normals is None else self.normals[step.stream]
         call = OpCall(step.op, step.node, inputs, self.size, rng, wanted, step.memo, self.swap)
-        if self.into and writes_in_place(step.op):
+        if self.into and (type(step.op) in _DRAWN_IN_PLACE or writes_in_place(step.op)):
             call.into = [self.into.get(slot) for slot in step.outputs]
         try:
             outputs = evaluate(call)
@@ -186,3 +195,11 @@ class BatchRun:
             invalid[unlucky & ~doomed] = False
             merged = blank(merged, invalid)
         return merged
+
+
+def value_of(variable: Variable) -> np.ndarray:
+    """The value of a graph of constants, without compiling it."""
+    if isinstance(variable, Constant):
+        return np.asarray(variable.data)
+    program = lower_graph([], [variable], "a parameter")
+    return leading(BatchRun(program, 1, 0, ()).outputs(program, {})[0])[0, ...]

@@ -15,7 +15,7 @@ from .._contract import Batch, Values
 from .._messages import first_few
 from ._batch_size import batch_size, bytes_per_draw
 from ._means import mean_slot
-from ._model import lower_model, refuse_improper
+from ._model import FreeInputs, lower_model, refuse_improper
 from ._potentials import Potentials, choose_potentials
 from ._probe import probe
 from ._program import NameVariable, Program, written
@@ -49,12 +49,14 @@ class BareSampler:
         *,
         potentials: Potentials = None,
         potential_bound: float = 0.0,
+        _free: FreeInputs | None = None,
     ) -> None:
         names = _requested(model, var_names)
         self.potentials = choose_potentials([each.name for each in model.potentials], potentials)
         if not math.isfinite(potential_bound):
             raise ValueError(f"potential_bound must be a finite number, got {potential_bound}.")
-        lowered = lower_model(model)
+        free = _free or FreeInputs()
+        lowered = lower_model(model, free)
         self._slots = lowered.slots
         priors = [name for name, choice in self.potentials.items() if choice == "prior"]
         terms = {f"the Potential {name!r}": self._slots[name] for name in priors}
@@ -64,13 +66,16 @@ class BareSampler:
         needed = [*terms.values(), *(self._slots[name] for name in names)]
         refuse_improper(lowered.program.computing(needed))
         with one_blas_thread():
-            found = probe(lowered.program)
+            found = probe(lowered.program, [self._slots[x.name] for x in free.shared])
         for slot in needed:
             if slot in found.errors:
                 raise found.errors[slot]
         folded = replace(lowered.program, constants=lowered.program.constants | found.constants)
         whole = folded.computing(folded.outputs)
         self.batch_size = batch_size(whole, found, self.rejects)
+        self._looped = bool(found.looped)
+        # Which limits a step can magnify depends on the signs of constants before folding.
+        self._unfolded = lowered.program.computing(needed) if free.shared else None
         self._random = {each.name for each in model.basic_RVs}
         self._stock_problems = lowered.stock_problems
 
@@ -107,14 +112,18 @@ class BareSampler:
             run.log = accepted.log
             outputs = run.outputs(self._program, accepted.slots)
         batch = self._batch(run, self.shapes, outputs, accepted.proposals)
-        if not accepted.undecided.any():
+        return self._failed_where(accepted.undecided, batch, run)
+
+    def _failed_where(self, undecided: np.ndarray, batch: Batch, run: BatchRun) -> Batch:
+        """A draw with an undefined weight may not belong to the prior, so all of it fails."""
+        if not undecided.any():
             return batch
-        # Nobody knows whether such a draw belongs to the prior, so none of its values count.
-        unexplained = accepted.undecided.copy()
+        unexplained = undecided.copy()
         for mask in run.log.failures.values():
             unexplained &= ~mask
-        run.log.fail(self._first_term, "the weight of the draw is undefined", unexplained)
-        values = {name: _blanked(x, accepted.undecided) for name, x in batch.values.items()}
+        owner = self._whole.writers[next(iter(self._rejection.terms.values()))].owner
+        run.log.fail(owner, "the weight of the draw is undefined", unexplained)
+        values = {name: _blanked(x, undecided) for name, x in batch.values.items()}
         return replace(batch, values=values, failures=run.log.as_failures())
 
     def replay(
@@ -162,10 +171,6 @@ class BareSampler:
         priors = [name for name, choice in self.potentials.items() if choice == "prior"]
         ignored = "stock PyMC ignores this Potential, which is part of the prior"
         return self._stock_problems.confirmed() | dict.fromkeys(priors, ignored)
-
-    @property
-    def _first_term(self) -> str:
-        return self._whole.writers[next(iter(self._rejection.terms.values()))].owner
 
     def _batch(
         self, run: BatchRun, names: Iterable[str], outputs: list[Value], proposals: int

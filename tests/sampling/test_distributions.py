@@ -7,7 +7,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 
-from ppc_bio.sampling import Sampler
+from ppc_bio.sampling import PreparedPrior, Sampler
 
 COV = np.array([[2.0, 0.6, -0.3], [0.6, 1.0, 0.2], [-0.3, 0.2, 0.5]])
 P = np.array([0.2, 0.3, 0.5])
@@ -147,6 +147,27 @@ def test_same_joint_law_as_pymc_for_a_random_parameter(name, draw, same_law, sto
         x = build(name, a, size=2)
         ours, theirs = draw(6000).values, stock([a, x], 2000)
     same_law(*(np.c_[a, x.reshape(len(x), -1)] for a, x in [(ours["a"], ours["x"]), theirs]))
+
+
+@pytest.mark.parametrize("name", DISTRIBUTIONS)
+def test_the_map_from_normals_has_the_law_of_ordinary_draws(name, same_law):
+    with pm.Model() as model:
+        build(name, pm.Uniform("a", 0.5, 0.9), size=2)
+    prior, size = PreparedPrior(model), 4000
+    z = np.random.default_rng(1).standard_normal((size, prior.dimension))
+    mapped, ordinary = prior.from_normals(z), prior.draw(1, 0, size)
+    assert not mapped.failures
+    assert prior.is_seed.any() == (name == "VonMises")
+    x = mapped.values["x"]
+    assert x.dtype == ordinary.values["x"].dtype
+    same_law(*(np.c_[b.values["a"], b.values["x"].reshape(size, -1)] for b in (mapped, ordinary)))
+    # A draw depends on its own normals alone, and a little on a little.
+    np.testing.assert_allclose(prior.from_normals(z[7:8]).values["x"], x[7:8], rtol=1e-7)
+    if name != "VonMises":
+        nudged = prior.from_normals(z[:300] + 1e-5).values["x"]
+        assert np.isclose(nudged, x[:300], rtol=1e-2, atol=1e-2).mean() > 0.99
+    extreme = np.random.default_rng(2).choice([-8.0, 8.0], (8, prior.dimension))
+    assert np.isfinite(prior.from_normals(extreme).values["x"]).all()
 
 
 # Their support moves with the parameter, or the parameter is a whole number.

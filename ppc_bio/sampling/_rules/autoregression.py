@@ -9,6 +9,7 @@ from pytensor.graph.basic import Apply
 
 from .._call import OpCall, batch_rule
 from .._lowering import Lowering, lower_node
+from .._normals import Normals
 from .._values import Fixed, Value, blank, leading, pad_after_draws
 from .domains import FINITE, SCALE, parameters
 from .reals import normal
@@ -37,7 +38,13 @@ def _autoregression(op: _Autoregression, call: OpCall) -> list[Value]:
     rho = np.broadcast_to(rho, (*rho.shape[:-1], op.order + op.constant_term))
     weights = list(np.moveaxis(rho, -1, 0).copy())
     level = weights.pop(0) if op.constant_term else np.zeros(1)
-    path = normal(call, (op.order + steps, call.size, *start.shape[1:-1]), level, sigma)
+    shape = (op.order + steps, call.size, *start.shape[1:-1])
+    if isinstance(call.rng, Normals):
+        path = np.empty(shape)
+        noise = call.rng.standard_normal((*shape[1:], steps))
+        path[op.order :] = level + sigma * np.moveaxis(noise, -1, 0)
+    else:
+        path = normal(call, shape, level, sigma)
     path[: op.order] = np.moveaxis(start, -1, 0)
     for time in range(op.order, len(path)):
         for lag, weight in enumerate(weights, start=1):

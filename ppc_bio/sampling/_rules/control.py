@@ -14,6 +14,7 @@ from pytensor.scan.op import Scan
 from .._call import OpCall, Reason, Unbatchable, batch_rule
 from .._evaluation import run_nested
 from .._lowering import Lowering, lower_graph, lower_node
+from .._normals import Normals
 from .._program import Nested, Program, written
 from .._stopping import stop_if_abandoned
 from .._values import (
@@ -112,6 +113,8 @@ def _scan(op: _Loop, call: OpCall) -> list[Value]:
     steps = int(call.fixed(steps))
     if info.as_while and call.size > 1 and not all(map(_is_generator, carried)):
         raise Unbatchable  # such a state keeps no history to go back to
+    if info.as_while and isinstance(call.rng, Normals):
+        raise Unbatchable  # it takes an unknown number of them
     shared = run_nested(op.shared, others, call)
     histories = [
         [_at(start, time) for time in range(-min(lags))]

@@ -3,10 +3,15 @@
 from typing import Any
 
 import numpy as np
+from pytensor.tensor.random import basic
+from scipy import special
 
 from .._call import OVERFLOW, FailureKind, OpCall, Reason
-from .._values import Shape, blank
+from .._normals import Normals
+from .._values import Shape, blank, conform
 from .domains import LARGEST_WHOLE
+from .inversion import quantile
+from .reals import log_survival
 
 CHANCE_OVERFLOW = Reason(OVERFLOW.text, FailureKind.CHANCE)
 # Up to these, NumPy's rounding changes no probability by more than about 1 part in 10,000.
@@ -52,11 +57,15 @@ def binomial(call: OpCall, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.nda
 
 
 def beta_binomial(call: OpCall, shape: Shape, n: Any, alpha: Any, beta: Any) -> np.ndarray:
+    if isinstance(call.rng, Normals):
+        p = quantile(basic.beta, call.rng.standard_normal(shape), [alpha, beta])
+        return quantile(basic.binomial, call.rng.standard_normal(shape), [n, p])
     return binomial(call, shape, n, call.rng.beta(alpha, beta, shape))
 
 
 def multinomial(call: OpCall, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.ndarray:
-    if n.max(initial=0) <= _PLAIN_TRIALS:
+    mapped = isinstance(call.rng, Normals)
+    if not mapped and n.max(initial=0) <= _PLAIN_TRIALS:
         return call.rng.multinomial(n, p / p.sum(axis=-1, keepdims=True, dtype=float), shape)
     later = p[..., ::-1].cumsum(axis=-1)[..., ::-1]
     columns = []
@@ -64,7 +73,11 @@ def multinomial(call: OpCall, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.
         # The smaller of the two shares is the one that keeps its digits.
         own, rest = p[..., i], later[..., i + 1]
         share = np.nan_to_num(np.minimum(own, rest) / later[..., i])
-        rare = binomial(call, shape, n, share)
+        if mapped:
+            z = call.rng.standard_normal(shape) * np.where(own <= rest, 1, -1)
+            rare = conform(quantile(basic.binomial, z, [n, share]), "int64")
+        else:
+            rare = binomial(call, shape, n, share)
         columns.append(np.where(own <= rest, rare, n - rare))
         n = n - columns[-1]
     return np.stack([*columns, np.broadcast_to(n, shape)], axis=-1)
@@ -96,7 +109,22 @@ def geometric(call: OpCall, shape: Shape, p: np.ndarray) -> np.ndarray:
 
 
 def discrete_weibull(call: OpCall, shape: Shape, q: np.ndarray, beta: np.ndarray) -> np.ndarray:
-    base = np.log1p(-call.rng.random(shape)) / np.log(q)
+    base = log_survival(call.rng, shape) / np.log(q)
     # A power near zero or one may round onto it, from the side that `base` tells.
     counts = np.where(base <= 1, 0, np.maximum(np.ceil(base ** (1 / beta)) - 1, 1))
     return _unless_overflowed(call, counts, counts > LARGEST_WHOLE)
+
+
+def bernoulli(call: OpCall, shape: Shape, p: np.ndarray) -> np.ndarray:
+    if isinstance(call.rng, Normals):
+        return call.rng.standard_normal(shape) > -special.ndtri(p)
+    return call.rng.random(shape) < p
+
+
+def integers(call: OpCall, shape: Shape, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """Equally likely whole numbers, with both ends included."""
+    if not isinstance(call.rng, Normals):
+        return call.rng.integers(lower, upper, shape, endpoint=True)
+    z = call.rng.standard_normal(shape)
+    steps = (special.ndtr(-abs(z)) * (upper.astype(float) - lower + 1)).astype("int64")
+    return np.where(z < 0, lower + steps, upper - steps)

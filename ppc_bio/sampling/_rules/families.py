@@ -2,6 +2,9 @@
 
 A `draw` takes the call, the shape of the batch, and valid parameters that broadcast to it.
 Without one, the Op's own `rng_fn` is fast enough and broadcasts.
+
+A `mapped` takes the same, with `Normals` for the generator. Without one, the family's law is
+inverted, and a family with no law takes a seed.
 """
 
 from collections.abc import Callable
@@ -40,10 +43,16 @@ from .truncation import truncated
 class Family(NamedTuple):
     parameters: ParameterDomains
     draw: Callable[..., np.ndarray] | None = None
+    mapped: Callable[..., np.ndarray] | None = None
 
 
-def _bernoulli(call: OpCall, shape: Shape, p: np.ndarray) -> np.ndarray:
-    return call.rng.random(shape) < p
+def _either(domains: ParameterDomains, draw: Callable[..., np.ndarray]) -> Family:
+    """A family whose `draw` also serves with `Normals`."""
+    return Family(domains, draw, draw)
+
+
+def _matrix_normal(call: OpCall, shape: Shape, *values: np.ndarray) -> np.ndarray:
+    return call.op.rng_fn(call.rng, *values, shape)
 
 
 def _truncated_normal(call: OpCall, shape: Shape, *values: np.ndarray) -> np.ndarray:
@@ -57,18 +66,23 @@ _WHOLE_NUMBERS = Family(
         Relation(np.less, "the range must not be empty"),
         low=WHOLE._replace(stand_in=0),
         high=WHOLE,
-    )
+    ),
+    mapped=lambda call, shape, low, high: counts.integers(call, shape, low, high - 1),
 )
 
 FAMILIES: dict[type, Family] = {
-    basic.NormalRV: Family(_LOCATION_SCALE, reals.normal),
-    basic.LogNormalRV: Family(_LOCATION_SCALE, reals.log_normal),
-    basic.HalfNormalRV: Family(_LOCATION_SCALE, reals.half_normal),
+    basic.NormalRV: _either(_LOCATION_SCALE, reals.normal),
+    basic.LogNormalRV: _either(_LOCATION_SCALE, reals.log_normal),
+    basic.HalfNormalRV: Family(
+        parameters(loc=REAL, sigma=SCALE), reals.half_normal, reals.mapped_half_normal
+    ),
     basic.StudentTRV: Family(
         parameters(nu=POSITIVE._replace(high=np.inf, text="positive"), mu=REAL, sigma=SCALE),
         reals.student,
     ),
-    basic.UniformRV: Family(parameters(BOUNDS_IN_ORDER, lower=FINITE, upper=FINITE), reals.uniform),
+    basic.UniformRV: Family(
+        parameters(BOUNDS_IN_ORDER, lower=FINITE, upper=FINITE), reals.uniform, reals.mapped_uniform
+    ),
     basic.TriangularRV: Family(
         parameters(
             Relation(
@@ -80,18 +94,19 @@ FAMILIES: dict[type, Family] = {
             upper=FINITE,
         ),
         reals.triangular,
+        reals.mapped_triangular,
     ),
     basic.BetaRV: Family(parameters(alpha=CONCENTRATION, beta=CONCENTRATION)),
     continuous.BetaClippedRV: Family(parameters(alpha=CONCENTRATION, beta=CONCENTRATION)),
-    continuous.KumaraswamyRV: Family(parameters(a=POSITIVE, b=POSITIVE), reals.kumaraswamy),
+    continuous.KumaraswamyRV: _either(parameters(a=POSITIVE, b=POSITIVE), reals.kumaraswamy),
     basic.GammaRV: Family(parameters(alpha=POSITIVE, scale=SCALE)),
     basic.InvGammaRV: Family(parameters(alpha=POSITIVE, beta=POSITIVE)),
     basic.GenGammaRV: Family(parameters(alpha=POSITIVE, p=POSITIVE, scale=SCALE)),
-    basic.ExponentialRV: Family(parameters(scale=SCALE)),
+    basic.ExponentialRV: Family(parameters(scale=SCALE), mapped=reals.mapped_exponential),
     basic.TruncExponentialRV: Family(parameters(b=POSITIVE, loc=REAL, scale=SCALE)),
     basic.WeibullRV: Family(parameters(alpha=POSITIVE)),
     continuous.WeibullBetaRV: Family(parameters(alpha=POSITIVE, beta=SCALE), reals.weibull),
-    basic.ParetoRV: Family(parameters(alpha=POSITIVE, m=POSITIVE), reals.pareto),
+    basic.ParetoRV: _either(parameters(alpha=POSITIVE, m=POSITIVE), reals.pareto),
     basic.GumbelRV: Family(parameters(mu=REAL, beta=SCALE)),
     basic.LogisticRV: Family(parameters(mu=REAL, s=SCALE)),
     basic.LaplaceRV: Family(parameters(mu=REAL, b=SCALE)),
@@ -104,19 +119,19 @@ FAMILIES: dict[type, Family] = {
     basic.VonMisesRV: Family(parameters(mu=FINITE, kappa=SCALE)),
     basic.WaldRV: Family(parameters(mu=POSITIVE, lam=POSITIVE), reals.wald),
     continuous.WaldRV: Family(parameters(mu=POSITIVE, lam=POSITIVE, alpha=SCALE), reals.wald),
-    continuous.SkewNormalRV: Family(
+    continuous.SkewNormalRV: _either(
         parameters(mu=REAL, sigma=SCALE, alpha=FINITE), reals.skew_normal
     ),
-    continuous.SkewStudentTRV: Family(
+    continuous.SkewStudentTRV: _either(
         parameters(a=CONCENTRATION, b=CONCENTRATION, mu=REAL, sigma=SCALE), reals.skew_student
     ),
-    continuous.RiceRV: Family(parameters(b=SCALE, sigma=SCALE), reals.rice),
+    continuous.RiceRV: _either(parameters(b=SCALE, sigma=SCALE), reals.rice),
     continuous.MoyalRV: Family(_LOCATION_SCALE),
     continuous.PolyaGammaRV: Family(parameters(h=POSITIVE, z=FINITE)),
-    continuous.InterpolatedRV: Family(
+    continuous.InterpolatedRV: _either(
         parameters(x=FINITE, pdf=SCALE, cdf=SCALE), reals.interpolated
     ),
-    continuous.TruncatedNormalRV: Family(
+    continuous.TruncatedNormalRV: _either(
         parameters(
             Relation(lambda *values: values[-2] < values[-1], "lower must be below upper"),
             mu=FINITE,
@@ -126,9 +141,9 @@ FAMILIES: dict[type, Family] = {
         ),
         _truncated_normal,
     ),
-    basic.BernoulliRV: Family(parameters(p=PROBABILITY), _bernoulli),
+    basic.BernoulliRV: _either(parameters(p=PROBABILITY), counts.bernoulli),
     basic.BinomialRV: Family(parameters(n=COUNT, p=PROBABILITY), counts.binomial),
-    basic.BetaBinomialRV: Family(
+    basic.BetaBinomialRV: _either(
         parameters(n=COUNT, alpha=CONCENTRATION, beta=CONCENTRATION), counts.beta_binomial
     ),
     basic.PoissonRV: Family(parameters(mu=NOT_NEGATIVE), counts.poisson),
@@ -139,7 +154,7 @@ FAMILIES: dict[type, Family] = {
         ParameterDomains({"alpha": POSITIVE, "log(alpha / mu)": REAL}),
         counts.logit_negative_binomial,
     ),
-    discrete.DiscreteWeibullRV: Family(
+    discrete.DiscreteWeibullRV: _either(
         parameters(q=FRACTION, beta=POSITIVE), counts.discrete_weibull
     ),
     basic.GeometricRV: Family(parameters(p=PROBABILITY), counts.geometric),
@@ -153,18 +168,19 @@ FAMILIES: dict[type, Family] = {
     ),
     basic.IntegersRV: _WHOLE_NUMBERS,
     MinibatchIndexRV: _WHOLE_NUMBERS,
-    discrete.DiscreteUniformRV: Family(
-        parameters(BOUNDS_IN_ORDER, lower=WHOLE, upper=WHOLE),
-        lambda call, shape, lower, upper: call.rng.integers(lower, upper, shape, endpoint=True),
+    discrete.DiscreteUniformRV: _either(
+        parameters(BOUNDS_IN_ORDER, lower=WHOLE, upper=WHOLE), counts.integers
     ),
-    basic.CategoricalRV: Family(parameters(_SUMS_TO_ONE, p=WEIGHT), multivariate.categorical),
-    basic.MultinomialRV: Family(parameters(_SUMS_TO_ONE, n=COUNT, p=WEIGHT), counts.multinomial),
-    basic.DirichletRV: Family(parameters(a=CONCENTRATION), multivariate.dirichlet),
-    basic.MvNormalRV: Family(parameters(mu=REAL, cov=FINITE), multivariate.correlated_normal),
-    FactorNormal: Family(parameters(mu=REAL, chol=FINITE), multivariate.factor_normal),
-    PrecisionNormal: Family(parameters(mu=REAL, tau=FINITE), multivariate.precision_normal),
-    pymc_multivariate.MatrixNormalRV: Family(parameters(mu=REAL, rowchol=FINITE, colchol=FINITE)),
-    pymc_multivariate.StickBreakingWeightsRV: Family(
+    basic.CategoricalRV: _either(parameters(_SUMS_TO_ONE, p=WEIGHT), multivariate.categorical),
+    basic.MultinomialRV: _either(parameters(_SUMS_TO_ONE, n=COUNT, p=WEIGHT), counts.multinomial),
+    basic.DirichletRV: _either(parameters(a=CONCENTRATION), multivariate.dirichlet),
+    basic.MvNormalRV: _either(parameters(mu=REAL, cov=FINITE), multivariate.correlated_normal),
+    FactorNormal: _either(parameters(mu=REAL, chol=FINITE), multivariate.factor_normal),
+    PrecisionNormal: _either(parameters(mu=REAL, tau=FINITE), multivariate.precision_normal),
+    pymc_multivariate.MatrixNormalRV: _either(
+        parameters(mu=REAL, rowchol=FINITE, colchol=FINITE), _matrix_normal
+    ),
+    pymc_multivariate.StickBreakingWeightsRV: _either(
         parameters(alpha=POSITIVE, K=COUNT), multivariate.stick_breaking
     ),
 }

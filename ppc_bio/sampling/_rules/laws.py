@@ -1,4 +1,4 @@
-"""Distribution functions of the families that can be drawn within any interval."""
+"""Distribution functions of the families that are drawn by inversion."""
 
 from collections.abc import Callable
 from typing import Any
@@ -77,6 +77,16 @@ LAWS: dict[str, Callable[..., Law]] = {
     "negative_binomial": lambda n, p: ("nbinom", (n, p)),
     "logit_negative_binomial": lambda n, logit_p: (_LogitNegativeBinomial(), (n, logit_p)),
     "geometric": lambda p: ("geom", (p,)),
+}
+# The families whose truncations are drawn through these laws, and not by PyMC's own graph.
+TRUNCATABLE = frozenset(LAWS)
+LAWS |= {
+    "gengamma": lambda alpha, p, scale: ("gengamma", (alpha / p, p, 0, scale)),
+    "truncexpon": lambda b, loc, scale: ("truncexpon", (b, loc, scale)),
+    "asymmetriclaplace": lambda b, kappa, mu: ("laplace_asymmetric", (kappa, mu, 1 / b)),
+    "moyal": lambda mu, sigma: ("moyal", (mu, sigma)),
+    "wald": lambda mu, lam, shift=0: ("invgauss", (mu / lam, shift, lam)),
+    "hypergeometric": lambda good, bad, n: ("hypergeom", (good + bad, good, n)),
 }
 
 

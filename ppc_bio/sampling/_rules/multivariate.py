@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from .._call import OpCall, Reason
+from .._normals import Normals
 from .._values import Fixed, Shape, blank, has_nan
 from .linalg import cholesky, on_known_matrices, times_matrix
 from .reals import log_gamma
@@ -19,18 +20,24 @@ _ASYMMETRY = 1e3 * _ROUNDING
 
 def categorical(call: OpCall, shape: Shape, p: np.ndarray) -> np.ndarray:
     totals = p.cumsum(axis=-1, dtype=float)
-    edges, uniform = totals[..., :-1] / totals[..., -1:], call.rng.random(shape)
+    edges = totals[..., :-1] / totals[..., -1:]
+    if isinstance(call.rng, Normals):
+        later = p[..., :0:-1].cumsum(axis=-1)[..., ::-1] / totals[..., -1:]
+        edges = np.where(edges < 0.5, special.ndtri(edges), -special.ndtri(later))
+        level = call.rng.standard_normal(shape)
+    else:
+        level = call.rng.random(shape)
     if p.size == p.shape[-1]:
-        return np.searchsorted(edges.ravel(), uniform, side="right")
+        return np.searchsorted(edges.ravel(), level, side="right")
     counts = np.zeros(shape, "int64")
     for edge in np.moveaxis(edges, -1, 0):
-        counts += uniform >= edge
+        counts += level >= edge
     return counts
 
 
 def dirichlet(call: OpCall, shape: Shape, a: np.ndarray) -> np.ndarray:
     shape = (*shape, a.shape[-1])
-    if a.min(initial=1) >= 0.1:
+    if a.min(initial=1) >= 0.1 and not isinstance(call.rng, Normals):
         gammas = call.rng.standard_gamma(a, shape)
         return gammas / gammas.sum(axis=-1, keepdims=True)
     return special.softmax(log_gamma(call.rng, shape, a), axis=-1)

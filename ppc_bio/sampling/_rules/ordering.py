@@ -40,7 +40,7 @@ def _nearly_ordered(op: NearlyOrdered, call: OpCall) -> list[Value]:
     if invalid.any():
         return [Fixed(None), np.full(shape, np.nan)]
     values = [np.broadcast_to(x.ravel(), shape[-1]) for x in values]
-    edges, beyond = call.derived(op, lambda: _tables(op.base, values))
+    edges, beyond = call.derived(np.stack(values).tobytes(), lambda: _tables(op.base, values))
     bins = np.empty(shape, int)
     current = np.zeros(shape[:-1], int)
     for element, tail in enumerate(beyond):

@@ -8,11 +8,17 @@ from pymc.distributions.distribution import SymbolicRandomVariable
 from pytensor.graph.basic import Apply
 from pytensor.tensor.random.op import RandomVariable
 
-from .._call import OpCall, Unbatchable, batch_rule
+from .._call import FailureKind, OpCall, Reason, Unbatchable, batch_rule
 from .._lowering import Lowering, lower_node
+from .._normals import Normals
 from .._values import Fixed, Shape, Value, blank, leading, pad_after_draws
+from .counts import CHANCE_OVERFLOW
 from .exact_parameters import unconverted
 from .families import FAMILIES
+from .inversion import quantile
+from .laws import LAWS, is_count
+
+NO_QUANTILE = Reason("the distribution function could not be inverted", FailureKind.CHANCE)
 
 
 def batch_shape(
@@ -28,10 +34,22 @@ def batch_shape(
 
 def draw(call: OpCall, shape: Shape, *values: np.ndarray) -> np.ndarray:
     """Draws of a known family from valid parameters."""
-    method = FAMILIES[type(call.op)].draw
-    if method is None:
+    family = FAMILIES[type(call.op)]
+    if isinstance(call.rng, Normals):
+        return (family.mapped or _by_inversion)(call, shape, *values)
+    if family.draw is None:
         return np.asarray(call.op.rng_fn(call.rng, *values, shape))
-    return method(call, shape, *values)
+    return family.draw(call, shape, *values)
+
+
+def _by_inversion(call: OpCall, shape: Shape, *values: np.ndarray) -> np.ndarray:
+    if call.op.name not in LAWS:
+        raise Unbatchable
+    draws = quantile(call.op, call.rng.standard_normal(shape), values)
+    call.fail(np.isnan(draws), NO_QUANTILE)
+    overflow = np.isinf(draws) & is_count(call.op)
+    call.fail(overflow, CHANCE_OVERFLOW)
+    return blank(draws, overflow)
 
 
 def checked(call: OpCall, op: Any, values: list[np.ndarray]) -> tuple[list[np.ndarray], Any]:

@@ -3,13 +3,19 @@
 from typing import Any
 
 import numpy as np
+from pytensor.tensor.random import basic
+from scipy import special
 
 from .._call import OpCall, Unbatchable
+from .._normals import Normals
 from .._values import Shape
+from .inversion import quantile
 
 
 def normal(call: OpCall, shape: Shape, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-    draws = call.rng.standard_normal(shape)
+    room = call.into and call.into[-1]
+    fits = isinstance(room, np.ndarray) and room.shape == shape
+    draws = call.rng.standard_normal(out=room) if fits else call.rng.standard_normal(shape)
     if sigma.size != 1 or sigma.item() != 1:
         draws *= sigma
     if mu.size != 1 or mu.item() != 0:
@@ -26,8 +32,18 @@ def half_normal(call: OpCall, shape: Shape, loc: np.ndarray, sigma: np.ndarray) 
     return loc + abs(normal(call, shape, np.zeros(1), sigma))
 
 
+def mapped_half_normal(call: OpCall, shape: Shape, loc: Any, sigma: Any) -> np.ndarray:
+    z = call.rng.standard_normal(shape)
+    tail = special.ndtr(-abs(z))
+    return loc + sigma * np.where(z < 0, 2**0.5 * special.erfinv(tail), -special.ndtri(tail / 2))
+
+
+def mapped_exponential(call: OpCall, shape: Shape, scale: np.ndarray) -> np.ndarray:
+    return scale * call.rng.standard_exponential(shape)
+
+
 def skew_normal(call: OpCall, shape: Shape, mu: Any, sigma: Any, alpha: Any) -> np.ndarray:
-    folded, plain = call.rng.standard_normal((2, *shape))
+    folded, plain = call.rng.standard_normal(shape), call.rng.standard_normal(shape)
     length = np.hypot(1, alpha)
     return mu + sigma * (alpha / length * abs(folded) + plain / length)
 
@@ -37,8 +53,13 @@ def student(call: OpCall, shape: Shape, nu: Any, mu: Any, sigma: Any) -> np.ndar
     return mu + sigma * call.rng.standard_t(np.minimum(nu, 1e300), shape)
 
 
-def log_gamma(rng: np.random.Generator, shape: Shape, alpha: np.ndarray) -> np.ndarray:
+def log_gamma(rng: Any, shape: Shape, alpha: np.ndarray) -> np.ndarray:
     """Small gammas underflow, so take logs of Gamma(a) = Gamma(a + 1) * Uniform ** (1 / a)."""
+    if isinstance(rng, Normals):
+        z = rng.standard_normal(shape)
+        # Near zero the CDF is x**a / Gamma(a + 1).
+        small = (special.log_ndtr(z) + special.gammaln(alpha + 1)) / alpha
+        return np.where(small < -40, small, np.log(quantile(basic.GammaRV, z, [alpha, np.ones(1)])))
     return np.log(rng.standard_gamma(alpha + 1, shape)) - rng.standard_exponential(shape) / alpha
 
 
@@ -65,6 +86,12 @@ def uniform(call: OpCall, shape: Shape, lower: np.ndarray, upper: np.ndarray) ->
     return _between(lower, upper, call.rng.random(shape))
 
 
+def mapped_uniform(call: OpCall, shape: Shape, lower: Any, upper: Any) -> np.ndarray:
+    z = call.rng.standard_normal(shape)
+    tail = special.ndtr(-abs(z))
+    return np.where(z < 0, _between(lower, upper, tail), _between(upper, lower, tail))
+
+
 def _between(lower: np.ndarray, upper: np.ndarray, share: np.ndarray) -> np.ndarray:
     width = upper.astype(float) - lower
     if np.isinf(width).any():
@@ -77,8 +104,22 @@ def triangular(call: OpCall, shape: Shape, lower: Any, c: Any, upper: Any) -> np
     return _between(lower, upper, call.rng.triangular(0, mode, 1, shape))
 
 
+def mapped_triangular(call: OpCall, shape: Shape, lower: Any, c: Any, upper: Any) -> np.ndarray:
+    z = call.rng.standard_normal(shape)
+    mode = (c / 2 - lower / 2) / (upper / 2 - lower / 2)
+    rising = _between(lower, upper, np.sqrt(special.ndtr(z) * mode))
+    falling = _between(upper, lower, np.sqrt(special.ndtr(-z) * (1 - mode)))
+    return np.where(z < special.ndtri(mode), rising, falling)
+
+
+def log_survival(rng: Any, shape: Shape) -> np.ndarray:
+    """The log of the probability above each draw."""
+    mapped = isinstance(rng, Normals)
+    return -rng.standard_exponential(shape) if mapped else np.log1p(-rng.random(shape))
+
+
 def kumaraswamy(call: OpCall, shape: Shape, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.exp(log1mexp(np.log1p(-call.rng.random(shape)) / b) / a)
+    return np.exp(log1mexp(log_survival(call.rng, shape) / b) / a)
 
 
 def log1mexp(x: np.ndarray) -> np.ndarray:
@@ -99,7 +140,7 @@ def wald(call: OpCall, shape: Shape, mu: Any, lam: Any, shift: Any = 0) -> np.nd
 
 
 def rice(call: OpCall, shape: Shape, b: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-    along, across = call.rng.standard_normal((2, *shape))
+    along, across = call.rng.standard_normal(shape), call.rng.standard_normal(shape)
     return sigma * np.hypot(b + along, across)
 
 

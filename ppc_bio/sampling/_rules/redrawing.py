@@ -1,11 +1,12 @@
 """Redrawing just the parts of a variable that fall outside an allowed region."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._call import FailureKind, OpCall, Reason, batch_rule
 from .._evaluation import run_nested
+from .._normals import Normals, as_seeds, from_seeds
 from .._program import Nested
 from .._stopping import stop_if_abandoned
 from .._values import Fixed, Value, blank, leading, per_draw, spread, take
@@ -38,8 +39,13 @@ def _candidates(op: Redraw, call: OpCall, rows: np.ndarray) -> tuple[np.ndarray,
 
 @batch_rule.register(Redraw)
 def _redraw(op: Redraw, call: OpCall) -> list[Value]:
+    mapped = isinstance(call.rng, Normals)
+    start = call.rng.used if mapped else 0
     value, done = _candidates(op, call, np.arange(call.size))
     value = value.copy()
+    if mapped:
+        # The first try has normals of its own. One more seeds the later tries.
+        width, seeds = call.rng.used - start, as_seeds(call.rng.standard_normal((call.size,)))
     attempts, proposals, successes = 1, call.size, done.sum(axis=0)
     while len(rows := np.flatnonzero(per_draw(~done))):
         stop_if_abandoned()
@@ -53,7 +59,12 @@ def _redraw(op: Redraw, call: OpCall) -> list[Value]:
             raise ValueError(op.hopeless.format(accepted=successes.min(), proposals=proposals))
         # As rows finish, those left get more tries in each round.
         tries = max(1, min(attempts, _ROUND_ELEMENTS // value[rows].size))
-        fresh, allowed = _candidates(op, call, rows.repeat(tries))
+        again = call
+        if mapped:
+            tries = min(tries, (op.attempts or attempts + tries) - attempts)
+            numbers = np.tile(attempts + np.arange(tries), len(rows))
+            again = replace(call, rng=from_seeds(seeds[rows].repeat(tries), numbers, width))
+        fresh, allowed = _candidates(op, again, rows.repeat(tries))
         attempts, proposals = attempts + tries, proposals + len(fresh)
         successes = successes + allowed.sum(axis=0)
         fresh, allowed = (x.reshape(len(rows), tries, *x.shape[1:]) for x in (fresh, allowed))

@@ -20,7 +20,7 @@ from .domains import BOUNDS_IN_ORDER, POSITIVE, REAL, SCALE, ParameterDomains, p
 from .exact_parameters import unconverted
 from .families import FAMILIES
 from .inversion import LEAST_SHARE
-from .laws import LAWS
+from .laws import TRUNCATABLE
 from .random import draw, prepared
 from .redrawing import Redraw
 from .truncation import NO_MASS, truncated
@@ -133,7 +133,7 @@ def _truncated(op: TruncatedRV, node: Apply, inputs: list[int], lowering: Loweri
     base = op.base_rv_op
     declared = node_like(node.outputs[0], *node.inputs)
     last_random = op.inner_outputs[-1].owner
-    if type(base) in FAMILIES and base.name in LAWS:
+    if type(base) in FAMILIES and base.name in TRUNCATABLE:
         base, slots = unconverted(base, inputs[:-2], lowering)
         [value] = lowering.emit(_TruncatedFamily(base), declared, slots + inputs[-2:])
     elif isinstance(last_random.op, UniformRV):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._call import FailureKind, OpCall, Reason
+from .._normals import Normals
 from .._values import blank, has_nan
 from .counts import CHANCE_OVERFLOW
 from .inversion import quantile_between
@@ -28,15 +29,26 @@ def truncated(
     lower: np.ndarray,
     upper: np.ndarray,
 ) -> np.ndarray:
-    """Redraw the elements that fall outside, then invert for the few that keep doing so.
+    """`draw(call, shape, *values)` draws from `op` without bounds."""
+    if isinstance(call.rng, Normals):
+        draws = quantile_between(call.rng, op, np.broadcast_to(lower, shape), upper, values)
+    else:
+        draws = _redrawn(call, op, draw, shape, [lower, upper, *values])
+    if has_nan(draws):
+        call.fail(np.isnan(draws), NO_MASS)
+    if is_count(op) and draws.dtype.kind == "f":
+        call.fail(np.isinf(draws), CHANCE_OVERFLOW)
+        return blank(draws, np.isinf(draws))
+    return draws
 
-    `draw(call, shape, *values)` draws from `op` without bounds.
-    """
+
+def _redrawn(call: OpCall, op: Any, draw: Any, shape: Any, inputs: list[Any]) -> np.ndarray:
+    """Redraw the elements that fall outside, then invert for the few that keep doing so."""
+    lower, upper, *values = inputs
     draws = _candidates(call, op, draw, shape, values)
     pending = np.flatnonzero((draws < lower) | (draws > upper))
     rest = [
-        x.ravel() if x.size == 1 else np.broadcast_to(x, shape).ravel()[pending]
-        for x in (lower, upper, *values)
+        x.ravel() if x.size == 1 else np.broadcast_to(x, shape).ravel()[pending] for x in inputs
     ]
     tried, draws = draws.size, draws.ravel()
     for attempt in range(_ROUNDS + 1):
@@ -59,11 +71,6 @@ def truncated(
     draws = draws.reshape(shape)
     if len(pending):
         draws.flat[pending] = np.nan
-    if has_nan(draws):
-        call.fail(np.isnan(draws), NO_MASS)
-    if is_count(op) and draws.dtype.kind == "f":
-        call.fail(np.isinf(draws), CHANCE_OVERFLOW)
-        return blank(draws, np.isinf(draws))
     return draws
 
 

@@ -1,0 +1,191 @@
+"""A distribution's parameters by the names that users write, which PyMC often converts."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pytensor.tensor as pt
+from pymc.distributions.distribution import DiracDeltaRV
+from pymc.distributions.truncated import TruncatedRV
+from pytensor import scalar
+from pytensor.graph.basic import Apply, Variable
+from pytensor.tensor.elemwise import DimShuffle
+
+from ._rules.domains import FINITE, POSITIVE, PROBABILITY, REAL, SCALE, WEIGHT, Domain
+from ._rules.families import FAMILIES
+
+type Inputs = dict[int, tuple[str, Domain]]
+
+# For the distributions that PyMC builds from others: parameters by their place among the inputs.
+_COMPOSITES: dict[str, Inputs] = {
+    "AR": {0: ("rho", FINITE), 1: ("sigma", SCALE)},
+    "CAR": {2: ("mu", REAL), 4: ("alpha", Domain(-1, 1, "")), 5: ("tau", POSITIVE)},
+    "Censored": {1: ("lower", REAL), 2: ("upper", REAL)},
+    "DirichletMultinomial": {3: ("a", POSITIVE)},
+    "ExGaussian": {2: ("mu", REAL), 3: ("sigma", SCALE), 4: ("nu", SCALE)},
+    "HalfStudentT": {2: ("nu", POSITIVE), 3: ("sigma", SCALE)},
+    "Hurdle": {1: ("w", WEIGHT)},
+    "LKJCorr": {3: ("eta", POSITIVE)},
+    "LogitNormal": {1: ("mu", REAL), 2: ("sigma", SCALE)},
+    "Mixture": {1: ("w", WEIGHT)},
+    "MvStudentT": {2: ("nu", POSITIVE), 3: ("mu", REAL)},
+    "ZeroSumNormal": {2: ("sigma", SCALE)},
+    "_lkjcholeskycov": {2: ("eta", POSITIVE)},
+}
+# Inputs that PyMC fills in itself.
+_INTERNAL = ("loc", "x", "pdf", "cdf")
+
+
+class Conversion(NamedTuple):
+    """`read` gives the parameters in `domains` from the `stored` ones, and `store` goes back."""
+
+    stored: tuple[str, ...] = ()
+    domains: dict[str, Domain] = {}  # noqa: RUF012 (never changed)
+    read: Callable[..., tuple[Any, ...]] = lambda: ()
+    store: Callable[..., tuple[Any, ...]] = lambda: ()
+
+
+def without_padding(variable: Variable) -> Variable:
+    """A parameter without the leading axes that PyTensor adds to broadcast it."""
+    node = variable.owner
+    padded = node and isinstance(node.op, DimShuffle) and node.op.is_left_expand_dims
+    return without_padding(node.inputs[0]) if padded and not variable.name else variable
+
+
+def _operands(variable: Variable, function: type) -> list[Variable]:
+    """What an unnamed variable is an elementwise `function` of, if it is."""
+    node = variable.owner
+    found = node and not variable.name and isinstance(getattr(node.op, "scalar_op", 0), function)
+    return [without_padding(each) for each in node.inputs] if found else []
+
+
+def _rate(scale: Any) -> Variable:
+    return next(iter(_operands(scale, scalar.Reciprocal)), 1 / scale.astype("float64"))
+
+
+def _mean_in_logit(p: Variable) -> Variable | None:
+    """The `mu` of a negative binomial's `p = sigmoid(log(alpha) - log(mu))`."""
+    terms = [x for logit in _operands(p, scalar.Sigmoid) for x in _operands(logit, scalar.Sub)]
+    return next(iter(_operands(terms[1], scalar.Log)), None) if terms else None
+
+
+def _reading(*functions: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
+    """PyTensor would compute with small whole numbers in single precision."""
+    return lambda *stored: tuple(f(*(x.astype("float64") for x in stored)) for f in functions)
+
+
+def _beta_shapes(mu: Any, sigma: Any) -> tuple[Any, Any]:
+    total = mu * (1 - mu) / sigma**2 - 1
+    return mu * total, (1 - mu) * total
+
+
+def _precision(name: str) -> Conversion:
+    return Conversion(("sigma",), {name: POSITIVE}, _reading(lambda x: x**-2), lambda x: (x**-0.5,))
+
+
+def _rate_of_scale(name: str) -> Conversion:
+    return Conversion(("scale",), {name: POSITIVE}, lambda x: (_rate(x),), lambda x: (1 / x,))
+
+
+_AS_STORED = Conversion()
+_MOMENTS = {"mu": POSITIVE, "sigma": POSITIVE}
+_LOGIT = Conversion(
+    ("p",), {"logit_p": REAL}, _reading(pt.special.logit), lambda x: (pt.sigmoid(x),)
+)
+_ZERO_SHARE = Conversion(
+    ("w",), {"psi": PROBABILITY}, lambda w: (w[..., 1],), lambda x: (pt.stack([1 - x, x], -1),)
+)
+# By family, the usual parametrisation first.
+_CONVERSIONS: dict[str, list[Conversion]] = {
+    **{
+        family: [_AS_STORED, _precision("tau")]
+        for family in ("Normal", "HalfNormal", "LogNormal", "TruncatedNormal", "SkewNormal")
+    },
+    "StudentT": [_AS_STORED, _precision("lam")],
+    "Bernoulli": [_AS_STORED, _LOGIT],
+    "Binomial": [_AS_STORED, _LOGIT],
+    "Exponential": [_rate_of_scale("lam"), _AS_STORED],
+    "Gamma": [
+        _rate_of_scale("beta"),
+        Conversion(
+            ("alpha", "scale"),
+            _MOMENTS,
+            lambda alpha, scale: _reading(lambda a, b: a / b, lambda a, b: a**0.5 / b)(
+                alpha, _rate(scale)
+            ),
+            lambda mu, sigma: ((mu / sigma) ** 2, sigma**2 / mu),
+        ),
+    ],
+    "InverseGamma": [
+        _AS_STORED,
+        Conversion(
+            ("alpha", "beta"),
+            _MOMENTS,
+            _reading(lambda a, b: b / (a - 1), lambda a, b: b / (a - 1) / (a - 2) ** 0.5),
+            lambda mu, sigma: (2 + (mu / sigma) ** 2, mu * (1 + (mu / sigma) ** 2)),
+        ),
+    ],
+    "Beta": [
+        _AS_STORED,
+        Conversion(
+            ("alpha", "beta"),
+            _MOMENTS | {"mu": PROBABILITY},
+            _reading(lambda a, b: a / (a + b), lambda a, b: (a * b / (a + b + 1)) ** 0.5 / (a + b)),
+            _beta_shapes,
+        ),
+    ],
+    "Rice": [
+        Conversion(
+            ("b", "sigma"),
+            {"nu": SCALE, "sigma": POSITIVE},
+            _reading(lambda b, sigma: b * sigma, lambda b, sigma: sigma),
+            lambda nu, sigma: (nu / sigma, sigma),
+        )
+    ],
+    "NegativeBinomial": [
+        Conversion(
+            ("alpha", "p"),
+            {"mu": POSITIVE, "alpha": POSITIVE},
+            lambda n, p: (n * (1 - p) / p if (mu := _mean_in_logit(p)) is None else mu, n),
+            lambda mu, n: (n, pt.sigmoid(pt.log(n.astype(float)) - pt.log(mu.astype(float)))),
+        ),
+        Conversion(("alpha",), {"n": POSITIVE}, lambda n: (n,), lambda n: (n,)),
+    ],
+}
+
+
+def family_of(op: Any) -> str:
+    op = getattr(op, "core_op", op)
+    return getattr(op, "_print_name", ["Unknown"])[0]
+
+
+def stored_parameters(node: Apply) -> Inputs:
+    """The inputs of a random variable that are real parameters, under their stored names."""
+    if isinstance(node.op, TruncatedRV):
+        op, end = node.op.base_rv_op, len(node.inputs) - 2
+        found = {end: ("lower", REAL), end + 1: ("upper", REAL)}
+    else:
+        op, end = getattr(node.op, "core_op", node.op), len(node.inputs)
+        found = dict(_COMPOSITES.get(family_of(op), {})) if op is node.op else {}
+    if type(op) in FAMILIES:
+        domains = FAMILIES[type(op)].parameters.domains
+        taken = {name for name, _ in found.values()}  # as by the bounds of a truncated Uniform
+        own = [(f"{x}[0]" if x in taken else x, domain) for x, domain in domains.items()]
+        found = dict(enumerate(own, end - len(own))) | found
+    counts = getattr(node.default_output().type, "dtype", "").startswith("int")
+    hidden = (*_INTERNAL, "lower", "upper") if counts else _INTERNAL
+    return {at: each for at, each in found.items() if not (each[1].whole or each[0] in hidden)}
+
+
+def conversions(node: Apply, stored: dict[str, Variable]) -> list[Conversion]:
+    """The parametrisations of a random variable. Where the graph shows it, the user's is first."""
+    family = family_of(getattr(node.op, "base_rv_op", node.op))
+    if "w" in stored and len(node.inputs) == 4 and is_point_mass(node.inputs[2]):
+        return [_ZERO_SHARE]
+    found = _CONVERSIONS.get(family, [_AS_STORED])
+    by_scale = family == "Exponential" and not _operands(stored["scale"], scalar.Reciprocal)
+    by_p = family == "NegativeBinomial" and _mean_in_logit(stored["p"]) is None
+    return found[::-1] if by_scale or by_p else found
+
+
+def is_point_mass(variable: Variable) -> bool:
+    return variable.owner is not None and isinstance(variable.owner.op, DiracDeltaRV)
