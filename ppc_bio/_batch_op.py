@@ -3,7 +3,7 @@
 The protocols are structural: an Op has the members, and inherits from none of these classes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 
@@ -29,18 +29,24 @@ class BatchOp(Protocol):
         """
 
 
+class NormalSource(Protocol):
+    """The normals that belong to an Op. Each request takes the next of each draw's."""
+
+    def standard_normal(self, shape: tuple[int, ...]) -> Any:
+        """An array whose first axis is the draws."""
+
+    def seeds(self, size: int) -> Any:
+        """A 64-bit seed for each draw, made of one normal."""
+
+
 @runtime_checkable
 class MapsNormals(Protocol):
     """A random batch Op that is also a map from standard normals. Any other takes a seed."""
 
     def map_normals(
-        self,
-        inputs: Sequence[Any],
-        batched: Sequence[bool],
-        size: int,
-        normals: Callable[[tuple[int, ...]], Any],
+        self, inputs: Sequence[Any], batched: Sequence[bool], size: int, normals: NormalSource
     ) -> list[Any]:
-        """What `perform_batch` gives, with `normals((size, ...))` as the only randomness.
+        """What `perform_batch` gives, with `normals` as the only randomness.
 
         The shapes asked for may not depend on values, nor one draw on the normals of another.
         """

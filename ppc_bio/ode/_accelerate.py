@@ -23,7 +23,7 @@ from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from .._contract import SPEC_PART, part_name
-from .._internals import fgraph_from_model, model_from_fgraph
+from .._model_copy import copied_graph, model_of_graph
 from .._recording import record_draws, write_record
 from ..blocks import BlockRecord, StockOdeBlock
 from ..blocks.ode import View
@@ -74,7 +74,7 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
     >>> ppc.accelerate(model)["y"].type.shape
     (2, 1)
     """
-    fgraph, memo = fgraph_from_model(_without_initial_values(model))
+    fgraph, memo = copied_graph(model)
     copies = {variable: memo[variable] for variable in model.named_vars.values()}
     moved, left, solver_for = [], [], cache(partial(_solver, rtol=rtol))
     if any(map(_hides_solve, fgraph.apply_nodes)):
@@ -86,8 +86,7 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
             left.append(str(error))
         else:
             fgraph.replace(node.outputs[0], moved[-1].states, import_missing=True)
-    copy = model_from_fgraph(fgraph, mutate_fgraph=True)
-    _copy_initial_values(model, copy)
+    copy = model_of_graph(fgraph, model)
 
     numbered = ("pm_ode" + (f"_{n}" if n > 1 else "") for n in itertools.count(1))
     names = (name for name in numbered if part_name(name, SPEC_PART) not in copy.named_vars)
@@ -229,18 +228,3 @@ def _view(taken: np.ndarray, cells: np.ndarray) -> View | None:
             if np.array_equal(last, cells.T[states]):
                 return View(axis, states.tolist())
     return None
-
-
-def _without_initial_values(model: pm.Model) -> pm.Model:
-    """A stand-in for the model, since PyMC will not copy one that has initial values."""
-    stand_in = object.__new__(type(model))
-    vars(stand_in).update(vars(model), rvs_to_initial_values={})
-    return stand_in
-
-
-def _copy_initial_values(model: pm.Model, copy: pm.Model) -> None:
-    for rv, value in model.rvs_to_initial_values.items():
-        if isinstance(value, Variable):
-            copies = {var: copy[name] for name, var in model.named_vars.items()}
-            value = graph_replace(value, copies, strict=False)
-        copy.rvs_to_initial_values[copy[rv.name]] = value

@@ -2,7 +2,7 @@
 
 Gibbs chains from all off and from all on share their random numbers, and every other start stays
 between them. A node on which they agree at time 0 therefore has its exact value. That value is a
-function of the seed alone, so how far back the search begins cannot bias it.
+function of those numbers alone, so how far back the search begins cannot bias it.
 """
 
 import math
@@ -19,22 +19,25 @@ FIRST_SWEEPS = 4
 
 @kernel(nogil=True)
 def draw_fields(
-    rng: np.random.Generator,
+    seeds: np.ndarray,
+    recent: np.ndarray,
     logit_p: np.ndarray,
     coupling: np.ndarray,
     starts: np.ndarray,
     neighbours: np.ndarray,
     max_sweeps: int,
-    size: int,
 ) -> np.ndarray:
-    """A row of 0, 1, UNDECIDED or INVALID per draw. Parameters have a row per draw, or one."""
-    nodes = len(starts) - 1
+    """A row of 0, 1, UNDECIDED or INVALID per seed. Parameters have a row per draw, or one.
+
+    `recent` has, for each draw, the uniforms of any number of last sweeps. The seed gives the rest.
+    """
+    size, nodes = len(seeds), len(starts) - 1
     states = np.full((size, nodes), INVALID)
     odds, boosts = np.empty(nodes), np.empty(nodes)
     on, pull = np.empty((2, nodes), np.bool_), np.empty((2, nodes), np.uint32)
     sweeps = min(FIRST_SWEEPS, max_sweeps)
     for draw in range(size):
-        seed = np.uint64(rng.random() * 2.0**53)
+        seed, given = np.uint64(seeds[draw]), recent[draw]
         logits, strength = logit_p[draw % len(logit_p)], coupling[draw % len(coupling)]
         valid = 0 <= strength < math.inf
         for node in range(nodes):
@@ -43,12 +46,12 @@ def draw_fields(
         if not valid:
             continue
         # The last draw's depth is a good guess, and saves the doubling where chains never meet.
-        met = _run(seed, sweeps, odds, boosts, starts, neighbours, on, pull)
+        met = _run(seed, given, sweeps, odds, boosts, starts, neighbours, on, pull)
         if met:
             sweeps = max(min(FIRST_SWEEPS, max_sweeps), sweeps * 7 // 8)
         while not met and sweeps < max_sweeps:
             sweeps = min(2 * sweeps, max_sweeps)
-            met = _run(seed, sweeps, odds, boosts, starts, neighbours, on, pull)
+            met = _run(seed, given, sweeps, odds, boosts, starts, neighbours, on, pull)
         for node in range(nodes):
             states[draw, node] = np.int64(on[0, node]) if on[0, node] == on[1, node] else UNDECIDED
     return states
@@ -57,6 +60,7 @@ def draw_fields(
 @njit(nogil=True)
 def _run(
     seed: np.uint64,
+    recent: np.ndarray,
     sweeps: int,
     odds: np.ndarray,
     boosts: np.ndarray,
@@ -73,8 +77,9 @@ def _run(
     apart = nodes
     for sweep in range(sweeps, 0, -1):
         chains = 2 if apart else 1
+        given = sweep <= len(recent)
         for node in range(nodes):
-            u = uniform_at(seed, sweep * nodes + node)
+            u = recent[sweep - 1, node] if given else uniform_at(seed, sweep * nodes + node)
             for chain in range(chains):
                 now = u < (1 - u) * odds[node] * boosts[pull[chain, node]]
                 if now != on[chain, node]:

@@ -9,7 +9,10 @@ import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
+from scipy import sparse
+from scipy.special import ndtri
 
+from .._batch_op import NormalSource
 from .._kernel import kernel
 from ..blocks._indicator_codes import INVALID, INVALID_PROBABILITY
 from ._random_vector import BinaryVectorRV, draws_first, shape_of_draw
@@ -45,9 +48,25 @@ class IndicatorsRV(BinaryVectorRV):
         wanted: Sequence[bool],
     ) -> list[Any]:
         p = draws_first(inputs[2], batched[2])
-        outside = np.broadcast_to(~((p >= 0) & (p <= 1)).all(axis=1), size)
         drawn = draw_indicators(rng, p, Grouping(*inputs[3:]), size)
-        return [None, drawn, [(outside, INVALID_PROBABILITY)]]
+        return [None, drawn, [(_invalid(p, size), INVALID_PROBABILITY)]]
+
+    def map_normals(
+        self, inputs: Sequence[Any], batched: Sequence[bool], size: int, normals: NormalSource
+    ) -> list[Any]:
+        p, level = draws_first(inputs[2], batched[2]), inputs[3]
+        on = normals.standard_normal((size, len(level))) > -ndtri(p)[:, level]
+        invalid = _invalid(p, size)
+        drawn = sparse.csr_array(np.where(invalid[:, None], np.nan, on) if invalid.any() else on)
+        return [
+            None,
+            drawn if invalid.any() else drawn.astype(np.int64),
+            [(invalid, INVALID_PROBABILITY)],
+        ]
+
+
+def _invalid(p: np.ndarray, size: int) -> np.ndarray:
+    return np.broadcast_to(~((p >= 0) & (p <= 1)).all(axis=1), size)
 
 
 class Indicators(pm.Discrete):

@@ -12,7 +12,9 @@ from pymc.distributions.dist_math import check_parameters
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
+from scipy.special import ndtr
 
+from .._batch_op import NormalSource
 from .._kernel import kernel
 from .._recording import add_dimension, record_draws, write_record
 from ..blocks import BlockRecord, SelectionBlock
@@ -27,9 +29,11 @@ from ._random_vector import BinaryVectorRV, draws_first, shape_of_draw
 # By default a draw may take this many node updates, but never fewer sweeps than the minimum.
 DEFAULT_UPDATES = 500_000
 MIN_DEFAULT_SWEEPS = 128
+# In the map from normals, the last sweeps have a normal for each gene. They decide most of a draw.
+MAPPED_SWEEPS = 4
 
 
-class FieldRV(BinaryVectorRV):
+class MarkovFieldRV(BinaryVectorRV):
     """Parameters: logits, coupling, the lists of neighbours, and the limit on sweeps."""
 
     name = "mrf"
@@ -51,9 +55,11 @@ class FieldRV(BinaryVectorRV):
     ) -> np.ndarray:
         logits = logit_p.astype(np.float64).reshape(1, -1)
         strength = np.full(1, coupling, np.float64)
-        return draw_fields(rng, logits, strength, starts.copy(), neighbours.copy(), max_sweeps, 1)[
-            0
-        ]
+        seeds, graph = (
+            (rng.random(1) * 2.0**53).astype(np.uint64),
+            (starts.copy(), neighbours.copy()),
+        )
+        return draw_fields(seeds, np.empty((1, 0, 0)), logits, strength, *graph, max_sweeps)[0]
 
     def perform_batch(
         self,
@@ -64,15 +70,27 @@ class FieldRV(BinaryVectorRV):
         rng: np.random.Generator,
         wanted: Sequence[bool],
     ) -> list[Any]:
+        seeds = (rng.random(size) * 2.0**53).astype(np.uint64)
+        return self._draw(inputs, batched, seeds, np.empty((size, 0, 0)))
+
+    def map_normals(
+        self, inputs: Sequence[Any], batched: Sequence[bool], size: int, normals: NormalSource
+    ) -> list[Any]:
+        z = normals.standard_normal((size, MAPPED_SWEEPS, inputs[2].shape[-1]))
+        # A uniform of exactly 1 would turn off a gene that is certain to be on.
+        return self._draw(inputs, batched, normals.seeds(size), ndtr(-z).clip(max=1 - 2.0**-53))
+
+    @staticmethod
+    def _draw(inputs: Sequence[Any], batched: Sequence[bool], *noise: np.ndarray) -> list[Any]:
         logits, coupling = (
             np.array(draws_first(inputs[at], batched[at]), order="C") for at in (2, 3)
         )
         starts, neighbours, limit = inputs[4:]
-        return [None, draw_fields(rng, logits, coupling, starts, neighbours, int(limit), size)]
+        return [None, draw_fields(*noise, logits, coupling, starts, neighbours, int(limit))]
 
 
-class Field(pm.Discrete):
-    rv_op = FieldRV()
+class MarkovField(pm.Discrete):
+    rv_op = MarkovFieldRV()
 
     @classmethod
     def dist(cls, *parameters: TensorVariable, **kwargs: Any) -> TensorVariable:
@@ -100,7 +118,7 @@ class Field(pm.Discrete):
         return check_parameters(total, coupling >= 0, msg="coupling >= 0")
 
 
-class Decode(OpFromGraph):
+class DecodeStates(OpFromGraph):
     """A field's state as floats, with NaN where it has none, and the reason for that."""
 
     batch_limit = sys.maxsize
@@ -189,9 +207,9 @@ def MRF(
     write_record(BlockRecord(block))
     graph = map(pt.constant, (adjacency.indptr, adjacency.indices, np.int64(max_sweeps)))
     logits = logit_p if logit_p.ndim else pt.full(len(genes), logit_p)
-    state = Field(f"{name}_state", logits, coupling, *graph, dims=dims)
+    state = MarkovField(f"{name}_state", logits, coupling, *graph, dims=dims)
     code = state.type()
-    undecided_as_nan = Decode(
+    undecided_as_nan = DecodeStates(
         [code], [pt.switch(code < 0, np.nan, code).astype(float)], inline=True
     )
     # Chains that cross mark a draw with invalid inputs.

@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
+from .._batch_op import NormalSource
 from .._internals import constant_fold
 from .._kernel import kernel
 from .._recording import add_dimension, write_record
@@ -27,7 +28,7 @@ from ._smoothing import draw_smooth
 MAX_COMPONENT_WITH_RANDOM_RHO = 12_000
 
 
-class SmoothRV(RandomVector):
+class NetworkNormalRV(RandomVector):
     """Parameters: a scale per node, ρ, and the lists of neighbours."""
 
     name = "network_effects"
@@ -46,7 +47,7 @@ class SmoothRV(RandomVector):
         others: np.ndarray,
     ) -> np.ndarray:
         rhos = np.full(1, rho if np.all(sigma > 0) else np.nan, np.float64)
-        return sigma * draw_smooth(rng, rhos, starts.copy(), others.copy(), 1)[0]
+        return sigma * draw_smooth(rng, np.empty((1, 0)), rhos, starts.copy(), others.copy())[0]
 
     def perform_batch(
         self,
@@ -57,16 +58,28 @@ class SmoothRV(RandomVector):
         rng: np.random.Generator,
         wanted: Sequence[bool],
     ) -> list[Any]:
+        return self._draw(inputs, batched, rng, np.empty((size, 0)))
+
+    def map_normals(
+        self, inputs: Sequence[Any], batched: Sequence[bool], size: int, normals: NormalSource
+    ) -> list[Any]:
+        nodes, edges = len(inputs[4]) - 1, len(inputs[5]) // 2
+        unused = np.random.default_rng(0)
+        return self._draw(inputs, batched, unused, normals.standard_normal((size, nodes + edges)))
+
+    @staticmethod
+    def _draw(inputs: Sequence[Any], batched: Sequence[bool], rng: Any, z: np.ndarray) -> list[Any]:
+        size = len(z)
         sigma, rho = (draws_first(inputs[at], batched[at]) for at in (2, 3))
         bad_sigma = np.broadcast_to(~(sigma > 0).all(axis=1), size)
         bad_rho = np.broadcast_to(~((rho >= 0) & (rho < 1)), size)
-        effects = draw_smooth(rng, np.where(bad_sigma, np.nan, rho), *inputs[4:], size)
+        effects = draw_smooth(rng, z, np.where(bad_sigma, np.nan, rho), *inputs[4:])
         effects *= sigma
         return [None, effects, [(bad_sigma, "sigma not above 0"), (bad_rho, "rho outside [0, 1)")]]
 
 
-class Smooth(pm.distributions.Continuous):
-    rv_op = SmoothRV()
+class NetworkNormal(pm.distributions.Continuous):
+    rv_op = NetworkNormalRV()
 
     @classmethod
     def dist(cls, *parameters: TensorVariable, **kwargs: Any) -> TensorVariable:
@@ -155,4 +168,4 @@ def NetworkEffects(
     )
     scales = sigma if sigma.ndim else pt.full(len(genes), sigma)
     graph = map(pt.constant, (adjacency.indptr, adjacency.indices))
-    return Smooth(name, scales, rho, *graph, dims=dims)
+    return NetworkNormal(name, scales, rho, *graph, dims=dims)

@@ -18,10 +18,18 @@ _SQUARED_TOLERANCE = 1e-18
 
 @kernel(nogil=True)
 def draw_smooth(
-    rng: np.random.Generator, rho: np.ndarray, starts: np.ndarray, neighbours: np.ndarray, size: int
+    rng: np.random.Generator,
+    normals: np.ndarray,
+    rho: np.ndarray,
+    starts: np.ndarray,
+    neighbours: np.ndarray,
 ) -> np.ndarray:
-    """A row per draw, NaN where ρ is outside [0, 1). `rho` has a value per draw, or one."""
-    nodes = len(starts) - 1
+    """A row per draw, NaN where ρ is outside [0, 1). `rho` has a value per draw, or one.
+
+    A row of `normals` has one for each node and edge. If it is empty, they come from `rng`.
+    """
+    size, nodes = len(normals), len(starts) - 1
+    count = nodes + len(neighbours) // 2
     # Scaled to a unit diagonal, the system is I - ρS.
     scales = np.empty(nodes)
     for node in range(nodes):
@@ -38,7 +46,8 @@ def draw_smooth(
         for lane in range(width):
             if 0 <= rho[(first + lane) % len(rho)] < 1:
                 rhos[lane] = rho[(first + lane) % len(rho)]
-                _add_noise(rng, rhos[lane], starts, neighbours, scales, noise, lane)
+                z = normals[first + lane] if normals.size else rng.standard_normal(count)
+                _add_noise(z, rhos[lane], starts, neighbours, scales, noise, lane)
         solution, solved = _solve(rhos, starts, neighbours, weights, noise)
         for lane in range(width):
             if solved[lane] and rhos[lane] == rho[(first + lane) % len(rho)]:
@@ -49,7 +58,7 @@ def draw_smooth(
 
 @njit(nogil=True)
 def _add_noise(
-    rng: np.random.Generator,
+    normals: np.ndarray,
     rho: float,
     starts: np.ndarray,
     neighbours: np.ndarray,
@@ -58,12 +67,15 @@ def _add_noise(
     lane: int,
 ) -> None:
     shared, own = math.sqrt(rho), math.sqrt(1 - rho)
+    used = 0
     for node in range(len(scales)):
-        noise[node, lane] += rng.standard_normal() * (own if starts[node + 1] > starts[node] else 1)
+        noise[node, lane] += normals[used] * (own if starts[node + 1] > starts[node] else 1)
+        used += 1
         for entry in range(starts[node], starts[node + 1]):
             other = neighbours[entry]
             if other > node:
-                step = shared * rng.standard_normal()
+                step = shared * normals[used]
+                used += 1
                 noise[node, lane] += step * scales[node]
                 noise[other, lane] -= step * scales[other]
 

@@ -81,7 +81,7 @@ def _labelled_groups(model: pm.Model, shapes: Mapping[str, tuple[int, ...]]) -> 
     with warnings.catch_warnings():
         # ArviZ reserves "sample", the usual name in omics, but nothing here stacks the draws.
         warnings.filterwarnings("ignore", "Found dimension.*'sample'")
-        return pm.to_inference_data(prior=empty or None, model=model)
+        return pm.to_inference_data(prior=empty, model=model)
 
 
 def _group(tree: xr.DataTree, name: str) -> xr.Dataset:

@@ -88,7 +88,7 @@ def _of_draws(call: OpCall) -> list[Value]:
     call.inputs = [spread(leading(x), call.size) if _has_failed(x) else x for x in call.inputs]
     normals = call.rng if isinstance(call.rng, Normals) else None
     start = normals.used if normals else 0
-    if not (any(type(value) is Ragged for value in call.inputs) or (normals and normals.is_seed)):
+    if not (any(type(value) is Ragged for value in call.inputs) or (normals and normals.only_seed)):
         try:
             return _together(call)
         except Unbatchable:
@@ -151,7 +151,7 @@ def _perform_batch(call: OpCall) -> list[Value]:
             call.node, inputs, batched, size, call.rng, list(call.wanted), **room
         )
     elif isinstance(call.op, MapsNormals):
-        results = call.op.map_normals(inputs, batched, size, call.rng.standard_normal)
+        results = call.op.map_normals(inputs, batched, size, call.rng)
     else:
         raise Unbatchable
     count = len(call.node.outputs)

@@ -20,7 +20,7 @@ from pytensor.xtensor.type import XTensorType, as_xtensor
 
 from .._contract import is_part, part_name
 from .._messages import first_few
-from .._model_copy import edited_copy
+from .._model_copy import copied_graph, model_of_graph
 from ._model import FreeInputs
 from ._parametrisations import (
     conversions,
@@ -146,17 +146,15 @@ def with_hyperparameters(model: pm.Model, values: Mapping[Key, ArrayLike]) -> pm
     checked = checked_values(find_hyperparameters(model, free), values)
     constants = {key: pt.constant(value, dtype=value.dtype) for key, value in checked.items()}
     _refuse_uncopyable_transforms(model)
-
-    def edit(graph: FunctionGraph, copies: Mapping[Variable, Variable]) -> None:
-        for name in free:
-            variable = copies[model[name]].owner.inputs[0]
-            if model[name] in model.data_vars:
-                variable.set_value(checked[name, "value"])
-            else:
-                remade = _with_parameters(variable, name, constants)
-                graph.replace(variable, remade, import_missing=True)
-
-    return edited_copy(model, edit)
+    graph, copies = copied_graph(model)
+    for name in free:
+        variable = copies[model[name]].owner.inputs[0]
+        if model[name] in model.data_vars:
+            variable.set_value(checked[name, "value"])
+        else:
+            remade = _with_parameters(variable, name, constants)
+            graph.replace(variable, remade, import_missing=True)
+    return model_of_graph(graph, model)
 
 
 def _refuse_uncopyable_transforms(model: pm.Model) -> None:

@@ -17,11 +17,11 @@ class NeedsSeed(Exception):
 class Normals:
     """The columns of one step, with a row for each draw. Each request takes the next columns.
 
-    With `is_seed`, the only column seeds an ordinary generator for each draw.
+    With `only_seed`, the only column seeds an ordinary generator for each draw.
     """
 
     columns: np.ndarray
-    is_seed: bool = False
+    only_seed: bool = False
     used: int = 0
 
     def standard_normal(self, shape: Shape) -> np.ndarray:
@@ -34,6 +34,9 @@ class Normals:
             )
         return self.columns[:, start : self.used].copy().reshape(shape)
 
+    def seeds(self, size: int) -> np.ndarray:
+        return _mixed(self.standard_normal((size,)).view("uint64"))
+
     def random(self, shape: Shape) -> np.ndarray:
         return special.ndtr(self.standard_normal(shape)).clip(max=np.nextafter(1, 0))
 
@@ -42,8 +45,8 @@ class Normals:
 
     def by_draw(self, start: int) -> list["Normals | np.random.Generator"]:
         """A source for each draw alone, from the column `start` on."""
-        if self.is_seed:
-            return [np.random.default_rng(int(seed)) for seed in as_seeds(self.columns[:, 0])]
+        if self.only_seed:
+            return [np.random.default_rng(int(seed)) for seed in self.seeds(len(self.columns))]
         return [Normals(row[None], used=start) for row in self.columns]
 
 
@@ -53,17 +56,18 @@ class CountedNormals(Normals):
     def __init__(self) -> None:
         super().__init__(np.empty((0, 0)))
         self._rng = np.random.default_rng(0)
+        self.seed_columns: list[int] = []
 
     def standard_normal(self, shape: Shape) -> np.ndarray:
         self.used += math.prod(shape[1:])
         return self._rng.standard_normal(shape)
 
+    def seeds(self, size: int) -> np.ndarray:
+        self.seed_columns.append(self.used)
+        return super().seeds(size)
+
     def by_draw(self, start: int) -> list["Normals | np.random.Generator"]:
         raise NeedsSeed
-
-
-def as_seeds(normals: np.ndarray) -> np.ndarray:
-    return _mixed(np.ascontiguousarray(normals).view("uint64"))
 
 
 def from_seeds(seeds: np.ndarray, blocks: np.ndarray, width: int) -> Normals:

@@ -47,7 +47,7 @@ class PreparedPrior(Sampler):
     columns : dict of slice
         Which of them belong to each variable.
     is_seed : ndarray of bool
-        The columns that only seed a generator, so that any change to one redraws its variable.
+        The columns that seed a generator. Any change to one may redraw its variable.
     map_batch_size : int
         A good number of rows of normals for one call.
 
@@ -85,20 +85,20 @@ class PreparedPrior(Sampler):
             self.variables[name] = replace(self.variables[name], formula=text)
 
         with one_blas_thread():
-            widths = normals_taken(self._whole, self._looped)
+            taken = normals_taken(self._whole, self._looped)
         self._blocks: dict[tuple[int, ...], tuple[slice, bool]] = {}
         self.columns: dict[str, slice] = {}
-        seeds: list[bool] = []
+        self.dimension, seeds = 0, [np.zeros(0, bool)]
         for step in self._whole.steps:
             if step.stream:
-                start, width = len(seeds), widths[step.stream]
-                seeds += [True] if width is None else [False] * width
-                block = slice(start, len(seeds))
-                self._blocks[step.stream] = (block, width is None)
+                own = taken[step.stream]
+                seeds.append(np.ones(1, bool) if own is None else own)
+                block = slice(self.dimension, self.dimension + len(seeds[-1]))
+                self._blocks[step.stream], self.dimension = (block, own is None), block.stop
                 self.columns[step.owner] = slice(
-                    self.columns.get(step.owner, block).start, len(seeds)
+                    self.columns.get(step.owner, block).start, block.stop
                 )
-        self.is_seed, self.dimension = np.array(seeds, bool), len(seeds)
+        self.is_seed = np.concatenate(seeds)
         self.map_batch_size = map_batch_size(self.batch_size, self.dimension)
 
     def with_values(self, values: Mapping[Key, ArrayLike]) -> Self:
@@ -154,7 +154,7 @@ class PreparedPrior(Sampler):
             raise ValueError(f"normals must have shape (draws, {self.dimension}), got {z.shape}.")
         if not -_LARGEST_NORMAL <= z.min(initial=0) <= z.max(initial=0) <= _LARGEST_NORMAL:
             raise ValueError(f"normals must lie between -{_LARGEST_NORMAL} and {_LARGEST_NORMAL}.")
-        sources = {key: Normals(z[:, at], is_seed) for key, (at, is_seed) in self._blocks.items()}
+        sources = {key: Normals(z[:, at], seed) for key, (at, seed) in self._blocks.items()}
         run = BatchRun(self._whole, len(z), seed=0, key=(), normals=sources)
         with one_blas_thread():
             outputs = run.outputs(self._whole, {})

@@ -37,8 +37,8 @@ class Probe:
     may_vary: set[int] = field(default_factory=set)
     # Slots that every draw shares, but that follow from a free hyperparameter.
     free: set[int] = field(default_factory=set)
-    # By stream, the normals that a draw takes, or None for a seed.
-    widths: dict[tuple[int, ...], int | None] = field(default_factory=dict)
+    # By stream, whether each normal that a draw takes is a seed. None: it takes only a seed.
+    normals: dict[tuple[int, ...], np.ndarray | None] = field(default_factory=dict)
     bytes_per_draw: dict[ProgramStep, int] = field(default_factory=dict)
     looped: set[ProgramStep] = field(default_factory=set)
 
@@ -54,21 +54,23 @@ def probe(program: Program, free: Collection[int]) -> Probe:
     return found
 
 
-def normals_taken(program: Program, looped: bool) -> dict[tuple[int, ...], int | None]:
-    """The `widths` of a program. If it has `looped`, a shape may differ between draws."""
+def normals_taken(program: Program, looped: bool) -> dict[tuple[int, ...], np.ndarray | None]:
+    """The `normals` of a program. If it has `looped`, a shape may differ between draws."""
     found = _trial(program, _SHAPE_TRIALS if looped else 1, Probe(), counting=True)
     for error in found.errors.values():
         raise error
-    return found.widths
+    return found.normals
 
 
-def _width(step: ProgramStep, inputs: list[Value], wanted: Any, run: BatchRun) -> int | None:
+def _normals_of(
+    step: ProgramStep, inputs: list[Value], wanted: Any, run: BatchRun
+) -> np.ndarray | None:
     normals = CountedNormals()
     try:
         replace(run, normals={step.stream or (): normals}).step(step, inputs, wanted)
     except NeedsSeed:
         return None
-    return normals.used
+    return np.isin(np.arange(normals.used), normals.seed_columns)
 
 
 def _trial(program: Program, size: int, found: Probe, counting: bool = False) -> Probe:
@@ -83,7 +85,7 @@ def _trial(program: Program, size: int, found: Probe, counting: bool = False) ->
             inputs = [slots[slot] for slot in step.inputs]
             with np.errstate(all="ignore"):
                 if counting and step.stream:
-                    found.widths[step.stream] = _width(step, inputs, wanted, run)
+                    found.normals[step.stream] = _normals_of(step, inputs, wanted, run)
                 outputs, looped = _stand_ins(step, inputs, size) or run.step(step, inputs, wanted)
             if size > 1 and any(_all_failed(value) for value in outputs):
                 raise _no_shape(step, run)

@@ -160,7 +160,7 @@ def _own_function():
     )
 
 
-# How to write each model, and whether it takes a seed that redraws everything.
+# How to write each model, and whether it takes a seed.
 CONSTRUCTS = {
     "own function": (_own_function, True),
     "random length": (
@@ -170,9 +170,9 @@ CONSTRUCTS = {
     "scan": (lambda: _walk(stop=False), False),
     "scan that stops": (lambda: _walk(stop=True), True),
     "sorted": (lambda: pm.Normal("x", shape=4, transform=ordered), False),
-    "redrawn": (lambda: pm.Normal("x", [0, 2], transform=Interval(1, None)), False),
-    "nearly ordered": (lambda: pm.Normal("x", [1, 0, 2, 1, 0], transform=ordered), False),
-    "truncated by redrawing": (lambda: pm.Truncated("x", pm.SkewNormal.dist(2), 1, 2), False),
+    "redrawn": (lambda: pm.Normal("x", [0, 2], transform=Interval(1, None)), True),
+    "nearly ordered": (lambda: pm.Normal("x", [1, 0, 2, 1, 0], transform=ordered), True),
+    "truncated by redrawing": (lambda: pm.Truncated("x", pm.SkewNormal.dist(2), 1, 2), True),
     "truncated by PyMC": (lambda: pm.Truncated("x", pm.Moyal.dist(), 1, 4), False),
     "CAR": (lambda: pm.CAR("x", np.zeros(2), 1 - np.eye(2), pm.Uniform("a", 0, 0.9), 2), False),
     "Interpolated": (lambda: pm.Interpolated("x", np.arange(4.0), np.arange(4.0)), False),
@@ -196,7 +196,7 @@ def test_constructs_keep_their_law_and_each_draw_stands_alone(name, same_law):
     np.testing.assert_allclose(prior.from_normals(z[30:10:-1]).values["x"], x[30:10:-1], rtol=1e-7)
     nudged = prior.from_normals(z[:100] + 1e-6 * ~prior.is_seed).values["x"]
     assert prior.is_seed.any() == seeded
-    assert np.isclose(nudged, x[:100], rtol=1e-2, atol=1e-2).mean() > (0.95 if seeded else 0.05)
+    assert np.isclose(nudged, x[:100], rtol=1e-2, atol=1e-2).mean() > 0.95
 
 
 def test_failures_are_those_of_ordinary_draws():

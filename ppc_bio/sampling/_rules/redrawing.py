@@ -6,7 +6,7 @@ import numpy as np
 
 from .._call import FailureKind, OpCall, Reason, batch_rule
 from .._evaluation import run_nested
-from .._normals import Normals, as_seeds, from_seeds
+from .._normals import Normals, from_seeds
 from .._program import Nested
 from .._stopping import stop_if_abandoned
 from .._values import Fixed, Value, blank, leading, per_draw, spread, take
@@ -45,7 +45,7 @@ def _redraw(op: Redraw, call: OpCall) -> list[Value]:
     value = value.copy()
     if mapped:
         # The first try has normals of its own. One more seeds the later tries.
-        width, seeds = call.rng.used - start, as_seeds(call.rng.standard_normal((call.size,)))
+        width, seeds = call.rng.used - start, call.rng.seeds(call.size)
     attempts, proposals, successes = 1, call.size, done.sum(axis=0)
     while len(rows := np.flatnonzero(per_draw(~done))):
         stop_if_abandoned()
