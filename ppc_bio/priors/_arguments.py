@@ -154,8 +154,8 @@ def _positions(label: str, labels: np.ndarray, names: Sequence[str], each: str) 
     positions = index.get_indexer(names)
     if len(missing := np.asarray(names)[positions < 0]):
         raise ValueError(
-            f"{label} has no value for {len(missing):,} of the {len(names):,} {each}s: "
-            f"{first_few(map(repr, missing.tolist()), most=3)}. Add them, or restrict the "
+            f"{label} has no value for {len(missing):,} of the {len(names):,} {each}s, such as "
+            f"{first_few(map(repr, missing[:3].tolist()))}. Add them, or restrict the "
             "knowledge to those it has."
         )
     return positions

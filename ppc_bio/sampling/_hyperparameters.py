@@ -139,8 +139,9 @@ def with_hyperparameters(model: pm.Model, values: Mapping[Key, ArrayLike]) -> pm
     >>> from ppc_bio.sampling import with_hyperparameters
     >>> with pm.Model() as model:
     ...     rate = pm.LogNormal("rate", 0, 1)
-    >>> print(with_hyperparameters(model, {("rate", "sigma"): 0.5})["rate"].str_repr())
-    rate ~ LogNormal(0, 0.5)
+    >>> narrow = with_hyperparameters(model, {("rate", "sigma"): 0.5})
+    >>> float(narrow["rate"].owner.inputs[-1].data)
+    0.5
     """
     free = {name: [x for other, x in values if other == name] for name, _ in values}
     checked = checked_values(find_hyperparameters(model, free), values)

@@ -13,7 +13,7 @@ import xarray as xr
 from pytensor.graph.traversal import ancestors
 
 import ppc_bio as ppc
-from ppc_bio.sampling import Sampler
+from ppc_bio.sampling import PreparedPrior, Sampler
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
 X = np.linspace(0, 1, 4)[:, None]
@@ -162,6 +162,14 @@ def test_a_pickled_sampler_gives_the_same_draws_and_the_model_is_unchanged(build
     first = sampler.draw(3, 1, 5).values
     np.testing.assert_equal(pickle.loads(cloudpickle.dumps(sampler)).draw(3, 1, 5).values, first)
     assert state() == before
+
+
+@pytest.mark.parametrize("build", MODELS)
+def test_the_map_from_normals_has_the_joint_law_of_ordinary_draws(build, same_law):
+    prior = PreparedPrior(built(build))
+    mapped = prior.from_normals(np.random.default_rng(1).normal(size=(500, prior.dimension)))
+    batches = (mapped, prior.draw(1, 0, 500))
+    same_law(*(np.hstack([x.reshape(500, -1) for x in b.values.values()]) for b in batches))
 
 
 def test_draws_are_independent_within_and_between_batches():

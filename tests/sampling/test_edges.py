@@ -7,9 +7,22 @@ import pytest
 from scipy import special as sp
 from scipy import stats
 
+from ppc_bio.sampling import PreparedPrior
+
 DRAWS = 4000
 SCALES = [1e-200, 1e-9, 100, 2.0**40, 1e200]
 SHAPES = [0.02, 100, 2.0**30]
+
+
+@pytest.fixture(params=["ordinary", pytest.param("mapped", marks=pytest.mark.conformance)])
+def draw(request, draw):
+    """Ordinary draws, and then draws from normals."""
+
+    def mapped(draws=DRAWS, **options):
+        prior = PreparedPrior(pm.modelcontext(None), **options)
+        return prior.from_normals(np.random.default_rng(1).normal(size=(draws, prior.dimension)))
+
+    return draw if request.param == "ordinary" else mapped
 
 
 def assert_follows(x, cdf, whole=False):

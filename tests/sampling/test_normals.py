@@ -77,7 +77,7 @@ def test_quantiles_match_closed_forms_far_into_both_tails(name):
     [
         (pm.HalfNormal.dist(2**-0.5), special.erf, special.erfc),
         (pm.Gamma.dist(0.2, 1), stats.gamma(0.2).cdf, stats.gamma(0.2).sf),
-        (pm.Wald.dist(2, 4), stats.invgauss(0.5, scale=4).cdf, stats.invgauss(0.5, scale=4).sf),
+        (pm.Gamma.dist(2e6, 1), None, stats.gamma(2e6).sf),
         (pm.Moyal.dist(), stats.moyal.cdf, stats.moyal.sf),
         (pm.TruncatedNormal.dist(upper=-9), stats.truncnorm(-np.inf, -9).cdf, None),
         (pm.TruncatedNormal.dist(lower=-1), None, stats.truncnorm(-1, np.inf).sf),

@@ -99,8 +99,10 @@ FAMILIES: dict[type, Family] = {
     basic.BetaRV: Family(parameters(alpha=CONCENTRATION, beta=CONCENTRATION)),
     continuous.BetaClippedRV: Family(parameters(alpha=CONCENTRATION, beta=CONCENTRATION)),
     continuous.KumaraswamyRV: _either(parameters(a=POSITIVE, b=POSITIVE), reals.kumaraswamy),
-    basic.GammaRV: Family(parameters(alpha=POSITIVE, scale=SCALE)),
-    basic.InvGammaRV: Family(parameters(alpha=POSITIVE, beta=POSITIVE)),
+    basic.GammaRV: Family(parameters(alpha=POSITIVE, scale=SCALE), mapped=reals.mapped_gamma),
+    basic.InvGammaRV: Family(
+        parameters(alpha=POSITIVE, beta=POSITIVE), mapped=reals.mapped_inverse_gamma
+    ),
     basic.GenGammaRV: Family(parameters(alpha=POSITIVE, p=POSITIVE, scale=SCALE)),
     basic.ExponentialRV: Family(parameters(scale=SCALE), mapped=reals.mapped_exponential),
     basic.TruncExponentialRV: Family(parameters(b=POSITIVE, loc=REAL, scale=SCALE)),
@@ -117,8 +119,8 @@ FAMILIES: dict[type, Family] = {
     basic.HalfCauchyRV: Family(parameters(loc=REAL, beta=SCALE)),
     continuous.HalfCauchyRV: Family(parameters(beta=SCALE), reals.half_cauchy),
     basic.VonMisesRV: Family(parameters(mu=FINITE, kappa=SCALE)),
-    basic.WaldRV: Family(parameters(mu=POSITIVE, lam=POSITIVE), reals.wald),
-    continuous.WaldRV: Family(parameters(mu=POSITIVE, lam=POSITIVE, alpha=SCALE), reals.wald),
+    basic.WaldRV: _either(parameters(mu=POSITIVE, lam=POSITIVE), reals.wald),
+    continuous.WaldRV: _either(parameters(mu=POSITIVE, lam=POSITIVE, alpha=SCALE), reals.wald),
     continuous.SkewNormalRV: _either(
         parameters(mu=REAL, sigma=SCALE, alpha=FINITE), reals.skew_normal
     ),

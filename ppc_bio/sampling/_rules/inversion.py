@@ -34,7 +34,8 @@ def quantile(op: Any, z: np.ndarray, values: Any) -> np.ndarray:
     law, arguments = law_of(op, values)
     # In standard form a scale may be zero, and a large location costs no digits.
     shapes = len(arguments) if is_count(op) else law.numargs
-    loc, scale = [*arguments[shapes:], *[0, 1][len(arguments) - shapes :]]
+    placed = dict(enumerate(arguments[shapes:]))
+    loc, scale = placed.get(0, 0), placed.get(1, 1)
     level = special.ndtr(-abs(z))
     standard = (law, arguments[:shapes])
     draws = _invert(op, values, standard, z < 0, level, _TOLERANCE * level, -np.inf, np.inf)

@@ -33,23 +33,23 @@ class _LogitNegativeBinomial:
 
 # Beyond this shape SciPy's incomplete gamma function is wrong in its lower tail. The incomplete
 # beta function is not, and equals it to rounding when its other parameter is endless.
-_LARGEST_SHAPE, _NEAR_INFINITY = 1e6, 1e40
+LARGEST_SHAPE, _NEAR_INFINITY = 1e6, 1e40
 
 
 def _gamma(alpha: np.ndarray, scale: np.ndarray) -> Law:
-    if alpha.max(initial=0) > _LARGEST_SHAPE:
+    if alpha.max(initial=0) > LARGEST_SHAPE:
         return "beta", (alpha, _NEAR_INFINITY, 0, scale * _NEAR_INFINITY)
     return "gamma", (alpha, 0, scale)
 
 
 def _inverse_gamma(alpha: np.ndarray, beta: np.ndarray) -> Law:
-    if alpha.max(initial=0) > _LARGEST_SHAPE:
+    if alpha.max(initial=0) > LARGEST_SHAPE:
         return "betaprime", (_NEAR_INFINITY, alpha, 0, beta / _NEAR_INFINITY)
     return "invgamma", (alpha, 0, beta)
 
 
 def _poisson(mu: np.ndarray) -> Law:
-    if mu.max(initial=0) > _LARGEST_SHAPE:
+    if mu.max(initial=0) > LARGEST_SHAPE:
         return _LogitNegativeBinomial(), (_NEAR_INFINITY, np.log(_NEAR_INFINITY / mu))
     return "poisson", (mu,)
 
@@ -85,7 +85,6 @@ LAWS |= {
     "truncexpon": lambda b, loc, scale: ("truncexpon", (b, loc, scale)),
     "asymmetriclaplace": lambda b, kappa, mu: ("laplace_asymmetric", (kappa, mu, 1 / b)),
     "moyal": lambda mu, sigma: ("moyal", (mu, sigma)),
-    "wald": lambda mu, lam, shift=0: ("invgauss", (mu / lam, shift, lam)),
     "hypergeometric": lambda good, bad, n: ("hypergeom", (good + bad, good, n)),
 }
 

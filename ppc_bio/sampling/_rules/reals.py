@@ -10,6 +10,7 @@ from .._call import OpCall, Unbatchable
 from .._normals import Normals
 from .._values import Shape
 from .inversion import quantile
+from .laws import LARGEST_SHAPE
 
 
 def normal(call: OpCall, shape: Shape, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
@@ -53,13 +54,31 @@ def student(call: OpCall, shape: Shape, nu: Any, mu: Any, sigma: Any) -> np.ndar
     return mu + sigma * call.rng.standard_t(np.minimum(nu, 1e300), shape)
 
 
+def _gamma_quantile(z: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """For a huge shape, the Cornish-Fisher expansion is as exact as SciPy and far quicker."""
+    draws = quantile(basic.GammaRV, z, [np.minimum(alpha, LARGEST_SHAPE), np.ones(1)])
+    if (huge := alpha > LARGEST_SHAPE).any():
+        sd = np.sqrt(alpha)
+        expansion = alpha + (sd * z + (z * z - 1) / 3 + (z**3 - 7 * z) / (36 * sd))
+        return np.where(huge, expansion, draws)
+    return draws
+
+
+def mapped_gamma(call: OpCall, shape: Shape, alpha: Any, scale: Any) -> np.ndarray:
+    return scale * _gamma_quantile(call.rng.standard_normal(shape), alpha)
+
+
+def mapped_inverse_gamma(call: OpCall, shape: Shape, alpha: Any, beta: Any) -> np.ndarray:
+    return beta / _gamma_quantile(-call.rng.standard_normal(shape), alpha)
+
+
 def log_gamma(rng: Any, shape: Shape, alpha: np.ndarray) -> np.ndarray:
     """Small gammas underflow, so take logs of Gamma(a) = Gamma(a + 1) * Uniform ** (1 / a)."""
     if isinstance(rng, Normals):
         z = rng.standard_normal(shape)
         # Near zero the CDF is x**a / Gamma(a + 1).
         small = (special.log_ndtr(z) + special.gammaln(alpha + 1)) / alpha
-        return np.where(small < -40, small, np.log(quantile(basic.GammaRV, z, [alpha, np.ones(1)])))
+        return np.where(small < -40, small, np.log(_gamma_quantile(z, alpha)))
     return np.log(rng.standard_gamma(alpha + 1, shape)) - rng.standard_exponential(shape) / alpha
 
 
