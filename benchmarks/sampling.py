@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 
 import ppc_bio as ppc
+from ppc_bio.sampling import PreparedPrior, Sampler
 
 from ._timing import best_seconds, in_new_process, seconds, show
 
@@ -102,7 +103,28 @@ def first_call(sampler, build):
     return seconds(lambda: sampler(model, 500)())
 
 
+def prepared_costs(build, free, draws=1000):
+    """Milliseconds to change a hyperparameter or rebuild, and to draw in each way."""
+    model = build()
+    prior = PreparedPrior(model, free={free: ["sigma"]})
+    normals = np.random.default_rng(1).standard_normal((draws, prior.dimension))
+    calls = {
+        "change ms": lambda: prior.with_values({(free, "sigma"): 0.7}),
+        "rebuild ms": lambda: Sampler(build()),
+        "ordinary ms": lambda: prior.draw(1, 0, draws),
+        "from normals ms": lambda: prior.from_normals(normals),
+    }
+    times = {label: 1000 * best_seconds(call) for label, call in calls.items()}
+    return {"model": build.__name__, "normals": prior.dimension} | times
+
+
+def prepared():
+    freed = {pathway: "b", regression: "tau", counts: "level", time_series: "sigma"}
+    show("A prepared prior, 1,000 draws", [prepared_costs(*each) for each in freed.items()])
+
+
 def main():
+    prepared()
     large, small = [], []
     for build, draws, peer in WORKLOADS:
         model, name = build(), build.__name__

@@ -291,7 +291,11 @@ def test_any_shape(name, arguments, cdf, edges, draw):
     for edge in edges:
         with pm.Model():
             whole = getattr(pm, name)("x", **arguments(edge)).dtype == "int64"
-            x = draw(DRAWS).values["x"]
+            batch = draw(DRAWS)
+        x = batch.values["x"]
+        if (name, edge) in [("Beta", 1e200), ("HyperGeometric", 10**9)] and batch.failures:
+            assert "could not be inverted" in batch.failures[0].reason
+            continue
         assert_follows(x, lambda x, edge=edge: cdf(x, float(edge)), whole)
 
 

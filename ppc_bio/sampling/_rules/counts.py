@@ -21,9 +21,8 @@ _PLAIN_TRIALS = 10**12
 _NORMAL_VARIANCE = 1e6
 
 
-def _nearly_normal(rng: np.random.Generator, mean: np.ndarray, p: Any) -> np.ndarray:
+def _nearly_normal(z: np.ndarray, mean: np.ndarray, p: Any) -> np.ndarray:
     """Binomial counts, or Poisson ones where `p` is zero, by the Cornish-Fisher expansion."""
-    z = rng.standard_normal(mean.shape)
     fraction, whole = np.modf(mean)
     offset = fraction + np.sqrt(mean * (1 - p)) * z + (1 - 2 * p) * (z * z - 1) / 6
     return whole.astype("int64") + np.rint(offset).astype("int64")
@@ -36,7 +35,7 @@ def poisson(call: OpCall, shape: Shape, rate: np.ndarray, reason: Reason = OVERF
     plain, overflow = rate <= _PLAIN_RATE, ~(rate <= LARGEST_WHOLE)
     counts = call.rng.poisson(np.where(plain, rate, 0))
     huge = ~(plain | overflow)
-    counts[huge] = _nearly_normal(call.rng, rate[huge], 0)
+    counts[huge] = _nearly_normal(call.rng.standard_normal(huge.sum()), rate[huge], 0)
     call.fail(overflow, reason)
     return blank(counts, overflow)
 
@@ -51,15 +50,43 @@ def binomial(call: OpCall, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.nda
     rarer = np.minimum(p, 1 - p)
     mean = n * rarer
     few = call.rng.poisson(np.minimum(mean, _NORMAL_VARIANCE))
-    rare = np.where(mean < _NORMAL_VARIANCE, few, _nearly_normal(call.rng, mean, rarer))
+    many = _nearly_normal(call.rng.standard_normal(mean.shape), mean, rarer)
+    rare = np.where(mean < _NORMAL_VARIANCE, few, many)
     counts[huge] = np.where(p > 0.5, n - rare, rare)
     return counts
+
+
+def mapped_poisson(call: OpCall, shape: Shape, rate: np.ndarray) -> np.ndarray:
+    z, overflow = call.rng.standard_normal(shape), rate > LARGEST_WHOLE
+    call.fail(overflow, OVERFLOW)
+    return blank(_count_quantile(z, np.where(overflow, 0, rate), 0, 0), overflow)
+
+
+def mapped_binomial(call: OpCall, shape: Shape, n: Any, p: Any, sign: Any = 1) -> np.ndarray:
+    z, rarer = call.rng.standard_normal(shape) * sign, np.minimum(p, 1 - p)
+    rare = _count_quantile(np.where(p > 0.5, -z, z), n * rarer, n, rarer)
+    return np.where(p > 0.5, n - rare, rare)
+
+
+def _count_quantile(z: np.ndarray, mean: Any, n: Any, p: Any) -> np.ndarray:
+    """Of a binomial, or a Poisson if `n` is 0, with the limits that ordinary draws use."""
+    many = mean >= _NORMAL_VARIANCE
+    limit = ~many & ((n == 0) | (n > _PLAIN_TRIALS))
+    counts = _nearly_normal(z, np.where(many, mean, 0), p) * many if many.any() else 0
+    for op, chosen, values in (
+        (basic.poisson, limit, [mean]),
+        (basic.binomial, ~(many | limit), [n, p]),
+    ):
+        if chosen.any():
+            own = [np.where(chosen, x, 0) for x in values]
+            counts = counts + conform(quantile(op, z, own), "int64")
+    return np.broadcast_to(counts, z.shape)
 
 
 def beta_binomial(call: OpCall, shape: Shape, n: Any, alpha: Any, beta: Any) -> np.ndarray:
     if isinstance(call.rng, Normals):
         p = quantile(basic.beta, call.rng.standard_normal(shape), [alpha, beta])
-        return quantile(basic.binomial, call.rng.standard_normal(shape), [n, p])
+        return blank(mapped_binomial(call, shape, n, np.nan_to_num(p)), np.isnan(p))
     return binomial(call, shape, n, call.rng.beta(alpha, beta, shape))
 
 
@@ -74,8 +101,7 @@ def multinomial(call: OpCall, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.
         own, rest = p[..., i], later[..., i + 1]
         share = np.nan_to_num(np.minimum(own, rest) / later[..., i])
         if mapped:
-            z = call.rng.standard_normal(shape) * np.where(own <= rest, 1, -1)
-            rare = conform(quantile(basic.binomial, z, [n, share]), "int64")
+            rare = mapped_binomial(call, shape, n, share, sign=np.where(own <= rest, 1, -1))
         else:
             rare = binomial(call, shape, n, share)
         columns.append(np.where(own <= rest, rare, n - rare))

@@ -144,11 +144,13 @@ FAMILIES: dict[type, Family] = {
         _truncated_normal,
     ),
     basic.BernoulliRV: _either(parameters(p=PROBABILITY), counts.bernoulli),
-    basic.BinomialRV: Family(parameters(n=COUNT, p=PROBABILITY), counts.binomial),
+    basic.BinomialRV: Family(
+        parameters(n=COUNT, p=PROBABILITY), counts.binomial, counts.mapped_binomial
+    ),
     basic.BetaBinomialRV: _either(
         parameters(n=COUNT, alpha=CONCENTRATION, beta=CONCENTRATION), counts.beta_binomial
     ),
-    basic.PoissonRV: Family(parameters(mu=NOT_NEGATIVE), counts.poisson),
+    basic.PoissonRV: Family(parameters(mu=NOT_NEGATIVE), counts.poisson, counts.mapped_poisson),
     basic.NegBinomialRV: Family(
         parameters(alpha=POSITIVE, p=PROBABILITY), counts.negative_binomial
     ),

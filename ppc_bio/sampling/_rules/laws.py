@@ -54,6 +54,11 @@ def _poisson(mu: np.ndarray) -> Law:
     return "poisson", (mu,)
 
 
+def _hypergeometric(good: np.ndarray, bad: np.ndarray, n: np.ndarray) -> Law:
+    # SciPy takes time in proportion to the population, so a larger one fails its draw.
+    return "hypergeom", (np.where(good + bad > 1e6, np.nan, good + bad), good, n)
+
+
 # By the Op's name: the SciPy distribution with the same law, and its arguments.
 LAWS: dict[str, Callable[..., Law]] = {
     "normal": lambda mu, sigma: ("norm", (mu, sigma)),
@@ -85,7 +90,7 @@ LAWS |= {
     "truncexpon": lambda b, loc, scale: ("truncexpon", (b, loc, scale)),
     "asymmetriclaplace": lambda b, kappa, mu: ("laplace_asymmetric", (kappa, mu, 1 / b)),
     "moyal": lambda mu, sigma: ("moyal", (mu, sigma)),
-    "hypergeometric": lambda good, bad, n: ("hypergeom", (good + bad, good, n)),
+    "hypergeometric": _hypergeometric,
 }
 
 
