@@ -35,20 +35,20 @@ from ._transforms import (
 )
 from ._values import has_failed
 
-# So few are often in order unaided.
+# Up to this many elements, plain redrawing often finds them in order.
 _FEW_ELEMENTS = 3
 
 
 class Constraint(NamedTuple):
     """`value` takes the variable's place, and `log_weight`, if any, must be honoured too.
 
-    `doubt` is given when the distribution's support is unknown, so that the transform may rule
+    `range_test` is given when the distribution's support is unknown, so that the transform may rule
     out nothing: it is the graph of whether an unconstrained draw is in range.
     """
 
     value: Variable
     log_weight: Variable | None = None
-    doubt: Variable | None = None
+    range_test: Variable | None = None
 
 
 def constraint(
@@ -75,10 +75,10 @@ def constraint(
         ndims = [None if op.core_op.ndim_supp else 0]
     ndim = variable.type.ndim if None in ndims else max(ndims)
     allowed = in_range(parts, value, variable, ndim)
-    doubt = allowed if custom else None
+    range_test = allowed if custom else None
     if fixed:
-        return Constraint(_Restricted(value, allowed, variable.name)(), doubt=doubt)
-    return Constraint(variable, pt.log(allowed), doubt)
+        return Constraint(_Restricted(value, allowed, variable.name)(), range_test=range_test)
+    return Constraint(variable, pt.log(allowed), range_test)
 
 
 def _has_fixed_parameters(variable: Variable, parts: list[Any], random: set[Variable]) -> bool:

@@ -19,7 +19,7 @@ from ._transforms import parts_of
 from ._values import leading
 
 # Enough to tell whether a transform rules out any of a CustomDist, whose support is unknown.
-_DOUBT_DRAWS = 5000
+_SUPPORT_TRIALS = 5000
 
 
 class ImproperPriorError(ValueError, NotImplementedError):
@@ -28,19 +28,19 @@ class ImproperPriorError(ValueError, NotImplementedError):
 
 @dataclass(frozen=True)
 class StockProblems:
-    """Why stock PyMC draws each variable wrongly. For those in `doubts`, it may not."""
+    """Why stock PyMC draws each variable wrongly. For those in `range_tests`, it may not."""
 
     reasons: dict[str, str]
-    doubts: dict[str, Program]
+    range_tests: dict[str, Program]
 
     def confirmed(self) -> dict[str, str]:
-        return {name: why for name, why in self.reasons.items() if self._binds(name)}
+        return {name: why for name, why in self.reasons.items() if self._is_real(name)}
 
-    def _binds(self, name: str) -> bool:
-        if (program := self.doubts.get(name)) is None:
+    def _is_real(self, name: str) -> bool:
+        if (program := self.range_tests.get(name)) is None:
             return True
         runs = (
-            BatchRun(program, 100, seed=0, key=(index,)) for index in range(_DOUBT_DRAWS // 100)
+            BatchRun(program, 100, seed=0, key=(index,)) for index in range(_SUPPORT_TRIALS // 100)
         )
         return any((leading(run.outputs(program, {})[0]) == 0).any() for run in runs)
 
@@ -69,7 +69,7 @@ def lower_model(model: pm.Model, free: FreeInputs) -> ModelProgram:
     random = set(model.basic_RVs)
     graphs = {variable.name: ([variable], variable) for variable in [*data, *named]}
     graphs |= {name: ([model[name], each], each) for name, each in free.remade.items()}
-    weights, problems, doubts = {}, {}, {}
+    weights, problems, range_tests = {}, {}, {}
     for original in model.free_RVs:
         name, transform = original.name, model.rvs_to_transforms.get(original)
         aliases, variable = graphs[name]
@@ -78,8 +78,8 @@ def lower_model(model: pm.Model, free: FreeInputs) -> ModelProgram:
         links = " then ".join(part.name for part in parts_of(transform))
         problems[name] = f"stock PyMC ignores its transform ({links})"
         graphs[name] = (aliases, found.value)
-        if found.doubt is not None and not free.shared:
-            doubts[name] = lower_graph([], [found.doubt], name)
+        if found.range_test is not None and not free.shared:
+            range_tests[name] = lower_graph([], [found.range_test], name)
         if found.log_weight is not None:
             weights[name] = part_name(name, "transform")
             graphs[weights[name]] = ([found.log_weight], found.log_weight)
@@ -90,7 +90,7 @@ def lower_model(model: pm.Model, free: FreeInputs) -> ModelProgram:
         if isinstance(step.op, CARRV):
             problems[step.owner] = "stock PyMC's draws of pm.CAR disagree with its density"
     slots = dict(zip(graphs, program.outputs, strict=True))
-    return ModelProgram(program, slots, weights, StockProblems(problems, doubts))
+    return ModelProgram(program, slots, weights, StockProblems(problems, range_tests))
 
 
 def _parents_first(variables: list[Variable]) -> list[Variable]:

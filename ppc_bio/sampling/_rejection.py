@@ -119,12 +119,12 @@ def _joined(program: Program, rounds: list[Any], proposals: int) -> AcceptedDraw
     values, logs, undecided, rows = zip(*rounds, strict=True)
     sizes = [len(each) for each in rows]
 
-    def masks(books: list[dict[Any, np.ndarray]]) -> dict[Any, np.ndarray]:
+    def masks(tables: list[dict[Any, np.ndarray]]) -> dict[Any, np.ndarray]:
         return {
             key: np.concatenate(
-                [book.get(key, np.zeros(n, bool)) for book, n in zip(books, sizes, strict=True)]
+                [table.get(key, np.zeros(n, bool)) for table, n in zip(tables, sizes, strict=True)]
             )
-            for key in dict.fromkeys(key for book in books for key in book)
+            for key in dict.fromkeys(key for table in tables for key in table)
         }
 
     def join(parts: tuple[Value, ...]) -> Value:

@@ -188,11 +188,13 @@ class BatchRun:
             self.log.notes[step, OVERFLOW] = wrapped.reshape(self.size, -1).any(axis=1)
             merged = blank(merged, wrapped)
         if has_nan(fresh):
-            unlucky, doomed = np.zeros(self.size, bool), np.zeros(self.size, bool)
+            by_chance, invalid_input = np.zeros(self.size, bool), np.zeros(self.size, bool)
             for reason, mask in self._notes_behind(step):
-                (unlucky if reason and reason.cause is FailureKind.CHANCE else doomed)[mask] = True
+                (by_chance if reason and reason.cause is FailureKind.CHANCE else invalid_input)[
+                    mask
+                ] = True
             invalid = np.isnan(fresh)
-            invalid[unlucky & ~doomed] = False
+            invalid[by_chance & ~invalid_input] = False
             merged = blank(merged, invalid)
         return merged
 

@@ -25,11 +25,11 @@ class Shipment:
         self._executor = executor
         self._token = uuid.uuid4().hex
         self._pickled = cloudpickle.dumps(task)
-        self._unprompted = workers
+        self._first_messages = workers
 
     def submit(self, batches: Batches, asked: bool = False) -> Future[list[Any] | None]:
-        enclose = asked or self._unprompted > 0 or len(self._pickled) < _SMALL_TASK
-        self._unprompted -= 1
+        enclose = asked or self._first_messages > 0 or len(self._pickled) < _SMALL_TASK
+        self._first_messages -= 1
         return self._executor.submit(_run, self._token, self._pickled if enclose else None, batches)
 
 

@@ -72,7 +72,9 @@ def _count_quantile(z: np.ndarray, mean: Any, n: Any, p: Any) -> np.ndarray:
     """Of a binomial, or a Poisson if `n` is 0, with the limits that ordinary draws use."""
     many = mean >= _NORMAL_VARIANCE
     limit = ~many & ((n == 0) | (n > _PLAIN_TRIALS))
-    counts = _nearly_normal(z, np.where(many, mean, 0), p) * many if many.any() else 0
+    counts = np.zeros(z.shape, "int64")
+    if many.any():
+        counts = many * _nearly_normal(z, np.where(many, mean, 0), p)
     for op, chosen, values in (
         (basic.poisson, limit, [mean]),
         (basic.binomial, ~(many | limit), [n, p]),
@@ -80,7 +82,7 @@ def _count_quantile(z: np.ndarray, mean: Any, n: Any, p: Any) -> np.ndarray:
         if chosen.any():
             own = [np.where(chosen, x, 0) for x in values]
             counts = counts + conform(quantile(op, z, own), "int64")
-    return np.broadcast_to(counts, z.shape)
+    return counts
 
 
 def beta_binomial(call: OpCall, shape: Shape, n: Any, alpha: Any, beta: Any) -> np.ndarray:
