@@ -12,7 +12,7 @@ import numpy as np
 
 from .._messages import first_few
 from ._program import Program
-from ._running import BatchRun, FailureLog
+from ._running import BatchRun, FailureMasks
 from ._stopping import stop_if_abandoned
 from ._values import Fixed, Ragged, Value, concatenate, dense, leading, spread, take
 
@@ -27,7 +27,7 @@ class AcceptedDraws:
     """Accepted proposals. `undecided` marks those kept because their weight had failed."""
 
     slots: dict[int, Value]
-    log: FailureLog
+    log: FailureMasks
     undecided: np.ndarray
     proposals: int
 
@@ -48,7 +48,7 @@ class Rejection:
 
     def accept(self, program: Program, run: BatchRun) -> AcceptedDraws:
         """`run.size` accepted draws of the outputs of `program`, which start with the terms."""
-        rounds: list[tuple[list[Value], FailureLog, np.ndarray, np.ndarray]] = []
+        rounds: list[tuple[list[Value], FailureMasks, np.ndarray, np.ndarray]] = []
         accepted = proposals = 0
         while accepted < run.size:
             stop_if_abandoned()
@@ -60,7 +60,7 @@ class Rejection:
                 1,
                 min(expected, _ROUND_BYTES // self.proposal_bytes, 2000 if self.slow else expected),
             )
-            trial = replace(run, size=size, key=(*run.key, len(rounds)), log=FailureLog())
+            trial = replace(run, size=size, key=(*run.key, len(rounds)), log=FailureMasks())
             values = trial.outputs(program, {})
             log_weight = self.log_weight(values[: len(self.terms)], size)
             threshold = -trial.stream(()).standard_exponential(size)
@@ -108,8 +108,8 @@ def _total(term: Value, size: int) -> np.ndarray:
     return total
 
 
-def _rows_of(log: FailureLog, rows: np.ndarray) -> FailureLog:
-    return FailureLog(
+def _rows_of(log: FailureMasks, rows: np.ndarray) -> FailureMasks:
+    return FailureMasks(
         {key: mask[rows] for key, mask in log.notes.items()},
         {key: mask[rows] for key, mask in log.failures.items()},
     )
@@ -134,5 +134,5 @@ def _joined(program: Program, rounds: list[Any], proposals: int) -> AcceptedDraw
         return concatenate(list(parts), sizes)
 
     slots = dict(zip(program.outputs, map(join, zip(*values, strict=True)), strict=True))
-    log = FailureLog(masks([x.notes for x in logs]), masks([x.failures for x in logs]))
+    log = FailureMasks(masks([x.notes for x in logs]), masks([x.failures for x in logs]))
     return AcceptedDraws(slots, log, np.concatenate(undecided), proposals)

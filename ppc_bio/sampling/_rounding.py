@@ -27,7 +27,7 @@ _TOLERANCE, _HUGE = 2e-8, 1e15
 class RoundingCheck:
     """By slot, the values that a batch would have from just inside the limits.
 
-    Failures go into `notes`, those of the batch's `FailureLog`.
+    Failures go into `notes`, those of the batch's `FailureMasks`.
     """
 
     size: int

@@ -26,7 +26,7 @@ _DRAWN_IN_PLACE = (NormalRV, LogNormalRV)
 
 
 @dataclass
-class FailureLog:
+class FailureMasks:
     """Masks over the draws of a batch.
 
     `notes` holds the reasons that each step gave. Under None it holds the NaN draws of a step
@@ -66,7 +66,7 @@ class BatchRun:
     renewed: frozenset[str] = frozenset()
     into: Mapping[int, np.ndarray] = field(default_factory=dict)
     normals: Mapping[tuple[int, ...], Normals] | None = None
-    log: FailureLog = field(default_factory=FailureLog)
+    log: FailureMasks = field(default_factory=FailureMasks)
     _clean: WeakValueDictionary[int, np.ndarray] = field(default_factory=WeakValueDictionary)
 
     def stream(self, key: tuple[int, ...]) -> np.random.Generator:
