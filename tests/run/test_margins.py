@@ -11,12 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import brentq
+from scipy.special import ndtri
 
 import ppc_bio as ppc
 from ppc_bio.run import _sources
 from ppc_bio.run._prepared import PreparedChecks
 from ppc_bio.run._stored import StoredDraws
-from ppc_bio.sampling import Sampler
+from ppc_bio.sampling import PreparedPrior, Sampler
 
 
 def of_values(values, dims, check):
@@ -134,3 +136,23 @@ def test_a_count_between_bounds_has_the_margin_that_is_certain(lower, upper):
     assert ((least < most) & (inside >= 0)).any()
     expected = np.where(outside < 0, outside, np.where(inside >= 0, inside, np.nan))
     assert_array_equal(margins.overall[:, 0], expected)
+
+
+def test_margins_follow_a_hyperparameter_with_nothing_prepared_again():
+    def biomarker(t, y, p):
+        return {"C": 12 * (1 - p.emax / 2) - 0.4 * y.C}
+
+    with pm.Model() as model:
+        params = {"emax": pm.Uniform("emax", 0, 2.4)}
+        ppc.ODE("pd", biomarker, initial={"C": 30}, params=params, times=[0, 3, 7])
+    sampler_for = partial(PreparedPrior, free={"emax": ["upper"]})
+    source_of = partial(_sources.from_model, sampler_for=sampler_for, draws=10, seed=1)
+    check = ppc.Plausible("C", lower=0, where={"time": slice(0, 6)})
+    prepared = PreparedChecks.of_model(model, source_of, [check], None, 1)
+
+    def margin_at_99_percent(upper):
+        prior = prepared.source.sampler.with_values({("emax", "upper"): upper})
+        return prepared.margins(prior.from_normals(ndtri([[0.99]])))[0].overall.item()
+
+    at_zero = 2 / (1 - np.exp(-0.4 * 6))
+    assert brentq(margin_at_99_percent, 2, 2.4) == pytest.approx(at_zero / 0.99, rel=1e-5)
