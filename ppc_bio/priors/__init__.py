@@ -5,5 +5,3 @@ from ._link_effects import LinkEffects
 from ._mrf import MRF
 from ._network_effects import NetworkEffects
 from ._pathway_effects import PathwayEffects
-
-__all__ = ["MRF", "Edges", "LinkEffects", "Links", "NetworkEffects", "PathwayEffects"]

@@ -133,10 +133,6 @@ def scale(label: str, tensor: TensorVariable) -> TensorVariable:
     return tensor if isinstance(tensor, Constant) else pt.switch(tensor < 0, np.nan, tensor)
 
 
-def is_zero(tensor: TensorVariable) -> bool:
-    return isinstance(tensor, Constant) and not tensor.data.any()
-
-
 def is_random(tensor: TensorVariable) -> bool:
     """Whether anything but constants and data goes into a value."""
     return any(

@@ -70,7 +70,7 @@ def Edges(
     require_knowledge("Edges", network, Network)
     ends = None
     if propensity is not None:
-        ends = (_propensity(f"propensity of {name!r}", propensity, network.nodes, "node"),) * 2
+        ends = (_propensity(name, "node", propensity, network.nodes),) * 2
     dim = dims or pm.modelcontext(None).name_for(f"{name}_edge")
     return _indicators(name, network, p, logit_p, background_p, ends, inclusion_by, dim)
 
@@ -115,12 +115,8 @@ def Links(
     ends = None
     if source_propensity is not None or target_propensity is not None:
         ends = (
-            _propensity(
-                f"source_propensity of {name!r}", source_propensity, layers.sources, "source"
-            ),
-            _propensity(
-                f"target_propensity of {name!r}", target_propensity, layers.targets, "target"
-            ),
+            _propensity(name, "source", source_propensity, layers.sources),
+            _propensity(name, "target", target_propensity, layers.targets),
         )
     dim = dims or pm.modelcontext(None).name_for(f"{name}_link")
     return _indicators(name, layers, p, logit_p, background_p, ends, inclusion_by, dim)
@@ -190,7 +186,8 @@ def _probability(label: str, p: TensorVariable, otherwise: str = "") -> TensorVa
     return require(label, p, lambda x: (x >= 0) & (x <= 1), f"a probability in [0, 1]{otherwise}")
 
 
-def _propensity(label: str, value: Any, names: list[str], each: str) -> TensorVariable:
+def _propensity(name: str, each: str, value: Any, names: list[str]) -> TensorVariable:
+    label = f"propensity of {name!r}" if each == "node" else f"{each}_propensity of {name!r}"
     tensor = per_name(label, 0.0 if value is None else value, names, each)
     require(label, tensor, np.isfinite, "finite")
     return tensor if tensor.ndim else pt.full(len(names), tensor)

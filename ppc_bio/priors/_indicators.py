@@ -1,13 +1,11 @@
 """A vector of Bernoulli variables that share a few levels of probability."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
-from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 from scipy.special import ndtri
@@ -15,7 +13,8 @@ from scipy.special import ndtri
 from .._batch_op import NormalSource
 from .._kernel import kernel
 from ..blocks._indicator_codes import INVALID, INVALID_PROBABILITY
-from ._random_vector import BinaryVectorRV, draws_first, shape_of_draw
+from ._batch_ops import draws_first
+from ._random_vector import BinaryVectorRV, shape_of_draw
 from ._skipping import Grouping, draw_indicators
 
 
@@ -38,31 +37,22 @@ class IndicatorsRV(BinaryVectorRV):
                 drawn[index] = rng.random() < p[level[index]]
         return drawn
 
-    def perform_batch(
-        self,
-        node: Apply,
-        inputs: Sequence[Any],
-        batched: Sequence[bool],
-        size: int,
-        rng: np.random.Generator,
-        wanted: Sequence[bool],
-    ) -> list[Any]:
+    def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:
         p = draws_first(inputs[2], batched[2])
         drawn = draw_indicators(rng, p, Grouping(*inputs[3:]), size)
         return [None, drawn, [(_invalid(p, size), INVALID_PROBABILITY)]]
 
     def map_normals(
-        self, inputs: Sequence[Any], batched: Sequence[bool], size: int, normals: NormalSource
-    ) -> list[Any]:
+        self, inputs: list, batched: list[bool], size: int, normals: NormalSource
+    ) -> list:
         p, level = draws_first(inputs[2], batched[2]), inputs[3]
         on = normals.standard_normal((size, len(level))) > -ndtri(p)[:, level]
         invalid = _invalid(p, size)
-        drawn = sparse.csr_array(np.where(invalid[:, None], np.nan, on) if invalid.any() else on)
-        return [
-            None,
-            drawn if invalid.any() else drawn.astype(np.int64),
-            [(invalid, INVALID_PROBABILITY)],
-        ]
+        if invalid.any():
+            drawn = sparse.csr_array(np.where(invalid[:, None], np.nan, on))
+        else:
+            drawn = sparse.csr_array(on).astype(np.int64)
+        return [None, drawn, [(invalid, INVALID_PROBABILITY)]]
 
 
 def _invalid(p: np.ndarray, size: int) -> np.ndarray:

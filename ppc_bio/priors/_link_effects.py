@@ -78,12 +78,8 @@ def LinkEffects(
     aligned = aligned if aligned.ndim else pt.full(len(sources), aligned)
     leading_dims = _leading_dims(name, activity, aligned, leading)
     label = f"sigma of {name!r}"
-    per_link = partial(
-        per_candidate,
-        size=len(source),
-        names=partial(labels_of, graph.dim),
-        each="candidate link",
-    )
+    names = partial(labels_of, graph.dim)
+    per_link = partial(per_candidate, size=len(source), names=names, each="candidate link")
     sigma = scale(label, per_link(label, sigma))
     signs = _signs(f"sign of {name!r}", sign, per_link, len(source))
 

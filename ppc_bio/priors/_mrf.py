@@ -1,7 +1,5 @@
 """Gene selection that follows a network."""
 
-import sys
-from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -9,8 +7,6 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
-from pytensor.compile.builders import OpFromGraph
-from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 from scipy.special import ndtr
 
@@ -21,10 +17,11 @@ from ..blocks import BlockRecord, SelectionBlock
 from ..blocks._indicator_codes import INVALID, INVALID_FIELD, UNDECIDED, UNMET_CHAINS
 from ..knowledge import Network
 from ._arguments import is_random, require, scalar
+from ._batch_ops import BatchedGraph, draws_first
 from ._blocks import gene_labels, per_gene, require_knowledge
 from ._coupling import draw_fields
 from ._neighbours import linked_pairs, neighbours
-from ._random_vector import BinaryVectorRV, draws_first, shape_of_draw
+from ._random_vector import BinaryVectorRV, shape_of_draw
 
 # By default a draw may take this many node updates, but never fewer sweeps than the minimum.
 DEFAULT_UPDATES = 500_000
@@ -55,33 +52,23 @@ class MarkovFieldRV(BinaryVectorRV):
     ) -> np.ndarray:
         logits = logit_p.astype(np.float64).reshape(1, -1)
         strength = np.full(1, coupling, np.float64)
-        seeds, graph = (
-            (rng.random(1) * 2.0**53).astype(np.uint64),
-            (starts.copy(), neighbours.copy()),
-        )
+        seeds = (rng.random(1) * 2.0**53).astype(np.uint64)
+        graph = starts.copy(), neighbours.copy()
         return draw_fields(seeds, np.empty((1, 0, 0)), logits, strength, *graph, max_sweeps)[0]
 
-    def perform_batch(
-        self,
-        node: Apply,
-        inputs: Sequence[Any],
-        batched: Sequence[bool],
-        size: int,
-        rng: np.random.Generator,
-        wanted: Sequence[bool],
-    ) -> list[Any]:
+    def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:
         seeds = (rng.random(size) * 2.0**53).astype(np.uint64)
         return self._draw(inputs, batched, seeds, np.empty((size, 0, 0)))
 
     def map_normals(
-        self, inputs: Sequence[Any], batched: Sequence[bool], size: int, normals: NormalSource
-    ) -> list[Any]:
+        self, inputs: list, batched: list[bool], size: int, normals: NormalSource
+    ) -> list:
         z = normals.standard_normal((size, MAPPED_SWEEPS, inputs[2].shape[-1]))
         # A uniform of exactly 1 would turn off a gene that is certain to be on.
         return self._draw(inputs, batched, normals.seeds(size), ndtr(-z).clip(max=1 - 2.0**-53))
 
     @staticmethod
-    def _draw(inputs: Sequence[Any], batched: Sequence[bool], *noise: np.ndarray) -> list[Any]:
+    def _draw(inputs: list, batched: list[bool], *noise: np.ndarray) -> list:
         logits, coupling = (
             np.array(draws_first(inputs[at], batched[at]), order="C") for at in (2, 3)
         )
@@ -91,10 +78,6 @@ class MarkovFieldRV(BinaryVectorRV):
 
 class MarkovField(pm.Discrete):
     rv_op = MarkovFieldRV()
-
-    @classmethod
-    def dist(cls, *parameters: TensorVariable, **kwargs: Any) -> TensorVariable:
-        return super().dist(list(parameters), **kwargs)
 
     def support_point(rv: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
         return pt.zeros(shape_of_draw(rv), rv.dtype) + (parameters[-5] > 0)
@@ -118,20 +101,10 @@ class MarkovField(pm.Discrete):
         return check_parameters(total, coupling >= 0, msg="coupling >= 0")
 
 
-class DecodeStates(OpFromGraph):
+class DecodeStates(BatchedGraph):
     """A field's state as floats, with NaN where it has none, and the reason for that."""
 
-    batch_limit = sys.maxsize
-
-    def perform_batch(
-        self,
-        node: Apply,
-        inputs: Sequence[Any],
-        batched: Sequence[bool],
-        size: int,
-        rng: np.random.Generator,
-        wanted: Sequence[bool],
-    ) -> list[Any]:
+    def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:
         state = draws_first(inputs[0], batched[0])
         reasons = ((INVALID, INVALID_FIELD), (UNDECIDED, UNMET_CHAINS))
         failures = [((state == code).any(axis=1), reason) for code, reason in reasons]
@@ -207,7 +180,7 @@ def MRF(
     write_record(BlockRecord(block))
     graph = map(pt.constant, (adjacency.indptr, adjacency.indices, np.int64(max_sweeps)))
     logits = logit_p if logit_p.ndim else pt.full(len(genes), logit_p)
-    state = MarkovField(f"{name}_state", logits, coupling, *graph, dims=dims)
+    state = MarkovField(f"{name}_state", [logits, coupling, *graph], dims=dims)
     code = state.type()
     undecided_as_nan = DecodeStates(
         [code], [pt.switch(code < 0, np.nan, code).astype(float)], inline=True

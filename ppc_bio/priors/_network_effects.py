@@ -1,13 +1,11 @@
 """Gaussian gene effects that are smooth over a network."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
-from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -20,9 +18,10 @@ from .._recording import add_dimension, write_record
 from ..blocks import BlockRecord, NetworkEffectsBlock
 from ..knowledge import Network
 from ._arguments import require, scalar
+from ._batch_ops import draws_first
 from ._blocks import gene_labels, per_gene, require_knowledge
 from ._neighbours import linked_pairs, neighbours
-from ._random_vector import RandomVector, draws_first, shape_of_draw
+from ._random_vector import RandomVector, shape_of_draw
 from ._smoothing import draw_smooth
 
 MAX_COMPONENT_WITH_RANDOM_RHO = 12_000
@@ -49,26 +48,18 @@ class NetworkNormalRV(RandomVector):
         rhos = np.full(1, rho if np.all(sigma > 0) else np.nan, np.float64)
         return sigma * draw_smooth(rng, np.empty((1, 0)), rhos, starts.copy(), others.copy())[0]
 
-    def perform_batch(
-        self,
-        node: Apply,
-        inputs: Sequence[Any],
-        batched: Sequence[bool],
-        size: int,
-        rng: np.random.Generator,
-        wanted: Sequence[bool],
-    ) -> list[Any]:
+    def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:
         return self._draw(inputs, batched, rng, np.empty((size, 0)))
 
     def map_normals(
-        self, inputs: Sequence[Any], batched: Sequence[bool], size: int, normals: NormalSource
-    ) -> list[Any]:
+        self, inputs: list, batched: list[bool], size: int, normals: NormalSource
+    ) -> list:
         nodes, edges = len(inputs[4]) - 1, len(inputs[5]) // 2
         unused = np.random.default_rng(0)
         return self._draw(inputs, batched, unused, normals.standard_normal((size, nodes + edges)))
 
     @staticmethod
-    def _draw(inputs: Sequence[Any], batched: Sequence[bool], rng: Any, z: np.ndarray) -> list[Any]:
+    def _draw(inputs: list, batched: list[bool], rng: Any, z: np.ndarray) -> list:
         size = len(z)
         sigma, rho = (draws_first(inputs[at], batched[at]) for at in (2, 3))
         bad_sigma = np.broadcast_to(~(sigma > 0).all(axis=1), size)
@@ -80,10 +71,6 @@ class NetworkNormalRV(RandomVector):
 
 class NetworkNormal(pm.distributions.Continuous):
     rv_op = NetworkNormalRV()
-
-    @classmethod
-    def dist(cls, *parameters: TensorVariable, **kwargs: Any) -> TensorVariable:
-        return super().dist(list(parameters), **kwargs)
 
     def support_point(rv: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
         return pt.zeros(shape_of_draw(rv))
@@ -168,4 +155,4 @@ def NetworkEffects(
     )
     scales = sigma if sigma.ndim else pt.full(len(genes), sigma)
     graph = map(pt.constant, (adjacency.indptr, adjacency.indices))
-    return NetworkNormal(name, scales, rho, *graph, dims=dims)
+    return NetworkNormal(name, [scales, rho, *graph], dims=dims)

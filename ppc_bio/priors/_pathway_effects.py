@@ -12,7 +12,7 @@ from scipy import sparse
 from .._recording import add_dimension, write_record
 from ..blocks._pathways import PathwaysBlock, member_weights
 from ..knowledge import GeneSets
-from ._arguments import is_zero, labels_to_match, per_name, scale
+from ._arguments import labels_to_match, per_name, scale
 from ._blocks import gene_labels, per_gene, require_knowledge
 from ._sparse_map import sparse_map
 
@@ -115,7 +115,7 @@ def _per_set(label: str, value: Any, sets: GeneSets, kept: GeneSets) -> TensorVa
 
 
 def _normal(name: str, sigma: TensorVariable, dim: str, size: int) -> TensorVariable:
-    if is_zero(sigma):
+    if isinstance(sigma, Constant) and not sigma.data.any():
         return pt.zeros(size)
     if isinstance(sigma, Constant) and not sigma.data.all():
         # A normal with no spread has no density.

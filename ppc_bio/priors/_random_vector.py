@@ -14,9 +14,10 @@ from pytensor.tensor.random.basic import BernoulliRV
 from pytensor.tensor.random.op import RandomVariable
 
 from .._internals import resolve_shapes
+from ._batch_ops import DrawsBatches
 
 
-class RandomVector(RandomVariable):
+class RandomVector(DrawsBatches, RandomVariable):
     """Subclasses give `draw_one(rng, *parameters)`, a Numba function that returns one vector."""
 
     draw_one: Callable[..., np.ndarray]
@@ -57,9 +58,3 @@ with suppress(OSError):
 def shape_of_draw(rv: TensorVariable) -> tuple[TensorVariable, ...]:
     """The shape of a random vector, without drawing it."""
     return resolve_shapes(tuple(rv.shape))
-
-
-def draws_first(values: np.ndarray, batched: bool) -> np.ndarray:
-    """An input of `perform_batch` as floats with a draw axis, of length one if it is constant."""
-    values = np.asarray(values, dtype=float)
-    return values if batched else values[None]

@@ -26,7 +26,7 @@ class Grouping(NamedTuple):
 
 def group_by_level(level: np.ndarray) -> Grouping:
     """A group per level, which suits any probabilities that the levels may take."""
-    return _grouping(level, level, _stable_order(level))
+    return _grouping(level, level)
 
 
 def group_by_probability(level: np.ndarray, p: np.ndarray) -> Grouping:
@@ -34,7 +34,7 @@ def group_by_probability(level: np.ndarray, p: np.ndarray) -> Grouping:
     if len(p) <= _MAX_EXACT_GROUPS:
         return group_by_level(level)
     band = (-np.log(np.maximum(p, 1e-30)) / np.log(_GROUP_RATIO)).astype(int)[level]
-    grouping = _grouping(level, band, _stable_order(band))
+    grouping = _grouping(level, band)
     for start, stop in zip(grouping.starts[:-1], grouping.starts[1:], strict=True):
         members = grouping.order[start:stop]
         pair = [0, p[level[members]].argmax()]
@@ -58,12 +58,9 @@ def draw_indicators(
     return sparse.csr_array((data, columns, ends), shape=(size, len(level)))
 
 
-def _stable_order(group: np.ndarray) -> np.ndarray:
+def _grouping(level: np.ndarray, group: np.ndarray) -> Grouping:
     # NumPy sorts narrow integers by radix.
-    return np.argsort(group.astype(np.min_scalar_type(group.max(initial=0))), kind="stable")
-
-
-def _grouping(level: np.ndarray, group: np.ndarray, order: np.ndarray) -> Grouping:
+    order = np.argsort(group.astype(np.min_scalar_type(group.max(initial=0))), kind="stable")
     sizes = np.bincount(group)
     starts = np.concatenate([[0], np.cumsum(sizes[sizes > 0])])
     return Grouping(*(part.astype(np.int32) for part in (level, order, starts)))

@@ -1,33 +1,20 @@
 """A fixed sparse matrix applied to a random vector."""
 
-import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.compile.builders import OpFromGraph
-from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 
 from ..blocks._sparse_product import apply_to_draws
+from ._batch_ops import BatchedGraph
 
 
-class SparseMap(OpFromGraph):
-    """`offset + matrix @ x`. PyMC sees plain indexing, with its gradient and on any back end."""
+class SparseMap(BatchedGraph):
+    """`offset + matrix @ x`."""
 
-    batch_limit = sys.maxsize
-
-    def perform_batch(
-        self,
-        node: Apply,
-        inputs: Sequence[Any],
-        batched: Sequence[bool],
-        size: int,
-        rng: np.random.Generator,
-        wanted: Sequence[bool],
-    ) -> list[Any]:
+    def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:
         x, offset = (inputs[at] if batched[at] else np.tile(inputs[at], (size, 1)) for at in (0, 1))
         weights, columns, _, starts = inputs[2:]
         matrix = sparse.csr_array((weights, columns, starts), shape=(offset.shape[1], x.shape[1]))

@@ -1,37 +1,24 @@
 """The sum over drawn links, in time that follows the links drawn."""
 
-import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.compile.builders import OpFromGraph
-from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 
 from .._kernel import kernel
 from ..blocks._indicator_codes import INVALID
 from ..blocks._sparse_product import for_kernel
-from ._random_vector import draws_first
+from ._batch_ops import BatchedGraph, draws_first
 
 
-class Transmission(OpFromGraph):
-    """PyMC sees plain indexing, with its gradient and on any back end."""
+class Transmission(BatchedGraph):
+    """The effects that `transmit` describes."""
 
     accepts_sparse = True
-    batch_limit = sys.maxsize
 
-    def perform_batch(
-        self,
-        node: Apply,
-        inputs: Sequence[Any],
-        batched: Sequence[bool],
-        size: int,
-        rng: np.random.Generator,
-        wanted: Sequence[bool],
-    ) -> list[Any]:
+    def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:
         links = inputs[0] if batched[0] else np.broadcast_to(inputs[0], (size, len(inputs[0])))
         links = sparse.csr_array(links)
         signed, unsigned, activity = (
