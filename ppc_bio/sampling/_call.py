@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from pytensor.graph.basic import Apply
 
-from ._values import Fixed, Value, per_draw, spread
+from .._arrays import per_draw_any
+from ._values import Fixed, Value, spread
 
 
 class FailureKind(Enum):
@@ -57,7 +58,7 @@ class OpCall:
         """Note why the draws with any true element in `mask` hold NaN."""
         if mask.any():
             self.reasons[reason] = self.reasons.get(reason, False) | spread(
-                per_draw(mask), self.size
+                per_draw_any(mask), self.size
             )
 
     def fail_rows(self, rows: Any, reason: Reason) -> None:

@@ -2,7 +2,8 @@
 
 import math
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,22 +40,14 @@ def collect(
     """
     draws = positive_integer("draws", draws)
     _refuse_if_too_large(sampler, draws)
-    store = _Store(
-        {
-            name: np.empty((draws, *shape), sampler.dtypes[name])
-            for name, shape in sampler.shapes.items()
-        }
-    )
+    store = _Store(sampler, draws)
     step = sampler.batch_size
-
-    def draw(index: int, size: int) -> Batch:
-        return sampler.draw(seed, index, size)
 
     def draw_and_store(index: int, size: int) -> Batch:
         start = index * step
         return store.write(start, sampler.draw(seed, index, size, store.room(start, size)))
 
-    task = draw_and_store if executor is None else draw
+    task = draw_and_store if executor is None else partial(sampler.draw, seed)
     batches = map_batches(
         task,
         draws,
@@ -76,13 +69,14 @@ def collect(
     return Batch(draws, store.finish(), found, proposals)
 
 
-@dataclass
 class _Store:
     """Arrays that threads fill side by side. Failures of integers are put in at the end."""
 
-    arrays: dict[str, np.ndarray]
-
-    def __post_init__(self) -> None:
+    def __init__(self, sampler: BareSampler, draws: int) -> None:
+        self.arrays = {
+            name: np.empty((draws, *shape), sampler.dtypes[name])
+            for name, shape in sampler.shapes.items()
+        }
         self._failed: list[tuple[str, slice, np.ndarray]] = []
 
     def room(self, start: int, size: int) -> dict[str, np.ndarray]:

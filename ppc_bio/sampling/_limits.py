@@ -42,11 +42,9 @@ class OpenInterval(NamedTuple):
         return np.where(x == self.low, low, np.where(x == self.high, high, x))
 
 
-_POSITIVE, _PROPORTION, _MINUS_PROPORTION = (
-    OpenInterval(0, np.inf),
-    OpenInterval(0, 1),
-    OpenInterval(-1, 0),
-)
+_POSITIVE = OpenInterval(0, np.inf)
+_PROPORTION = OpenInterval(0, 1)
+_MINUS_PROPORTION = OpenInterval(-1, 0)
 _COMPLEMENT = OpenInterval(0, 1, coarse=True)
 
 _ALWAYS_POSITIVE = (

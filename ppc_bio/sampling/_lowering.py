@@ -7,6 +7,7 @@ from functools import singledispatch
 from itertools import count
 from typing import Any
 
+from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import DeepCopyOp, TypeCastingOp
 from pytensor.compile.sharedvalue import SharedVariable
@@ -170,10 +171,8 @@ def lower_node(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> l
     return lowering.emit(op, node, inputs)
 
 
-@lower_node.register(TypeCastingOp)
-@lower_node.register(DeepCopyOp)
-@lower_node.register(ScalarFromTensor)
-@lower_node.register(TensorFromScalar)
+@lower_node.register(TypeCastingOp | DeepCopyOp | ScalarFromTensor | TensorFromScalar)
+@lower_node.register(MinibatchRandomVariable)
 def _same_value(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> list[int]:
     return inputs[:1]
 

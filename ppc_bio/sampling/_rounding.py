@@ -11,10 +11,11 @@ import numpy as np
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.random.basic import LogNormalRV
 
+from .._arrays import per_draw_any
 from ._call import OpCall, Reason
 from ._evaluation import evaluate
 from ._program import NameVariable, ProgramStep
-from ._values import Fixed, Value, blank, is_discrete, leading, per_draw
+from ._values import Fixed, Value, blank, is_discrete, leading
 
 ROUNDED_AWAY = Reason("depends on the digits of a value that rounded to 0, 1 or infinity")
 
@@ -58,7 +59,7 @@ class RoundingCheck:
         unsure = _differ(reader, value, self.values[slot])
         if unsure.any():
             key = (reader, ROUNDED_AWAY)
-            self.notes[key] = self.notes.get(key, False) | per_draw(unsure)
+            self.notes[key] = self.notes.get(key, False) | per_draw_any(unsure)
         return blank(value, unsure)
 
 

@@ -12,6 +12,8 @@ from pytensor.scalar import IsNan
 from pytensor.tensor.elemwise import Elemwise
 from scipy import sparse
 
+from .._arrays import per_draw_any
+
 
 @dataclass(frozen=True, slots=True)
 class Fixed:
@@ -63,11 +65,6 @@ def pad_after_draws(array: np.ndarray, ndim: int) -> np.ndarray:
     return array.reshape(len(array), *(1,) * (ndim - array.ndim), *array.shape[1:])
 
 
-def per_draw(mask: np.ndarray) -> np.ndarray:
-    """Whether any element of each draw is true."""
-    return mask.any(axis=tuple(range(1, mask.ndim)))
-
-
 def has_nan(array: np.ndarray) -> bool:
     # A minimum carries NaN through without allocating a mask.
     return array.dtype.kind in "fc" and array.size > 0 and bool(np.isnan(array.min()))
@@ -81,7 +78,7 @@ def failed_draws(value: Value) -> np.ndarray | None:
     if sparse.issparse(value):
         return np.isnan(value.sum(axis=1)) if has_nan(value.data) else None
     array = leading(value)
-    return per_draw(np.isnan(array)) if has_nan(array) else None
+    return per_draw_any(np.isnan(array)) if has_nan(array) else None
 
 
 def blank(array: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.conditional.op import IfElse
 from pytensor.graph.basic import Apply
 from pytensor.raise_op import CheckAndRaise
@@ -29,11 +28,6 @@ from .._values import (
     spread,
     stack,
 )
-
-
-@lower_node.register(MinibatchRandomVariable)
-def _minibatch(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> list[int]:
-    return inputs[:1]
 
 
 @batch_rule.register(CheckAndRaise)

@@ -88,8 +88,7 @@ def _select(op: Any, call: OpCall, indices: list[Value], shape: tuple[int, ...])
     return _Selection((draws, *entries), range(1, ndim), range(start, start + ndim - 1), unknown)
 
 
-@batch_rule.register(Subtensor)
-@batch_rule.register(AdvancedSubtensor)
+@batch_rule.register(Subtensor | AdvancedSubtensor)
 def _read(op: Any, call: OpCall) -> list[Value]:
     x = spread(leading(call.inputs[0]), call.size)
     selection = _select(op, call, call.inputs[1:], x.shape[1:])
@@ -99,8 +98,7 @@ def _read(op: Any, call: OpCall) -> list[Value]:
     return [np.moveaxis(result, selection.found, selection.expected)]
 
 
-@batch_rule.register(IncSubtensor)
-@batch_rule.register(AdvancedIncSubtensor)
+@batch_rule.register(IncSubtensor | AdvancedIncSubtensor)
 def _write(op: Any, call: OpCall) -> list[Value]:
     x, y = spread(leading(call.inputs[0]), call.size), leading(call.inputs[1])
     selection = _select(op, call, call.inputs[2:], x.shape[1:])

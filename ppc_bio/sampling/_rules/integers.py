@@ -37,10 +37,7 @@ def without_overflow(result: np.ndarray, exact: np.ndarray, call: OpCall) -> np.
     return blank(result, overflow)
 
 
-@lower_node.register(CumOp)
-@lower_node.register(Dot)
-@lower_node.register(IncSubtensor)
-@lower_node.register(AdvancedIncSubtensor)
+@lower_node.register(CumOp | Dot | IncSubtensor | AdvancedIncSubtensor)
 def _in_64_bits(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> list[int]:
     """These add up many elements, and PyTensor gives the total the type of one."""
     dtype = node.outputs[0].type.dtype

@@ -36,9 +36,7 @@ def times_matrix(x: np.ndarray, matrix: Any) -> np.ndarray:
     return (rows @ matrix).reshape(*x.shape[:-1], matrix.shape[1])
 
 
-@batch_rule.register(Dot)
-@batch_rule.register(SparseDot)
-@batch_rule.register(StructuredDot)
+@batch_rule.register(Dot | SparseDot | StructuredDot)
 def _dot(op: Any, call: OpCall) -> list[Value]:
     if not call.dtype.startswith(("int", "uint")):
         return [_product(*call.inputs)]
@@ -115,8 +113,7 @@ def _log_determinant(op: SLogDet, call: OpCall) -> list[Value]:
     return list(both.T)
 
 
-@batch_rule.register(Solve)
-@batch_rule.register(SolveTriangular)
+@batch_rule.register(Solve | SolveTriangular)
 def _solve(op: Solve | SolveTriangular, call: OpCall) -> list[Value]:
     a, b = map(leading, call.inputs)
     if isinstance(op, SolveTriangular) and not op.unit_diagonal:

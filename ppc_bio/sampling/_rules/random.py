@@ -80,8 +80,7 @@ def _lower(op: RandomVariable, node: Apply, inputs: list[int], lowering: Lowerin
     return lowering.emit(op, node, inputs)
 
 
-@batch_rule.register(RandomVariable)
-@batch_rule.register(SymbolicRandomVariable)
+@batch_rule.register(RandomVariable | SymbolicRandomVariable)
 def _random_variable(op: Any, call: OpCall) -> list[Value]:
     if type(op) not in FAMILIES:
         raise Unbatchable

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._arrays import per_draw_any
 from .._call import FailureKind, OpCall, Reason, batch_rule
 from .._evaluation import run_nested
 from .._normals import Normals, from_seeds
 from .._program import Nested
 from .._stopping import stop_if_abandoned
-from .._values import Fixed, Value, blank, leading, per_draw, spread, take
+from .._values import Fixed, Value, blank, leading, spread, take
 
 _ROUND_ELEMENTS = 1 << 19
 _HOPELESS_RATE = 1e-5
@@ -47,7 +48,7 @@ def _redraw(op: Redraw, call: OpCall) -> list[Value]:
         # The first try has normals of its own. One more seeds the later tries.
         width, seeds = call.rng.used - start, call.rng.seeds(call.size)
     attempts, proposals, successes = 1, call.size, done.sum(axis=0)
-    while len(rows := np.flatnonzero(per_draw(~done))):
+    while len(rows := np.flatnonzero(per_draw_any(~done))):
         stop_if_abandoned()
         if op.attempts is not None and attempts >= op.attempts:
             call.fail(

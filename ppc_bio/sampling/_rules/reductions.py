@@ -93,8 +93,7 @@ def _argmax(op: Argmax, call: OpCall) -> list[Value]:
     return [blank(result, np.isnan(rows).any(axis=-1)) if has_nan(rows) else result]
 
 
-@batch_rule.register(SortOp)
-@batch_rule.register(ArgSortOp)
+@batch_rule.register(SortOp | ArgSortOp)
 def _sort(op: SortOp | ArgSortOp, call: OpCall) -> list[Value]:
     [x] = call.inputs
     [axis] = _axes(op.axis, x)

@@ -84,8 +84,7 @@ def _components(op: _ComponentFailures, call: OpCall) -> list[Value]:
     return [value]
 
 
-@lower_node.register(MixtureRV)
-@lower_node.register(HurdleRV)
+@lower_node.register(MixtureRV | HurdleRV)
 def _mixture(op: Any, node: Apply, inputs: list[int], lowering: Lowering) -> list[int]:
     if isinstance(op, HurdleRV) and isinstance(getattr(node.inputs[-1].owner, "op", None), GammaRV):
         # A gamma that underflowed must not count among the zeros.
