@@ -51,6 +51,7 @@ class SolveStatus(IntEnum):
     NO_STEADY_STATE = 5
     ENDLESS_SWITCHING = 6
     UNDERFLOW = 7
+    ENDLESS_EVENTS = 8
 
     @property
     def reason(self) -> str:

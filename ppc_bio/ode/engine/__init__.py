@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ._op import Solve, solve
 from ._schedule import Action, Delivery, Field, Schedule
-from ._system import Solution, System
+from ._system import Solution, System, Trigger
 
 # PyTensor's Numba back end cannot load without a folder for its cache, and `check` does not use it.
 with suppress(OSError):
@@ -18,5 +18,6 @@ __all__ = [
     "Solution",
     "Solve",
     "System",
+    "Trigger",
     "solve",
 ]

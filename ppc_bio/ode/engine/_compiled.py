@@ -11,10 +11,21 @@ import numpy as np
 
 from ._compiler._program import load_program
 from ._schedule import Action, Schedule
-from ._stepper import load_stepper
+from ._stepper import load_events, load_stepper
 from ._system import Solution, System
 from ._tolerance import Tolerance
-from ._workspace import FIELDS, HEADER_WORDS, LANES, ROW_BYTES, WORD, Storage, place_rows, sizes_of
+from ._workspace import (
+    FIELDS,
+    FIRING_HEAD,
+    HEADER_WORDS,
+    LANES,
+    MAX_EVENT_TIMES,
+    ROW_BYTES,
+    WORD,
+    Storage,
+    place_rows,
+    sizes_of,
+)
 
 RESULTS = Solution._fields
 DTYPES = {name: "int64" if name == "status" else "float64" for name in RESULTS}
@@ -22,6 +33,8 @@ _SUMMARIES = {"time_of_max", "auc", "first_negative"}
 _EXTREMES = {"low", "high"}
 # Steps times lines of code between looks for Ctrl-C: about a twentieth of a second.
 _WORK_PER_CALL = 30_000_000
+# Room for the delayed firings of all triggers, and for the formula doses of each row.
+_MOST_DELAYED, _MOST_UNDER_WAY = 500, 100
 _RESUME = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
 
 
@@ -34,6 +47,7 @@ def result_shapes(system: System, schedule: Schedule) -> dict[str, tuple[int, ..
         "rate": (n, slots),
         **dict.fromkeys(_EXTREMES, (quantities + n, slots)),
         **dict.fromkeys(_SUMMARIES, (quantities, individuals)),
+        "event_times": (MAX_EVENT_TIMES if system.triggers else 0, individuals),
     }
     return {name: shapes.get(name, (individuals,)) for name in RESULTS}
 
@@ -82,8 +96,17 @@ class CompiledSolve:
             "monitoring": monitoring,
             "wants_rates": monitoring or "rate" in written,
             "budget": 1 + _WORK_PER_CALL // (300 + settings["lines"]),
+            "most_tasks": _most_tasks(schedule),
+            "most_pending": 4 * len(system.triggers) + _MOST_DELAYED * any(settings["delayed"]),
+            "firing_rows": FIRING_HEAD + 2 * max((len(t.held) for t in system.triggers), default=0),
         }
-        sizes = sizes_of(settings)._replace(tasks=_most_tasks(schedule), monitoring=monitoring)
+        sizes = sizes_of(settings)._replace(
+            tasks=own["most_tasks"],
+            pending=own["most_pending"] * own["firing_rows"],
+            monitoring=monitoring,
+        )
+        if system.triggers or system.amounts:
+            settings |= load_events().settings
         places, self.words = place_rows(sizes)
         self._tables: list[np.ndarray] = []
         self.header = np.zeros(HEADER_WORDS, np.int64)
@@ -164,8 +187,8 @@ def _schedule_settings(schedule: Schedule) -> dict[str, Any]:
 
 
 def _most_tasks(schedule: Schedule) -> int:
-    """A row has at most a start and an end waiting at any time."""
-    before = np.concatenate(
-        [[0], np.cumsum(np.isin(schedule.action, (Action.DOSE, Action.ASSIGN)))]
-    )
-    return 2 * int((before[schedule.stop_row] - before[schedule.first_row]).max(initial=0)) + 1
+    """A row has at most a start and an end waiting, or with a formula one for each repeat."""
+    tasks = 2 * np.isin(schedule.action, (Action.DOSE, Action.ASSIGN))
+    tasks += (schedule.amount_formula >= 0) * np.minimum(schedule.count, _MOST_UNDER_WAY)
+    before = np.concatenate([[0], np.cumsum(tasks)])
+    return int((before[schedule.stop_row] - before[schedule.first_row]).max(initial=0)) + 1

@@ -77,7 +77,7 @@ def _funcify(op: Solve, node: Apply, **_: Any) -> tuple[Callable[..., Any], str]
 
     run, words = _runner(symbol, compiled), compiled.words + LANES
     individuals, needed = len(op.schedule.start_time), op.inputs_needed
-    s0, s1, s2, s3, s4, s5, s6, s7, s8 = (compiled.shapes.get(name, (0,)) for name in RESULTS)
+    s0, s1, s2, s3, s4, s5, s6, s7, s8, s9 = (compiled.shapes.get(name, (0,)) for name in RESULTS)
 
     @numba_njit
     def solve(inputs: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -91,7 +91,8 @@ def _funcify(op: Solve, node: Apply, **_: Any) -> tuple[Callable[..., Any], str]
         results = (
             np.empty(batch + s0), np.empty(batch + s1), np.empty(batch + s2),
             np.empty(batch + s3), np.empty(batch + s4), np.empty(batch + s5),
-            np.empty(batch + s6), np.empty(batch + s7, np.int64), np.empty(batch + s8),
+            np.empty(batch + s6), np.empty(batch + s7), np.empty(batch + s8, np.int64),
+            np.empty(batch + s9),
         )  # fmt: skip
         run(np.zeros(words), np.ascontiguousarray(inputs), inputs.shape[-1], draws, results)
         return results

@@ -1,6 +1,6 @@
 """What happens to each individual (one subject in one scenario) and when, as flat arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -68,3 +68,10 @@ class Schedule:
     slot_offset: np.ndarray  # Added to an OBSERVE row's target.
 
     n_slots: int
+
+    # For each row, which of the system's `amounts` multiplies its AMOUNT, or -1. By default none.
+    amount_formula: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def __post_init__(self) -> None:
+        if not self.amount_formula.size:
+            object.__setattr__(self, "amount_formula", np.full(len(self.action), -1))

@@ -1,9 +1,11 @@
-"""Refuse a schedule or inputs that would send compiled code outside its arrays."""
+"""Refuse what would send compiled code outside its arrays, and events that it cannot follow."""
 
 import numpy as np
 
+from ._compiler._expression import Reads
 from ._compiler._program import scalar_system
-from ._schedule import Action, Field, Schedule
+from ._compiler._switches import SwitchingFunctions
+from ._schedule import Action, Delivery, Field, Schedule
 from ._system import System
 
 MAX_STATES = 2000
@@ -20,6 +22,7 @@ def check_problem(system: System, schedule: Schedule) -> None:
     rows, individuals = len(s.action), len(s.start_time)
     shapes = {
         **dict.fromkeys(["time", "target", "delivery", "count", "steady_state"], (rows,)),
+        "amount_formula": (rows,),
         **dict.fromkeys(["values", "sources"], (rows, len(Field))),
         **dict.fromkeys(["first_row", "stop_row", "slot_offset"], (individuals,)),
     }
@@ -45,7 +48,49 @@ def check_problem(system: System, schedule: Schedule) -> None:
         targets = s.target[s.action == action]
         if np.any((targets < 0) | (targets >= limit)):
             raise ValueError(f"The target of each {action.name} row must be from 0 to {limit - 1}.")
+    if np.any(s.amount_formula >= np.where(s.action == Action.DOSE, len(system.amounts), 0)):
+        raise ValueError(f"Only DOSE rows may name one of the {len(system.amounts)} amounts.")
     _check_slots(s)
+    _check_equalities(system, s)
+    _check_steady_states(system, s)
+
+
+def _check_equalities(system: System, s: Schedule) -> None:
+    """What changes continuously is equal to a value for no time at all, which cannot be found."""
+    written = scalar_system(system)
+    infused = set(s.target[(s.action == Action.DOSE) & (s.delivery != Delivery.BOLUS)].tolist())
+    moving = {written.time: "a curved function of time"}
+    for i, (state, rate) in enumerate(zip(written.states, written.rates, strict=True)):
+        if i in infused or not rate.equals(0):
+            moving[state] = f"the state {system.states[i].name!r}"
+    for condition in written.conditions:
+        equated = SwitchingFunctions(written.time).hold_condition(condition).equated
+        for node in filter(equated.__contains__, reversed(moving)):
+            raise NotImplementedError(
+                f"An event's condition uses == or != on {moving[node]}, which changes "
+                "continuously. Use >= or <= for the moment at which it reaches a value."
+            )
+
+
+def _check_steady_states(system: System, s: Schedule) -> None:
+    written, steady = scalar_system(system), (s.action == Action.DOSE) & (s.steady_state > 0)
+    if np.any(steady & (s.amount_formula >= 0)):
+        raise ValueError("A steady-state dose needs a fixed amount, and not a formula.")
+    for condition, delay, intrinsic in zip(
+        written.conditions, written.delays, written.intrinsic, strict=True
+    ):
+        if not (intrinsic and condition.reads & Reads.STATES):
+            continue
+        if steady.any():
+            raise NotImplementedError(
+                "A steady-state dose is not supported in a model with an event that its states "
+                "trigger. Repeat the dose until the states settle."
+            )
+        if not delay.equals(0) and np.any(s.action == Action.EQUILIBRATE):
+            raise NotImplementedError(
+                "Equilibration is not supported in a model with a delayed event that its states "
+                "trigger. Start the solve earlier instead."
+            )
 
 
 def _check_slots(s: Schedule) -> None:

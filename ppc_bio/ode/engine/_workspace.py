@@ -25,6 +25,10 @@ VANISHED = 1e-250  # Anything smaller cannot be told from zero.
 LEAST_WEIGHT = 1e-6 * VANISHED
 TINY = 1e-300  # Keeps a divisor from being zero.
 NOISE = 4.0  # A value within this many allowed errors of zero cannot be told from zero.
+MAX_EVENT_TIMES = 100  # That one individual's results hold.
+FIRING_HEAD = 3  # The numbers of a queued firing, besides its held values.
+# Which triggers are `suspended`: none, those that are not intrinsic, or all.
+PROTOCOL_SUSPENDED, ALL_SUSPENDED = 1.0, 2.0
 
 
 class Storage(Enum):
@@ -56,16 +60,19 @@ class RowCounts(NamedTuple):
     entries: int = 0  # Of the Jacobian's factors.
     sides: int = 0
     gaps: int = 0
+    triggers: int = 0
     tasks: int = 0
+    pending: int = 0  # The numbers of all queued firings.
     monitoring: bool = False
 
 
 def sizes_of(settings: Mapping[str, Any]) -> RowCounts:
     """The counts that the equations alone decide."""
     doubled = ("states", "params", "outputs", "assigned")
+    counted = ("prepared", "entries", "sides", "gaps", "triggers")
     return RowCounts(
         *(settings[f"n_{name}"] * settings["copies"] for name in doubled),
-        *(settings.get(f"n_{name}", 0) for name in ("prepared", "entries", "sides", "gaps")),
+        *(settings.get(f"n_{name}", 0) for name in counted),
     )
 
 
@@ -77,6 +84,8 @@ def context_rows(s: RowCounts) -> dict[str, int]:
         "noise": s.states,  # How far each state may be off in this step.
         "relative_noise": 1,
         "probe": 1,  # The time whose side of each switch in time the equations take.
+        "time_floor": 1,  # Round-off in a time is relative to at least this.
+        "suspended": 1,
         "sides": s.sides,  # Of the other switches.
         "noted_gaps": s.gaps,
         "overrun": 1,  # Whether the outputs have switched too often to follow.
@@ -108,7 +117,7 @@ def _moving_rows(s: RowCounts) -> dict[str, int]:
 def _step_rows(s: RowCounts) -> dict[str, int]:
     channels = 2 * s.states + s.outputs
     return {
-        "scratch": s.assigned + channels + 2 * s.gaps + 4,
+        "scratch": s.assigned + channels + 2 * s.gaps + 3 * s.triggers + 4,
         # The step's end, the point of a stage, and the polynomial in between.
         **_rows(s.states + 1, "y_new point"),
         "stages": STAGES * s.states + 1,
@@ -122,6 +131,9 @@ def _step_rows(s: RowCounts) -> dict[str, int]:
         "gap_samples": NODES * s.gaps,
         "gap_noise": 2 * s.gaps,
         "closing_gaps": s.gaps,
+        # The triggers' conditions, and how a switch was reached.
+        "truth": s.triggers,
+        **_rows(s.gaps * (s.triggers > 0), "old_sides old_gaps old_speeds"),
         # The results between output times.
         "sample": channels + 1,
         "noise_bound": channels,
@@ -135,9 +147,11 @@ def _step_rows(s: RowCounts) -> dict[str, int]:
 
 
 def _job_rows(s: RowCounts) -> dict[str, int]:
-    """A heap of deferred tasks, and the search for a steady state."""
+    """A heap of deferred tasks, the triggers, and the search for a steady state."""
     return {
-        **_rows(s.tasks, "task_time task_code task_repeat"),
+        **_rows(s.tasks, "task_time task_code task_repeat task_amount task_d_amount"),
+        **_rows(s.triggers, "was_true d_trigger_time last_fired early_repeats"),
+        "pending": s.pending,
         **_rows(
             s.states, "infusions saved_y saved_infusion saved_infusions last_y last_change flips"
         ),
@@ -151,7 +165,7 @@ FIELDS = {
     # The call. Unwanted results have a null pointer.
     **_fields(Storage.INT, "n_jobs budget"),
     **_fields(Storage.FLOAT_TABLE, "inputs out_values out_rate out_low out_high out_time_of_max"),
-    **_fields(Storage.FLOAT_TABLE, "out_auc out_first_negative out_failure_time"),
+    **_fields(Storage.FLOAT_TABLE, "out_auc out_first_negative out_event_times out_failure_time"),
     **_fields(Storage.INT_TABLE, "out_status"),
     **_fields(Storage.INT, "resume monitoring wants_rates"),
     # The equations. With sensitivities there are two `copies` of each state, parameter and output.
@@ -167,6 +181,13 @@ FIELDS = {
     **_fields(Storage.INT_TABLE, "assignment_start assignment_target accumulates"),
     **_fields(Storage.INT_TABLE, "may_peak is_difference"),
     **_fields(Storage.INT_TABLE, "order rank row_start diagonal column"),
+    # The events. Their own code is called for `calling_lane`.
+    **_fields(Storage.INT, "n_triggers prioritised most_pending firing_rows most_tasks"),
+    **_fields(Storage.INT, "first_trigger_assignment first_amount first_delay"),
+    **_fields(Storage.INT_TABLE, "persistent initially_true delayed side_of_gap amount_formula"),
+    **_fields(Storage.FUNCTION, "conditions gap_speeds d_trigger_times"),
+    **_fields(Storage.FUNCTION, "on_reset on_test on_goal on_switch on_formula_dose"),
+    **_fields(Storage.COUNTER, "calling_lane"),
     # The schedule, and the inputs to differentiate by.
     **_fields(Storage.INT, "n_individuals n_inputs n_slots n_directions"),
     **_fields(Storage.INT_TABLE, "action target delivery count steady_state sources run_end"),
@@ -200,6 +221,10 @@ FIELDS = {
     # Its switches. `first_try` is a step that passed one and was taken again, shorter.
     **_fields(Storage.LANE_FLAG, "settling sharp_rates sharp_outputs"),
     **_fields(Storage.LANE_FLOAT, "switches_left chatter first_try"),
+    # Its events, and whether it has had a dose since their conditions were tested.
+    **_fields(Storage.LANE_INT, "n_pending n_logged"),
+    **_fields(Storage.LANE_FLOAT, "next_firing d_jump_time"),
+    **_fields(Storage.LANE_FLAG, "dosed equilibrating"),
     # Its choice of steps and of method.
     **_fields(Storage.LANE_FLAG, "stiff rejected undefined opening must_reject stopping"),
     **_fields(Storage.LANE_FLOAT, "step proposal opening_step most_growth"),

@@ -95,6 +95,7 @@ class ScipySolve(Op):
         results = {
             name: self._without_opinion(claimed[name]) for name in (*_PER_SLOT, *_PER_INDIVIDUAL)
         }
+        results["event_times"] = claimed["event_times"]
         results["status"] = np.full(claimed["status"].shape, SolveStatus.STEP_LIMIT)
         results["failure_time"] = np.full(claimed["status"].shape, np.inf)
         equations = ScipySystem(self.solve.system)

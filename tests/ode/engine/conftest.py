@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,15 +8,16 @@ import pytest
 from ppc_bio.ode.engine import Action, Delivery, Field, Schedule, Solution, Solve, System
 
 
-def make_system(equations, n_states, n_params=0, assignments=None):
+def make_system(equations, n_states, n_params=0, assignments=None, triggers=None):
     """`equations(t, y, p)` returns the derivatives and then any outputs, in one list."""
     t = pt.dscalar("t")
     y, p = ([pt.dscalar() for _ in range(count)] for count in (n_states, n_params))
     results = [pt.as_tensor(result).astype("float64") for result in equations(t, y, p)]
     assigned = tuple(assignments(t, y, p)) if assignments else ()
-    return System(
+    system = System(
         t, tuple(y), tuple(p), tuple(results[:n_states]), tuple(results[n_states:]), assigned
     )
+    return replace(system, triggers=tuple(triggers(t, y, p))) if triggers else system
 
 
 def make_row(action, time=0.0, target=0, count=1, ss=0, **fields):
@@ -42,9 +44,9 @@ def make_schedule(*individuals, start=0.0):
     return Schedule(*columns, starts, np.r_[0, stops[:-1]], stops, np.zeros_like(stops), slot)
 
 
-def run(equations, rows, initial, params=(), extra=(), assignments=None, **options):
+def run(equations, rows, initial, params=(), extra=(), assignments=None, triggers=None, **options):
     """One individual's solution, for one draw or, where any input is a vector, for several."""
-    system = make_system(equations, len(initial), len(params), assignments)
+    system = make_system(equations, len(initial), len(params), assignments, triggers)
     inputs = np.stack(np.broadcast_arrays(*initial, *params, *extra, 0.0), axis=-1)[..., None, :]
     return Solution(**Solve(system, make_schedule(list(rows)), **options).run(inputs))
 

@@ -6,14 +6,15 @@ from functools import reduce
 from itertools import compress
 from typing import Any
 
-from .._workspace import WIDE_GAP
+from .._workspace import ALL_SUSPENDED, PROTOCOL_SUSPENDED, WIDE_GAP
 from ._bounds import Bounds
 from ._calculus import EPSILON, NoisePropagation, along, differentiate, round_off
 from ._domains import compares_nan, falling_back, guard_domains, guard_vanished
 from ._expression import Node, Reads, ancestors
+from ._functions import is_nan
 from ._scalar_system import ScalarSystem
 from ._sparsity import Factorisation, accumulators
-from ._switches import SwitchingFunctions
+from ._switches import JUST_AFTER, SwitchingFunctions
 
 type Functions = dict[str, list[Node]]
 
@@ -43,10 +44,13 @@ class Derivation:
         ends = zip([written.time, *written.states], highest, strict=True)
         self._bounds = Bounds({low: (low, high) for low, high in ends}, self._context("negative"))
 
-        self._switches = SwitchingFunctions(
-            written.time, self._graph.input("probe", 0, Reads.PARAMS)
-        )
+        self._switches = SwitchingFunctions(written.time)
         self._rates = self._switches.hold(written.rates)
+        self._conditions = list(map(self._switches.hold_condition, written.conditions))
+        self._active = [
+            self._context("suspended") < (ALL_SUSPENDED if intrinsic else PROTOCOL_SUSPENDED)
+            for intrinsic in written.intrinsic
+        ]
         self._n_rate_gaps = len(self._switches.gaps)
         self._outputs = self._switches.hold(written.outputs)
         self._smooth = self._infused(guard_domains(self._rates, None))
@@ -55,11 +59,19 @@ class Derivation:
         self._lu = Factorisation(list(self._jacobian))
 
         self.functions = self._for_stepping() | self._for_results() | self._for_switches()
+        if written.conditions:
+            self.functions |= self._for_triggers()
         self.settings = self._settings()
 
     def _for_stepping(self) -> Functions:
         written, rates, noise = self._written, self._rates, self._noise
         at_clock = self._sensitivities | {written.time: self._context("d_clock")}
+        # A firing from just after one time is due just after another.
+        delays = [
+            delay * (1 + JUST_AFTER * condition.just_after)
+            for delay, condition in zip(written.delays, self._conditions, strict=True)
+        ]
+        formulas = [*written.assigned, *written.amounts, *delays, *written.priorities]
         return {
             "prepare": [
                 self._bounds.may_hide(rates),
@@ -78,7 +90,9 @@ class Derivation:
             "round_off": round_off(self._smooth),
             "noise_of_rates": [noise.of(rate) for rate in guard_domains(rates, None)],
             "hidden_rates": [self._bounds.of(rate).hidden for rate in rates],
-            "assign": self._extended(_checked(written.assigned, written.assigned), at_clock),
+            "assign": self._extended(
+                _checked(guard_domains(formulas, noise), formulas, noise), at_clock
+            ),
         }
 
     def _for_results(self) -> Functions:
@@ -114,6 +128,7 @@ class Derivation:
         if not switches.gaps:
             return {}
         wanted = [(rate, one) for rate in self._rates]
+        wanted += [(c.truth, on) for c, on in zip(self._conditions, self._active, strict=True)]
         wanted += [(output, ~self._context("overrun")) for output in self._outputs]
         values, noises, lowest, hidden = [], [], [], []
         gaps = zip(guard_domains(switches.gaps, self._noise), switches.in_use(wanted), strict=True)
@@ -131,11 +146,38 @@ class Derivation:
             "settle": guard_domains(switches.settled(), None),
         }
         if self._tangent:
-            smooth = guard_domains(switches.gaps, None)
-            motion = dict(zip(self._written.states, self._smooth, strict=False))
-            speeds = along(smooth, motion | {self._written.time: one})
-            shifts = along(smooth, self._sensitivities)
+            shifts = along(guard_domains(switches.gaps, None), self._sensitivities)
+            speeds = self._gap_speeds()
             functions["d_switch_times"] = [-a / b for a, b in zip(shifts, speeds, strict=True)]
+        return functions
+
+    def _gap_speeds(self) -> list[Node]:
+        motion = dict(zip(self._written.states, self._smooth, strict=False))
+        return along(guard_domains(self._switches.gaps, None), {**motion, self._written.time: 1})
+
+    def _for_triggers(self) -> Functions:
+        """`d_trigger_times` has three numbers for each trigger.
+
+        They are its next switch in time, the sensitivity of that, and the sensitivity of the time
+        at which one of its gaps has closed. The stepper notes such a gap as NaN.
+        """
+        truths = [condition.truth for condition in self._conditions]
+        checked = _checked(guard_domains(truths, None), truths)
+        functions = {
+            "conditions": [on.select(c, -1) for c, on in zip(checked, self._active, strict=True)],
+            "gap_speeds": self._gap_speeds(),
+        }
+        if self._tangent:
+            crossings = []
+            for condition in self._conditions:
+                found = self._graph.constant(math.nan)
+                for k in condition.gaps:
+                    speed = self.functions["d_switch_times"][k]
+                    closed = is_nan(self._graph.input("noted_gaps", k, Reads.STEPPER))
+                    found = closed.select((abs(speed) < math.inf).select(speed, 0), found)
+                crossings.append(found)
+            times = self._extended([condition.next_time for condition in self._conditions])
+            functions["d_trigger_times"] = times + crossings
         return functions
 
     def _settings(self) -> dict[str, Any]:
@@ -143,27 +185,28 @@ class Derivation:
         accumulates = accumulators(written.states, written.rates)
         fed_back = compress(written.rates, [not each for each in accumulates])
         may_peak = [not each.equals(0) for each in self.functions["hidden_rates"]]
+        followed = written.rates + written.outputs + written.conditions
         hidden_outputs = self.functions.get("hidden_outputs", ())
         return {
             "n_states": len(written.states),
             "n_params": len(written.params),
             "n_outputs": len(written.outputs),
-            "n_assigned": len(written.assigned),
+            "n_assigned": len(self.functions["assign"]) // copies,
             "n_entries": len(self._lu.entries),
             "n_sides": len(self.functions.get("settle", ())),
             "n_gaps": len(self._switches.gaps),
             "n_rate_gaps": self._n_rate_gaps,
             "copies": copies,
             "switching": not self._switches.next().equals(math.inf),
-            "reads_time": any(root.reads & Reads.TIME for root in written.rates + written.outputs),
+            "reads_time": any(root.reads & Reads.TIME for root in followed),
             "timed": any(rate.reads & Reads.TIME for rate in fed_back),
             "may_peak": may_peak,
             "rates_may_hide": any(may_peak),
             "outputs_may_hide": not all(each.equals(0) for each in hidden_outputs),
             "is_difference": list(map(_can_cancel, written.outputs)),
             "differences": any(map(_can_cancel, written.outputs)),
-            "assignment_start": written.assignment_start,
-            "assignment_target": written.assignment_target,
+            **written.tables,
+            "side_of_gap": self._switches.side_of_each_gap(),
             "accumulates": accumulates * copies,
             **{name: getattr(self._lu, name) for name in _LU_TABLES},
         }

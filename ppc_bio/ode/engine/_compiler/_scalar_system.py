@@ -1,6 +1,9 @@
 """A system as scalar expressions, just as it was written."""
 
-from itertools import accumulate
+import math
+from itertools import accumulate, islice
+
+import pytensor.tensor as pt
 
 from .._system import System
 from ._expression import ExpressionGraph, Node, Reads, listing
@@ -17,15 +20,46 @@ class ScalarSystem:
         self.params = self.inputs("params", len(system.params), Reads.PARAMS)
         variables = [*system.states, *system.params, system.time]
         nodes = dict(zip(variables, [*self.states, *self.params, self.time], strict=True))
-        assigned = [pair for assignment in system.assignments for pair in assignment.items()]
-        graphs = [*system.derivatives, *system.outputs, *(value for _, value in assigned)]
-        roots = translate(self.graph, graphs, nodes)
-        n, q = len(system.states), len(system.outputs)
-        self.rates, self.outputs, self.assigned = roots[:n], roots[n : n + q], roots[n + q :]
-        self.assignment_target = [variables.index(target) for target, _ in assigned]
-        self.assignment_start = list(accumulate(map(len, system.assignments), initial=0))
-        sizes = (n, q, len(system.params), self.assignment_target, self.assignment_start)
-        self.text = repr((*sizes, listing(roots)))
+        triggers = system.triggers
+        assignments = [*system.assignments, *(a for t in triggers for a in (t.held, t.assignment))]
+        assigned = [pair for assignment in assignments for pair in assignment.items()]
+        groups = [
+            system.derivatives,
+            system.outputs,
+            [value for _, value in assigned],
+            system.amounts,
+            [t.condition for t in triggers],
+            [pt.constant(0.0) if t.delay is None else t.delay for t in triggers],
+            [pt.constant(-math.inf) if t.priority is None else t.priority for t in triggers],
+        ]
+        roots = translate(self.graph, [graph for group in groups for graph in group], nodes)
+        remaining = iter(roots)
+        (
+            self.rates,
+            self.outputs,
+            self.assigned,
+            self.amounts,
+            conditions,
+            self.delays,
+            self.priorities,
+        ) = (list(islice(remaining, len(group))) for group in groups)
+        self.conditions = [~~condition for condition in conditions]
+        self.intrinsic = [t.intrinsic for t in triggers]
+        # Each trigger has two assignments: its held values, and then the rest.
+        self.tables = {
+            "assignment_target": [variables.index(target) for target, _ in assigned],
+            "assignment_start": list(accumulate(map(len, assignments), initial=0)),
+            "first_trigger_assignment": len(system.assignments),
+            "first_amount": len(assigned),
+            "first_delay": len(assigned) + len(system.amounts),
+            "n_triggers": len(triggers),
+            "persistent": [t.persistent for t in triggers],
+            "initially_true": [t.initially_true for t in triggers],
+            "delayed": [not delay.equals(0) for delay in self.delays],
+            "prioritised": any(t.priority is not None for t in triggers),
+        }
+        sizes = [*map(len, groups), len(system.params)]
+        self.text = repr((sizes, self.tables, self.intrinsic, listing(roots)))
 
     def inputs(self, group: str, count: int, reads: Reads) -> list[Node]:
         return [self.graph.input(group, position, reads) for position in range(count)]

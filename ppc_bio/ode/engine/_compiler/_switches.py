@@ -2,7 +2,9 @@
 
 import math
 from collections import ChainMap
+from collections.abc import Iterable
 from functools import reduce
+from typing import NamedTuple
 
 from .._workspace import VANISHED
 from ._calculus import EPSILON, STEPWISE, along, as_choice
@@ -13,6 +15,18 @@ _KINKS = frozenset({"abs", "max", "min"})
 # A switch is crossed by this share of the values compared, so that one which differs from it by
 # round-off alone is crossed at the same time.
 _OVERSHOOT = 16 * EPSILON
+# The condition `t > T` turns true this share of the time after T, which the clock can tell from T.
+JUST_AFTER = 1e-11
+
+
+class HeldCondition(NamedTuple):
+    """A trigger's condition, with the switches that it reads."""
+
+    truth: Node
+    next_time: Node  # Of its switches that are linear in time.
+    gaps: list[int]
+    just_after: Node  # Whether the present is just after one of those times.
+    equated: set[Node]  # The time or the states, if it tests them for equality.
 
 
 class SwitchingFunctions:
@@ -23,8 +37,9 @@ class SwitchingFunctions:
     and has one or two switching functions, `gaps`, that are positive while that side is right.
     """
 
-    def __init__(self, time: Node, probe: Node) -> None:
-        self._graph, self._time, self._probe = time.graph, time, probe
+    def __init__(self, time: Node) -> None:
+        self._graph, self._time = time.graph, time
+        self._probe = time.graph.input("probe", 0, Reads.PARAMS)
         self._waits: dict[Node, None] = {}
         self._held: dict[Node, Node] = {}
         self._sides: dict[Node, Node] = {}  # By test, inner ones first.
@@ -34,6 +49,45 @@ class SwitchingFunctions:
 
     def hold(self, roots: list[Node]) -> list[Node]:
         return rebuild(roots, lambda _, node: self._hold(node), self._held)
+
+    def hold_condition(self, root: Node) -> HeldCondition:
+        """Like `hold`, but a comparison with time has its own value at the instant of equality."""
+        others, self._waits = self._waits, {}
+        just_after = [self._graph.constant(0)]
+        equated: set[Node] = set()
+
+        def rule(_: Node, node: Node) -> Node:
+            if node.op not in ("lt", "le", "eq") or not node.moves or node.args[0] is node.args[1]:
+                return self._hold(node)
+            if line := self._line(node.args[0] - node.args[1]):
+                truth, late = self._compare_exactly(node.op, *line)
+                just_after.append(late)
+                return truth
+            if node.op == "eq":
+                equated.update(x for x in ancestors([node]) if x.op == "input" and x.moves)
+            return self._hold(node)
+
+        held: dict[Node, Node] = {}
+        (truth,) = rebuild([root], rule, held)
+        own, self._waits = self._waits, others | self._waits
+        read = set(ancestors(held.values()))
+        gaps = [k for k, owner in enumerate(self._owners) if owner in read]
+        late = reduce(Node.__or__, just_after)
+        return HeldCondition(truth, self._first_of(own), gaps, late, equated)
+
+    def _compare_exactly(self, op: str, value: Node, slope: Node) -> tuple[Node, Node]:
+        """Compare a line with zero, where the instant of equality lasts until just after it."""
+        floor = self._graph.input("time_floor", 0, Reads.PARAMS)
+        lag = slope.call("scale", JUST_AFTER * abs(self._probe - value / slope).call("max", floor))
+        lag = (abs(lag) < math.inf).select(lag, 0)
+        low, high = value.call("min", value - lag), value.call("max", value - lag)
+        for end in {"lt": [high], "le": [low], "eq": [low, high]}[op]:
+            self._waits[-end / slope] = None
+        truth = {"lt": high < 0, "le": low <= 0, "eq": (low <= 0) & (high >= 0)}[op]
+        return truth, abs(value - lag) < 0.5 * abs(lag)
+
+    def side_of_each_gap(self) -> list[int]:
+        return [owner.value[1] for owner in self._owners]
 
     def hold_state_jumps(self, roots: list[Node], unless: Node) -> list[Node]:
         """Roots that were held, as written but for jumps on states, whose noise could tip them."""
@@ -47,7 +101,10 @@ class SwitchingFunctions:
 
     def next(self) -> Node:
         """The first switch linear in time from `probe` on, among the expressions held so far."""
-        ahead = [(wait >= 0).select(self._probe + wait, math.inf) for wait in self._waits]
+        return self._first_of(self._waits)
+
+    def _first_of(self, waits: Iterable[Node]) -> Node:
+        ahead = [(wait >= 0).select(self._probe + wait, math.inf) for wait in waits]
         return reduce(lambda a, b: a.call("min", b), ahead, self._graph.constant(math.inf))
 
     def settled(self) -> list[Node]:

@@ -14,10 +14,24 @@ def load_stepper() -> Native:
     return load_native("stepper", build)
 
 
+@cache
+def load_events() -> Native:
+    """The functions that the stepper calls for events."""
+    return load_native("events", _build_events)
+
+
 def build() -> tuple[llvm.ModuleRef, dict[str, Any]]:
     # Imported here, so that a process that finds the code on disk never starts Numba's compiler.
     from ._linking import link
     from ._loop import resume
     from ._work import work_type
 
-    return link(resume, work_type), {}
+    return link([resume], work_type), {}
+
+
+def _build_events() -> tuple[llvm.ModuleRef, dict[str, Any]]:
+    from ._events import ENTRY_POINTS
+    from ._linking import link
+    from ._work import work_type
+
+    return link(ENTRY_POINTS, work_type), {}

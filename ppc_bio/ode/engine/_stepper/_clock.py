@@ -26,7 +26,7 @@ def shortest_step(work: Work) -> Lanes:
 @compiled
 def set_clock(lane: Lane, time: float) -> None:
     lane.clock = time
-    lane.probe[0] = time + SAME_TIME * max(max(abs(time), lane.time_scale), 1e-3 * lane.span)
+    lane.probe[0] = time + SAME_TIME * max(abs(time), lane.time_floor[0])
     lane.stale = lane.stale or lane.switching != 0
 
 

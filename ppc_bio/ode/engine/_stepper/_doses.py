@@ -3,6 +3,7 @@
 import math
 
 from .._schedule import Delivery, Field
+from ._assignments import note_jump
 from ._clock import SAME_TIME, shift_sensitivities
 from ._linking import compiled
 from ._tasks import TaskKind, defer
@@ -26,9 +27,10 @@ def read_field(lane: Lane, row: int, field: Field) -> tuple[float, float]:
 
 
 @compiled
-def read_dose(lane: Lane, row: int) -> bool:
-    """Load a row's dose as the lane's current dose, and say whether its numbers are valid."""
+def read_dose(lane: Lane, row: int, factor: float, d_factor: float) -> bool:
+    """Load a row's dose, times `factor`, as the current dose. False if a number is invalid."""
     amount, d_amount = read_field(lane, row, Field.AMOUNT)
+    amount, d_amount = amount * factor, d_amount * factor + amount * d_factor
     share, d_share = read_field(lane, row, Field.BIOAVAILABILITY)
     delay, lane.d_delay = read_field(lane, row, Field.DELAY)
     lane.lag, lane.d_lag = read_field(lane, row, Field.LAG)
@@ -80,10 +82,12 @@ def deliver(lane: Lane, state: int, starting: bool, repeat: float) -> None:
     if lane.duration > 0.0:
         infuse(lane, state, 1.0 if starting else -1.0)
     else:
+        note_jump(lane, speed)
         lane.y[state] += lane.amount
         if lane.copies > 1:
             lane.y[state + lane.n_states] += lane.d_amount
     shift_sensitivities(lane, -speed)
+    lane.dosed = True
     lane.steps_left += STEPS_PER_STOP
     lane.pieces_left += STEPS_PER_STOP
 

@@ -4,7 +4,7 @@
 takes three times as long, and its cache would not notice a change in another file.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -69,22 +69,27 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
     return compiled(function)
 
 
-def link(function: Callable[..., bool], pointer: types.Type) -> llvm.ModuleRef:
-    """A module that exports a function of one pointer, with C's calling convention."""
-    inner, name = _compile(function, (pointer,)).fndesc.llvm_func_name, PREFIX + function.__name__
-    module = llvm.parse_assembly(f"""
+def _exported(function: Callable[..., bool], pointer: types.Type) -> str:
+    inner = _compile(function, (pointer,)).fndesc.llvm_func_name
+    return f"""
         declare i32 @"{inner}"(ptr, ptr, ptr)
-        define i8 @{name}(ptr %block) {{
+        define i8 @{PREFIX}{function.__name__}(ptr %block) {{
             %result = alloca i64
             %exception = alloca ptr
             call i32 @"{inner}"(ptr %result, ptr %exception, ptr %block)
             %answer = load i8, ptr %result
             ret i8 %answer
-        }}""")
+        }}"""
+
+
+def link(functions: Sequence[Callable[..., bool]], pointer: types.Type) -> llvm.ModuleRef:
+    """A module that exports functions of one pointer, with C's calling convention."""
+    module = llvm.parse_assembly("".join(_exported(each, pointer) for each in functions))
+    names = {PREFIX + each.__name__ for each in functions}
     for text in _modules:
         module.link_in(llvm.parse_assembly(text))
     for each in (*module.functions, *module.global_variables):
-        if not each.is_declaration and each.name != name:
+        if not each.is_declaration and each.name not in names:
             each.linkage = "internal"
     # The vectors are explicit and the loops short, so neither of these would gain anything.
     options = llvm.create_pipeline_tuning_options(speed_level=2)

@@ -16,7 +16,7 @@ from ._rows import run_schedule
 from ._startup import note_growth
 from ._switching import change_sides, cut_at_switch
 from ._underflow import could_grow_back, note_underflow
-from ._work import Lane, Work, evaluate, lane_of
+from ._work import Lane, Work, call_for, evaluate, lane_of
 
 # This many switches in a row at one instant end a solve.
 _MOST_CHATTER = 50.0
@@ -71,8 +71,10 @@ def _stop_at_switch(lane: Lane) -> None:
     switch = lane.scratch[2]
     if lane.goal >= earliest(lane, switch):
         lane.d_switch_time = lane.scratch[3] if lane.copies > 1 else 0.0
-        if switch < earliest(lane, lane.goal):
+        sooner = switch < earliest(lane, lane.goal)
+        if sooner:
             lane.goal, lane.length = switch, switch - lane.clock
+        if sooner or lane.n_triggers:  # An output comes after the events of its time.
             lane.cutoff = min(lane.cutoff, earliest(lane, switch))
             if not lane.searching:
                 aim_at_slot(lane)
@@ -128,13 +130,18 @@ def _step(work: Work, active: Mask, stiff: bool) -> None:
         if members(failed) >> k & 1:
             _fail(lane, members(unsure) >> k & 1 != 0)
         elif members(switched) >> k & 1:
-            change_sides(lane)
+            if lane.n_triggers:
+                call_for(lane, lane.on_switch)
+            else:
+                change_sides(lane)
             # With the clock stopped there is no schedule to return to, so the window begins again.
             lane.running = lane.fresh = (lane.clock_rate == 0.0) & (lane.status == SolveStatus.OK)
         else:
             speed = lane.d_switch_time
             lane.clock = lane.y[-1] = lane.goal
             note_gaps(lane)
+            if lane.n_triggers:
+                call_for(lane, lane.on_goal)
             shift_sensitivities(lane, speed)
             set_clock(lane, lane.goal)
             shift_sensitivities(lane, -speed)

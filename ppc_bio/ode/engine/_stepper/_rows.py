@@ -6,7 +6,8 @@ import numpy as np
 
 from ...._contract import SolveStatus
 from .._schedule import Action, Delivery, Field
-from .._workspace import LANES, NOISE
+from .._workspace import LANES, NOISE, PROTOCOL_SUSPENDED
+from ._assignments import assign, note_jump, set_value
 from ._clock import aim_at_slot, earliest, integrate_to, set_clock, shift_sensitivities
 from ._doses import (
     STEPS_PER_STOP,
@@ -22,7 +23,7 @@ from ._linking import compiled
 from ._results import close_results, open_results
 from ._steady import begin_search, continue_search
 from ._tasks import TASK_KINDS, TaskKind, defer, drop_first_task, next_task_time
-from ._work import Lane, evaluate, work_of
+from ._work import Lane, call_for
 
 _INVALID = SolveStatus.INVALID_INPUT.value
 _PIECES_PER_STEP = 4.0
@@ -67,6 +68,7 @@ def _take_job(lane: Lane) -> None:
     lane.busy, lane.stale, lane.searching, lane.status = True, True, False, SolveStatus.OK.value
     lane.row, lane.last_row = lane.first_row[individual], lane.stop_row[individual]
     lane.span, lane.time_scale = lane.spans[individual], abs(lane.start_time[individual])
+    lane.time_floor[0], lane.n_logged = max(max(lane.time_scale, 1e-3 * lane.span), 1e-100), 0
     lane.steps_left, lane.pieces_left = lane.max_steps, _PIECES_PER_STEP * lane.max_steps
     lane.relative_noise[0] = NOISE * lane.rtol
     lane.switches_left, lane.overrun[0], lane.chatter = lane.max_steps, 0.0, 0.0
@@ -90,19 +92,26 @@ def _reset(lane: Lane, time: float) -> None:
     for j in range(lane.n_gaps):
         lane.noted_gaps[j] = np.nan
     set_clock(lane, time)
+    lane.next_firing, lane.d_jump_time, lane.suspended[0] = np.inf, np.inf, PROTOCOL_SUSPENDED
+    lane.dosed = lane.equilibrating = False
+    if lane.n_triggers:
+        call_for(lane, lane.on_reset)
 
 
 @compiled
 def _do_row(lane: Lane) -> None:
-    row, due = lane.row, next_task_time(lane)
+    row = lane.row
     action, time = lane.action[row], lane.time[row]
     if action == Action.SET:
         value, sensitivity = read_field(lane, row, Field.AMOUNT)
-        _set(lane, lane.n_states + lane.target[row], value, sensitivity)
+        set_value(lane, lane.n_states + lane.target[row], value, sensitivity)
         lane.status = lane.status if math.isfinite(value) else _INVALID
     elif action == Action.RESET:
         _reset(lane, time)
     elif action == Action.OBSERVE or lane.clock < earliest(lane, time):
+        if not _test_triggers(lane, 0.0):
+            return
+        due = min(next_task_time(lane), lane.next_firing)
         # One stretch takes in a whole run of output slots, and goes on to the row after them.
         after = min(lane.run_end[row], lane.last_row)
         following = lane.action[after] if after < lane.last_row else Action.RESET.value
@@ -115,8 +124,12 @@ def _do_row(lane: Lane) -> None:
         lane.first_slot = lane.time[row] if row < after else np.inf
         return
     elif action == Action.EQUILIBRATE:
-        begin_search(lane, row)
-    elif action != Action.ADVANCE:
+        lane.equilibrating = True
+        if _test_triggers(lane, PROTOCOL_SUSPENDED):
+            begin_search(lane, row)
+    elif action == Action.ADVANCE:
+        _test_triggers(lane, 0.0)
+    else:
         delay = read_field(lane, row, Field.DELAY)[0]
         defer(lane, time + delay, row, TaskKind.ROW, 0.0)
         lane.status = lane.status if delay >= 0.0 else _INVALID
@@ -129,10 +142,20 @@ def _do_row(lane: Lane) -> None:
 def _do_task(lane: Lane) -> None:
     code, repeat = int(lane.task_code[0]), lane.task_repeat[0]
     row, task = code // TASK_KINDS, code % TASK_KINDS
+    dosing = lane.action[row] == Action.DOSE
+    if dosing and not lane.dosed and not _test_triggers(lane, lane.suspended[0]):
+        return
+    if lane.amount_formula[row] >= 0:
+        call_for(lane, lane.on_formula_dose)
+        return
     drop_first_task(lane)
-    if lane.action[row] == Action.ASSIGN:
-        _assign(lane, row)
-    elif not read_dose(lane, row):
+    if not dosing:
+        speed = read_field(lane, row, Field.DELAY)[1]
+        shift_sensitivities(lane, speed)
+        assign(lane, lane.target[row], speed)
+        shift_sensitivities(lane, -speed)
+        note_jump(lane, speed)
+    elif not read_dose(lane, row, 1.0, 0.0):
         lane.status = _INVALID
     elif task != TaskKind.ROW:
         starting = task == TaskKind.START_DOSE
@@ -150,24 +173,9 @@ def _do_task(lane: Lane) -> None:
 
 
 @compiled
-def _set(lane: Lane, target: int, value: float, sensitivity: float) -> None:
-    """Change a state or, counting on from the states, a parameter."""
-    is_state = target < lane.n_states
-    values = lane.y + target if is_state else lane.params + (target - lane.n_states)
-    values[0] = value
-    if lane.copies > 1:
-        values[lane.n_states if is_state else lane.n_params] = sensitivity
-    lane.stale = True
-
-
-@compiled
-def _assign(lane: Lane, row: int) -> None:
-    work, number = work_of(lane), lane.target[row]
-    speed = read_field(lane, row, Field.DELAY)[1]
-    shift_sensitivities(lane, speed)
-    lane.y[-1], lane.d_clock[0] = lane.clock, speed
-    evaluate(work, work.assign, work.y, work.scratch)
-    for k in range(lane.assignment_start[number], lane.assignment_start[number + 1]):
-        sensitivity = lane.scratch[lane.n_assigned + k] if lane.copies > 1 else 0.0
-        _set(lane, lane.assignment_target[k], lane.scratch[k], sensitivity)
-    shift_sensitivities(lane, -speed)
+def _test_triggers(lane: Lane, suspended: float) -> bool:
+    """Execute the events of this instant, and say whether the solve goes on."""
+    if lane.n_triggers:
+        lane.suspended[0] = suspended
+        call_for(lane, lane.on_test)
+    return lane.status == SolveStatus.OK

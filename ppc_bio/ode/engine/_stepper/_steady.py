@@ -11,6 +11,7 @@ import numpy as np
 
 from ...._contract import SolveStatus
 from .._schedule import Action
+from .._workspace import ALL_SUSPENDED, PROTOCOL_SUSPENDED
 from ._clock import earliest, integrate_to, set_clock, shift_sensitivities
 from ._doses import STEPS_PER_STOP, deliver, infuse, load_initial_values, plan_dose
 from ._linking import compiled
@@ -40,6 +41,7 @@ def begin_search(lane: Lane, row: int) -> None:
     lane.anchor, lane.next_slot, lane.earlier = lane.clock, np.inf, 0
     if dosed:
         shift_sensitivities(lane, lane.d_delay)
+        lane.suspended[0] = ALL_SUSPENDED
         if lane.steady_state[row] == 1:
             cancel_doses(lane)
     for i in range(lane.n):
@@ -250,10 +252,12 @@ def _end_search(lane: Lane) -> None:
     for i in range(lane.n_states):  # What is still falling this far down is on its way to zero.
         if abs(lane.y[i]) < min(_NOTHING * lane.largest[i], 0.999 * abs(lane.last_y[i])):
             lane.y[i] = 0.0
-    lane.searching, lane.opening_step = False, 0.0
+    lane.searching, lane.equilibrating, lane.opening_step = False, False, 0.0
+    lane.suspended[0] = PROTOCOL_SUSPENDED
     set_clock(lane, lane.anchor)
     if lane.action[row] != Action.DOSE:
         return
+    lane.d_jump_time = lane.d_delay
     for i in range(lane.n):
         if _is_left_out(lane, i):
             lane.y[i] = lane.saved_y[i]

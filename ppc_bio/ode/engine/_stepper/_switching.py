@@ -186,8 +186,8 @@ def _end_step(work: Work, lanes: Mask, share: Lanes) -> None:
 
 
 @compiled
-def change_sides(lane: Lane) -> None:
-    """Cross the switch at which a step has ended. The sensitivities jump with the rates."""
+def change_sides(lane: Lane) -> float:
+    """Cross the switch at which a step has ended, and return the sensitivity of its time."""
     work, speed, first = work_of(lane), 0.0, lane.n_gaps
     lane.clock = lane.y[-1] = lane.y_new[-1]
     note_gaps(lane)
@@ -204,10 +204,8 @@ def change_sides(lane: Lane) -> None:
         if lane.closing_gaps[j] > 0.0:
             lane.noted_gaps[j] = np.nan
     refresh(lane)
-    for i in range(lane.n_states):  # A switch at zero stops a state at zero.
-        if -100.0 * _OVERSHOOT * lane.noise[i] <= lane.y[i] * lane.rtol and lane.y[i] < 0.0:
-            lane.y[i] = 0.0
-    note_gaps(lane)
+    if not lane.n_triggers:  # Else an event that sets a state to zero would change nothing.
+        stop_at_zero(lane)
     shift_sensitivities(lane, -speed)
     if lane.clock_rate > 0.0:
         set_clock(lane, lane.clock)
@@ -216,3 +214,13 @@ def change_sides(lane: Lane) -> None:
         lane.switches_left -= 1.0
         if lane.switches_left < 0.0 or lane.chatter > 20.0:
             lane.overrun[0], lane.chatter = 1.0, 0.0
+    return speed
+
+
+@compiled
+def stop_at_zero(lane: Lane) -> None:
+    """A switch at zero stops a state at zero, and not just past it."""
+    for i in range(lane.n_states):
+        if -100.0 * _OVERSHOOT * lane.noise[i] <= lane.y[i] * lane.rtol and lane.y[i] < 0.0:
+            lane.y[i] = 0.0
+    note_gaps(lane)

@@ -12,6 +12,7 @@ class TaskKind(IntEnum):
     ROW = 0
     START_DOSE = 1
     END_INFUSION = 2
+    DECIDE_DOSE = 3
 
 
 TASK_KINDS = 4
@@ -33,6 +34,8 @@ def _swap(lane: Lane, a: int, b: int) -> None:
     lane.task_time[a], lane.task_time[b] = lane.task_time[b], lane.task_time[a]
     lane.task_code[a], lane.task_code[b] = lane.task_code[b], lane.task_code[a]
     lane.task_repeat[a], lane.task_repeat[b] = lane.task_repeat[b], lane.task_repeat[a]
+    lane.task_amount[a], lane.task_amount[b] = lane.task_amount[b], lane.task_amount[a]
+    lane.task_d_amount[a], lane.task_d_amount[b] = lane.task_d_amount[b], lane.task_d_amount[a]
 
 
 @compiled

@@ -158,6 +158,16 @@ def evaluate(builder: ir.IRBuilder, work: Any, function: Any, point: Any, result
     builder.call(function, [point, builder.gep(work, [offset]), results])
 
 
+@primitive(types.none(_lane, _function))
+def call_for(builder: ir.IRBuilder, lane: ir.Value, function: ir.Value) -> None:
+    """Call one of the functions of `_events.py` for a lane."""
+    work, kind = builder.extract_value(lane, 0), ir.FunctionType(ir.IntType(8), [_ADDRESS])
+    _store(
+        builder, builder.gep(work, [_WORD(WORD["calling_lane"])]), builder.extract_value(lane, 1)
+    )
+    builder.call(builder.bitcast(function, kind.as_pointer()), [work])
+
+
 def _strided(builder: ir.IRBuilder, rows: ir.Value, stride: ir.Value) -> Callable[[int], Any]:
     return lambda k: _load(builder, _row(builder, rows, builder.mul(stride, _WORD(k))), FLOATS)
 
