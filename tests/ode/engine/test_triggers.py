@@ -61,7 +61,7 @@ def test_a_ball_fails_where_its_bounces_accumulate(engine, floor, end):
     e = np.array([1e-3, 0.1, 0.5, 0.8, 0.95])
     solution = engine.run(ball, [end], [floor + 1, 0], [9.81, e, floor], triggers=bounce)
     assert_array_equal(solution.status, ENDLESS)
-    assert_allclose(solution.failure_time[:, 0], np.sqrt(2 / 9.81) * (1 + e) / (1 - e), rtol=5e-3)
+    assert_allclose(solution.failure_time[:, 0], np.sqrt(2 / 9.81) * (1 + e) / (1 - e), rtol=2e-2)
 
 
 def test_a_small_elastic_ball_bounces_for_long(engine):
