@@ -25,7 +25,7 @@ def by_scipy(solve_node, value):
         inputs[:, 0, -1] = last_inputs
         op = independent(node.op, work=work)
         return engine.Solution(
-            *op.perform_batch(node, [inputs], [True], len(inputs), None, [True] * 9)
+            *op.perform_batch(node, [inputs], [True], len(inputs), None, [True] * 10)
         )
 
     return solve

@@ -70,10 +70,10 @@ def test_both_sides_of_a_dose_are_seen(engine):
 def test_values_do_not_depend_on_what_else_is_wanted(engine):
     op = Solve(engine.system(oral, 2, 1), engine.schedule([0, 0.5, 7, 48]))
     inputs = np.array([[[100, 0, ka]] for ka in (0.3, 2, 1e4)])
-    everything = op.perform_batch(None, [inputs], [True], 3, None, [True] * 9)
-    for k in range(9):
-        alone = op.perform_batch(None, [inputs], [True], 3, None, np.arange(9) == k)
-        assert [result is not None for result in alone] == list(np.arange(9) == k)
+    everything = op.perform_batch(None, [inputs], [True], 3, None, [True] * 10)
+    for k in range(10):
+        alone = op.perform_batch(None, [inputs], [True], 3, None, np.arange(10) == k)
+        assert [result is not None for result in alone] == list(np.arange(10) == k)
         assert_array_equal(alone[k], everything[k])
 
 

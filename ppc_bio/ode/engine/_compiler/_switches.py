@@ -37,9 +37,9 @@ class SwitchingFunctions:
     and has one or two switching functions, `gaps`, that are positive while that side is right.
     """
 
-    def __init__(self, time: Node) -> None:
+    def __init__(self, time: Node, probe: Node | None = None) -> None:
         self._graph, self._time = time.graph, time
-        self._probe = time.graph.input("probe", 0, Reads.PARAMS)
+        self._probe = probe or time.graph.input("probe", 0, Reads.PARAMS)
         self._waits: dict[Node, None] = {}
         self._held: dict[Node, Node] = {}
         self._sides: dict[Node, Node] = {}  # By test, inner ones first.
