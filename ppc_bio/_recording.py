@@ -1,6 +1,6 @@
 """How a block leaves its record in the model, so that any sampler carries it into the DataTree."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pymc as pm
@@ -9,7 +9,7 @@ from pytensor.tensor import TensorVariable
 
 from ._contract import SPEC_PART, annotation_name, part_name
 from ._internals import keep_records_out_of_posteriors
-from .blocks import Block, BlockRecord
+from .blocks import Block, BlockRecord, NamesBlock
 from .blocks._record import Constants, annotation_constants, description_dim
 
 
@@ -30,6 +30,14 @@ def write_record(record: BlockRecord) -> None:
     model = pm.modelcontext(None)
     _add(record.constants(len(model.named_vars), model.named_vars, model.name_for))
     model[record.block.part(SPEC_PART)].tag.ppc_bio_filter = _FilterOnUnpickling()
+
+
+def record_names(names: Mapping[str, str]) -> None:
+    """Give variables, by their full names, other names that checks accept and reports show."""
+    model = pm.modelcontext(None)
+    if names := {variable: name for variable, name in names.items() if name and name != variable}:
+        block = NamesBlock(name=model.name_for(f"names {len(model.named_vars)}"), names=names)
+        write_record(BlockRecord(block))
 
 
 def recorded_block(name: str) -> Block | None:

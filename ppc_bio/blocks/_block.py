@@ -80,6 +80,11 @@ class Block:
         """Random variables that only encode its own, and so are no parameters."""
         return ()
 
+    @property
+    def display_names(self) -> Mapping[str, str]:
+        """Other names, by variable, that checks accept and reports show."""
+        return {}
+
     def is_drawn(self, schema: "Schema") -> bool:
         """Whether the draws hold it. If not, none of the methods below is called."""
         return self.name in schema.variables

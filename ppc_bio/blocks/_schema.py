@@ -10,6 +10,7 @@ import xarray as xr
 
 from .._arrays import dense
 from .._contract import Batch, Dependence, Values, VariableInfo, annotate, read_annotations
+from .._messages import first_few
 from ._block import Block
 from ._record import read_blocks
 
@@ -62,6 +63,39 @@ class Schema:
         return self._vectors.get(dim, {})
 
     @cached_property
+    def _display_names(self) -> dict[str, str]:
+        named = (item for block in self.blocks for item in block.display_names.items())
+        return {variable: name for variable, name in named if variable in self.variables}
+
+    @cached_property
+    def _variables_named(self) -> dict[str, list[str]]:
+        named: dict[str, list[str]] = {}
+        for variable, name in self._display_names.items():
+            named.setdefault(name, [name] * (name in self.variables)).append(variable)
+        return named
+
+    def resolve(self, quantity: str) -> str:
+        """A variable or summary under the variable's own name, which wins over a display name."""
+        for name, suffix in _readings(quantity):
+            if name in self.variables:
+                break
+            if len(variables := self._variables_named.get(name, [])) > 1:
+                raise ValueError(
+                    f"{name!r} is the name of {first_few(map(repr, variables))}. Give one of those."
+                )
+            if variables:
+                return variables[0] + suffix
+        return quantity
+
+    def display(self, quantity: str) -> str:
+        """A variable or summary as a report shows it: by its display name, if it has one."""
+        for variable, suffix in _readings(quantity):
+            if name := self._display_names.get(variable):
+                shared = len(self._variables_named[name]) > 1
+                return f"{name} ({variable}){suffix}" if shared else name + suffix
+        return quantity
+
+    @cached_property
     def has_model(self) -> bool:
         """Whether the variables' roles and parents are known."""
         return all(info.role != "unknown" for info in self.variables.values())
@@ -86,6 +120,12 @@ class Schema:
 
     def annotated(self, array: xr.DataArray) -> xr.DataArray:
         return annotate(array, self.annotations)
+
+
+def _readings(quantity: str) -> list[tuple[str, str]]:
+    """The name of a quantity as that of a variable, and as that of one with a summary's suffix."""
+    owner, dot, suffix = quantity.rpartition(".")
+    return [(quantity, ""), (owner, dot + suffix)]
 
 
 @dataclass(frozen=True)

@@ -46,12 +46,14 @@ class Catalogue:
     def require(self, name: str) -> None:
         if name in self:
             return
-        owner = name.rpartition(".")[0]
+        owner = self.schema.resolve(name.rpartition(".")[0])
         own = [summary.name for summary in self.summaries.values() if summary.of == owner]
         own += [q for b in self.schema.blocks_of(OdeBlock) if b.name == name for q in b.quantities]
         raise ValueError(
             f"There is no variable or summary named {name!r}. "
-            + choices_text(name, own or [*self.variables, *self.summaries])
+            + choices_text(
+                name, map(self.schema.display, own or [*self.variables, *self.summaries])
+            )
         )
 
     def quantity(self, draws: Draws, name: str) -> Quantity:

@@ -74,7 +74,7 @@ class CheckSet:
     def _bind(
         self, check: Plausible, sample: Draws, probe: FunctionProbe, taken: set[str]
     ) -> BoundCheck:
-        catalogue, name, function, reads = self.catalogue, check.name, None, [check.name]
+        catalogue, name, function = self.catalogue, check.name, None
         if callable(check.quantity):
             function = DrawFunction(check.quantity, name, probe)
             reads = function.needs
@@ -82,6 +82,7 @@ class CheckSet:
             # netCDF reads a slash as a group.
             name = unique(name.replace("/", "∕"), taken)
         else:
+            reads = [name := self.schema.resolve(name)]
             example = self.schema.annotated(catalogue.quantity(sample, name).values)
         variables = [self.schema.variables.get(catalogue.variable_behind(key)) for key in reads]
         computed = example.dtype.kind == "f" and any(

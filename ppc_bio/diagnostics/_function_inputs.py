@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from operator import is_
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
@@ -44,11 +44,35 @@ def user_data(schema: Schema, names: Iterable[Hashable]) -> Inputs:
     return {name: schema.constants[name] for name in own if name in schema.constants.data_vars}
 
 
+class _DrawsDataset(xr.Dataset):
+    """It takes display names too, and notes each name that is looked up in it or its selections.
+
+    Selections keep only their class, so each use has a subclass that holds the two attributes.
+    """
+
+    __slots__ = ()
+    _ppc_schema: ClassVar[Schema]
+    _ppc_read: ClassVar[set[str]]
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str) and key not in self.variables:
+            key = self._ppc_schema.resolve(key)
+        if isinstance(key, str | list):
+            self._ppc_read.update([key] if isinstance(key, str) else key)
+        return super().__getitem__(key)
+
+    def to_dataarray(self, *arguments: Any, **options: Any) -> xr.DataArray:
+        self._ppc_read.update(map(str, self.data_vars))
+        return super().to_dataarray(*arguments, **options)
+
+
 def as_dataset(
-    schema: Schema, inputs: Inputs, data: Inputs, kind: type[xr.Dataset] = xr.Dataset
+    schema: Schema, inputs: Inputs, data: Inputs, read: set[str] | None = None
 ) -> xr.Dataset:
+    """The names that are looked up in it are added to `read`."""
     drawn = {key: array.expand_dims(chain=[0]) for key, array in inputs.items()}
-    return annotate(kind({**data, **drawn}), schema.annotations)
+    own = {"__slots__": (), "_ppc_schema": schema, "_ppc_read": set() if read is None else read}
+    return annotate(type("Dataset", (_DrawsDataset,), own)({**data, **drawn}), schema.annotations)
 
 
 class FunctionProbe:
@@ -99,7 +123,7 @@ class FunctionProbe:
             inputs = self._everything if everything else self._unambiguous
             inputs = as_declared(self.schema, inputs) if declared else inputs
             data = user_data(self.schema, self.schema.constants)
-            dataset = as_dataset(self.schema, inputs, data, _recording_into(self._read))
+            dataset = as_dataset(self.schema, inputs, data, self._read)
         before = list(dataset.variables.values())
         try:
             return call(dataset)
@@ -108,21 +132,3 @@ class FunctionProbe:
             after = dataset.variables.values()
             if len(after) == len(before) and all(map(is_, after, before)):
                 self._datasets[everything, declared] = dataset
-
-
-def _recording_into(read: set[str]) -> type[xr.Dataset]:
-    """A kind of Dataset that adds to `read` each name that is looked up in it or its selections."""
-
-    class Recording(xr.Dataset):
-        __slots__ = ()
-
-        def __getitem__(self, key: Any) -> Any:
-            if isinstance(key, str | list):
-                read.update([key] if isinstance(key, str) else key)
-            return super().__getitem__(key)
-
-        def to_dataarray(self, *arguments: Any, **options: Any) -> xr.DataArray:
-            read.update(map(str, self.data_vars))
-            return super().to_dataarray(*arguments, **options)
-
-    return Recording

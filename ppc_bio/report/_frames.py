@@ -101,14 +101,17 @@ def summary_table(results: Results) -> pd.DataFrame:
         *run.summaries,
     ]
     names = list(dict.fromkeys(names)) or results.catalogue.variables
-    frames, units = [], []
+    frames, units, shown = [], [], []
     # Scalars come first, so that long vectors do not push them out of resolution.
     for name in sorted(names, key=lambda name: results.get(name).ndim > 1):
         for frame in summary_parts(results, name):
             frames.append(frame)
+            display = results.schema.display(name)
+            shown += [display * (display != name)] * len(frame)
             units += [results.catalogue.units(name)] * len(frame)
     table = pd.concat(frames)
-    return table.assign(units=units) if any(units) else table
+    labels = {"units": units, "name": shown}
+    return table.assign(**{column: texts for column, texts in labels.items() if any(texts)})
 
 
 def failure_table(results: Results) -> pd.DataFrame:

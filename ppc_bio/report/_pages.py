@@ -23,6 +23,7 @@ class Listed(NamedTuple):
     """A check and the rows of it that are shown, each with what its numbers do not say."""
 
     check: CheckRecord
+    quantity: str
     kind: str
     description: str
     rows: list[tuple[Row, list[str]]]
@@ -66,7 +67,13 @@ def _listed(results: Results, rows: Sequence[Row]) -> Iterator[Listed]:
         description = results.run.summaries.get(check.name, "")
         for row in own:
             lines.append((row, list(_text.row_remarks(results, row))))
-        yield Listed(check, _text.row_kind(results, own[0]), description, lines)
+        yield Listed(
+            check,
+            results.schema.display(check.name),
+            _text.row_kind(results, own[0]),
+            description,
+            lines,
+        )
 
 
 def _content(results: Results, rows: Sequence[Row]) -> dict[str, Any]:

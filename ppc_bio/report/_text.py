@@ -54,10 +54,16 @@ def run_line(results: Results) -> str:
 
 
 def row_kind(results: Results, row: Row) -> str:
-    """What sets a row's quantity apart: its units, its noise, and the time that it lacks."""
+    """What sets a row's quantity apart: its name, units and noise, and the time that it lacks."""
     noisy = set(row.check.reads) & set(results.run.noisy)
     sampled = "at output times only" * (row.check.limit == TimeLimitation.OUTPUTS)
-    kinds = [results.catalogue.units(row.check.name), "with noise" * bool(noisy), sampled]
+    name = results.schema.display(row.check.name)
+    kinds = [
+        name * (name not in row.check.formula and name != row.check.name),
+        results.catalogue.units(row.check.name),
+        "with noise" * bool(noisy),
+        sampled,
+    ]
     return ", ".join(filter(None, kinds))
 
 
@@ -129,8 +135,8 @@ def range_sentences(results: Results) -> list[str]:
         left_out = f", leaving out {percent(failed)} of values that failed" if failed else ""
         unit = f" {results.catalogue.units(name)}".rstrip()
         sentences.append(
-            f"{name}{over}: median {number(median)}{unit}, 1% to 99% range {number(low)} to "
-            f"{number(high)}{left_out}."
+            f"{results.schema.display(name)}{over}: median {number(median)}{unit}, 1% to 99% range "
+            f"{number(low)} to {number(high)}{left_out}."
         )
     return sentences
 
@@ -157,7 +163,8 @@ def _check_lines(results: Results, rows: list[Row]) -> Iterator[str]:
     title += f": {check.rationale}" if check.rationale else ""
     yield from _wrapped([title], f"{worst.verdict.upper()}  ", INDENT)
     if description := results.run.summaries.get(check.name):
-        yield from _wrapped([f"{check.name} is {description.rstrip('.')}."], INDENT, INDENT)
+        name = results.schema.display(check.name)
+        yield from _wrapped([f"{name} is {description.rstrip('.')}."], INDENT, INDENT)
     if check.label != check.formula:
         yield from _wrapped([f"Plausible: {check.formula}."], INDENT, INDENT)
     allowed = f"up to {percent(check.tolerate)} tolerated" if check.tolerate else "none tolerated"

@@ -56,7 +56,7 @@ class PreparedChecks:
         """With any further solves that the checks need. `replayed` draws exist already."""
         plain = source_of(model)
         extra = ExtraSolves(model, plain.schema, replayed)
-        extra.examine(check.quantity for check in checks if isinstance(check.quantity, str))
+        extra.examine(plain.schema.resolve(c.name) for c in checks if not callable(c.quantity))
 
         def prepared(source: DrawSource) -> PreparedChecks:
             schema = replace(source.schema, dependence=dict(extra.dependence))

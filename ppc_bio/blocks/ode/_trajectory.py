@@ -170,16 +170,17 @@ class Trajectory:
             )
             return Summary(f"{self.name}.{suffix}", self.name, text + each, compute, solved)
 
+        name = self.schema.display(self.name)
         when = "at any time" if self.has_extremes else "at the output times"
         for suffix, word, highest in (("min", "lowest", False), ("max", "highest", True)):
-            text = f"the {word} value of {self.name} {when}"
+            text = f"the {word} value of {name} {when}"
             yield summary(suffix, text, partial(self.extreme, highest=highest))
-        yield summary("final", f"{self.name} at the last output time", self.final)
+        yield summary("final", f"{name} at the last output time", self.final)
         for part, text in RECORDED.items():
             if self.records(part):
-                yield summary(part, text.format(self.name), partial(self.recorded, part=part))
+                yield summary(part, text.format(name), partial(self.recorded, part=part))
         if self.block and self.records("rate") and self.name not in self.block.outputs:
-            yield summary("rate", f"the derivative of {self.name} over time", self.rate, False)
+            yield summary("rate", f"the derivative of {name} over time", self.rate, False)
 
 
 def read_extremes(draws: Draws, name: str, time_axis: int) -> np.ndarray:

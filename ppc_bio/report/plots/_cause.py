@@ -37,7 +37,7 @@ def cause(results: Results, explanation: "Explanation", options: Options) -> Sec
     for column, name in enumerate(names):
         own, label = (
             values[:, column],
-            with_units(options.name(name), results.catalogue.units(name)),
+            with_units(options.name(results.schema.display(name)), results.catalogue.units(name)),
         )
         finite = own[np.isfinite(own)]
         if whole := lattice_step(finite) == 1 and np.ptp(finite) < FEW:

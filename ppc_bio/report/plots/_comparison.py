@@ -176,7 +176,7 @@ def _curves(compared: Compared, group: list[Versions], options: Options) -> Sect
 
 
 def _has(results: Results, name: str) -> bool:
-    return name in results.catalogue or any(
+    return results.schema.resolve(name) in results.catalogue or any(
         name in (check.name, check.label) for check in results.checks
     )
 

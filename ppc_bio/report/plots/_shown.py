@@ -49,6 +49,7 @@ class ShownDraws:
     ) -> "ShownDraws":
         if name not in results.schema.variables:
             name = next((c.name for c in results.checks if c.label == name), name)
+        name = results.schema.resolve(name)
         array = results.get(name)
         if not array.size:
             raise ValueError(f"{name!r} has no elements, so there is nothing to plot.")
@@ -189,11 +190,15 @@ class ShownDraws:
         return timeline if timeline and len(self.positions(timeline.dim)) > 1 else None
 
     @property
+    def display_name(self) -> str:
+        return self.options.name(self.results.schema.display(self.name))
+
+    @property
     def title(self) -> str:
         """The name, with the label of each dimension that is narrowed to one element."""
         single = [dim for dim in self.dims if dim in self.picks and len(self.picks[dim]) == 1]
         within = ", ".join(self.element_label(dim, self.picks[dim][0], True) for dim in single)
-        return self.options.name(self.name) + (f" [{within}]" if within else "")
+        return self.display_name + (f" [{within}]" if within else "")
 
     def element_label(self, dim: str, position: int, named: bool = False) -> str:
         """A label that is only a number says what it counts."""
@@ -205,7 +210,7 @@ class ShownDraws:
 
     @property
     def axis_label(self) -> str:
-        return with_units(self.options.name(self.name), self.results.catalogue.units(self.name))
+        return with_units(self.display_name, self.results.catalogue.units(self.name))
 
     @cached_property
     def failed(self) -> np.ndarray:

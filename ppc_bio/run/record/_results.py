@@ -162,6 +162,7 @@ class Results:
         """
         if name not in self._homes and name in self._checks_by_label:
             name = self._checks_by_label[name].name
+        name = name if name in self._homes else self.schema.resolve(name)
         if name not in self._homes:
             array = self.quantity(name, flagged).values
             numbers = self.group("flagged")["draw"].values if flagged else np.arange(len(array))
@@ -216,7 +217,7 @@ class Results:
             if -len(self.rows) <= row < len(self.rows):
                 return self.rows[row]
         elif named := [r for r in self.rows if r.label == row] or [
-            r for r in self.rows if row in (r.check.name, r.check.label)
+            r for r in self.rows if row == r.check.label or self.schema.resolve(row) == r.check.name
         ]:
             return next((r for r in named if r.verdict == "fail"), named[0])
         labels = first_few((repr(r.label) for r in self.rows), 12) or "none"
