@@ -29,6 +29,13 @@ def is_part(name: str) -> bool:
     return PART_SEPARATOR in name
 
 
+def split_summary(name: str) -> tuple[str, str, str]:
+    """The variable, the summary and the window in a name such as "conc.auc[0:24]"."""
+    stem = name.rpartition("[")[0] if name.endswith("]") else name
+    variable, _, summary = stem.rpartition(".")
+    return variable, summary, name.removeprefix(stem)
+
+
 def annotation_name(dim: str, label: str) -> str:
     """The name of the constant that holds annotation `label` along `dim`."""
     return ANNOTATION_PREFIX + part_name(dim, label)

@@ -9,7 +9,15 @@ import numpy as np
 import xarray as xr
 
 from .._arrays import dense
-from .._contract import Batch, Dependence, Values, VariableInfo, annotate, read_annotations
+from .._contract import (
+    Batch,
+    Dependence,
+    Values,
+    VariableInfo,
+    annotate,
+    read_annotations,
+    split_summary,
+)
 from .._messages import first_few
 from ._block import Block
 from ._record import read_blocks
@@ -124,8 +132,8 @@ class Schema:
 
 def _readings(quantity: str) -> list[tuple[str, str]]:
     """The name of a quantity as that of a variable, and as that of one with a summary's suffix."""
-    owner, dot, suffix = quantity.rpartition(".")
-    return [(quantity, ""), (owner, dot + suffix)]
+    owner = split_summary(quantity)[0]
+    return [(quantity, ""), (owner, quantity.removeprefix(owner))]
 
 
 @dataclass(frozen=True)

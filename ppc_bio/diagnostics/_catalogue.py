@@ -3,11 +3,28 @@
 from collections.abc import Iterable
 from functools import partial
 
-from .._contract import PART_SEPARATOR, is_part
+from .._contract import PART_SEPARATOR, is_part, split_summary
 from .._messages import choices_text
-from ..blocks import Draws, OdeBlock, Quantity, Schema
+from ..blocks import Draws, OdeBlock, Quantity, Schema, Summary
 from ..blocks._count_matrices import count_summaries
 from ..blocks.ode import Trajectory
+from ._exposures import Exposures
+
+
+class _Summaries(dict[str, Summary]):
+    """It lists the summaries that need no further solve, and finds the others by their names."""
+
+    def __init__(self, listed: Iterable[Summary], exposures: Exposures) -> None:
+        super().__init__((s.name, s) for s in listed if s.name not in exposures.schema.variables)
+        self._exposures = exposures
+
+    def __missing__(self, name: str) -> Summary:
+        if (exposure := self._exposures.find(name)) is None:
+            raise KeyError(name)
+        return exposure.summary
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or self._exposures.find(str(name)) is not None
 
 
 class Catalogue:
@@ -28,9 +45,9 @@ class Catalogue:
         summaries = [summary for block in blocks for summary in block.summaries(schema)]
         summaries += count_summaries(schema)
         summaries += [s for t in self.trajectories.values() if not t.block for s in t.summaries()]
-        self.summaries = {s.name: s for s in summaries if s.name not in schema.variables}
+        self.exposures = Exposures(schema, self.trajectories)
+        self.summaries = _Summaries(summaries, self.exposures)
         self._readers = {name: read for b in blocks for name, read in b.readers(schema).items()}
-        self._readers |= {name: summary.compute for name, summary in self.summaries.items()}
         self._positions = {name: position for position, name in enumerate(schema.variables)}
         self._parts: dict[str, list[str]] = {}
         for name in filter(is_part, schema.variables):
@@ -46,8 +63,9 @@ class Catalogue:
     def require(self, name: str) -> None:
         if name in self:
             return
-        owner = self.schema.resolve(name.rpartition(".")[0])
+        owner = self.schema.resolve(split_summary(name)[0])
         own = [summary.name for summary in self.summaries.values() if summary.of == owner]
+        own += self.exposures.names(owner)
         own += [q for b in self.schema.blocks_of(OdeBlock) if b.name == name for q in b.quantities]
         raise ValueError(
             f"There is no variable or summary named {name!r}. "
@@ -61,7 +79,7 @@ class Catalogue:
         return draws.memo(("quantity", name), partial(self._read, draws, name))
 
     def _read(self, draws: Draws, name: str) -> Quantity:
-        read = self._readers.get(name)
+        read = self.summaries[name].compute if name in self.summaries else self._readers.get(name)
         return read(draws) if read else Quantity(draws.labelled(name))
 
     def variable_behind(self, name: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arrays import draws_with_nan, per_draw_any
 from ..blocks import Draws, Quantity
-from ..blocks.ode import ExtremesRequest, solves_with_status
+from ..blocks.ode import ExtremesRequest, Request, solves_with_status
 from ._catalogue import Catalogue
 from ._function_inputs import FunctionProbe
 from ._functions import DrawFunction
@@ -37,7 +37,7 @@ class BoundCheck:
     function: DrawFunction | None
     reads: list[str]
     rtol: float
-    requests: list[ExtremesRequest]
+    requests: list[Request]
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -74,15 +74,16 @@ class CheckSet:
     def _bind(
         self, check: Plausible, sample: Draws, probe: FunctionProbe, taken: set[str]
     ) -> BoundCheck:
-        catalogue, name, function = self.catalogue, check.name, None
+        catalogue, name, function, where = self.catalogue, check.name, None, check.where or {}
         if callable(check.quantity):
             function = DrawFunction(check.quantity, name, probe)
             reads = function.needs
-            example = function({k: catalogue.quantity(sample, k).values for k in reads}).values
+            example = function({key: probe.values(key) for key in reads}).values
             # netCDF reads a slash as a group.
             name = unique(name.replace("/", "∕"), taken)
         else:
-            reads = [name := self.schema.resolve(name)]
+            name, where = catalogue.exposures.windowed(self.schema.resolve(name), where)
+            reads = [name]
             example = self.schema.annotated(catalogue.quantity(sample, name).values)
         variables = [self.schema.variables.get(catalogue.variable_behind(key)) for key in reads]
         computed = example.dtype.kind == "f" and any(
@@ -91,11 +92,12 @@ class CheckSet:
         rtols = [block.rtol for block in solves_with_status(self.schema)] if computed else []
         of_reads = [TimeResolution.of(key, catalogue) for key in reads]
         own = of_reads[0] if function is None else TimeResolution.of_function(name, of_reads)
-        test = RangeTest(check, example, self.schema, own)
+        test = RangeTest(check, example, self.schema, own, where)
         unseen = [
             each for each in of_reads if each.extreme and each.continuous and not each.recorded
         ]
-        requests = [*test.requests, *(ExtremesRequest(each.variable) for each in unseen)]
+        requests: list[Request] = [*test.requests, *(ExtremesRequest(e.variable) for e in unseen)]
+        requests += [each.request for each in map(catalogue.exposures.find, reads) if each]
         return BoundCheck(test, name, function, reads, max(rtols, default=0), requests)
 
     def quantity(self, draws: Draws, check: BoundCheck) -> Quantity:
@@ -156,8 +158,10 @@ class CheckSet:
 
     def undefined(self, draws: Draws, check: BoundCheck) -> np.ndarray:
         """The draws that have failed because what the check tests is NaN."""
-        found = per_draw_any(self.ranks(draws, check) == check.unknown_rank)
         # A draw that is unknown only for want of a record, or of a level, has not failed.
+        if check.range_test.resolution.unanswered:
+            return np.empty(0, int)
+        found = per_draw_any(self.ranks(draws, check) == check.unknown_rank)
         if found.any() and check.range_test.limit in (
             TimeLimitation.UNRECORDED,
             TimeLimitation.GAPS,

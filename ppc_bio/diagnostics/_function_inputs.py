@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from operator import is_
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import xarray as xr
@@ -61,6 +61,11 @@ class _DrawsDataset(xr.Dataset):
             self._ppc_read.update([key] if isinstance(key, str) else key)
         return super().__getitem__(key)
 
+    def where(self, *arguments: Any, **options: Any) -> Self:
+        """xarray's own returns a plain Dataset."""
+        masked = super().where(*arguments, **options)
+        return type(self)(masked.data_vars, masked.coords, masked.attrs)
+
     def to_dataarray(self, *arguments: Any, **options: Any) -> xr.DataArray:
         self._ppc_read.update(map(str, self.data_vars))
         return super().to_dataarray(*arguments, **options)
@@ -84,15 +89,25 @@ class FunctionProbe:
     def __init__(self, catalogue: Catalogue, sample: Draws) -> None:
         self.schema, self._catalogue, self._sample = catalogue.schema, catalogue, sample
         self._read: set[str] = set()
+        self._asked: dict[str, xr.DataArray] = {}
         self._datasets: dict[tuple[bool, bool], xr.Dataset] = {}
 
-    @cached_property
-    def _everything(self) -> Inputs:
-        catalogue = self._catalogue
-        names = [*catalogue.variables, *catalogue.summaries]
-        return widened(self.schema, {n: catalogue.quantity(self._sample, n).values for n in names})
+    def values(self, name: str) -> xr.DataArray:
+        """Ones stand in for what awaits a further solve, as `argmax` refuses a row of NaN."""
+        values = self._catalogue.quantity(self._sample, name).values
+        exposure = self._catalogue.exposures.find(name)
+        return values.fillna(1.0) if exposure and exposure.unanswered else values
 
     @cached_property
+    def _listed(self) -> Inputs:
+        names = [*self._catalogue.variables, *self._catalogue.summaries]
+        return widened(self.schema, {name: self.values(name) for name in names})
+
+    @property
+    def _everything(self) -> Inputs:
+        return {**self._listed, **self._asked}
+
+    @property
     def _unambiguous(self) -> Inputs:
         """One Dataset cannot hold `subject` both as a dimension and as a label of records."""
         labels = {label for along in self.schema.annotations.values() for label in along}
@@ -101,14 +116,36 @@ class FunctionProbe:
     def first_call(
         self, call: Callable[[xr.Dataset], xr.DataArray]
     ) -> tuple[Inputs, xr.DataArray, set[str]]:
-        """The quantities that it was offered, its result, and the names that it looked up."""
-        self._read.clear()
+        """The quantities that it was offered, its result, and the names that it looked up.
+
+        What takes a further solve is offered only once the function has looked for it.
+        """
+        if self._asked:
+            self._asked, self._datasets = {}, {}
+        while True:
+            self._read.clear()
+            try:
+                offered, result = self._try(call)
+            except Exception:
+                if not self._add_asked():
+                    raise
+            else:
+                if not self._add_asked():
+                    return offered, result, set(self._read)
+
+    def _add_asked(self) -> bool:
+        new = list(filter(self._catalogue.exposures.find, self._read - self._asked.keys()))
+        if new:
+            self._asked, self._datasets = self._asked | {n: self.values(n) for n in new}, {}
+        return bool(new)
+
+    def _try(self, call: Callable[[xr.Dataset], xr.DataArray]) -> tuple[Inputs, xr.DataArray]:
         try:
-            return self._everything, self._offer(call, True), set(self._read)
+            return self._everything, self._offer(call, True)
         except (KeyError, AttributeError, ValueError):
             if len(self._unambiguous) == len(self._everything):
                 raise
-            return self._unambiguous, self._offer(call, False), set(self._read)
+            return self._unambiguous, self._offer(call, False)
 
     def _offer(self, call: Callable[[xr.Dataset], xr.DataArray], everything: bool) -> xr.DataArray:
         try:

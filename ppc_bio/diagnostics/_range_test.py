@@ -6,6 +6,7 @@ rank for unknown, then one for inside. "Any element" is then the lowest rank of 
 Margins are pooled in the same way, so a margin is negative exactly where the rank is a time.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -50,11 +51,17 @@ class _Elements(NamedTuple):
 class RangeTest:
     """One check, prepared for the labels of its quantity. `levels` has an entry per row.
 
-    `requests` are for records that it could use, whether or not the draws have them.
+    `requests` are for records that it could use, whether or not the draws have them. `where` is
+    what is left of the check's own, if its quantity has taken a window from it.
     """
 
     def __init__(
-        self, check: Plausible, example: xr.DataArray, schema: Schema, resolution: TimeResolution
+        self,
+        check: Plausible,
+        example: xr.DataArray,
+        schema: Schema,
+        resolution: TimeResolution,
+        where: Mapping[str, Any] | None = None,
     ) -> None:
         self.check, self.resolution = check, resolution
         self.dims = [str(dim) for dim in example.dims[1:]]
@@ -69,7 +76,7 @@ class RangeTest:
             axis = 1 + self.dims.index(timeline.dim)
             chosen, self.coverage = cover(check, timeline, labels, axis, resolution.channels)
             self.chosen[timeline.dim] = chosen
-        for key, selector in (check.where or {}).items():
+        for key, selector in (check.where or {} if where is None else where).items():
             dim, _ = labels.along(key, "where")
             if dim != self.time_dim or not resolution.over_time:
                 self.chosen[dim] &= labels.select(key, selector)
@@ -121,7 +128,7 @@ class RangeTest:
         ):
             self.requests.append(ExtremesRequest(resolution.variable))
         counted = timeline and {timeline.key, timeline.dim} & {*(self.check.allow or ())}
-        if lacking or unanswered:
+        if lacking or unanswered or resolution.unanswered:
             self.limit = TimeLimitation.UNRECORDED
         elif resolution.solved and (counted or not resolution.continuous):
             self.limit = TimeLimitation.OUTPUTS

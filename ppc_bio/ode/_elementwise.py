@@ -5,6 +5,7 @@ position, in the tensor at hand, that each element of the variable comes from.
 """
 
 import math
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -21,7 +22,7 @@ from .._nodes import MOVES, UPDATES, element_origins
 from ._graphs import StaticValues, as_tensor, keeps_values, simpler, solved_variables
 from ._rows import TIME_ROUND_OFF
 from ._stretches import SlotWriters
-from .engine import Solve
+from .engine import Schedule, Solve, System
 
 
 class NotElementwise(Exception):
@@ -65,6 +66,35 @@ class Formula:
         self.individuals: np.ndarray = self.written.individual[self.slots.flat[self._firsts]]
         self.quantities: np.ndarray | None = self._selections.get(expression)
         self.expression: TensorVariable = expression.astype("float64")
+
+    @property
+    def system_with_it(self) -> System:
+        """The system with the formula as its one output."""
+        params = (*self.system.params, *self.params)
+        return replace(self.system, params=params, outputs=(self.expression,))
+
+    def posed(
+        self, system: System, schedule: Schedule, courses: np.ndarray
+    ) -> tuple[Schedule, TensorVariable]:
+        """The schedule and the inputs that solve some courses of an extended `system`.
+
+        After the model's states it may have more, which start at 0. After the parameters of
+        `system_with_it` it may have more, which start at 1.
+        """
+        inputs = self.solve.inputs[0][self.individuals[courses]]
+        n, own = len(self.system.states), len(self.system.states) + len(self.system.params)
+        states, params = len(system.states) - n, len(system.params) - len(self.system.params)
+        columns = [
+            inputs[:, :n],
+            np.zeros((len(courses), states)),
+            inputs[:, n:own],
+            *(values[courses, None] for values in self.params.values()),
+            np.ones((len(courses), params - len(self.params))),
+            inputs[:, own:],
+        ]
+        sources = schedule.sources
+        sources = sources + states * (sources >= n) + params * (sources >= own)
+        return replace(schedule, sources=sources), pt.concatenate(columns, axis=1)
 
     def _is_constant_in_time(self, values: np.ndarray) -> bool:
         """Whether something keeps one value along each course."""

@@ -3,8 +3,8 @@
 Each runs beside the model's own, so the trajectories and the random numbers stay as they are.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -14,17 +14,24 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.type import RandomType
 
-from .._contract import Dependence, is_part
+from .._contract import Dependence, is_part, split_summary
 from ..blocks import OdeBlock, Schema, StockOdeBlock
-from ..blocks.ode import ExtremesRequest
+from ..blocks.ode import (
+    BeforeRequest,
+    CumulativeAreaRequest,
+    ExtremesRequest,
+    Request,
+    WindowRequest,
+)
 from ._elementwise import Formula, NotElementwise
+from ._exposure import before_record, cumulative_area_record, window_record
 from ._graphs import solved_variables
 from ._stretches import rescheduled
-from .engine import Solution, Solve, System
+from .engine import Solution, Solve
 
 
 class ExtraSolves:
-    """Says how a model's variables follow from its solves, and answers requests for extremes.
+    """Says how a model's variables follow from its solves, and answers requests for more.
 
     With `replayed`, the draws exist already, and only their named variables can be repeated.
     """
@@ -46,7 +53,7 @@ class ExtraSolves:
         """Settle the `dependence` of the Deterministics behind some variables or summaries."""
         solved = {name for b in self._blocks for name in (*b.quantities, *(b.views or ()))}
         for quantity in quantities:
-            name = quantity if quantity in self._variables else quantity.rpartition(".")[0]
+            name = quantity if quantity in self._variables else split_summary(quantity)[0]
             if name not in solved:
                 self._formula(name)
 
@@ -55,10 +62,10 @@ class ExtraSolves:
             self._formulas[name], self.dependence[name] = self._search(name)
         return self._formulas.get(name)
 
-    def answering(self, requests: Iterable[ExtremesRequest]) -> pm.Model:
+    def answering(self, requests: Iterable[Request]) -> pm.Model:
         """A model with a record for each request that it can answer; without any, the same one."""
         records = {
-            request.name: _record(formula, request)
+            request.name: _RECORDS[type(request)](formula, request)
             for request in dict.fromkeys(requests)
             if (formula := self._formula(request.variable))
         }
@@ -75,7 +82,7 @@ class ExtraSolves:
             try:
                 formula = Formula(self._model[name], axis, node, table)
                 if formula.quantities is None:
-                    Solve(_system_with(formula), node.op.schedule)
+                    Solve(formula.system_with_it, node.op.schedule)
             except NotElementwise:
                 continue
             except (NotImplementedError, RecursionError):
@@ -95,9 +102,7 @@ class ExtraSolves:
     def _time_axes(self, name: str) -> Iterator[tuple[OdeBlock, int]]:
         info = self._variables[name]
         for block in self._blocks if info.role == "deterministic" and all(info.shape) else ():
-            dim, length = block.time_dim, block.n_times
-            axes = [axis for axis, own in enumerate(info.shape) if own == length]
-            for axis in [info.dims.index(dim)] if dim in info.dims else reversed(axes):
+            for axis in block.possible_time_axes(info):
                 yield block, axis
 
 
@@ -107,19 +112,13 @@ def _solve_behind(status: Variable) -> Apply:
     return status.owner
 
 
-def _system_with(formula: Formula) -> System:
-    """The system with the formula as its one output."""
-    params = (*formula.system.params, *formula.params)
-    return replace(formula.system, params=params, outputs=(formula.expression,))
-
-
-def _record(formula: Formula, request: ExtremesRequest) -> TensorVariable:
+def _extremes_record(formula: Formula, request: ExtremesRequest) -> TensorVariable:
     """The lowest, highest and last value in each of the request's spans."""
     whole = dict.fromkeys(range(formula.slots.shape[1]))
     ends = {each.position: (each.opens, each.closes) for each in request.spans} or whole
     positions, spans = list(ends), list(ends.values())
     courses, rows = formula.courses[:, positions], formula.written.row[formula.slots[:, positions]]
-    # Courses that only select from the solve need one solve of their unit between them.
+    # Courses that only select from the solve need one solve of their individual between them.
     solves = courses if formula.quantities is None else formula.individuals[courses]
     _, firsts, solves = np.unique(solves, return_index=True, return_inverse=True)
     wanted: list[dict] = [{} for _ in firsts]
@@ -135,13 +134,8 @@ def _record(formula: Formula, request: ExtremesRequest) -> TensorVariable:
 
     system, inputs = op.system, formula.solve.inputs[0][formula.individuals[chosen]]
     if formula.quantities is None:
-        channels = np.full(len(slots), len(system.states))
-        # The new parameters go after the system's own, and before the inputs that rows read.
-        own, added = len(system.states) + len(system.params), len(formula.params)
-        system = _system_with(formula)
-        columns = [values[chosen, None] for values in formula.params.values()]
-        inputs = pt.concatenate([inputs[:, :own], *columns, inputs[:, own:]], axis=1)
-        schedule = replace(schedule, sources=schedule.sources + added * (schedule.sources >= own))
+        system, channels = formula.system_with_it, np.full(len(slots), len(system.states))
+        schedule, inputs = formula.posed(system, schedule, chosen)
     else:
         channels = formula.quantities[courses].ravel()
     solution = Solution(*Solve(system, schedule).replace(tolerance=op.tolerance)(inputs))
@@ -149,6 +143,14 @@ def _record(formula: Formula, request: ExtremesRequest) -> TensorVariable:
     channels = channels + request.rate * (len(system.states) + len(system.outputs))
     record = pt.stack([solution.low[channels, slots], solution.high[channels, slots], last])
     return record.reshape((3, *formula.other_shape, len(positions)))
+
+
+_RECORDS: dict[type, Callable[[Formula, Any], TensorVariable]] = {
+    ExtremesRequest: _extremes_record,
+    BeforeRequest: before_record,
+    CumulativeAreaRequest: cumulative_area_record,
+    WindowRequest: window_record,
+}
 
 
 def _sharing_variables(model: pm.Model) -> pm.Model:

@@ -1,7 +1,8 @@
 """A solve's schedule, with its output slots moved to the ends of other stretches of time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from .engine import Action, Schedule
 
 # Just far enough before a time that the solver tells the two apart, relative to their size.
 JUST_BEFORE = 4 * TIME_ROUND_OFF
-_CLOCK_STAYS = (Action.SET, Action.RESET, Action.EQUILIBRATE)
+CLOCK_STAYS = (Action.SET, Action.RESET, Action.EQUILIBRATE)
 _PER_INDIVIDUAL = ("start_time", "first_row", "stop_row", "slot_offset", "n_slots")
 
 
@@ -32,7 +33,7 @@ class SlotWriters(NamedTuple):
         return slots
 
 
-class _NewRow(NamedTuple):
+class NewRow(NamedTuple):
     """A row of the new schedule: a copy of `row`, with another action, time and target."""
 
     row: int
@@ -52,55 +53,77 @@ def rescheduled(
 
     Also returns, for each course and each of its ends, the slot that covers just that stretch.
     """
-    new_rows: list[_NewRow] = []
-    row_lists: dict[tuple, tuple[int, int, dict[int, int]]] = {}
-    bounds, offsets, slots = [], [0], []
+    plans: dict[tuple, tuple[list[NewRow], dict[int, int]]] = {}
+    runs, slots = [], []
     for individual, ends in courses:
-        rows, start = (
-            range(schedule.first_row[individual], schedule.stop_row[individual]),
-            schedule.start_time,
-        )
-        key = (rows, start[individual], tuple(ends.items()))
-        if key not in row_lists:
-            own, closing = _rows_for(schedule, rows, start[individual], ends)
-            row_lists[key] = len(new_rows), len(new_rows) + len(own), closing
-            new_rows += own
-        first, stop, closing = row_lists[key]
-        bounds.append((first, stop))
-        slots.append(offsets[-1] + np.array([closing[row] for row in ends]))
-        offsets.append(slots[-1].max() + 1)
-    copied, action, time, target = map(np.array, zip(*new_rows, strict=True))
-    per_row = (field.name for field in fields(schedule) if field.name not in _PER_INDIVIDUAL)
-    columns = {name: getattr(schedule, name)[copied] for name in per_row}
-    columns |= {"action": action, "time": time, "target": target}
-    return replace(
-        schedule,
-        **columns,
-        start_time=schedule.start_time[[individual for individual, _ in courses]],
-        first_row=np.array(bounds)[:, 0],
-        stop_row=np.array(bounds)[:, 1],
-        slot_offset=np.array(offsets[:-1]),
-        n_slots=int(offsets[-1]),
-    ), slots
+        rows, start = rows_of(schedule, individual), schedule.start_time[individual]
+        if (key := (rows, start, tuple(ends.items()))) not in plans:
+            outputs = sorted(_new_outputs(schedule, rows, start, ends), key=lambda each: each[0])
+            observing = [
+                (place, NewRow(owner, Action.OBSERVE, time, slot))
+                for slot, (place, time, owner) in enumerate(outputs)
+            ]
+            plans[key] = (
+                with_rows(schedule, rows, observing),
+                {new.row: new.target for _, new in observing},
+            )
+        runs.append((individual, plans[key][0]))
+        slots.append(np.array([plans[key][1][row] for row in ends]))
+    new = schedule_of(schedule, runs)
+    return new, [own + offset for own, offset in zip(slots, new.slot_offset, strict=True)]
 
 
-def _rows_for(
-    s: Schedule, rows: range, start: float, ends: Ends
-) -> tuple[list[_NewRow], dict[int, int]]:
-    """One individual's new rows, and the slot that closes the stretch of each output row."""
-    outputs = sorted(_new_outputs(s, rows, start, ends), key=lambda output: output[0])
-    new_rows, closing, row = [], {}, rows.start
-    for slot, (place, time, owner) in enumerate(outputs):
-        for row in range(row, place):  # noqa: B020
+def rows_of(schedule: Schedule, individual: int) -> range:
+    return range(schedule.first_row[individual], schedule.stop_row[individual])
+
+
+def with_rows(s: Schedule, rows: range, added: Iterable[tuple[int, NewRow]]) -> list[NewRow]:
+    """An individual's rows without its outputs, up to the last that is added.
+
+    Each of those comes with the old row that it precedes.
+    """
+    new_rows, done = [], rows.start
+    for place, new in added:
+        for row in range(done, place):
             if s.action[row] != Action.OBSERVE:
-                new_rows.append(_NewRow(row, s.action[row], s.time[row], s.target[row]))
-            elif row + 1 in rows and s.action[row + 1] in _CLOCK_STAYS:
-                # The next row does not move the clock, so solve up to here first.
-                new_rows.append(_NewRow(row, Action.ADVANCE, s.time[row], 0))
-        row = place
-        new_rows.append(_NewRow(owner, Action.OBSERVE, time, slot))
-        closing[owner] = slot
-    return new_rows, closing
+                new_rows.append(NewRow(row, s.action[row], s.time[row], s.target[row]))
+            elif row + 1 in rows and _ends_an_instant(s, row):
+                new_rows.append(NewRow(row, Action.ADVANCE, s.time[row], 0))
+        done = max(done, place)
+        new_rows.append(new)
+    return new_rows
+
+
+def _ends_an_instant(s: Schedule, output: int) -> bool:
+    """Whether the next row needs the output to have moved the clock, or tested the triggers."""
+    action, time = s.action[output + 1], s.time[output + 1]
+    return action in CLOCK_STAYS or (action != Action.OBSERVE and time <= s.time[output])
+
+
+def schedule_of(old: Schedule, runs: Sequence[tuple[int, list[NewRow]]]) -> Schedule:
+    """The schedule with an individual for each run: an old one's start, and new rows.
+
+    Runs that have the very same list share their rows.
+    """
+    lists = {id(rows): rows for _, rows in runs}
+    firsts = dict(zip(lists, accumulate(map(len, lists.values()), initial=0), strict=False))
+    copied, action, time, target = map(np.array, zip(*chain(*lists.values()), strict=True))
+    per_row = (field.name for field in fields(old) if field.name not in _PER_INDIVIDUAL)
+    columns = {name: getattr(old, name)[copied] for name in per_row}
+    columns |= {"action": action, "time": time, "target": target}
+    first_row = np.array([firsts[id(rows)] for _, rows in runs])
+    stop_row = first_row + [len(rows) for _, rows in runs]
+    outputs_before = np.r_[0, np.cumsum(action == Action.OBSERVE)]
+    n_slots = outputs_before[stop_row] - outputs_before[first_row]
+    return replace(
+        old,
+        **columns,
+        start_time=old.start_time[[individual for individual, _ in runs]],
+        first_row=first_row,
+        stop_row=stop_row,
+        slot_offset=np.cumsum(n_slots) - n_slots,
+        n_slots=int(n_slots.sum()),
+    )
 
 
 def _new_outputs(
@@ -111,7 +134,7 @@ def _new_outputs(
     for row in (row for row in rows if s.action[row] == Action.OBSERVE):
         if (stretch := ends.get(row)) is not None:
             opens, closes = stretch
-            opens -= _just_before(opens, start) if opens == closes else 0
+            opens -= just_before(opens, start) if opens == closes else 0
             for time in (opens, closes):
                 yield *_place(s, range(after, rows.stop), row, time, clock, start), row
         elif row in ends:
@@ -119,7 +142,7 @@ def _new_outputs(
         after, clock = row + 1, s.time[row]
 
 
-def _just_before(time: float, start: float) -> float:
+def just_before(time: float, start: float) -> float:
     return JUST_BEFORE * max(abs(time), abs(start))
 
 
@@ -134,10 +157,10 @@ def _place(
         action, due = s.action[row], s.time[row]
         if row == output and due >= time - (latest - time):
             return row, due if due <= latest else time
-        if row > output and action in (Action.OBSERVE, *_CLOCK_STAYS):
+        if row > output and action in (Action.OBSERVE, *CLOCK_STAYS):
             # The occasion ends here, so what falls due as the next begins is no part of it.
             resumes = action == Action.RESET and abs(due - time) <= latest - time
-            return row, time - _just_before(time, start) * resumes
+            return row, time - just_before(time, start) * resumes
         if action != Action.SET and due > latest:
             return row, time
     return rows.stop, time

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .._contract import is_part, part_name
+from .._contract import is_part, part_name, split_summary
 from ..diagnostics import BoundCheck, CheckSet
 from ..diagnostics._failures import COUNT_OVERFLOW
 from ._reducer import Reducer
@@ -145,7 +145,7 @@ def _draw_groups(tally: Tally) -> dict[str, xr.Dataset]:
     for name, values in kept.items():
         variable = schema.variables.get(name)
         # ArviZ can draw neither a block's records nor "never", which is infinite.
-        if is_part(name) or name.endswith(".first_negative"):
+        if is_part(name) or split_summary(name)[1] in ("first_negative", "half_life"):
             group = "records"
         else:
             group = "prior_predictive" if variable and variable.role == "observed" else "prior"

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._contract import SolveStatus
+from ..._contract import SolveStatus, VariableInfo, split_summary
 from .._block import Block, BlockFailure
 from .._quantity import Quantity, Summary
 from .._record import BlockRecord
@@ -97,6 +97,12 @@ class OdeBlock(Block):
         axes |= {name: view.time_axis for name, view in (self.views or {}).items()}
         return {name: axis for name, axis in axes.items() if name in schema.variables}
 
+    def possible_time_axes(self, variable: VariableInfo) -> list[int]:
+        """The axis that is named for its times, or else those of their length, the last first."""
+        if self.time_dim in variable.dims:
+            return [variable.dims.index(self.time_dim)]
+        return [axis for axis, own in enumerate(variable.shape) if own == self.n_times][::-1]
+
     def untimed_dims(self, schema: Schema) -> dict[str, np.ndarray]:
         """The output times, for each dimension of those variables that has other labels."""
         if self.table or (times := schema.coords.get(self.time_dim)) is None:
@@ -136,12 +142,16 @@ class OdeBlock(Block):
         return {name: own.quantity for name, own in self.trajectories(schema).items()}
 
     def units_of(self, quantity: str) -> str:
-        owner, _, suffix = quantity.rpartition(".")
+        owner, suffix, _ = split_summary(quantity)
         if quantity in self.units or owner not in self.units:
             return self.units.get(quantity, "")
         own, time = self.units[owner], self.units.get("time", "time")
-        derived = {"auc": f"{own}·{time}", "rate": f"{own}/{time}"}
-        return time if suffix in ("time_of_max", "first_negative") else derived.get(suffix, own)
+        derived = {
+            **dict.fromkeys(["auc", "cumulative_auc"], f"{own}·{time}"),
+            **dict.fromkeys(["time_of_max", "first_negative", "half_life"], time),
+            "rate": f"{own}/{time}",
+        }
+        return derived.get(suffix, own)
 
     def statuses(self, draws: Draws) -> np.ndarray:
         """How each individual's solve ended. A status that is NaN came from a failed input."""

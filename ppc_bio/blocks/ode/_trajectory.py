@@ -45,6 +45,10 @@ class Trajectory:
         followed = ExtremesRequest(self.name).name in self.schema.variables
         return followed or (self.records("low") and self.records("high"))
 
+    @property
+    def time_dim(self) -> str:
+        return ("draw", *self.schema.variables[self.name].dims)[self.time_axis]
+
     def channels(self, rate: bool = False) -> np.ndarray | None:
         """The channels of its block that it or its rate holds."""
         if self.block is None or self.channel is None:
@@ -106,7 +110,7 @@ class Trajectory:
         return Quantity(self.schema.label(self._over_time(draws, "rate"), dims), extremes=rates)
 
     @cached_property
-    def _individual_dims(self) -> tuple[str, ...]:
+    def individual_dims(self) -> tuple[str, ...]:
         if self.block is not None and self.block.table:
             return self.block.individual_dims
         dims = ["draw", *self.schema.variables[self.name].dims]
@@ -119,13 +123,13 @@ class Trajectory:
         if self.block is None or not self.block.table:
             return None
         subjects = self.schema.annotations[self.block.time_dim]["subject"]
-        codes = pd.Index(self.schema.coords[self._individual_dims[0]]).get_indexer(
+        codes = pd.Index(self.schema.coords[self.individual_dims[0]]).get_indexer(
             pd.Index(subjects)
         )
         order = np.argsort(codes, kind="stable")
         return order, np.flatnonzero(np.diff(codes[order], prepend=-1))
 
-    def _per_individual(self, values: np.ndarray, ufunc: np.ufunc) -> np.ndarray:
+    def per_individual(self, values: np.ndarray, ufunc: np.ufunc) -> np.ndarray:
         if self._records_by_subject is None:
             return ufunc.reduce(values, axis=self.time_axis)
         order, starts = self._records_by_subject
@@ -134,15 +138,15 @@ class Trajectory:
     def extreme(self, draws: Draws, highest: bool) -> Quantity:
         values = draws.dense(self.name)
         reached = (self._extremes(draws) or (values, values))[highest]
-        extreme = self._per_individual(reached, np.maximum if highest else np.minimum)
-        failed = np.isnan(extreme) | self._per_individual(np.isnan(values), np.logical_or)
+        extreme = self.per_individual(reached, np.maximum if highest else np.minimum)
+        failed = np.isnan(extreme) | self.per_individual(np.isnan(values), np.logical_or)
         if not failed.any():
-            return Quantity(self.schema.label(extreme, self._individual_dims))
+            return Quantity(self.schema.label(extreme, self.individual_dims))
         # What a draw reached before it failed still bounds its extreme from one side.
         beyond = np.inf if highest else -np.inf
-        seen = self._per_individual(reached, np.fmax if highest else np.fmin)
+        seen = self.per_individual(reached, np.fmax if highest else np.fmin)
         ends = (np.where(np.isnan(seen), -beyond, seen), np.where(failed, beyond, seen))
-        labelled = self.schema.label(np.where(failed, np.nan, extreme), self._individual_dims)
+        labelled = self.schema.label(np.where(failed, np.nan, extreme), self.individual_dims)
         return Quantity(labelled, bounds=ends if highest else (ends[1], ends[0]))
 
     def final(self, draws: Draws) -> Quantity:
@@ -152,23 +156,24 @@ class Trajectory:
             last = order[np.append(starts[1:], len(order)) - 1]
         elif self.block is None:
             # Only a solver's times are sure to be in order.
-            times = self.schema.coords[self.schema.variables[self.name].dims[-1]]
+            times = self.schema.coords[self.time_dim]
             last = times.argsort(kind="stable")[-1] if times.dtype.kind in "fiumM" else -1
         values = draws.dense(self.name).take(last, axis=self.time_axis)
-        return Quantity(self.schema.label(values, self._individual_dims))
+        return Quantity(self.schema.label(values, self.individual_dims))
 
     def recorded(self, draws: Draws, part: str) -> Quantity:
-        return Quantity(self.schema.label(self._part(draws, part), self._individual_dims))
+        return Quantity(self.schema.label(self._part(draws, part), self.individual_dims))
+
+    def describe(self, summary: str) -> str:
+        dims = " and ".join(self.individual_dims)
+        return f"{summary}, for each {dims}" if dims else summary
 
     def summaries(self) -> Iterator[Summary]:
         def summary(
             suffix: str, text: str, compute: Callable[[Draws], Quantity], automatic: bool = True
         ) -> Summary:
             solved = automatic and self.channel is not None
-            each = (
-                f", for each {' and '.join(self._individual_dims)}" if self._individual_dims else ""
-            )
-            return Summary(f"{self.name}.{suffix}", self.name, text + each, compute, solved)
+            return Summary(f"{self.name}.{suffix}", self.name, self.describe(text), compute, solved)
 
         name = self.schema.display(self.name)
         when = "at any time" if self.has_extremes else "at the output times"

@@ -1,6 +1,6 @@
 """How much of a solve's time a checked quantity shows."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -28,7 +28,8 @@ class TimeResolution:
     """The quantity `variable`, or its summary `suffix`.
 
     It is `solved` if it depends on a solve, `continuous` if it may have values between the output
-    times, and `recorded` if the draws hold their extremes.
+    times, and `recorded` if the draws hold their extremes. It is `unanswered` if it takes a further
+    solve, which the draws lack.
     """
 
     variable: str
@@ -37,10 +38,13 @@ class TimeResolution:
     continuous: bool = False
     recorded: bool = False
     channels: np.ndarray | None = None
+    unanswered: bool = False
 
     @classmethod
     def of(cls, name: str, catalogue: Catalogue) -> "TimeResolution":
         variable = catalogue.variable_behind(name)
+        if exposure := catalogue.exposures.find(name):
+            return cls(variable, solved=exposure.at_outputs, unanswered=exposure.unanswered)
         suffix = name.removeprefix(variable).lstrip(".")
         path = catalogue.trajectories.get(variable)
         if suffix and (path is None or suffix not in (*EXTREMES, "rate")):
@@ -52,8 +56,9 @@ class TimeResolution:
         return cls(variable, suffix, found is not None, found is not None and found.continuous)
 
     @classmethod
-    def of_function(cls, name: str, reads: Iterable["TimeResolution"]) -> "TimeResolution":
-        return cls(name, solved=any(s.solved and not (s.extreme and s.recorded) for s in reads))
+    def of_function(cls, name: str, reads: Sequence["TimeResolution"]) -> "TimeResolution":
+        solved = any(s.solved and not (s.extreme and s.recorded) for s in reads)
+        return cls(name, solved=solved, unanswered=any(each.unanswered for each in reads))
 
     @property
     def extreme(self) -> bool:

@@ -164,6 +164,11 @@ class Results:
             name = self._checks_by_label[name].name
         name = name if name in self._homes else self.schema.resolve(name)
         if name not in self._homes:
+            if (exposure := self.catalogue.exposures.find(name)) and exposure.unanswered:
+                raise ValueError(
+                    f"{name!r} takes a further solve, which is made only for a check that reads "
+                    "it. Add such a check, and run check() with the model."
+                )
             array = self.quantity(name, flagged).values
             numbers = self.group("flagged")["draw"].values if flagged else np.arange(len(array))
             return self._labelled(array.assign_coords(draw=numbers)).rename(name)
@@ -217,7 +222,10 @@ class Results:
             if -len(self.rows) <= row < len(self.rows):
                 return self.rows[row]
         elif named := [r for r in self.rows if r.label == row] or [
-            r for r in self.rows if row == r.check.label or self.schema.resolve(row) == r.check.name
+            r
+            for r in self.rows
+            if row == r.check.label
+            or self.schema.resolve(row) in (r.check.name, r.check.name.rpartition("[")[0])
         ]:
             return next((r for r in named if r.verdict == "fail"), named[0])
         labels = first_few((repr(r.label) for r in self.rows), 12) or "none"

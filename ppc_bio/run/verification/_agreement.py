@@ -1,13 +1,13 @@
 """Whether two solves of the same draws agree, to the accuracy that the checks need."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..._arrays import per_draw_any
-from ..._contract import allowed_difference
+from ..._contract import allowed_difference, split_summary
 from ...blocks import Draws, OdeBlock, Quantity
 from ...diagnostics import BoundCheck, CheckSet
 
@@ -22,7 +22,7 @@ RATE_LENIENCE = 10
 MAYBE_ZERO = 1e-4
 # This far below, 0.1% of it is lost in their last digit.
 ROUND_OFF = 2e-13
-IN_THE_UNITS_OF_THE_PATH = ("min", "max", "final")
+COMPARED_AS_THE_PATH = ("min", "max", "final", "before", "half_life")
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,19 @@ class Agreement:
             for name, path in behind.items():
                 if path not in peaks:
                     continue
-                ours, theirs = (catalogue.quantity(d, name) for d in (self.ours, self.theirs))
+                exposure = catalogue.exposures.find(name)
+                read: Callable[[Draws], Quantity] = partial(catalogue.quantity, name=name)
+                if exposure and exposure.suffix == "half_life":
+                    # A review corrects single values, which leaves them no slope to compare.
+                    read = replace(exposure, suffix="final").quantity
+                ours, theirs = read(self.ours), read(self.theirs)
                 size = np.maximum(_peak(ours), _least_size(check, peaks, is_read=True))
-                if check.function is None:
+                if check.function is None and not exposure:
                     # This includes the ends of a window that lie between outputs.
                     ours, theirs = (
                         self.check_set.quantity(d, check) for d in (self.ours, self.theirs)
                     )
-                if name.removeprefix(f"{path}.") in (path, *IN_THE_UNITS_OF_THE_PATH):
+                if name == path or split_summary(name)[1] in COMPARED_AS_THE_PATH:
                     size = np.maximum(size, peaks[path].reshape(len(size), -1).max(axis=1))
                 if name == f"{path}.rate":
                     size = RATE_LENIENCE * size

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._contract import Batch, SolveStatus, Values
 from ...blocks import Draws
-from ...blocks.ode import solves_with_status
+from ...blocks.ode import WindowRecord, WindowRequest, solves_with_status
 from ...diagnostics import CheckSet
 from .._batches import picked
 from ..record import DoubtCause, Recheck, Verification
@@ -120,6 +120,10 @@ class SecondOpinion:
         # Among peaks of one height, each solve may name another.
         named = {block.part("time_of_max") for block in solves_with_status(ours.schema)}
         values = {k: ours.raw(k) if k in named else own for k, own in redone.values.items()}
+        requests = {request for check in self.check_set.checks for request in check.requests}
+        for name in {r.name for r in requests if isinstance(r, WindowRequest)} & values.keys():
+            values[name] = record = np.array(values[name])
+            WindowRecord.read(record).peak_time[:] = WindowRecord.read(ours.dense(name)).peak_time
         theirs = Draws(ours.schema, replace(redone, values=values))
         opinions = self._opinions(ours, theirs)
         # A solve that stopped short has other extremes for that reason alone.
