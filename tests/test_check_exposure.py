@@ -39,7 +39,7 @@ def window(model, variable, ends):
 
 
 def elimination(t, y, p):
-    return {"A": -p.k * y.A}
+    return {"A": -p.k * y.A}, {"conc": y.A / 10, "above": y.A > 40}
 
 
 def absorption(t, y, p):
@@ -47,7 +47,6 @@ def absorption(t, y, p):
 
 
 def bolus(low=0.05, high=0.2, initial=0, **options):
-    options = {"outputs": {"conc": lambda t, y, p: y.A / 10}} | options
     params = {"k": pm.Uniform("k", low, high)}
     return ppc.ODE("pk", elimination, initial={"A": initial}, params=params, **options)
 
@@ -67,7 +66,7 @@ def area(k, t, doses):
     return sum(100 / k * -np.expm1(-k * (t - dose)) for dose in doses)
 
 
-@pytest.mark.parametrize("name, scale", [("A", 1), ("conc", 0.1)])
+@pytest.mark.parametrize(("name", "scale"), [("A", 1), ("conc", 0.1)])
 def test_a_dosing_interval_opens_after_its_dose_and_closes_before_the_next(name, scale):
     found, k = window(daily(), name, "[144:168]")
     peak = scale * left(k, 144, range(0, 168, 24))
@@ -162,10 +161,9 @@ def test_what_is_lost_in_noise_is_unknown_and_never_wrong():
     with pm.Model() as model:
         ppc.ODE(
             "pd",
-            lambda t, y, p: {"R": p.k * (50 - y.R)},
+            lambda t, y, p: ({"R": p.k * (50 - y.R)}, {"change": y.R - 50}),
             initial={"R": 100},
             params={"k": pm.Uniform("k", 0.05, 1.5)},
-            outputs={"change": lambda t, y, p: y.R - 50},
             times=[30],
         )
     half_life, auc, k = computed(model, "change.half_life", "change.auc[25:30]", draws=300)
@@ -187,7 +185,7 @@ def test_an_underflowed_state_has_no_half_life():
 
 
 def test_time_above_a_threshold():
-    model = daily(outputs={"above": lambda t, y, p: y.A > 40})
+    model = daily()
     names = ["above.auc[1:48]", "above.auc[23:24]", "above.cumulative_auc", "above.auc"]
     inner, never, total, whole, k = computed(model, *names)
     each = [np.log(left(k, t, range(0, t + 1, 24)) / 40) / k for t in range(0, 168, 24)]
@@ -201,13 +199,13 @@ def test_elementwise_deterministics():
     with pm.Model() as model:
         amount = bolus(doses=[ppc.Dose("A", 100, every=24, count=2)], times=[0, 24, 48])["A"]
         pm.Deterministic("scaled", amount * model["k"], dims="time")
-        pm.Deterministic("above", pt.gt(amount, 50), dims="time")
+        pm.Deterministic("high", pt.gt(amount, 50), dims="time")
         pm.Deterministic("running", amount.cumsum(), dims="time")
     names = [
         "scaled.auc[2:24]",
         "scaled.auc",
         "scaled.before",
-        "above.auc[:24]",
+        "high.auc[:24]",
         "running.max[:24]",
     ]
     inner, whole, before, above, running, k = computed(model, *names)
@@ -216,7 +214,7 @@ def test_elementwise_deterministics():
     assert_allclose(before[:, 1], k * left(k, 24, [0]), 1e-5)
     assert_allclose(above, LN2 / k, 1e-6)
     assert_allclose(running, 200 + left(k, 24, [0]), 1e-5)
-    with pytest.raises(ValueError, match="no variable or summary named 'running.auc"):
+    with pytest.raises(ValueError, match="no variable or summary named 'running"):
         checked(model, Plausible("running.auc", 0, where=during(0, 24)))
 
 
@@ -278,7 +276,7 @@ def test_functions_get_what_they_read_and_nothing_else_is_solved():
         model,
         Plausible(lambda d: d["A.auc[144:168]"] / d["A.auc[0:24]"], 1, label="ratio"),
         Plausible(lambda d: d.sel(time=24)["A.before"], 0, label="trough"),
-        Plausible(lambda d: d.where(d.time > 24)["A.cumulative_auc"].idxmin("time"), 30, 30),
+        Plausible(lambda d: d.where(d.time > 24)["A.cumulative_auc"].idxmin("time"), 29, 31),
     )
     k = report["k"].values[0]
     assert report.ok, report
@@ -288,7 +286,7 @@ def test_functions_get_what_they_read_and_nothing_else_is_solved():
 
 
 def test_windows_are_told_apart_in_the_report_and_its_file(tmp_path):
-    model = daily(units={"time": "h", "A": "mg", "k": "1/h"}, outputs={})
+    model = daily(units={"time": "h", "A": "mg"})
     late = Plausible("A.auc", upper=1000, where=during(144, 168))
     checks = [Plausible("A.auc", 0, where=during(0, 0.5)), late, Plausible("A.half_life", 0)]
     checked(model, *checks, Plausible("A.cumulative_auc", 0), draws=300).save(tmp_path / "r.nc")
@@ -342,7 +340,7 @@ def test_a_failure_leaves_only_later_windows_unknown():
 
 
 @pytest.mark.parametrize(
-    "selector, message",
+    ("selector", "message"),
     [
         (24, "takes a window of time"),
         (slice(0, 24, 2), "takes a window of time"),

@@ -99,9 +99,10 @@ def cumulative_area_record(formula: Formula, request: CumulativeAreaRequest) -> 
     slots, courses = _slots(formula, runs), np.array([course for course, _ in runs])
     total, run = areas[slots], schedule.slot_offset.searchsorted(slots, "right") - 1
     # Each occasion carries on from the last slot of those before it.
+    or_zero = pt.concatenate([areas, np.zeros(1)])
     for back in range(np.bincount(courses).max() - 1):
         has_one = (run > back) & (courses[(run - back - 1).clip(0)] == courses[run])
-        total += pt.append(areas, 0.0)[np.where(has_one, schedule.slot_offset[run - back] - 1, -1)]
+        total += or_zero[np.where(has_one, schedule.slot_offset[(run - back).clip(0)] - 1, -1)]
     return total
 
 

@@ -48,7 +48,8 @@ class Occasion:
                     break  # What follows is at time infinity.
                 now = now if s.action[row] in CLOCK_STAYS else float(s.time[row])
                 clock.append(now)
-                outputs += [row] * (s.action[row] == Action.OBSERVE)
+                if s.action[row] == Action.OBSERVE:
+                    outputs.append(row)
             if outputs and found and found[-1].end <= start:
                 found[-1] = replace(found[-1], until=start)
             if outputs:
@@ -109,7 +110,7 @@ def cumulative_runs(occasions: list[Occasion], gate: int) -> list[SampledRun]:
 
 
 def before_runs(occasions: list[Occasion]) -> list[SampledRun]:
-    """Just before each output that has any time before it. At a reset, that is the last occasion."""
+    """Just before each output that has time before it: at a reset, an earlier occasion's."""
     s, wanted = occasions[0].schedule, [list[int]() for _ in occasions]
     for number, each in enumerate(occasions):
         for row in each.outputs:
@@ -129,13 +130,13 @@ def before_runs(occasions: list[Occasion]) -> list[SampledRun]:
 def opening_runs(occasions: list[Occasion], sampled: set[int], gate: int) -> list[SampledRun]:
     """The outputs that are not `sampled` yet, without the doses and assignments of their instant.
 
-    A steady-state dose stays, for the doses before it, and so do the assignments that it runs under.
+    A steady-state dose stays, for the doses that came before it, and then so do the assignments.
     """
     s, runs = occasions[0].schedule, []
     for each in occasions:
         if outputs := [row for row in each.outputs if row not in sampled]:
             own = range(each.first_timed_row, outputs[-1])
-            left_out = [Action.DOSE, *[Action.ASSIGN] * (not s.steady_state[own].any())]
+            left_out = [Action.DOSE] if s.steady_state[own].any() else [Action.DOSE, Action.ASSIGN]
             added = [each.same_output(row, slot) for slot, row in enumerate(outputs)]
             rows = [
                 new

@@ -171,6 +171,7 @@ class Exposure:
         own = path.quantity(draws)
         values, closing = own.values.values, (times == stop) & self._unbroken
         enclosed = self.window.stop is None or stop <= times[-1]
+        covers_all = start <= since[0] and self.window.stop in (None, times[-1])
         if self.suffix in ("min", "max"):
             sign = -1 if self.suffix == "min" else 1
             reached = (own.extremes or (values, values))[self.suffix == "max"]
@@ -185,7 +186,6 @@ class Exposure:
         elif self.suffix == "final" and (closing.any() or self.window.stop is None):
             at = closing.argmax() if closing.any() else -1
             floor = ceiling = values.take(at, axis=path.time_axis)
-        elif self.suffix == "auc" and path.records("auc") and start <= since[0]:
-            if self.window.stop is None or stop == times[-1]:
-                floor = ceiling = path.recorded(draws, "auc").values.values
+        elif self.suffix == "auc" and path.records("auc") and covers_all:
+            floor = ceiling = path.recorded(draws, "auc").values.values
         return np.where(floor == ceiling, floor, np.nan), (floor, ceiling)
