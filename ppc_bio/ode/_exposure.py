@@ -130,18 +130,19 @@ def window_record(formula: Formula, request: WindowRequest) -> TensorVariable:
         for tolerance in (rtol, rtol / TIGHTENING)
     )
     slots = schedule.slot_offset + np.arange(len(WindowSlot))[:, None]
-    fixed = np.array([(run.length, run.elapsed, run.step) for _, run in runs]).T[:, None]
     record = WindowRecord(
-        fine.values[n, slots],
-        rough.values[n, slots],
-        fine.low[n, slots],
-        fine.high[n, slots],
-        fine.auc[n + 1, None],
-        rough.auc[n + 1, None],
-        fine.time_of_max[n + 2, None],
-        *fixed,
-        np.full((1, len(runs)), float(_is_piecewise(formula))),
-        np.ones((1, len(runs))),
+        values=fine.values[n, slots],
+        rough_values=rough.values[n, slots],
+        low=fine.low[n, slots],
+        high=fine.high[n, slots],
+        area=fine.auc[n + 1, None],
+        rough_area=rough.auc[n + 1, None],
+        peak_time=fine.time_of_max[n + 2, None],
+        length=np.array([[run.length for _, run in runs]]),
+        elapsed=np.array([[run.elapsed for _, run in runs]]),
+        step=np.array([[run.step for _, run in runs]]),
+        piecewise=np.full((1, len(runs)), float(_is_piecewise(formula))),
+        solved=np.ones((1, len(runs))),
     )
     # A last column of zeros fills up the courses that have fewer occasions in the window.
     columns = pt.concatenate(record)
