@@ -8,11 +8,11 @@ import numpy as np
 from .._quantity import Pair
 
 # A result stands if a solve that is a hundred times looser gives it to within this share.
-AGREEMENT = 1e-2
-# The share of a trajectory's peak below which a difference may have been recorded as zero.
-NOISE_SHARE = 1e-6
-# A slope that cannot be measured, and over the whole solve amounts to less than this, is none.
-LEVEL = 1e-4
+AGREEMENT, AGREEMENT_IF_FAINT = 1e-2, 5e-4
+# Below this share of its peak a variable may be noise, which both solves can have in common.
+FAINT = 1e-6
+# A slope that cannot be told from zero, and over the whole solve amounts to less than this, is none.
+LEVEL = 1e-5
 ROUND_OFF = 1e-15
 
 # Values, NaN where they are not known, and the bounds that hold all the same.
@@ -101,21 +101,25 @@ class WindowRecord(NamedTuple):
         times = np.take_along_axis(self.peak_time, peaks.argmax(axis=-1)[..., None], axis=-1)
         return self._bounded(np.where(np.isnan(peaks).any(axis=-1), np.nan, times[..., 0]))
 
+    @property
+    def _sizes(self) -> np.ndarray:
+        return np.maximum(np.abs(self.low), np.abs(self.high))
+
     @np.errstate(all="ignore")
     def auc(self) -> Bounded:
-        sizes = np.maximum(np.abs(self.low), np.abs(self.high))
-        peak, earlier = self._inside(sizes).max(axis=0), sizes[WindowSlot.OPEN]
-        gap = np.abs(self.area - self.rough_area)
+        peak, earlier = self._inside(self._sizes).max(axis=0), self._sizes[WindowSlot.OPEN]
+        gap, size = np.abs(self.area - self.rough_area), np.abs(self.area)
+        faint = (peak < FAINT * earlier) & (self.length > 0)
         # An area may also be small because its parts cancel, or because a pulse is brief.
-        noisy = gap > AGREEMENT * (np.abs(self.area) + 0.1 * peak * self.length)
-        noisy |= np.isnan(gap)
-        # A smooth curve that is zero throughout, and was not before, is only too small to record.
-        vanished = (peak == 0) & (earlier > 0) & (self.piecewise == 0) & (self.length > 0)
-        lost = np.where(vanished, NOISE_SHARE * earlier, peak) * self.length
-        error = np.where(noisy | vanished, 2 * (gap + lost), 0).sum(axis=-1)
-        area = self.area.sum(axis=-1)
+        allowed = AGREEMENT * (size + 0.1 * peak * self.length)
+        noisy = ~(gap <= np.where(faint, AGREEMENT_IF_FAINT * size, allowed))
+        # A decay that has come to rest so far down, even at zero, is only too small to follow.
+        last, previous = self.values[WindowSlot.CLOSE], self.values[WindowSlot.TWO_STEPS_BEFORE]
+        noisy |= faint & (last == previous) & ((peak > 0) | (self.piecewise == 0))
+        error = np.where(noisy, 2 * (gap + np.maximum(peak, FAINT * earlier) * self.length), 0)
+        area, error = self.area.sum(axis=-1), error.sum(axis=-1)
         least = np.where((self.low[WindowSlot.OPEN :] >= 0).all(axis=(0, -1)), 0, -np.inf)
-        known = np.where(error <= 0.01 * AGREEMENT * np.abs(area), area, np.nan)
+        known = np.where(error <= AGREEMENT_IF_FAINT * np.abs(area), area, np.nan)
         return self._bounded(known, np.maximum(area - error, least), area + error)
 
     @np.errstate(all="ignore")
@@ -129,17 +133,21 @@ class WindowRecord(NamedTuple):
         bend = np.abs(rate - earlier)
         error = bend + np.abs(rate - rough_rate) + ROUND_OFF / self.step
         rate = rate + (rate - earlier) / 2
+        peak = np.fmax.reduce(self._sizes[WindowSlot.OPEN : WindowSlot.FINAL], axis=0)
+        faint = fine[-1] < FAINT * peak
+        agreement = np.where(faint, AGREEMENT_IF_FAINT, AGREEMENT)
         # Otherwise the variable is lost in noise, has no logarithm, or jumps within the steps.
-        smooth = (np.abs(fine - rough) < AGREEMENT * fine).all(axis=0)
-        smooth &= bend < AGREEMENT * np.maximum(np.abs(rate), 1 / self.elapsed)
-        measured = smooth & (error < AGREEMENT * np.abs(rate))
-        level = smooth & ~measured & (np.abs(rate) * self.elapsed < LEVEL)
-        level |= ((self.low == 0) & (self.high == 0))[WindowSlot.OPEN :].all(axis=0)
+        usable = (np.abs(fine - rough) < agreement * fine).all(axis=0)
+        usable &= bend < AGREEMENT * np.maximum(np.abs(rate), 1 / self.elapsed)
+        measured = usable & (error < agreement * np.abs(rate))
+        usable &= measured | ~faint
+        level = usable & (np.abs(rate) < np.minimum(3 * error, LEVEL / self.elapsed))
 
         def of_rate(falling: np.ndarray) -> np.ndarray:
-            return np.log(2) / np.where(smooth, np.maximum(falling, 0.0), np.nan)
+            return np.log(2) / np.where(usable, np.maximum(falling, 0.0), np.nan)
 
         floor, ceiling = of_rate(rate + 3 * error), of_rate(rate - 3 * error)
-        values = np.where(level | (floor == np.inf), np.inf, np.nan)
-        values = np.where(measured, of_rate(rate), np.where(self.step > 0, values, np.nan))
+        absent = (peak == 0) & (fine[-1] == 0) & (self.step > 0)
+        unmeasured = np.where(level | absent | (floor == np.inf), np.inf, np.nan)
+        values = np.where(measured, of_rate(rate), unmeasured)
         return self._bounded(*map(self._in_last_occasion, (values, floor, ceiling)))
