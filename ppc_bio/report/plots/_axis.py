@@ -142,7 +142,7 @@ def fit_axis(
         finite = np.random.default_rng(0).choice(finite, MOST_FITTED)
     least = min(ends[0], wanted.min(initial=np.inf))
     positive = ends[1] > 0 and (least > 0 or (floor is not None and least == 0))
-    if scale is None and floor is not None and positive and _is_lost(wanted, ends[1]):
+    if scale is None and floor is not None and positive and _hidden_near_zero(wanted, ends[1]):
         scale = "log"
     axis = _scaled(Axis(label), finite, wanted, scale, positive)
     if axis.scale == "log":
@@ -158,7 +158,7 @@ def fit_axis(
     return axis.spanning(held)
 
 
-def _is_lost(wanted: np.ndarray, top: float) -> bool:
+def _hidden_near_zero(wanted: np.ndarray, top: float) -> bool:
     """Whether a positive value could not be told from zero on a linear axis."""
     return bool(np.any((wanted > 0) & (wanted < top / 200)))
 

@@ -42,7 +42,7 @@ def bin_edges(
         first = -(-past[0] % per_bin) if past else 0
         return low + step * (np.arange(first, points + per_bin, per_bin).clip(0, points) - 0.5)
     if step == 1:
-        return _doubling(low, high, axis)
+        return _doubling_bins(low, high, axis)
     start, end = axis.fraction([low, high])
     if end - start < 1 / MOST_BINS:
         return axis.at([start - 0.005, end + 0.005])
@@ -63,7 +63,7 @@ def _points_per_bin(points: int, count: int, past: list[int]) -> int:
     return min(range(max(1, ideal // 3), min(2 * ideal, ideal + 100)), key=misfit)
 
 
-def _doubling(low: float, high: float, axis: Axis) -> np.ndarray:
+def _doubling_bins(low: float, high: float, axis: Axis) -> np.ndarray:
     """Bins of 1, 2, 4... whole numbers: rounding any others to whole numbers makes a comb."""
     sizes = 2.0 ** np.arange(math.floor(math.log2(max(-low, high, 1))) + 2) - 0.5
     sizes = np.append(sizes[:-1][sizes[:-1] >= min(axis.threshold / 4, sizes[-2])], sizes[-1])

@@ -46,33 +46,33 @@ def quantity_sections(
         yield from quantity_sections(results, stand_in, None, options)
     if stand_ins:
         return
-    kept = ShownDraws.of(results, name, options, row)
+    shown = ShownDraws.of(results, name, options, row)
     if kind in (None, "degree") and name.endswith(DEGREES) and name in results.catalogue.summaries:
-        yield degree_distribution(kept)
-    elif kind == "trajectory" or (kind is None and kept.timeline):
-        yield from trajectories([kept])
+        yield degree_distribution(shown)
+    elif kind == "trajectory" or (kind is None and shown.timeline):
+        yield from trajectories([shown])
     else:
-        yield from _section_per_check(kept, kind)
+        yield from _section_per_check(shown, kind)
 
 
-def _section_per_check(kept: ShownDraws, kind: str | None) -> Iterator[Section]:
-    most, notes = kept.options.max_panels, []
-    checks = list(dict.fromkeys(row.index for row in worst_first(kept.rows)))
+def _section_per_check(shown: ShownDraws, kind: str | None) -> Iterator[Section]:
+    most, notes = shown.options.max_panels, []
+    checks = list(dict.fromkeys(row.index for row in worst_first(shown.rows)))
     if len(checks) > most:
         notes.append(f"These are the worst {most} of {len(checks):,} checks; row= picks others.")
-        kept = replace(kept, rows=[row for row in kept.rows if row.index in checks[:most]])
-    for part in kept.by_check():
+        shown = replace(shown, rows=[row for row in shown.rows if row.index in checks[:most]])
+    for part in shown.by_check():
         listed = kind == "forest" or (kind is None and _suits_forest(part))
-        for section in [forest(part)] if listed else map(distribution, part.apart()):
+        for section in [forest(part)] if listed else map(distribution, part.by_linkage()):
             yield replace(section, notes=[*section.notes, *notes])
 
 
-def _suits_forest(kept: ShownDraws) -> bool:
-    few = kept.size <= kept.options.max_rows
-    return kept.size > 1 and (few or len(kept.rows) > 1 or kept.name.endswith(ALWAYS_LISTED))
+def _suits_forest(shown: ShownDraws) -> bool:
+    few = shown.size <= shown.options.max_rows
+    return shown.size > 1 and (few or len(shown.rows) > 1 or shown.name.endswith(ALWAYS_LISTED))
 
 
-def telling_quantities(results: Results) -> list[str]:
+def default_quantities(results: Results) -> list[str]:
     """The checked quantities, worst first, and then those that show what the model is about."""
     checked = [row.check.name for row in worst_first(results.rows)]
     names, blocks = list(checked), results.schema.blocks
@@ -91,7 +91,7 @@ def telling_quantities(results: Results) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in empty]
 
 
-def without_twins(names: list[str]) -> list[str]:
+def without_rescaled_counts(names: list[str]) -> list[str]:
     """A block's count is its density, or fraction, on another scale: keep the first of them."""
     firsts: dict[str, str] = {}
     for name in names:
@@ -99,7 +99,7 @@ def without_twins(names: list[str]) -> list[str]:
     return list(firsts.values())
 
 
-def brief(options: Options) -> Options:
+def compact(options: Options) -> Options:
     """For a figure that several quantities share."""
     return replace(
         options, max_rows=min(options.max_rows, 12), max_panels=min(options.max_panels, 6)

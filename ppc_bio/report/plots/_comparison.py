@@ -13,7 +13,7 @@ from ..._messages import label_text
 from ...run.record import CheckRecord, Results, Row
 from .._wording import check_name, level_text, row_name
 from ._axis import Axis, fit_axis
-from ._choice import brief, telling_quantities
+from ._choice import compact, default_quantities
 from ._degrees import SUFFIX as DEGREES
 from ._drawing import draw
 from ._forest import interval_panel, widest
@@ -90,7 +90,7 @@ def plot_comparison(
     if kind == "summary":
         names = quantities or _common_quantities(compared)
         chosen = names if quantities else names[:MOST_SECTIONS]
-        each = options if len(chosen) == 1 else brief(options)
+        each = options if len(chosen) == 1 else compact(options)
         sections = [s for name in chosen for s in _quantity_sections(compared, name, each)]
         notes = _left_out(len(names) - len(chosen), "quantities")
     else:
@@ -134,15 +134,15 @@ def _check_sections(
         row = _first(versions)
         key = row.check.label if compared.numeric and row.level else row.label
         groups.setdefault(key, []).append(versions)
-    shown = list(groups.values())[: min(MOST_SECTIONS, options.max_panels)]
-    every = [row for group in shown for versions in group for row in versions.values()]
+    chosen = list(groups.values())[: min(MOST_SECTIONS, options.max_panels)]
+    every = [row for group in chosen for versions in group for row in versions.values()]
     if compared.numeric:
-        sections = [_curves(compared, group, options) for group in shown]
+        sections = [_curves(compared, group, options) for group in chosen]
     else:
         axis = violation_axis(every, options.scale)
-        sections = [_side_by_side(compared, group[0], axis) for group in shown]
+        sections = [_side_by_side(compared, group[0], axis) for group in chosen]
     notes = [*compared.notes[:MOST_NAMED], *unknown_notes(every)]
-    return sections, notes + _left_out(len(groups) - len(shown), "rows")
+    return sections, notes + _left_out(len(groups) - len(chosen), "rows")
 
 
 def _side_by_side(compared: Compared, versions: Versions, axis: Axis) -> Section:
@@ -183,7 +183,7 @@ def _has(results: Results, name: str) -> bool:
 
 def _common_quantities(compared: Compared) -> list[str]:
     reports = list(compared.reports.values())
-    names = dict.fromkeys(name for results in reports for name in telling_quantities(results))
+    names = dict.fromkeys(name for results in reports for name in default_quantities(results))
     names = dict.fromkeys(name for name in names if not name.endswith(DEGREES))
     if compared.numeric:
         paths = reports[0].catalogue.trajectories
@@ -200,10 +200,10 @@ def _quantity_sections(compared: Compared, name: str, options: Options) -> Itera
     texts = [compared.label_text(label) for label in labels]
     missing = [compared.label_text(label) for label in compared.reports if label not in having]
     notes = [f"It is not in {', '.join(missing)}."] * bool(missing)
-    if all(kept.timeline for kept in versions):
+    if all(shown.timeline for shown in versions):
         yield from _trajectory_sections(versions, texts, notes, options.max_panels)
         return
-    for parts in zip(*(kept.apart() for kept in versions), strict=True):
+    for parts in zip(*(shown.by_linkage() for shown in versions), strict=True):
         yield _side_by_side_values(compared, labels, list(parts), notes, options)
 
 
@@ -239,7 +239,7 @@ def _trajectory_sections(
 
 def _shared_check(versions: list[ShownDraws]) -> CheckRecord | None:
     """The first check of the quantity, if every report holds all of it to the same range."""
-    checks = [kept.rows[0].check for kept in versions if kept.rows]
+    checks = [shown.rows[0].check for shown in versions if shown.rows]
     alike = len(checks) == len(versions) and len({check.limits for check in checks}) == 1
     return checks[0] if alike and not any(check.selected for check in checks) else None
 
@@ -247,18 +247,18 @@ def _shared_check(versions: list[ShownDraws]) -> CheckRecord | None:
 def _coverage_notes(versions: list[ShownDraws]) -> Iterator[str]:
     if versions[0].size > 1:
         yield f"The values of {versions[0].size:,} elements are pooled."
-    if fewer := [kept.draws for kept in versions if kept.draws < kept.results.run.draws]:
+    if fewer := [shown.draws for shown in versions if shown.draws < shown.results.run.draws]:
         yield f"Some reports are drawn from only their first draws, {min(fewer):,} or more."
-    if any(kept.bounds for kept in versions):
+    if any(shown.bounds for shown in versions):
         yield "Where draws are known only between two bounds, the intervals cover both."
-    if any(np.isnan(kept.values).any() and not kept.bounds for kept in versions):
+    if any(np.isnan(shown.values).any() and not shown.bounds for shown in versions):
         yield "Failed draws are not shown."
 
 
 def _quantile_curve(
     axis: Axis, x: np.ndarray, versions: list[ShownDraws], options: Options
 ) -> Panel:
-    spreads = [kept.spread(options.levels) for kept in versions]
+    spreads = [shown.spread(options.levels) for shown in versions]
     bands = np.column_stack([widest(spread) for spread in spreads])
     panel = Panel(axis, fit_axis(bands, versions[0].axis_label, options.scale, floor=0, tail=0))
     add_bands(panel, x, bands, options)

@@ -13,20 +13,20 @@ LINEAR_DEGREES = 30
 MARKED_DEGREES = 20
 
 
-def degree_distribution(kept: ShownDraws) -> Section:
-    block, _, kind = kept.name.removesuffix("_distribution").rpartition(".")
-    kind, options = kind.replace("_", "-"), kept.options
-    title, notes = f"{options.name(block)}: {kind} distribution", kept.coverage_notes()
-    phrases = [row_phrase(row) for row in kept.rows]
-    if np.isnan(kept.values).all():
+def degree_distribution(shown: ShownDraws) -> Section:
+    block, _, kind = shown.name.removesuffix("_distribution").rpartition(".")
+    kind, options = kind.replace("_", "-"), shown.options
+    title, notes = f"{options.name(block)}: {kind} distribution", shown.coverage_notes()
+    phrases = [row_phrase(row) for row in shown.rows]
+    if np.isnan(shown.values).all():
         return Section(title, [blank("Every draw failed", kind)], phrases, notes)
-    (dim,) = kept.dims
-    positions = kept.positions(dim)
-    widths = kept.results.schema.constants[part_name(block, "bin_width")].values[positions]
-    shares = 100 * kept.values / widths
+    (dim,) = shown.dims
+    positions = shown.positions(dim)
+    widths = shown.results.schema.constants[part_name(block, "bin_width")].values[positions]
+    shares = 100 * shown.values / widths
     mean = np.nanmean(shares, axis=0)
     used = slice(0, np.flatnonzero(mean).max(initial=1) + 1)
-    degrees = (kept.array[dim].values[positions] + (widths - 1) / 2)[used]
+    degrees = (shown.array[dim].values[positions] + (widths - 1) / 2)[used]
     bands, mean = quantiles(shares[:, used], options.levels), mean[used]
 
     x, y = (
@@ -49,4 +49,4 @@ def degree_distribution(kept: ShownDraws) -> Section:
     add_bands(panel, degrees, bands, options, median=False)
     if (widths[used] > 1).any():
         notes.append("High degrees are binned, and shown per degree.")
-    return Section(title, [panel], phrases, notes, kept.name)
+    return Section(title, [panel], phrases, notes, shown.name)

@@ -19,55 +19,55 @@ MOST_TICKS = 200
 SEPARATE_BARS = 40
 
 
-def distribution(kept: ShownDraws) -> Section:
+def distribution(shown: ShownDraws) -> Section:
     """For a quantity under at most one check. Its elements are pooled."""
-    rows = worst_first(kept.rows)
-    notes = kept.coverage_notes()
-    if kept.size > 1:
-        notes.append(f"The values of {kept.size:,} elements are pooled.")
-    series = [values.ravel() for values in kept.bounds or [kept.values]]
+    rows = worst_first(shown.rows)
+    notes = shown.coverage_notes()
+    if shown.size > 1:
+        notes.append(f"The values of {shown.size:,} elements are pooled.")
+    series = [values.ravel() for values in shown.bounds or [shown.values]]
     pooled = np.concatenate(series)
     for sign, end in (("−", -np.inf), ("+", np.inf)):
         if share := np.mean(pooled == end):
-            never = " (never)" * kept.name.endswith(".first_negative")
+            never = " (never)" * shown.name.endswith(".first_negative")
             notes.append(f"{percent(share)} are {sign}∞{never}, and have no bar.")
-    if len(rows) == kept.size == 1 and not kept.bounds and np.isnan(pooled).any():
-        violated = kept.results.outcomes(rows[0])["violated"].values[: len(pooled)]
+    if len(rows) == shown.size == 1 and not shown.bounds and np.isnan(pooled).any():
+        violated = shown.results.outcomes(rows[0])["violated"].values[: len(pooled)]
         if early := np.sum(violated & np.isnan(pooled[: len(violated)])):
             notes.append(
                 f"{early:,} of those violated before they failed, and count as violations."
             )
     if np.isfinite(pooled).any():
-        panel = _histogram(kept, series, rows[0] if rows else None, notes)
+        panel = _histogram(shown, series, rows[0] if rows else None, notes)
     else:
         message = "Every draw failed" if np.isnan(pooled).all() else "No draw has a finite value"
-        panel = blank(message, kept.axis_label)
-    return Section(kept.title, [panel], [row_phrase(row) for row in rows], notes)
+        panel = blank(message, shown.axis_label)
+    return Section(shown.title, [panel], [row_phrase(row) for row in rows], notes)
 
 
 def _histogram(
-    kept: ShownDraws, series: list[np.ndarray], row: Row | None, notes: list[str]
+    shown: ShownDraws, series: list[np.ndarray], row: Row | None, notes: list[str]
 ) -> Panel:
     pooled = np.concatenate(series)
     finite = pooled[np.isfinite(pooled)]
     bounds = bound_values(row.check) if row else []
-    rare = _rare_violations(kept, row) if row else np.empty(0)
+    rare = _rare_violations(shown, row) if row else np.empty(0)
     constant = finite.min() == finite.max()
-    needed = bounds if constant else _crossed(row, finite, rare)
+    needed = bounds if constant else _crossed_bounds(row, finite, rare)
     axis = fit_axis(
         finite,
-        kept.axis_label,
-        kept.options.scale or ("linear" if constant else None),
+        shown.axis_label,
+        shown.options.scale or ("linear" if constant else None),
         include=[*needed, *np.sort(rare)[len(rare) // 2 :][:1]],
         if_near=[*bounds, *rare],
     )
-    step, shown = lattice_step(finite), finite[axis.holds(finite)]
-    if not shown.size:
+    step, on_axis = lattice_step(finite), finite[axis.holds(finite)]
+    if not on_axis.size:
         notes.append("Off the axis: every value.")
         return blank(f"Values from {number(finite.min(), 3)} are too extreme to draw", axis.label)
-    edges = bin_edges(shown, axis, step, row.check.limits if row else (-np.inf, np.inf))
-    axis = _reaching(replace(axis, integer=step == 1), edges)
-    if hidden := len(finite) - len(shown):
+    edges = bin_edges(on_axis, axis, step, row.check.limits if row else (-np.inf, np.inf))
+    axis = _widened_to(replace(axis, integer=step == 1), edges)
+    if hidden := len(finite) - len(on_axis):
         notes.append(
             f"Off the axis: {counted(hidden, 'value')} (all lie from {number(finite.min(), 3)} to "
             f"{number(finite.max(), 3)})."
@@ -80,9 +80,11 @@ def _histogram(
 
     heights = [shares(values) for values in series]
     top = np.max(heights) * 1.05
-    panel = Panel(axis, Axis(f"{'draws' if kept.size == 1 else 'values'} (%)", (0, top)))
-    apart = step is not None and len(edges) <= SEPARATE_BARS and np.diff(edges).max() < 1.5 * step
-    x, raised = bar_outline(edges, 0.15 * apart)
+    panel = Panel(axis, Axis(f"{'draws' if shown.size == 1 else 'values'} (%)", (0, top)))
+    separate = (
+        step is not None and len(edges) <= SEPARATE_BARS and np.diff(edges).max() < 1.5 * step
+    )
+    x, raised = bar_outline(edges, 0.15 * separate)
     bars = [height.repeat(4) * raised for height in heights]
     if len(series) == 2:
         panel.add("dist", x, 0, bars[0], label="lower bound", alpha=0.45)
@@ -98,16 +100,16 @@ def _histogram(
         add_range(panel, row.check, "x")
         notes += range_notes(axis, row.check)
         panel.add("rug", rare[axis.holds(rare)], 0.04 * top, label="a rare violation")
-        panel.corners = _tails(kept, row)
+        panel.corners = _tails(shown, row)
     return panel
 
 
-def _reaching(axis: Axis, edges: np.ndarray) -> Axis:
+def _widened_to(axis: Axis, edges: np.ndarray) -> Axis:
     ends = axis.spanning(edges[[0, -1]], 0.02).limits
     return replace(axis, limits=(min(axis.limits[0], ends[0]), max(axis.limits[1], ends[1])))
 
 
-def _crossed(row: Row | None, *samples: np.ndarray) -> list[float]:
+def _crossed_bounds(row: Row | None, *samples: np.ndarray) -> list[float]:
     """The bounds that some value lies beyond."""
     if row is None:
         return []
@@ -115,22 +117,22 @@ def _crossed(row: Row | None, *samples: np.ndarray) -> list[float]:
     return [lower] * bool(values.min() < lower) + [upper] * bool(values.max() > upper)
 
 
-def _rare_violations(kept: ShownDraws, row: Row) -> np.ndarray:
+def _rare_violations(shown: ShownDraws, row: Row) -> np.ndarray:
     """Values outside the range, where there are too few to make bars."""
-    if not row.count.hits or outside(row.check, kept.values).mean() > RARE:
+    if not row.count.hits or outside(row.check, shown.values).mean() > RARE:
         return np.empty(0)
-    return kept.flagged_outside(row)[:MOST_TICKS]
+    return shown.flagged_outside(row)[:MOST_TICKS]
 
 
-def _tails(kept: ShownDraws, row: Row) -> tuple[str, str]:
+def _tails(shown: ShownDraws, row: Row) -> tuple[str, str]:
     """The share of all draws on each side, where a row judges just the one element shown."""
-    if kept.size > 1 or not kept.is_exactly(kept.covered(row)):
+    if shown.size > 1 or not shown.is_exactly(shown.covered(row)):
         return "", ""
     (lower, upper), count = row.check.limits, row.count
     below, about = count.hits * (row.check.upper is None), ""
     if count.hits and np.isfinite(lower + upper):
         # The counts do not tell the sides apart, so the kept violations share them out.
-        sides = _violations_by_side(kept, row)
+        sides = _violations_by_side(shown, row)
         if not sides.sum():
             return "", ""
         below, about = count.hits * sides[0] / sides.sum(), "≈" * int(sides.sum() < count.hits)
@@ -144,17 +146,17 @@ def _tails(kept: ShownDraws, row: Row) -> tuple[str, str]:
     return left, right
 
 
-def _violations_by_side(kept: ShownDraws, row: Row) -> np.ndarray:
-    results, (lower, upper) = kept.results, row.check.limits
+def _violations_by_side(shown: ShownDraws, row: Row) -> np.ndarray:
+    results, (lower, upper) = shown.results, row.check.limits
     found = []
     for flagged in (False, True):
         violated = results.outcomes(row, flagged)["violated"].values
-        values = results.get(kept.name, flagged).values
-        quantity = kept.quantity(flagged) if np.isnan(values).any() else None
+        values = results.get(shown.name, flagged).values
+        quantity = shown.quantity(flagged) if np.isnan(values).any() else None
         ends = quantity.bounds if quantity and quantity.bounds else (values, values)
         if reached := results.reached(row.check, flagged):
             ends = reached[1], reached[0]  # Either side of an instant may violate.
         size = min(len(violated), len(ends[0]))
-        floor, ceiling = (kept.take(end[:size][violated[:size]]) for end in ends)
+        floor, ceiling = (shown.take(end[:size][violated[:size]]) for end in ends)
         found.append(np.array([np.sum(ceiling < lower), np.sum(floor > upper)]))
     return max(found, key=np.sum)

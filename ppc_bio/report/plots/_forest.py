@@ -16,19 +16,19 @@ TAILS = (0.005, 0.995)
 MOST_TICKS = 12
 
 
-def forest(kept: ShownDraws) -> Section:
+def forest(shown: ShownDraws) -> Section:
     """For a quantity under at most one check: a line for each row of a `by`, or each element."""
-    by_rows = bool(kept.rows and kept.rows[0].level)
-    entries, names, notes = _row_entries(kept) if by_rows else _element_entries(kept)
+    by_rows = bool(shown.rows and shown.rows[0].level)
+    entries, names, notes = _row_entries(shown) if by_rows else _element_entries(shown)
     if by_rows:
-        phrases = [check_phrase(kept.rows[0].check)]
+        phrases = [check_phrase(shown.rows[0].check)]
     else:
-        phrases = [row_phrase(row) for row in kept.rows]
-    notes += kept.coverage_notes(entries)
-    panel = interval_panel(entries, names, kept.rows[0].check if kept.rows else None, notes)
+        phrases = [row_phrase(row) for row in shown.rows]
+    notes += shown.coverage_notes(entries)
+    panel = interval_panel(entries, names, shown.rows[0].check if shown.rows else None, notes)
     if by_rows and not panel.message:
         panel.beside = [Phrase(count_text(e.rows[0].count), e.rows[0].verdict) for e in entries]
-    return Section(kept.title, [panel], phrases, notes)
+    return Section(shown.title, [panel], phrases, notes)
 
 
 def interval_panel(
@@ -42,7 +42,7 @@ def interval_panel(
         return blank("No draw has a finite value", label)
     bounds = bound_values(check) if check else []
     beyond = [
-        _past_the_line(entry, own) if check else np.empty(0)
+        _beyond_interval(entry, own) if check else np.empty(0)
         for entry, own in zip(entries, ends.T, strict=True)
     ]
     violations = np.concatenate(beyond)
@@ -67,7 +67,7 @@ def interval_panel(
     return panel
 
 
-def _past_the_line(entry: ShownDraws, ends: np.ndarray) -> np.ndarray:
+def _beyond_interval(entry: ShownDraws, ends: np.ndarray) -> np.ndarray:
     """Some violations that are too rare for the entry's widest interval to reach."""
     values = entry.flagged_outside(entry.rows[0])
     return values[(values < ends[0]) | (values > ends[-1])][:MOST_TICKS]
@@ -80,42 +80,42 @@ def widest(spread: Pair) -> np.ndarray:
     return np.array([*least[:half], median, *most[half + 1 :]])
 
 
-def _row_entries(kept: ShownDraws) -> tuple[list[ShownDraws], list[str], list[str]]:
-    rows, most, notes = list(kept.rows), kept.options.max_rows, []
+def _row_entries(shown: ShownDraws) -> tuple[list[ShownDraws], list[str], list[str]]:
+    rows, most, notes = list(shown.rows), shown.options.max_rows, []
     if len(rows) > most:
         notes.append(f"These are the worst {most:,} of {len(rows):,} rows.")
         rows = worst_first(rows)[:most]
-    entries = [replace(kept.within(kept.covered(row)), rows=[row]) for row in rows]
+    entries = [replace(shown.within(shown.covered(row)), rows=[row]) for row in rows]
     if any(entry.size > 1 for entry in entries):
         notes.append("Each line pools the elements of its row.")
     return entries, [level_text(row) for row in rows], notes
 
 
-def _element_entries(kept: ShownDraws) -> tuple[list[ShownDraws], list[str], list[str]]:
-    chosen, most, notes = np.arange(kept.size), kept.options.max_rows, []
-    if kept.size > most:
-        chosen = _most_extreme(kept)[:most]
-        notes.append(f"These are the {most:,} most extreme of {kept.size:,} elements.")
-    varying = [dim for dim, size in zip(kept.dims, kept.shape, strict=True) if size > 1]
+def _element_entries(shown: ShownDraws) -> tuple[list[ShownDraws], list[str], list[str]]:
+    chosen, most, notes = np.arange(shown.size), shown.options.max_rows, []
+    if shown.size > most:
+        chosen = _most_extreme(shown)[:most]
+        notes.append(f"These are the {most:,} most extreme of {shown.size:,} elements.")
+    varying = [dim for dim, size in zip(shown.dims, shown.shape, strict=True) if size > 1]
     entries, names = [], []
     for flat in chosen:
-        index = zip(kept.dims, np.unravel_index(flat, kept.shape), strict=True)
-        picks = {dim: kept.positions(dim)[[at]] for dim, at in index}
-        entries.append(replace(kept, picks=picks))
-        labels = [kept.element_label(dim, picks[dim][0], named=True) for dim in varying]
-        names.append(", ".join(labels) or kept.title)
+        index = zip(shown.dims, np.unravel_index(flat, shown.shape), strict=True)
+        picks = {dim: shown.positions(dim)[[at]] for dim, at in index}
+        entries.append(replace(shown, picks=picks))
+        labels = [shown.element_label(dim, picks[dim][0], named=True) for dim in varying]
+        names.append(", ".join(labels) or shown.title)
     return entries, names, notes
 
 
-def _most_extreme(kept: ShownDraws) -> np.ndarray:
+def _most_extreme(shown: ShownDraws) -> np.ndarray:
     """Elements by how often they leave the range, and then by how far their tails reach."""
-    values = kept.values.reshape(kept.draws, -1)
+    values = shown.values.reshape(shown.draws, -1)
     low, middle, high = quantiles(values, np.array([0.025, 0.5, 0.975]))
     centre = np.median(middle[np.isfinite(middle)]) if np.isfinite(middle).any() else 0
     reach = np.nan_to_num(np.maximum(high - centre, centre - low))
-    if not kept.rows:
+    if not shown.rows:
         return np.argsort(-reach, kind="stable")
-    (row,) = kept.rows
+    (row,) = shown.rows
     # Violations too rare to be among the first draws are among the flagged ones.
-    rare = kept.flagged().reshape(-1, kept.size)
+    rare = shown.flagged().reshape(-1, shown.size)
     return np.lexsort([-reach, *(-outside(row.check, v).sum(axis=0) for v in (rare, values))])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ...run.record import Results
 from .._text import run_line
 from ._cause import cause
-from ._choice import quantity_sections, telling_quantities
+from ._choice import quantity_sections, default_quantities
 from ._drawing import caption, picture
 from ._options import Options
 from ._scene import Section
@@ -50,7 +50,7 @@ def cause_picture(results: Results, explanation: "Explanation") -> Picture | Non
 
 def quantity_pictures(results: Results) -> tuple[list[Picture], list[str]]:
     """The pictures, and the names of the quantities that there was no room for."""
-    names = telling_quantities(results)
+    names = default_quantities(results)
     figures = _figures(results, names[:MOST_QUANTITIES], Options(backend="none"))
     return [_picture(results, sections) for sections in figures], names[MOST_QUANTITIES:]
 

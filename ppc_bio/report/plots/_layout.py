@@ -165,7 +165,9 @@ def _as_panel(section: Section) -> Panel:
     return replace(panel, title=title, phrases=[*section.phrases, *panel.phrases])
 
 
-def _runs(sections: Sequence[Section], col_wrap: int | None) -> Iterator[tuple[Section, int]]:
+def _rows_of_panels(
+    sections: Sequence[Section], col_wrap: int | None
+) -> Iterator[tuple[Section, int]]:
     """Sections with their numbers of columns. Neighbours of one panel each become one section."""
     for wide, run in groupby(sections, lambda section: section.is_wide):
         for section in run if wide else [Section("", list(map(_as_panel, run)))]:
@@ -182,7 +184,7 @@ def lay_out(
     size: tuple[float, float] | None,
 ) -> FigureLayout:
     """Place everything, in a figure of the given `size` or of the one that suits it."""
-    runs = list(_runs(sections, options.col_wrap))
+    runs = list(_rows_of_panels(sections, options.col_wrap))
     natural = max(
         LISTING_WIDTH * n if section.is_listing else WIDTHS.get(n, COLUMN_WIDTH * n)
         for section, n in runs

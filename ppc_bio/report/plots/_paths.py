@@ -38,14 +38,14 @@ class SamplePaths(NamedTuple):
 class PathPool:
     """The first draws of a quantity, or the flagged ones, which hold the rare violations."""
 
-    kept: ShownDraws
+    shown: ShownDraws
     flagged: bool
 
     @cached_property
     def values(self) -> np.ndarray:
         """Those of the draws whose extremes were kept too."""
-        values = self.kept.results.get(self.kept.name, self.flagged).values
-        quantity = self.kept.quantity(self.flagged)
+        values = self.shown.results.get(self.shown.name, self.flagged).values
+        quantity = self.shown.quantity(self.flagged)
         return values[: len(quantity.extremes[0])] if quantity and quantity.extremes else values
 
     @cached_property
@@ -55,13 +55,13 @@ class PathPool:
     def reached(self, row: Row) -> Pair:
         """The lowest and highest value of each element, in the time that the row checks."""
         if row.index not in self._reached:
-            ends = self.kept.results.reached(row.check, self.flagged)
+            ends = self.shown.results.reached(row.check, self.flagged)
             self._reached[row.index] = ends or (self.values, self.values)
         return self._reached[row.index]
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        return self.kept.results.get(self.kept.name, self.flagged)["draw"].values
+        return self.shown.results.get(self.shown.name, self.flagged)["draw"].values
 
     @cached_property
     def _violators(self) -> dict[str, np.ndarray]:
@@ -69,7 +69,7 @@ class PathPool:
 
     def violators(self, row: Row) -> np.ndarray:
         if row.label not in self._violators:
-            violated = self.kept.results.outcomes(row, self.flagged)["violated"].values
+            violated = self.shown.results.outcomes(row, self.flagged)["violated"].values
             self._violators[row.label] = np.flatnonzero(violated[: len(self.reached(row)[0])])
         return self._violators[row.label]
 

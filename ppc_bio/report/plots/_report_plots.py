@@ -10,7 +10,13 @@ from ..._messages import first_few
 from ...run.record import Results, Row
 from .._text import run_line
 from ._cause import cause
-from ._choice import block_summaries, brief, quantity_sections, telling_quantities, without_twins
+from ._choice import (
+    block_summaries,
+    compact,
+    quantity_sections,
+    default_quantities,
+    without_rescaled_counts,
+)
 from ._degrees import SUFFIX as DEGREES
 from ._drawing import draw
 from ._options import Options, quantity_names, require_choice
@@ -50,7 +56,7 @@ def plot_report(
     elif names:
         sections = _sections(results, names, kind, options)
     else:
-        sections = _suited(results, kind, options)
+        sections = _default_sections(results, kind, options)
     return draw(sections, run_line(results), options)
 
 
@@ -80,8 +86,8 @@ def _sections(
     return [s for name in own for s in quantity_sections(results, name, kind, own[name])]
 
 
-def _suited(results: Results, kind: str | None, options: Options) -> list[Section]:
-    names = telling_quantities(results)
+def _default_sections(results: Results, kind: str | None, options: Options) -> list[Section]:
+    names = default_quantities(results)
     if kind == "trajectory":
         timed = [row.check.name for row in results.rows if len(row.check.times) > 1]
         names = list(dict.fromkeys(timed or results.catalogue.trajectories))
@@ -92,12 +98,14 @@ def _suited(results: Results, kind: str | None, options: Options) -> list[Sectio
         names = [name for name in names if not name.endswith(DEGREES)]
     if not names:
         raise ValueError(f"Nothing in this model suits kind={kind!r}. Leave kind= out.")
-    shown = (names if len(names) <= MOST_QUANTITIES else without_twins(names))[:MOST_QUANTITIES]
+    shown = (names if len(names) <= MOST_QUANTITIES else without_rescaled_counts(names))[
+        :MOST_QUANTITIES
+    ]
     left_out = [name for name in names if name not in shown]
-    sections = _sections(results, shown, kind, options if len(shown) == 1 else brief(options))
+    sections = _sections(results, shown, kind, options if len(shown) == 1 else compact(options))
     sections = sorted(sections, key=lambda section: section.is_wide)
     if kind is None and len(results.rows) > 1:
-        sections.insert(0, overview(results, results.rows, brief(options)))
+        sections.insert(0, overview(results, results.rows, compact(options)))
     if left_out:
         more = first_few(left_out, 4)
         for section in sections:

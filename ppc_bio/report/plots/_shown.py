@@ -54,12 +54,12 @@ class ShownDraws:
         if not array.size:
             raise ValueError(f"{name!r} has no elements, so there is nothing to plot.")
         rows = [row] if row else [row for row in results.rows if row.check.name == name]
-        kept = cls(results, name, array, Labels.of(name, array, results.schema), rows, {}, options)
+        shown = cls(results, name, array, Labels.of(name, array, results.schema), rows, {}, options)
         for key, selector in options.coords.items():
-            kept = kept.within(kept._selected(key, selector))
+            shown = shown.within(shown._selected(key, selector))
         if options.coords:
-            kept = replace(kept, rows=[row for row in rows if kept.meets(kept.covered(row))])
-        return kept.within(kept.covered(row)) if row and row.level and kept.rows else kept
+            shown = replace(shown, rows=[row for row in rows if shown.overlaps(shown.covered(row))])
+        return shown.within(shown.covered(row)) if row and row.level and shown.rows else shown
 
     def _selected(self, key: str, selector: Any) -> Picks:
         try:
@@ -96,7 +96,7 @@ class ShownDraws:
             raise ValueError(f"No element of {self.name!r} meets all of coords=. Loosen one.")
         return replace(self, picks={**self.picks, **narrowed})
 
-    def meets(self, picks: Picks) -> bool:
+    def overlaps(self, picks: Picks) -> bool:
         return all(np.isin(own, self.positions(dim)).any() for dim, own in picks.items())
 
     def is_exactly(self, picks: Picks) -> bool:
@@ -124,14 +124,14 @@ class ShownDraws:
         ]
         return parts or [self]
 
-    def apart(self) -> list["ShownDraws"]:
+    def by_linkage(self) -> list["ShownDraws"]:
         """A part for linked and one for unlinked pairs, which mean nothing pooled; or the whole."""
         dim = next((dim for dim in self.dims if dim.endswith(PAIRS)), None)
         if dim is None:
             return [self]
         parts = [self.within({dim: np.array([at])}) for at in self.positions(dim)]
         return [
-            replace(part, rows=[row for row in self.rows if part.meets(self.covered(row))])
+            replace(part, rows=[row for row in self.rows if part.overlaps(self.covered(row))])
             for part in parts
         ]
 

@@ -33,13 +33,13 @@ class _Curves:
 
     @cached_property
     def times(self) -> np.ndarray:
-        return self.timeline.times[self.facet.kept.positions(self.timeline.dim)].astype(float)
+        return self.timeline.times[self.facet.shown.positions(self.timeline.dim)].astype(float)
 
     @cached_property
     def bands(self) -> np.ndarray:
-        kept = self.facet.kept
-        values = as_paths(kept, self.timeline.dim, kept.values)
-        return quantiles(values.reshape(-1, len(self.times)), kept.options.levels)
+        shown = self.facet.shown
+        values = as_paths(shown, self.timeline.dim, shown.values)
+        return quantiles(values.reshape(-1, len(self.times)), shown.options.levels)
 
     @cached_property
     def runs(self) -> list[np.ndarray]:
@@ -51,37 +51,39 @@ class _Curves:
 
 def trajectories(versions: Sequence[ShownDraws]) -> list[Section]:
     """A section for the same quantity in each of several reports, on one axis."""
-    prepared = [_prepare(kept) for kept in versions]
+    prepared = [_prepare(shown) for shown in versions]
     every = [own for curves, _ in prepared for own in curves]
     shared = None if holds_states(versions[0]) else _value_axis(versions[0], every)
     return [_section(k, *own, shared) for k, own in zip(versions, prepared, strict=True)]
 
 
-def _prepare(kept: ShownDraws) -> tuple[list[_Curves], list[str]]:
-    timeline = kept.timeline
+def _prepare(shown: ShownDraws) -> tuple[list[_Curves], list[str]]:
+    timeline = shown.timeline
     if timeline is None:
-        raise ValueError(f'{kept.name!r} does not run over time. Try kind="dist" or "forest".')
-    parts, notes = facets(kept, timeline)
-    sources = [PathPool(kept, False), *[PathPool(kept, True)] * kept.results.has_flagged]
-    return [_Curves(f, timeline, choose_paths(f.kept, timeline.dim, sources)) for f in parts], notes
+        raise ValueError(f'{shown.name!r} does not run over time. Try kind="dist" or "forest".')
+    parts, notes = facets(shown, timeline)
+    sources = [PathPool(shown, False), *[PathPool(shown, True)] * shown.results.has_flagged]
+    return [
+        _Curves(f, timeline, choose_paths(f.shown, timeline.dim, sources)) for f in parts
+    ], notes
 
 
 def _section(
-    kept: ShownDraws, curves: list[_Curves], notes: list[str], shared: Axis | None
+    shown: ShownDraws, curves: list[_Curves], notes: list[str], shared: Axis | None
 ) -> Section:
     parts = [own.facet for own in curves]
-    panels = [_panel(own, shared or _value_axis(kept, [own])) for own in curves]
-    notes = [*notes, *kept.coverage_notes([part.kept for part in parts])]
-    if kept.failed.any():
+    panels = [_panel(own, shared or _value_axis(shown, [own])) for own in curves]
+    notes = [*notes, *shown.coverage_notes([part.shown for part in parts])]
+    if shown.failed.any():
         notes.append("Bands cover only the draws that have not yet failed.")
     for own, panel in zip(curves, panels, strict=True):
         notes += _panel_notes(own, panel)
-    return Section(kept.title, panels, _give_verdicts(kept, parts, panels), notes)
+    return Section(shown.title, panels, _place_verdicts(shown, parts, panels), notes)
 
 
 def _panel_notes(curves: _Curves, panel: Panel) -> Iterator[str]:
-    kept, axis = curves.facet.kept, panel.y
-    if (pooled := kept.size // len(curves.times)) > 1:
+    shown, axis = curves.facet.shown, panel.y
+    if (pooled := shown.size // len(curves.times)) > 1:
         yield f"Bands pool {pooled:,} paths from each draw."
     if len(curves.runs) > 1:
         yield "Occasions that restart the clock are drawn over each other."
@@ -96,14 +98,14 @@ def _panel_notes(curves: _Curves, panel: Panel) -> Iterator[str]:
         yield "Zeros are drawn at the foot of the log axis."
     if not (axis.holds(values) | at_foot | np.isnan(values)).all():
         yield "Some paths run off the axis."
-    for check in kept.checks:
+    for check in shown.checks:
         yield from range_notes(axis, check)
 
 
-def _give_verdicts(kept: ShownDraws, parts: list[Facet], panels: list[Panel]) -> list[Phrase]:
+def _place_verdicts(shown: ShownDraws, parts: list[Facet], panels: list[Panel]) -> list[Phrase]:
     """Write each row over the one panel that it judges, and return the phrases for the rest."""
     placed = {row.index: row.check for part in parts for row in part.own}
-    shared = [row_phrase(row) for row in worst_first(kept.rows) if row.index not in placed]
+    shared = [row_phrase(row) for row in worst_first(shown.rows) if row.index not in placed]
     for part, panel in zip(parts, panels, strict=True):
         panel.phrases = [
             Phrase(count_text(row.count), row.verdict)
@@ -114,9 +116,9 @@ def _give_verdicts(kept: ShownDraws, parts: list[Facet], panels: list[Panel]) ->
     return shared + [check_phrase(check) for check in placed.values() if len(placed) == 1]
 
 
-def _value_axis(kept: ShownDraws, curves: Sequence[_Curves]) -> Axis:
+def _value_axis(shown: ShownDraws, curves: Sequence[_Curves]) -> Axis:
     bands = np.hstack([own.bands for own in curves])
-    rows = [row for own in curves for row in own.facet.kept.rows]
+    rows = [row for own in curves for row in own.facet.shown.rows]
     bounds = list({bound for row in rows for bound in bound_values(row.check)})
     violating = [path for own in curves for path in own.paths.violating]
     reached = np.concatenate([np.empty(0), *(np.append(p.values, p.extreme) for p in violating)])
@@ -132,8 +134,8 @@ def _value_axis(kept: ShownDraws, curves: Sequence[_Curves]) -> Axis:
     medians = bands[2][np.isfinite(bands[2])]
     return fit_axis(
         bands.ravel(),
-        kept.axis_label,
-        kept.options.scale,
+        shown.axis_label,
+        shown.options.scale,
         include=include,
         if_near=[*bounds, *near],
         floor=LOG_DEPTH * medians.max(initial=0),
@@ -143,17 +145,17 @@ def _value_axis(kept: ShownDraws, curves: Sequence[_Curves]) -> Axis:
 
 def _panel(curves: _Curves, values: Axis) -> Panel:
     facet, times, paths = curves.facet, curves.times, curves.paths
-    kept, doses = facet.kept, _dose_times(facet)
+    shown, doses = facet.shown, _dose_times(facet)
     doses = doses[doses <= times.max()]
     span = times.max() - times.min()
     early = doses[doses >= times.min() - span / 2]
-    ends = np.ravel([_checked_times(curves, check) for check in kept.checks])
-    axis = Axis(time_label(kept.results, kept.options)).spanning([*times, *early, *ends], 0.02)
+    ends = np.ravel([_checked_times(curves, check) for check in shown.checks])
+    axis = Axis(time_label(shown.results, shown.options)).spanning([*times, *early, *ends], 0.02)
     panel = Panel(axis, values, facet.title)
     if np.isnan(curves.bands).all():
         panel.message = "Every draw failed"
     for run in curves.runs:
-        add_bands(panel, times[run], curves.bands[:, run], kept.options)
+        add_bands(panel, times[run], curves.bands[:, run], shown.options)
         if len(run) == 1:
             panel.add("twig", times[run], curves.bands[[0, 4], run])
             panel.add("point_estimate", times[run], curves.bands[2, run])
@@ -172,11 +174,11 @@ def _panel(curves: _Curves, values: Axis) -> Panel:
 
 
 def _dose_times(facet: Facet) -> np.ndarray:
-    kept = facet.kept
-    solves = kept.results.schema.blocks_of(OdeBlock)
-    owner = kept.results.catalogue.variable_behind(kept.name)
+    shown = facet.shown
+    solves = shown.results.schema.blocks_of(OdeBlock)
+    owner = shown.results.catalogue.variable_behind(shown.name)
     for block in solves:
-        if block.time_dim in kept.dims and (owner in block.quantities or len(solves) == 1):
+        if block.time_dim in shown.dims and (owner in block.quantities or len(solves) == 1):
             keys = [key for key in [*facet.levels, ""] if key in block.dose_times]
             return np.array(block.dose_times[keys[0]] if keys else [], float)
     return np.empty(0)
@@ -209,16 +211,16 @@ def _add_failures(panel: Panel, times: np.ndarray, paths: Sequence[SamplePath]) 
 def _checked_times(curves: _Curves, check: CheckRecord) -> np.ndarray:
     """The first and last time of each element shown: its output's, or those of its stretch."""
     spans = {each.position: (each.opens, each.closes) for each in check.coverage.spans}
-    shown = zip(curves.facet.kept.positions(curves.timeline.dim), curves.times, strict=True)
-    return np.array([spans.get(position, (time, time)) for position, time in shown])
+    positions = zip(curves.facet.shown.positions(curves.timeline.dim), curves.times, strict=True)
+    return np.array([spans.get(position, (time, time)) for position, time in positions])
 
 
 def _add_ranges(panel: Panel, curves: _Curves) -> None:
-    kept, dim = curves.facet.kept, curves.timeline.dim
-    shown = kept.positions(dim)
-    for check in kept.checks:
-        checked = np.flatnonzero(np.isin(shown, check.selected.get(dim, shown)))
-        if len(checked) == len(shown) and not check.coverage.spans:
+    shown, dim = curves.facet.shown, curves.timeline.dim
+    positions = shown.positions(dim)
+    for check in shown.checks:
+        checked = np.flatnonzero(np.isin(positions, check.selected.get(dim, positions)))
+        if len(checked) == len(positions) and not check.coverage.spans:
             add_range(panel, check, "y")
             continue
         stretches = np.split(checked, np.flatnonzero(np.diff(checked) > 1) + 1)

@@ -93,13 +93,13 @@ def over_time(results: Results, rows: Sequence[Row], options: Options) -> list[S
         raise ValueError('kind="over_time" needs a check on a trajectory, and there is none here.')
     colours: dict[str, str] = {}
     shown = list(groups.values())[: options.max_panels]
-    sections = [_onsets(results, group, options, colours) for group in shown]
+    sections = [_onset_section(results, group, options, colours) for group in shown]
     if hidden := len(groups) - len(shown):
         sections[-1].notes = [*sections[-1].notes, f"{hidden:,} more checks are not shown."]
     return sections
 
 
-def _onsets(
+def _onset_section(
     results: Results, rows: list[Row], options: Options, colours: dict[str, str]
 ) -> Section:
     """`colours` keeps each label of the shared legend to one colour."""
