@@ -78,12 +78,14 @@ class Dependence(NamedTuple):
     """How a variable follows from a solve.
 
     A `continuous` one may have values between the output times. Where it is known to be an
-    elementwise function of trajectories, `block` names their solve.
+    elementwise function of trajectories, `block` names their solve. `reads` are the states and
+    outputs that it is computed from, where those are known.
     """
 
     continuous: bool
     block: str | None = None
     time_axis: int = 0
+    reads: tuple[str, ...] | None = None
 
 
 class Failure(NamedTuple):

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,8 @@ from ._rows import FieldValue
 from ._tracing import known_names
 from ._units import Units
 from ._values import as_value
-from .engine import Action, Field, Schedule
+from .engine import Field, Schedule
 
-_MOST_PLOTTED = 200
 OPTION_NAMES = {
     Field.LAG: "lag",
     Field.BIOAVAILABILITY: "bioavailability",
@@ -127,32 +125,6 @@ class Design(ABC):
     @abstractmethod
     def plotted_individuals(self) -> dict[str, int]:
         """The individuals whose doses plots mark, by the label of their panel."""
-
-    def dose_times(self, schedule: Schedule) -> dict[str, list[float]]:
-        """The fixed dose times of those individuals."""
-        shown = islice(self.plotted_individuals().items(), _MOST_PLOTTED)
-        times = {label: _fixed_dose_times(schedule, individual) for label, individual in shown}
-        return times if any(times.values()) else {}
-
-
-def _fixed_dose_times(schedule: Schedule, individual: int) -> list[float]:
-    """Up to the last output. A reset or a steady state ends the repeats of earlier doses."""
-    rows = np.arange(schedule.first_row[individual], schedule.stop_row[individual])
-    rows = rows[rows <= rows[schedule.action[rows] == Action.OBSERVE].max(initial=-1)]
-    cancels = (schedule.action[rows] == Action.RESET) | (schedule.steady_state[rows] == 1)
-    times: set[float] = set()
-    for stretch in np.split(rows, np.flatnonzero(cancels)):
-        if not stretch.size:
-            continue
-        end = schedule.time[stretch[-1] : min(stretch[-1] + 2, rows[-1] + 1)].max()
-        fixed = (schedule.action[stretch] == Action.DOSE) & (
-            schedule.sources[stretch, Field.DELAY] < 0
-        )
-        for row in stretch[fixed][:_MOST_PLOTTED]:
-            count = schedule.count[row] if schedule.sources[row, Field.INTERVAL] < 0 else 1
-            offsets = np.arange(min(count, _MOST_PLOTTED)) * schedule.values[row, Field.INTERVAL]
-            times.update(t for t in (schedule.time[row] + offsets).tolist() if t <= end)
-    return sorted(times)[:_MOST_PLOTTED]
 
 
 def delay_from(start: float, given: Any, what: str, inputs: InputMatrix) -> FieldValue:

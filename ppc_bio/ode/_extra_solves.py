@@ -35,12 +35,18 @@ class ExtraSolves:
         solves = any(isinstance(block, OdeBlock | StockOdeBlock) for block in schema.blocks)
         names = [name for name in schema.variables if solves and not is_part(name)]
         solved = solved_variables(model[name] for name in names)
+        own = {name for block in self._blocks for name in block.quantities}
+        self._quantities = {model[name]: name for name in names if name in own}
         self.dependence = {
-            name: Dependence(continuous=any(self._time_axes(name)))
+            name: Dependence(any(self._time_axes(name)), reads=self._reads(name))
             for name in names
             if model[name] in solved
         }
         self._formulas: dict[str, Formula | None] = {}
+
+    def _reads(self, name: str) -> tuple[str, ...]:
+        above = ancestors([self._model[name]], blockers=self._quantities)
+        return tuple(self._quantities[each] for each in above if each in self._quantities)
 
     def examine(self, quantities: Iterable[str]) -> None:
         """Settle the `dependence` of the Deterministics behind some variables or summaries."""
@@ -52,7 +58,8 @@ class ExtraSolves:
 
     def _formula(self, name: str) -> Formula | None:
         if name not in self._formulas and self.dependence.get(name, Dependence(False)).continuous:
-            self._formulas[name], self.dependence[name] = self._search(name)
+            self._formulas[name], found = self._search(name)
+            self.dependence[name] = found._replace(reads=self.dependence[name].reads)
         return self._formulas.get(name)
 
     def answering(self, requests: Iterable[ExtremesRequest]) -> pm.Model:

@@ -26,7 +26,7 @@ def possible_jumps(system: System, schedule: Schedule, n_times: int) -> list[Jum
         outputs = _coinciding_outputs(schedule, rows, ends=bool(infused)) if rows.any() else ()
         if len(outputs):
             positions = np.unique(schedule.target[outputs] % n_times).tolist()
-            jumps.append(Jump(_channels(system, changed, infused), positions))
+            jumps.append(Jump(channels_reached(system, changed, infused), positions))
     return jumps
 
 
@@ -98,7 +98,7 @@ def _event_times(s: Schedule, rows: np.ndarray, ends: bool) -> tuple[np.ndarray,
     return np.concatenate(acting), np.concatenate(event_times)
 
 
-def _channels(
+def channels_reached(
     system: System, changed: Collection[Variable], infused: Collection[Variable]
 ) -> list[int]:
     graphs = [*system.states, *system.outputs, *system.derivatives]

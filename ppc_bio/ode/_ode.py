@@ -10,6 +10,7 @@ from pytensor.tensor import TensorVariable
 from . import engine
 from ._design import OPTION_NAMES, Design, DoseOptions
 from ._dimensions import convert
+from ._dose_times import DoseTimes
 from ._grid import GridDesign
 from ._inputs import InputMatrix, PerIndividual
 from ._record import check_names_are_free, register_solution
@@ -143,6 +144,8 @@ def ODE(
     )
 
     design.add_coords()
+    dose_times = DoseTimes(system, schedule, design.plotted_individuals())
+    dose_times.record_inputs(name, inputs)
     return register_solution(
         name,
         solution,
@@ -154,7 +157,8 @@ def ODE(
         t0=design.t0,
         rtol=rtol,
         units=labels,
-        dose_times=design.dose_times(schedule),
+        dose_times=dose_times.given(),
+        jump_times=dose_times.jumps(),
         notes=(*notes, *dosing.notes()),
     )
 

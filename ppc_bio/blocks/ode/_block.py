@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from .._record import BlockRecord
 from .._schema import Annotations, Draws, Schema
 from ._trajectory import Trajectory
 
+type JumpCause = Literal["dose", "assignment", "trigger"]
+
 
 @dataclass(frozen=True)
 class Jump:
@@ -21,6 +23,19 @@ class Jump:
 
     channels: list[int]
     positions: list[int]
+
+
+@dataclass(frozen=True)
+class JumpTimes:
+    """When one kind of `cause` makes `channels` jump, by the labels of `dose_times`.
+
+    Each time is a fixed part, followed by a weight for each input in the block's part "timing".
+    Triggers have their times in the part "event_times".
+    """
+
+    channels: list[int]
+    times: dict[str, list[list[float]]]
+    cause: JumpCause = "dose"
 
 
 @dataclass(frozen=True)
@@ -37,8 +52,8 @@ class OdeBlock(Block):
 
     Trajectories lie over (*individual_dims, time_dim), or for an event `table` over its records
     alone, of which `resets` follow a reset. `units` has text by variable and under "time", and
-    `dose_times` the fixed times by scenario, under "" without any. `jumps` is None where it was
-    not recorded, and only a `pm.ode` solve has `views`.
+    `dose_times` the fixed times by scenario, under "" without any. `jumps` and `jump_times` are
+    None where they were not recorded, and only a `pm.ode` solve has `views`.
     """
 
     kind = "ode"
@@ -55,6 +70,7 @@ class OdeBlock(Block):
     units: dict[str, str] = field(default_factory=dict)
     dose_times: dict[str, list[float]] = field(default_factory=dict)
     jumps: list[Jump] | None = None
+    jump_times: list[JumpTimes] | None = None
     resets: list[int] = field(default_factory=list)
     views: dict[str, View] | None = None
 
@@ -65,6 +81,11 @@ class OdeBlock(Block):
     @property
     def trajectory_dims(self) -> tuple[str, ...]:
         return (self.time_dim,) if self.table else (*self.individual_dims, self.time_dim)
+
+    def panel_label(self, levels: Mapping[str, str]) -> str:
+        """The key in `dose_times` for a scenario, or for an event table's subject in one."""
+        dims = ("scenario", "subject") if self.table else ("scenario",)
+        return ", ".join(levels.get(dim, "") for dim in dims if dim in self.individual_dims)
 
     def record(self) -> BlockRecord:
         channels = (*self.quantities, *(f"{state}.rate" for state in self.states))

@@ -15,6 +15,7 @@ type Scale = Literal["linear", "log", "symlog"]
 HEAVY_RATIO = 25
 LARGEST = 1e300
 MOST_FITTED = 200_000
+ROUND_OFF = 1e-12
 PADDING = 0.04
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -81,7 +82,8 @@ class Axis:
             not values or np.diff(self.fraction(values)).min() < 0.6 / most
         ):
             values = self._powers(most)
-        if len(values) < 2:
+        narrow = self.scale == "log" and self.limits[1] < 10 * self.limits[0]
+        if len(values) < 2 or (narrow and not self.preferred_ticks):
             values = list(self.locator(most).tick_values(*self.limits))
         values = [value for value in values if self.holds(value)]
         return values, [number(value) for value in values]
@@ -131,7 +133,7 @@ def fit_axis(
     """An axis for all values but a far `tail` at each end, and for everything in `include`.
 
     It reaches what is in `if_near` unless that would squeeze the values. With a `floor`, a log
-    axis may leave out zeros and whatever else lies under it.
+    axis may leave out zeros and whatever else lies under it, and those do not choose the scale.
     """
     wanted = np.array([value for value in include if np.isfinite(value)], float)
     finite = values[np.isfinite(values)].astype(float)
@@ -144,7 +146,7 @@ def fit_axis(
     positive = ends[1] > 0 and (least > 0 or (floor is not None and least == 0))
     if scale is None and floor is not None and positive and _hidden_near_zero(wanted, ends[1]):
         scale = "log"
-    axis = _scaled(Axis(label), finite, wanted, scale, positive)
+    axis = _scaled(Axis(label), zeroed(finite, floor or 0), wanted, scale, positive)
     if axis.scale == "log":
         finite, wanted = finite[finite > 0], wanted[wanted > 0]
         finite = finite if finite.size else ends[1:]
@@ -156,6 +158,18 @@ def fit_axis(
         near = np.abs(axis.spanning(held).fraction(optional) - 0.5) <= 0.5 + reach
         held = np.append(held, optional[near & ((optional > 0) | (axis.scale != "log"))])
     return axis.spanning(held)
+
+
+def zeroed(values: np.ndarray, negligible: float) -> np.ndarray:
+    return np.where(np.abs(values) <= negligible, 0.0, values)
+
+
+def round_off_in(values: np.ndarray) -> float:
+    """The size of any tiny values that lie orders of magnitude under all the others, or 0."""
+    sizes = np.abs(values[np.isfinite(values)])
+    tiny = sizes[sizes < ROUND_OFF].max(initial=0)
+    rest = sizes[sizes >= ROUND_OFF]
+    return float(tiny) if rest.size and tiny < 1e-6 * rest.min() else 0.0
 
 
 def _hidden_near_zero(wanted: np.ndarray, top: float) -> bool:

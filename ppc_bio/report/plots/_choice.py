@@ -11,7 +11,7 @@ from .._wording import worst_first
 from ._degrees import SUFFIX as DEGREES
 from ._degrees import degree_distribution
 from ._distribution import distribution
-from ._forest import forest
+from ._forest import forest, quantile_forest
 from ._options import Options
 from ._scene import Section
 from ._shown import ShownDraws
@@ -62,6 +62,9 @@ def _section_per_check(shown: ShownDraws, kind: str | None) -> Iterator[Section]
         notes.append(f"These are the worst {most} of {len(checks):,} checks; row= picks others.")
         shown = replace(shown, rows=[row for row in shown.rows if row.index in checks[:most]])
     for part in shown.by_check():
+        if part.options.across:
+            yield quantile_forest(part)
+            continue
         listed = kind == "forest" or (kind is None and _suits_forest(part))
         for section in [forest(part)] if listed else map(distribution, part.by_linkage()):
             yield replace(section, notes=[*section.notes, *notes])

@@ -11,7 +11,7 @@ from arviz_plots import PlotCollection
 
 from ..._messages import label_text
 from ...run.record import CheckRecord, Results, Row
-from .._wording import check_name, level_text, row_name
+from .._wording import level_text
 from ._axis import Axis, fit_axis
 from ._choice import compact, default_quantities
 from ._degrees import SUFFIX as DEGREES
@@ -20,7 +20,7 @@ from ._forest import interval_panel, widest
 from ._options import Options, quantity_names, require_choice
 from ._ranges import add_bands, add_range
 from ._scene import Panel, Section
-from ._shown import ShownDraws
+from ._shown import ShownDraws, check_title, row_title
 from ._trajectory import trajectories
 from ._verdicts import (
     INTERVAL_LABEL,
@@ -71,6 +71,12 @@ class Compared:
                     self.name, scale="log" if labels[0] else "symlog", threshold=positive[0]
                 )
         return replace(axis, preferred_ticks=labels.tolist()).spanning(labels)
+
+    def title(self, versions: Versions, level: bool = True) -> str:
+        label, row = next(iter(versions.items()))
+        if row.level and not level:
+            return check_title(self.reports[label], row.check)
+        return row_title(self.reports[label], row)
 
     def label_text(self, label: Hashable) -> str:
         return f"{self.name} {label_text(label)}".strip()
@@ -123,8 +129,10 @@ def _first(versions: Versions) -> Row:
 def _check_sections(
     compared: Compared, names: Sequence[str], options: Options
 ) -> tuple[list[Section], list[str]]:
+    named = {*names, *(r.schema.resolve(n) for r in compared.reports.values() for n in names)}
+
     def is_named(row: Row) -> bool:
-        return not names or not {row.label, row.check.label, row.check.name}.isdisjoint(names)
+        return not names or not {row.label, row.check.label, row.check.name}.isdisjoint(named)
 
     rows = [versions for versions in compared.rows if is_named(_first(versions))]
     if not rows:
@@ -147,9 +155,7 @@ def _check_sections(
 
 def _side_by_side(compared: Compared, versions: Versions, axis: Axis) -> Section:
     names = [compared.label_text(label) for label in versions]
-    return Section(
-        row_name(_first(versions)), [verdict_panel(list(versions.values()), names, axis)]
-    )
+    return Section(compared.title(versions), [verdict_panel(list(versions.values()), names, axis)])
 
 
 def _curves(compared: Compared, group: list[Versions], options: Options) -> Section:
@@ -169,10 +175,7 @@ def _curves(compared: Compared, group: list[Versions], options: Options) -> Sect
             line = (x, tolerate) if np.ptp(tolerate) else (panel.x.limits, tolerate[0])
             panel.add("bound", *line, label=TOLERATED_LABEL)
         add_verdicts(panel, rows, x, estimate, named=True)
-    first = _first(group[0])
-    return Section(
-        check_name(first.check) if first.level else row_name(first), [panel], notes=notes
-    )
+    return Section(compared.title(group[0], level=False), [panel], notes=notes)
 
 
 def _has(results: Results, name: str) -> bool:
@@ -203,6 +206,8 @@ def _quantity_sections(compared: Compared, name: str, options: Options) -> Itera
     if all(shown.timeline for shown in versions):
         yield from _trajectory_sections(versions, texts, notes, options.max_panels)
         return
+    if options.across is not None:
+        raise ValueError(f"across= compares only trajectories, and {name!r} is not one.")
     for parts in zip(*(shown.by_linkage() for shown in versions), strict=True):
         yield _side_by_side_values(compared, labels, list(parts), notes, options)
 

@@ -16,8 +16,11 @@ MARKED_DEGREES = 20
 def degree_distribution(shown: ShownDraws) -> Section:
     block, _, kind = shown.name.removesuffix("_distribution").rpartition(".")
     kind, options = kind.replace("_", "-"), shown.options
-    title, notes = f"{options.name(block)}: {kind} distribution", shown.coverage_notes()
-    phrases = [row_phrase(row) for row in shown.rows]
+    title, notes = (
+        f"{options.name(block, shown.results.schema.display(block))}: {kind} distribution",
+        shown.coverage_notes(),
+    )
+    phrases = [row_phrase(shown.results, row) for row in shown.rows]
     if np.isnan(shown.values).all():
         return Section(title, [blank("Every draw failed", kind)], phrases, notes)
     (dim,) = shown.dims

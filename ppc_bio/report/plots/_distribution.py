@@ -7,7 +7,7 @@ import numpy as np
 from ...run.record import Row
 from .._numbers import percent
 from .._wording import counted, worst_first
-from ._axis import Axis, fit_axis, number
+from ._axis import Axis, fit_axis, number, zeroed
 from ._bins import bar_outline, bin_edges, lattice_step
 from ._ranges import add_range, bound_values, range_notes
 from ._scene import Panel, Section, blank
@@ -42,16 +42,16 @@ def distribution(shown: ShownDraws) -> Section:
     else:
         message = "Every draw failed" if np.isnan(pooled).all() else "No draw has a finite value"
         panel = blank(message, shown.axis_label)
-    return Section(shown.title, [panel], [row_phrase(row) for row in rows], notes)
+    return Section(shown.title, [panel], [row_phrase(shown.results, row) for row in rows], notes)
 
 
 def _histogram(
     shown: ShownDraws, series: list[np.ndarray], row: Row | None, notes: list[str]
 ) -> Panel:
     pooled = np.concatenate(series)
-    finite = pooled[np.isfinite(pooled)]
+    finite = zeroed(pooled[np.isfinite(pooled)], shown.negligible)
     bounds = bound_values(row.check) if row else []
-    rare = _rare_violations(shown, row) if row else np.empty(0)
+    rare = zeroed(_rare_violations(shown, row), shown.negligible) if row else np.empty(0)
     constant = finite.min() == finite.max()
     needed = bounds if constant else _crossed_bounds(row, finite, rare)
     axis = fit_axis(
@@ -72,10 +72,11 @@ def _histogram(
             f"Off the axis: {counted(hidden, 'value')} (all lie from {number(finite.min(), 3)} to "
             f"{number(finite.max(), 3)})."
         )
-    if constant:
+    if constant and (pooled[np.isfinite(pooled)] == finite[0]).all():
         notes.append(f"Every finite value is {number(finite[0], 6)}.")
 
     def shares(values: np.ndarray) -> np.ndarray:
+        values = zeroed(values, shown.negligible)
         return 100 * np.histogram(values[axis.holds(values)], edges)[0] / len(series[0])
 
     heights = [shares(values) for values in series]

@@ -20,12 +20,15 @@ MOST_ROWS_PLACED = 200
 
 @dataclass(frozen=True)
 class Facet:
-    """`shown.rows` judge some of this panel, and `own` of them nothing else."""
+    """`shown.rows` judge some of this panel, and `own` of them nothing else.
+
+    `levels` has its label along each dimension that is split, and an event table's subject.
+    """
 
     title: str
     shown: ShownDraws
     own: list[Row]
-    levels: list[str]
+    levels: dict[str, str]
 
 
 def facets(shown: ShownDraws, timeline: Timeline) -> tuple[list[Facet], list[str]]:
@@ -49,7 +52,8 @@ def facets(shown: ShownDraws, timeline: Timeline) -> tuple[list[Facet], list[str
         own = [row for row, covered in rows if count > 1 and _lies_in(shown, covered, picks)]
         title = ", ".join(title for _, title, _, _ in picked) if count > 1 else ""
         part = replace(part, rows=[row for row, _ in rows])
-        made.append(Facet(title, part, own, [label for _, _, label, _ in picked]))
+        levels = {"subject" if dim == timeline.dim else dim: label for dim, _, label, _ in picked}
+        made.append(Facet(title, part, own, levels))
     return made, notes
 
 
@@ -61,29 +65,32 @@ def _splits(shown: ShownDraws, timeline: Timeline) -> list[Split]:
     splits = []
     for dim in shown.dims:
         positions = shown.positions(dim)
-        if dim == timeline.dim and _is_table(shown, timeline):
-            subjects = pd.Series(positions).groupby(
-                shown.labels.by_key["subject"][1][positions], sort=False
-            )
-            splits.append((dim, [(f"subject {s}", str(s), at.to_numpy()) for s, at in subjects]))
+        if shown.options.across and dim == shown.across_dim:
+            if key := _grouping(shown, dim):
+                splits.append(_groups(shown, key))
+        elif dim == timeline.dim and is_table(shown, timeline):
+            splits.append(_groups(shown, "subject"))
         elif dim != timeline.dim and (len(positions) == 1 or not _is_pooled(shown, dim)):
             labels = shown.array[dim].values
             levels = [(_title(shown, dim, at), str(labels[at]), np.array([at])) for at in positions]
             splits.append((dim, levels))
         elif dim != timeline.dim and (key := _grouping(shown, dim)):
-            groups = pd.Series(positions).groupby(
-                shown.labels.by_key[key][1][positions], sort=False
-            )
-            splits.append((dim, [(f"{key} {g}", str(g), at.to_numpy()) for g, at in groups]))
+            splits.append(_groups(shown, key))
     return splits
+
+
+def _groups(shown: ShownDraws, key: str) -> Split:
+    dim, labels = shown.labels.by_key[key]
+    groups = pd.Series(shown.positions(dim)).groupby(labels[shown.positions(dim)], sort=False)
+    return dim, [(f"{key} {label}", str(label), at.to_numpy()) for label, at in groups]
 
 
 def _title(shown: ShownDraws, dim: str, position: int) -> str:
     label = shown.element_label(dim, position, named=True)
-    return f"{shown.name}[{label}]" if "_dim_" in dim else label
+    return f"{shown.display_name}[{label}]" if "_dim_" in dim else label
 
 
-def _is_table(shown: ShownDraws, timeline: Timeline) -> bool:
+def is_table(shown: ShownDraws, timeline: Timeline) -> bool:
     return shown.labels.by_key.get("subject", ("",))[0] == timeline.dim
 
 
@@ -97,6 +104,8 @@ def _is_pooled(shown: ShownDraws, dim: str) -> bool:
     checks = [check for check in shown.results.checks if check.name == shown.name]
     if dim == "scenario" or holds_states(shown) or any(dim in c.levels[0] for c in checks):
         return False
+    if shown.options.across:
+        return False
     if dim in shown.options.coords and len(shown.positions(dim)) <= shown.options.max_panels:
         return False
     allowed = any(dim in check.allow for check in checks)
@@ -105,7 +114,8 @@ def _is_pooled(shown: ShownDraws, dim: str) -> bool:
 
 def _grouping(shown: ShownDraws, dim: str) -> str | None:
     """An annotation along a pooled dimension that a check gives its rows by."""
-    keys = (key for row in shown.rows for key in row.level)
+    skipped = (shown.options.across, "time", dim)
+    keys = (key for row in shown.rows for key in row.level if key not in skipped)
     return next((key for key in keys if shown.labels.by_key[key][0] == dim), None)
 
 

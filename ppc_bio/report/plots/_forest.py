@@ -1,16 +1,17 @@
 """Intervals for the elements of a quantity, such as pathways: the most extreme, of thousands."""
 
 from dataclasses import replace
+from itertools import islice, product
 
 import numpy as np
 
 from ...blocks import Pair
 from ...run.record import CheckRecord
 from .._wording import count_text, level_text, worst_first
-from ._axis import Axis, fit_axis
+from ._axis import Axis, fit_axis, zeroed
 from ._ranges import add_intervals, add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section, blank
-from ._shown import ShownDraws, check_phrase, outside, quantiles, row_phrase
+from ._shown import ShownDraws, check_phrase, outside, quantiles, quantiles_across, row_phrase
 
 TAILS = (0.005, 0.995)
 MOST_TICKS = 12
@@ -21,13 +22,48 @@ def forest(shown: ShownDraws) -> Section:
     by_rows = bool(shown.rows and shown.rows[0].level)
     entries, names, notes = _row_entries(shown) if by_rows else _element_entries(shown)
     if by_rows:
-        phrases = [check_phrase(shown.rows[0].check)]
+        phrases = [check_phrase(shown.results, shown.rows[0].check)]
     else:
-        phrases = [row_phrase(row) for row in shown.rows]
+        phrases = [row_phrase(shown.results, row) for row in shown.rows]
     notes += shown.coverage_notes(entries)
     panel = interval_panel(entries, names, shown.rows[0].check if shown.rows else None, notes)
     if by_rows and not panel.message:
         panel.beside = [Phrase(count_text(e.rows[0].count), e.rows[0].verdict) for e in entries]
+    return Section(shown.title, [panel], phrases, notes)
+
+
+def quantile_forest(shown: ShownDraws) -> Section:
+    """Lines for the outer quantiles and the median across subjects, as they vary between draws."""
+    options, dim, labels = shown.options, shown.across_dim, shown.options.across_labels
+    others = [own for own in shown.dims if own != dim]
+    elements = list(islice(product(*map(shown.positions, others)), max(1, options.max_rows // 3)))
+    values = shown.paths(dim, shown.array.values[: shown.draws])
+    across = quantiles_across(values[:, : len(elements)].swapaxes(1, 2), options)
+    ends = quantiles(across.transpose(1, 2, 0).reshape(len(values), -1), options.levels)
+    ends = zeroed(ends, shown.negligible)
+    names = [
+        ", ".join(
+            [*(shown.element_label(*at, True) for at in zip(others, own, strict=True)), label]
+        )
+        for own in elements
+        for label in labels
+    ]
+    notes = [
+        *shown.coverage_notes(),
+        f"Quantiles are taken across {options.across} within each draw.",
+    ]
+    if len(elements) < values.shape[1]:
+        notes.append(
+            f"These are the first {len(elements)} of {values.shape[1]:,}; coords= picks others."
+        )
+    bounds = [bound for check in shown.checks for bound in bound_values(check)]
+    axis = fit_axis(ends, shown.axis_label, options.scale, if_near=bounds, tail=0)
+    panel = Panel(axis, Axis.listing(names))
+    add_intervals(panel, np.arange(len(names)), ends, options)
+    for check in shown.checks:
+        add_range(panel, check, "x")
+        notes += range_notes(axis, check)
+    phrases = [row_phrase(shown.results, row) for row in worst_first(shown.rows)]
     return Section(shown.title, [panel], phrases, notes)
 
 

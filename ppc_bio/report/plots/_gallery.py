@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ...run.record import Results
 from .._text import run_line
 from ._cause import cause
-from ._choice import quantity_sections, default_quantities
+from ._choice import default_quantities, quantity_sections
 from ._drawing import caption, picture
 from ._options import Options
 from ._scene import Section

@@ -23,6 +23,7 @@ class Options:
     coords: Mapping[str, Any] = field(default_factory=dict)
     ci_probs: Sequence[float] = (0.5, 0.9)
     num_samples: int = 20
+    across: str | None = None
     scale: Scale | None = None
     max_rows: int = 25
     max_panels: int = 12
@@ -45,6 +46,8 @@ class Options:
         for name in ("coords", "visuals", "figure_kwargs"):
             if not isinstance(getattr(self, name), Mapping):
                 raise TypeError(f"{name}={getattr(self, name)!r} is not a dictionary. Give one.")
+        if not isinstance(self.across, str | None):
+            raise TypeError(f'across={self.across!r} is not a name. Give one, such as "subject".')
         for name in self.visuals:
             require_choice("visual", name, [*VISUALS, *TEXT_VISUALS])
         for name, least in {
@@ -71,11 +74,19 @@ class Options:
     def interval_labels(self) -> list[str]:
         return [f"central {100 * prob:g}%" for prob in self.ci_probs]
 
+    @property
+    def across_labels(self) -> list[str]:
+        """For the lowest of `levels`, the median and the highest, taken `across` a dimension."""
+        low, *_, high = (f"{100 * level:.4g}%" for level in self.levels)
+        return [f"{name} across {self.across}" for name in (low, "median", high)]
+
     def shows(self, visual: str) -> bool:
         return self.visuals.get(visual) is not False
 
-    def name(self, variable: str) -> str:
-        return str(self.labeller.var_name_to_str(variable))
+    def name(self, variable: str, display: str = "") -> str:
+        """The labeller may know a variable by its own name or by its `display` name."""
+        label = str(self.labeller.var_name_to_str(variable))
+        return self.name(display) if display and label == variable else label
 
 
 def require_choice(what: str, given: Any, choices: Iterable[str]) -> None:

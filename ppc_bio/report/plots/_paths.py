@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...blocks import Pair
+from ...blocks import OdeBlock, Pair
 from ...run.record import Row
 from ._shown import ShownDraws
 
@@ -17,11 +17,15 @@ MOST_FAILED = 8
 
 
 class SamplePath(NamedTuple):
-    """Values at the output times. `extreme` violates within the interval ending at `interval`.
+    """One `individual` of a `draw`, by its position among the first or the `flagged` draws.
 
-    Where a check covers only a span beside that output, `middle` is the span's.
+    `extreme` violates within the interval that ends at the output `interval`. Where a check covers
+    only a span beside that output, `middle` is the span's.
     """
 
+    flagged: bool
+    draw: int
+    individual: int
     values: np.ndarray
     interval: int = -1
     extreme: float = np.nan
@@ -43,10 +47,11 @@ class PathPool:
 
     @cached_property
     def values(self) -> np.ndarray:
-        """Those of the draws whose extremes were kept too."""
-        values = self.shown.results.get(self.shown.name, self.flagged).values
-        quantity = self.shown.quantity(self.flagged)
-        return values[: len(quantity.extremes[0])] if quantity and quantity.extremes else values
+        """Those of the draws whose solves' records were kept too."""
+        results = self.shown.results
+        values = results.get(self.shown.name, self.flagged).values
+        solved = results.schema.blocks_of(OdeBlock)
+        return values[: results.whole_draws(self.flagged).size] if solved else values
 
     @cached_property
     def _reached(self) -> dict[int, Pair]:
@@ -78,12 +83,6 @@ class PathPool:
         return reduce(np.setdiff1d, map(self.violators, rows), np.arange(among))
 
 
-def as_paths(part: ShownDraws, time_dim: str, values: np.ndarray) -> np.ndarray:
-    """Values that `part.take` gave, over (draw, individual, time)."""
-    moved = np.moveaxis(values, 1 + part.dims.index(time_dim), -1)
-    return moved.reshape(len(moved), part.size // moved.shape[-1], moved.shape[-1])
-
-
 def choose_paths(part: ShownDraws, time_dim: str, sources: list[PathPool]) -> SamplePaths:
     wanted = part.options.num_samples
     rows = [row for row in part.rows if row.count.hits][: part.options.max_rows]
@@ -93,16 +92,23 @@ def choose_paths(part: ShownDraws, time_dim: str, sources: list[PathPool]) -> Sa
     )
     violating = list(mixed.values())[: (wanted + 1) // 2]
 
-    first = as_paths(part, time_dim, part.values)
-    candidates = sources[0].others(rows, min(len(first), SEARCHED_PER_PATH * wanted))
-    usual = first[candidates, candidates % first.shape[1]]
-    usual = usual[~np.isnan(usual).any(axis=1)][:wanted]
+    first = part.paths(time_dim, sources[0].values[: SEARCHED_PER_PATH * wanted])
+    candidates = sources[0].others(rows, min(len(first), part.draws))
+    usual = [
+        SamplePath(False, draw, individual, first[draw, individual])
+        for draw, individual in zip(candidates, candidates % first.shape[1], strict=True)
+        if not np.isnan(first[draw, individual]).any()
+    ]
 
     last = sources[-1]
     others = last.others(rows, min(len(last.values), part.draws))
-    cut = as_paths(part, time_dim, part.take(last.values[others]))
-    failed = cut[np.isnan(cut).any(axis=2) & ~np.isnan(cut).all(axis=2)][: min(wanted, MOST_FAILED)]
-    return SamplePaths([SamplePath(v) for v in usual], violating, [SamplePath(v) for v in failed])
+    values = part.paths(time_dim, last.values[others])
+    cut_short = np.argwhere(np.isnan(values).any(axis=2) & ~np.isnan(values).all(axis=2))
+    failed = [
+        SamplePath(last.flagged, others[at], individual, values[at, individual])
+        for at, individual in cut_short[: min(wanted, MOST_FAILED)]
+    ]
+    return SamplePaths(usual[:wanted], violating, failed)
 
 
 def _violating(
@@ -110,9 +116,9 @@ def _violating(
 ) -> dict[int, SamplePath]:
     """By draw, a path that is out of range in this panel, of draws that violate the row."""
     covered, wanted = part.covered(row), part.options.num_samples
-    individuals = part.within({dim: picks for dim, picks in covered.items() if dim != time_dim})
-    times = part.positions(time_dim)
-    checked = np.isin(times, covered.get(time_dim, times))
+    times, judged = part.positions(time_dim), np.zeros((1, *part.array.shape[1:]), bool)
+    judged[np.ix_([0], *(covered.get(dim, part.positions(dim)) for dim in part.dims))] = True
+    checked = part.paths(time_dim, judged)[0] > 0
     outputs = checked & ~np.isin(times, row.check.coverage.missed)
     middles = {s.position: (s.opens + s.closes) / 2 for s in row.check.coverage.spans}
     lower, upper = row.check.limits
@@ -123,7 +129,7 @@ def _violating(
             if len(found) >= wanted:
                 return found
             values, low, high = (
-                as_paths(individuals, time_dim, individuals.take(array[draw : draw + 1]))[0]
+                part.paths(time_dim, array[draw : draw + 1])[0]
                 for array in (source.values, *source.reached(row))
             )
             at_outputs = _excess(values, values, lower, upper, outputs)
@@ -132,12 +138,16 @@ def _violating(
             if not len(outside):
                 continue
             individual = outside[draw % len(outside)]
-            path, at = SamplePath(values[individual]), int(within[individual].argmax())
+            path = SamplePath(source.flagged, draw, individual, values[individual])
+            at = int(within[individual].argmax())
             # Outputs that come close to the worst value already tell the story.
             if within[individual, at] > 1.5 * at_outputs[individual].max():
                 below = lower - low[individual, at] >= within[individual, at]
-                extreme = (low if below else high)[individual, at]
-                path = SamplePath(values[individual], at, extreme, middles.get(times[at], np.nan))
+                extreme, middle = (
+                    (low if below else high)[individual, at],
+                    middles.get(times[at], np.nan),
+                )
+                path = path._replace(interval=at, extreme=extreme, middle=middle)
             found.setdefault(source.numbers[draw], path)
     return found
 

@@ -13,8 +13,8 @@ from ._cause import cause
 from ._choice import (
     block_summaries,
     compact,
-    quantity_sections,
     default_quantities,
+    quantity_sections,
     without_rescaled_counts,
 )
 from ._degrees import SUFFIX as DEGREES
@@ -70,19 +70,20 @@ def _rows(results: Results, names: Sequence[str], row: int | str | None) -> list
 def _sections(
     results: Results, names: Sequence[str], kind: str | None, options: Options
 ) -> list[Section]:
-    """As in ArviZ, `coords` narrows those of the quantities that have the dimension."""
+    """As in ArviZ, `coords` and `across` apply to those quantities that have the dimension."""
     own = dict.fromkeys(names, options)
-    if options.coords and len(names) > 1:
+    if (options.coords or options.across) and len(names) > 1:
         keys = {
             n: ShownDraws.of(results, n, replace(options, coords={})).labels.by_key for n in names
         }
-        for key in options.coords:
+        for key in filter(None, [*options.coords, options.across]):
             require_choice(
                 "dimension", key, {key: None for known in keys.values() for key in known}
             )
         for name in names:
             coords = {key: value for key, value in options.coords.items() if key in keys[name]}
-            own[name] = replace(options, coords=coords)
+            across = options.across if options.across in keys[name] else None
+            own[name] = replace(options, coords=coords, across=across)
     return [s for name in own for s in quantity_sections(results, name, kind, own[name])]
 
 
@@ -107,7 +108,7 @@ def _default_sections(results: Results, kind: str | None, options: Options) -> l
     if kind is None and len(results.rows) > 1:
         sections.insert(0, overview(results, results.rows, compact(options)))
     if left_out:
-        more = first_few(left_out, 4)
+        more = first_few(map(results.schema.display, left_out), 4)
         for section in sections:
             section.notes = [*section.notes, f"Not shown: {more}; plot them by name."]
     return sections

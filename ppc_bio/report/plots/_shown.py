@@ -1,5 +1,6 @@
 """The kept draws of one quantity, with the rows that judge it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from ...diagnostics.time import Timeline
 from ...run.record import CheckRecord, Results, Row
 from .._numbers import percent
 from .._wording import check_name, count_text, row_name, tolerance_text
+from ._axis import ROUND_OFF, round_off_in, zeroed
 from ._lettering import SMALL, shortened
 from ._options import Options
 from ._scene import Phrase
@@ -29,6 +31,7 @@ MOST_VALUES = 2_000_000
 FEWEST_DRAWS = 400
 # Leaves room for the numbers after a long label, in the narrowest panel.
 NAME_WIDTH = 380
+VALUE_SUFFIX = re.compile(r"(\.(min|max|final|before)(\[.*\])?)?")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class ShownDraws:
     rows: Sequence[Row]
     picks: Picks
     options: Options
+    most_draws: int | None = None
 
     @classmethod
     def of(
@@ -139,6 +143,11 @@ class ShownDraws:
         """The part to show, as floats, of an array laid out like the quantity."""
         return self._pick(values).astype(float, copy=False)
 
+    def paths(self, dim: str, values: np.ndarray) -> np.ndarray:
+        """The part to show of such an array over (draw, the other dimensions as one, `dim`)."""
+        moved = np.moveaxis(self.take(values), 1 + self.dims.index(dim), -1)
+        return moved.reshape(len(moved), self.size // moved.shape[-1], moved.shape[-1])
+
     def _pick(self, values: np.ndarray) -> np.ndarray:
         axes = [(axis, dim) for axis, dim in enumerate(self.dims, 1) if dim in self.picks]
         for axis, dim in sorted(axes, key=lambda a: len(self.picks[a[1]]) / values.shape[a[0]]):
@@ -148,7 +157,8 @@ class ShownDraws:
     @property
     def draws(self) -> int:
         """How many of the first draws a plot of this part uses."""
-        return min(len(self.array), max(FEWEST_DRAWS, MOST_VALUES // max(1, self.size)))
+        most = max(FEWEST_DRAWS, MOST_VALUES // max(1, self.size))
+        return min(len(self.array), most, self.most_draws or most)
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -163,6 +173,23 @@ class ShownDraws:
         lower, upper = (self.take(bound[: self.draws]) for bound in quantity.bounds)
         unsettled = np.isnan(self.values[: len(lower)]) & np.isfinite(lower + upper)
         return (lower, upper) if unsettled.any() else None
+
+    @cached_property
+    def negligible(self) -> float:
+        """The size up to which values are drawn as 0. It stays under any bound but 0.
+
+        A trajectory, and a summary that is one of its values, are measured against its peak.
+        """
+        catalogue, size = self.results.catalogue, round_off_in(self.values)
+        owner = catalogue.variable_behind(self.name)
+        if owner in catalogue.trajectories and VALUE_SUFFIX.fullmatch(
+            self.name.removeprefix(owner)
+        ):
+            paths = np.abs(self.results.get(owner).values[:FEWEST_DRAWS].astype(float))
+            paths = np.where(np.isfinite(paths), paths, 0).reshape(len(paths), -1)
+            size = max(size, ROUND_OFF * min(1, np.median(paths.max(axis=1))))
+        bounds = [abs(bound) for check in self.checks for bound in check.limits if bound]
+        return min([size, *(bound / 1000 for bound in bounds)])
 
     def quantity(self, flagged: bool = False) -> Quantity | None:
         """With its extremes and bounds; None for a function of the draws, which has neither."""
@@ -182,7 +209,7 @@ class ShownDraws:
     def spread(self, levels: np.ndarray) -> Pair:
         """The least and the most that each quantile of the pooled values can be."""
         ends = [quantiles(v.reshape(-1, 1), levels)[:, 0] for v in self.bounds or [self.values]]
-        return ends[0], ends[-1]
+        return zeroed(ends[0], self.negligible), zeroed(ends[-1], self.negligible)
 
     @cached_property
     def timeline(self) -> Timeline | None:
@@ -190,8 +217,13 @@ class ShownDraws:
         return timeline if timeline and len(self.positions(timeline.dim)) > 1 else None
 
     @property
+    def across_dim(self) -> str:
+        """The dimension along which the subjects of `across=` lie."""
+        return self.labels.along(str(self.options.across), "across")[0]
+
+    @property
     def display_name(self) -> str:
-        return self.options.name(self.results.schema.display(self.name))
+        return self.options.name(self.name, self.results.schema.display(self.name))
 
     @property
     def title(self) -> str:
@@ -229,6 +261,8 @@ class ShownDraws:
             notes.append(f"Drawn from the first {draws:,} draws; verdicts count them all.")
         if any(check.coverage.missed for check in self.checks):
             notes.append("The checked time ends between outputs, but only outputs are drawn.")
+        if not self.timeline and self.values[zeroed(self.values, self.negligible) == 0].any():
+            notes.append("Values within round-off of zero are drawn as 0.")
         counts = f"{failed.sum():,} of {len(failed):,} draws ({percent(failed.mean())})"
         if any(part.bounds for part in parts):
             notes.append(f"{counts} are known only between bounds, so both bounds are drawn.")
@@ -255,14 +289,41 @@ def with_units(name: str, units: str) -> str:
     return f"{name} ({units})" if units else name
 
 
-def row_phrase(row: Row, name: str = "") -> Phrase:
+def check_title(results: Results, check: CheckRecord) -> str:
+    """A formula shows its variable's display name. A label that the user wrote stays as it is."""
+    if check.label != check.formula:
+        return check.label
+    variable = results.catalogue.variable_behind(check.name)
+    alone, display = rf"(?<!\S){re.escape(variable)}(?=[ .]|$)", results.schema.display(variable)
+    if display in check.formula and display not in variable:
+        return check_name(check)
+    return re.sub(alone, lambda _: display, check_name(check), count=1)
+
+
+def row_title(results: Results, row: Row) -> str:
+    return check_title(results, row.check) + row_name(row).removeprefix(check_name(row.check))
+
+
+def row_phrase(results: Results, row: Row, name: str = "") -> Phrase:
     violated = f"violated in {count_text(row.count)}{tolerance_text(row.check)}"
-    return Phrase(f"{shortened(name or row_name(row), SMALL, NAME_WIDTH)}: {violated}", row.verdict)
+    name = shortened(name or row_title(results, row), SMALL, NAME_WIDTH)
+    return Phrase(f"{name}: {violated}", row.verdict)
 
 
-def check_phrase(check: CheckRecord) -> Phrase:
+def check_phrase(results: Results, check: CheckRecord) -> Phrase:
     """Heads rows that each show only their share and interval."""
-    return Phrase(f"Share of draws that violate {check_name(check)}{tolerance_text(check)}")
+    name = check_title(results, check)
+    return Phrase(f"Share of draws that violate {name}{tolerance_text(check)}")
+
+
+def quantiles_across(values: np.ndarray, options: Options) -> np.ndarray:
+    """The outer quantiles and the median along axis 1, as a new first axis.
+
+    Leaving out a subject who failed would bias them, so a draw with any has none.
+    """
+    levels = options.levels[::2]
+    found = np.quantile(values, levels, axis=1, method="nearest")
+    return np.where(np.isnan(values).any(axis=1), np.nan, found)
 
 
 def quantiles(values: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -1,52 +1,80 @@
 """Trajectories as quantile bands with sample paths, bounds and doses, a panel per scenario."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ...blocks import OdeBlock
-from ...diagnostics.time import Timeline
+from ...blocks import Pair
 from ...run.record import CheckRecord
-from .._wording import check_name, count_text, worst_first
-from ._axis import Axis, fit_axis
-from ._facets import Facet, facets, holds_states
-from ._paths import PathPool, SamplePath, SamplePaths, as_paths, choose_paths
-from ._ranges import add_bands, add_range, bound_values, range_notes
+from .._wording import count_text, worst_first
+from ._axis import Axis, fit_axis, zeroed
+from ._bands import Bands
+from ._facets import Facet, facets, holds_states, is_table
+from ._lines import NOTICEABLE, Lines
+from ._paths import PathPool, SamplePath, SamplePaths, choose_paths
+from ._ranges import add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section
-from ._shown import ShownDraws, check_phrase, quantiles, row_phrase
+from ._shown import FEWEST_DRAWS, ShownDraws, check_phrase, check_title, quantiles, row_phrase
+from ._solved import SolvedPanel
 from ._verdicts import time_label
 
 # A log axis stops this far under the highest median: a decay has no lowest value.
 LOG_DEPTH = 1e-4
 MOST_CHECKED_TIMES = 12
+# Finding the sides of jumps takes many passes over the values.
+MOST_JUMP_VALUES, MOST_JUMP_DRAWS = 200_000, 4000
+PATH_VISUALS = {"paths": "sample path", "violating_paths": "violating path", "failed_paths": ""}
 
 
 @dataclass(frozen=True)
 class _Curves:
     """What one panel draws."""
 
-    facet: Facet
-    timeline: Timeline
+    solved: SolvedPanel
     paths: SamplePaths
 
-    @cached_property
-    def times(self) -> np.ndarray:
-        return self.timeline.times[self.facet.shown.positions(self.timeline.dim)].astype(float)
+    @property
+    def shown(self) -> ShownDraws:
+        return self.solved.shown
 
     @cached_property
-    def bands(self) -> np.ndarray:
-        shown = self.facet.shown
-        values = as_paths(shown, self.timeline.dim, shown.values)
-        return quantiles(values.reshape(-1, len(self.times)), shown.options.levels)
+    def lines(self) -> Lines:
+        return self.solved.lines(False, np.arange(self.shown.draws))
 
     @cached_property
-    def runs(self) -> list[np.ndarray]:
-        """Stretches in which time does not go back, as it does at an event table's reset."""
-        if len(np.unique(self.timeline.individuals)) == 1 and np.ndim(self.timeline.start) == 0:
-            return [np.argsort(self.times, kind="stable")]
-        return np.split(np.arange(len(self.times)), np.flatnonzero(np.diff(self.times) < 0) + 1)
+    def binned(self) -> bool:
+        """An event table's subjects have times of their own, so only bins can compare them."""
+        return bool(self.shown.options.across) and is_table(self.shown, self.solved.timeline)
+
+    @cached_property
+    def bands(self) -> Bands:
+        if not self.binned:
+            return Bands.of(self.lines.grid(), self.shown.options)
+        shown, timeline = self.shown, self.solved.timeline
+        subjects = len(np.unique(timeline.individuals[self.solved.positions]))
+        values = shown.paths(timeline.dim, shown.array.values[: shown.draws])[:, 0]
+        return Bands.binned(self.solved.times, subjects, values, shown.options)
+
+    @property
+    def runs(self) -> Iterable[np.ndarray]:
+        """The outputs, or the single bins, that each stretch of the bands joins."""
+        return np.unique(self.bands.grid.positions)[:, None] if self.binned else self.solved.runs
+
+    def drawn(self, paths: Sequence[SamplePath]) -> list[Pair]:
+        """The x and y of each path's line, which is broken between occasions."""
+        found: dict[int, Pair] = {}
+        for flagged in {path.flagged for path in paths}:
+            own = [at for at, path in enumerate(paths) if path.flagged == flagged]
+            draws, individuals = np.array([paths[at][1:3] for at in own]).T
+            x, y = self.solved.lines(flagged, draws).vertices(individuals, self.solved.runs)
+            found |= dict(zip(own, zip(x, y, strict=True), strict=True))
+        return [found[at] for at in range(len(paths))]
+
+    @cached_property
+    def path_lines(self) -> list[list[Pair]]:
+        return [self.drawn(group) for group in self.paths]
 
 
 def trajectories(versions: Sequence[ShownDraws]) -> list[Section]:
@@ -54,45 +82,88 @@ def trajectories(versions: Sequence[ShownDraws]) -> list[Section]:
     prepared = [_prepare(shown) for shown in versions]
     every = [own for curves, _ in prepared for own in curves]
     shared = None if holds_states(versions[0]) else _value_axis(versions[0], every)
-    return [_section(k, *own, shared) for k, own in zip(versions, prepared, strict=True)]
+    return [_section(shown, *own, shared) for shown, own in zip(versions, prepared, strict=True)]
 
 
 def _prepare(shown: ShownDraws) -> tuple[list[_Curves], list[str]]:
-    timeline = shown.timeline
+    timeline, options = shown.timeline, shown.options
     if timeline is None:
         raise ValueError(f'{shown.name!r} does not run over time. Try kind="dist" or "forest".')
+    if options.across and shown.across_dim == timeline.dim:
+        if not is_table(shown, timeline) or options.across != "subject":
+            raise ValueError(f'across={options.across!r} runs along time. Try across="subject".')
+        doses = np.isin(shown.labels.by_key["EVID"][1], [1, 4])
+        shown = shown.within({timeline.dim: np.flatnonzero(doses <= doses.min())})
     parts, notes = facets(shown, timeline)
     sources = [PathPool(shown, False), *[PathPool(shown, True)] * shown.results.has_flagged]
-    return [
-        _Curves(f, timeline, choose_paths(f.shown, timeline.dim, sources)) for f in parts
-    ], notes
+    curves = []
+    for part in parts:
+        if SolvedPanel(part, timeline).has_events:
+            most = np.clip(MOST_JUMP_VALUES // part.shown.size, FEWEST_DRAWS, MOST_JUMP_DRAWS)
+            most = min(most, shown.results.whole_draws().size)
+            part = replace(part, shown=replace(part.shown, most_draws=int(most)))
+        paths = SamplePaths([], [], [])
+        if not options.across:
+            paths = choose_paths(part.shown, timeline.dim, sources)
+        curves.append(_Curves(SolvedPanel(part, timeline), paths))
+    return curves, notes
 
 
 def _section(
     shown: ShownDraws, curves: list[_Curves], notes: list[str], shared: Axis | None
 ) -> Section:
-    parts = [own.facet for own in curves]
+    parts = [own.solved.facet for own in curves]
     panels = [_panel(own, shared or _value_axis(shown, [own])) for own in curves]
     notes = [*notes, *shown.coverage_notes([part.shown for part in parts])]
     if shown.failed.any():
         notes.append("Bands cover only the draws that have not yet failed.")
     for own, panel in zip(curves, panels, strict=True):
-        notes += _panel_notes(own, panel)
+        notes += [*_pooling_notes(own), *_jump_notes(own), *_panel_notes(own, panel)]
     return Section(shown.title, panels, _place_verdicts(shown, parts, panels), notes)
 
 
+def _pooling_notes(curves: _Curves) -> Iterator[str]:
+    pooled, across = curves.shown.size // len(curves.solved.times), curves.shown.options.across
+    if curves.binned:
+        yield "Boxes span the times that they pool. Rows of doses are left out."
+    if across:
+        yield f"Quantiles are taken across {across} within each draw."
+    elif pooled > 1:
+        yield f"Bands pool {pooled:,} paths from each draw; across= tells the two apart."
+
+
+def _jump_notes(curves: _Curves) -> Iterator[str]:
+    if curves.binned:
+        return
+    lines, solved = curves.lines, curves.solved
+    if np.isnan(lines.when).all():
+        return
+    if not np.isnan(lines.before).all():
+        yield "Jumps are drawn from the extremes between outputs, and joined by straight lines."
+    if curves.bands.gaps[np.isin(curves.bands.grid.positions, lines.jumping)].any():
+        yield "Lines break where a side of a jump is not recorded; dots span the recorded range."
+        if solved.extremes_need_a_check:
+            yield "A check of this variable would record more."
+    elif lines.unrecorded:
+        yield "A path breaks where a side of its jump is not recorded."
+    if lines.staggered:
+        yield "Jumps come at different times in different paths, so bands smooth them."
+
+
 def _panel_notes(curves: _Curves, panel: Panel) -> Iterator[str]:
-    shown, axis = curves.facet.shown, panel.y
-    if (pooled := shown.size // len(curves.times)) > 1:
-        yield f"Bands pool {pooled:,} paths from each draw."
-    if len(curves.runs) > 1:
+    shown, axis = curves.shown, panel.y
+    if (
+        not curves.binned
+        and (np.diff(curves.solved.times[np.hstack(curves.solved.runs)]) < 0).any()
+    ):
         yield "Occasions that restart the clock are drawn over each other."
     if curves.paths.violating:
         yield "Violating paths are picked out, so their number does not show their share."
-    if any(mark.visual == "extreme" for mark in panel.marks):
+    if any(mark.visual == "excursion" for mark in panel.marks):
         yield "An extreme between outputs is drawn halfway through the time checked there."
-    paths = [np.append(path.values, path.extreme) for group in curves.paths for path in group]
-    values = np.concatenate([curves.bands.ravel(), *paths])
+    paths = [y for group in curves.path_lines for _, y in group]
+    extremes = [path.extreme for path in curves.paths.violating]
+    values = np.concatenate([curves.bands.levels.ravel(), extremes, *paths])
     at_foot = (values <= 0) & (axis.scale == "log")
     if at_foot.any():
         yield "Zeros are drawn at the foot of the log axis."
@@ -104,21 +175,22 @@ def _panel_notes(curves: _Curves, panel: Panel) -> Iterator[str]:
 
 def _place_verdicts(shown: ShownDraws, parts: list[Facet], panels: list[Panel]) -> list[Phrase]:
     """Write each row over the one panel that it judges, and return the phrases for the rest."""
-    placed = {row.index: row.check for part in parts for row in part.own}
-    shared = [row_phrase(row) for row in worst_first(shown.rows) if row.index not in placed]
+    results, placed = shown.results, {row.index: row.check for part in parts for row in part.own}
+    rest = [row_phrase(results, row) for row in worst_first(shown.rows) if row.index not in placed]
     for part, panel in zip(parts, panels, strict=True):
+        one_each = len(part.own) == len(placed)
         panel.phrases = [
             Phrase(count_text(row.count), row.verdict)
-            if len(placed) == len(part.own) == 1
-            else row_phrase(row, check_name(row.check) if len(part.own) == len(placed) else "")
+            if one_each and len(placed) == 1
+            else row_phrase(results, row, check_title(results, row.check) * one_each)
             for row in part.own
         ]
-    return shared + [check_phrase(check) for check in placed.values() if len(placed) == 1]
+    return rest + [check_phrase(results, check) for check in placed.values() if len(placed) == 1]
 
 
 def _value_axis(shown: ShownDraws, curves: Sequence[_Curves]) -> Axis:
-    bands = np.hstack([own.bands for own in curves])
-    rows = [row for own in curves for row in own.facet.shown.rows]
+    bands = np.hstack([own.bands.levels.reshape(5, -1) for own in curves])
+    rows = [row for own in curves for row in own.shown.rows]
     bounds = list({bound for row in rows for bound in bound_values(row.check)})
     violating = [path for own in curves for path in own.paths.violating]
     reached = np.concatenate([np.empty(0), *(np.append(p.values, p.extreme) for p in violating)])
@@ -127,13 +199,12 @@ def _value_axis(shown: ShownDraws, curves: Sequence[_Curves]) -> Axis:
         for bound, beyond in ((lower, reached[reached < lower]), (upper, reached[reached > upper])):
             if beyond.size:
                 include += [bound, np.quantile(beyond, 0.5, method="nearest")]
-    usual = [path.values for own in curves for path in own.paths.usual]
-    others = np.concatenate([reached, *usual])
+    others = np.concatenate([reached, *(y for own in curves for _, y in own.path_lines[0])])
     others = others[np.isfinite(others)]
     near = np.quantile(others, [0, 0.02, 0.98, 1]) if others.size else others
-    medians = bands[2][np.isfinite(bands[2])]
+    medians = np.abs(bands[2][np.isfinite(bands[2])])
     return fit_axis(
-        bands.ravel(),
+        zeroed(bands.ravel(), max(own.shown.negligible for own in curves)),
         shown.axis_label,
         shown.options.scale,
         include=include,
@@ -144,59 +215,97 @@ def _value_axis(shown: ShownDraws, curves: Sequence[_Curves]) -> Axis:
 
 
 def _panel(curves: _Curves, values: Axis) -> Panel:
-    facet, times, paths = curves.facet, curves.times, curves.paths
-    shown, doses = facet.shown, _dose_times(facet)
-    doses = doses[doses <= times.max()]
-    span = times.max() - times.min()
-    early = doses[doses >= times.min() - span / 2]
-    ends = np.ravel([_checked_times(curves, check) for check in shown.checks])
-    axis = Axis(time_label(shown.results, shown.options)).spanning([*times, *early, *ends], 0.02)
-    panel = Panel(axis, values, facet.title)
-    if np.isnan(curves.bands).all():
+    shown, solved, paths = curves.shown, curves.solved, curves.paths
+    times, doses = solved.times, solved.doses
+    doses = doses[(doses <= times.max()) & (doses >= times.min() - np.ptp(times) / 2)]
+    ends = np.ravel([_checked_times(solved, check) for check in shown.checks])
+    axis = Axis(time_label(shown.results, shown.options)).spanning([*times, *doses, *ends], 0.02)
+    panel = Panel(axis, values, solved.facet.title)
+    if curves.bands.gaps.all():
         panel.message = "Every draw failed"
     for run in curves.runs:
-        add_bands(panel, times[run], curves.bands[:, run], shown.options)
-        if len(run) == 1:
-            panel.add("twig", times[run], curves.bands[[0, 4], run])
-            panel.add("point_estimate", times[run], curves.bands[2, run])
-        for visual, own, label in (
-            ("paths", paths.usual, "sample path"),
-            ("violating_paths", paths.violating, "violating path"),
-            ("failed_paths", paths.failed, ""),
-        ):
-            if own:
-                panel.add(visual, times[run], [path.values[run] for path in own], label=label)
-    _add_extremes(panel, times, [path for path in paths.violating if path.interval >= 0])
+        curves.bands.add(panel, run, shown.options)
+    _add_paths(panel, curves)
+    _add_extremes(panel, curves)
     _add_failures(panel, times, [*paths.violating, *paths.failed])
-    _add_ranges(panel, curves)
-    panel.add("dose", early, values.at(0.025), label="dose")
+    _add_ranges(panel, solved)
+    panel.add("dose", doses, values.at(0.025), label="dose")
+    if solved.has_events and not curves.binned:
+        _add_unrecorded_jumps(panel, curves)
+        _add_events(panel, curves)
     return panel
 
 
-def _dose_times(facet: Facet) -> np.ndarray:
-    shown = facet.shown
-    solves = shown.results.schema.blocks_of(OdeBlock)
-    owner = shown.results.catalogue.variable_behind(shown.name)
-    for block in solves:
-        if block.time_dim in shown.dims and (owner in block.quantities or len(solves) == 1):
-            keys = [key for key in [*facet.levels, ""] if key in block.dose_times]
-            return np.array(block.dose_times[keys[0]] if keys else [], float)
-    return np.empty(0)
+def _add_paths(panel: Panel, curves: _Curves) -> None:
+    for (visual, label), lines in zip(PATH_VISUALS.items(), curves.path_lines, strict=True):
+        if not lines:
+            continue
+        x, y = np.hstack([np.pad(line, [(0, 0), (0, 1)], constant_values=np.nan) for line in lines])
+        panel.add(visual, x, y, label=label)
+        if visual == "violating_paths":
+            # A line cannot show a value that has a break on both sides.
+            moves = np.abs(np.diff(x, prepend=np.nan)) + np.abs(np.diff(y, prepend=np.nan)) > 0
+            pieces = np.cumsum(np.isnan(y))
+            alone = ~np.isin(pieces, pieces[moves])
+            panel.add("violating_points", x[alone], y[alone])
 
 
-def _add_extremes(panel: Panel, times: np.ndarray, paths: Sequence[SamplePath]) -> None:
-    """The time of an extreme within its interval is not recorded, so it is drawn halfway."""
-    if not paths:
-        return
-    ends = np.array([(max(path.interval - 1, 0), path.interval) for path in paths])
-    middles = np.array([path.middle for path in paths])
-    middles = np.where(np.isnan(middles), times[ends].mean(axis=1), middles)
-    ends[:, 0] = np.where(middles > times[ends[:, 1]], ends[:, 1], ends[:, 0])
-    x = np.insert(times[ends], 1, middles, axis=1)
-    y = np.array([np.insert(p.values[at], 1, p.extreme) for p, at in zip(paths, ends, strict=True)])
-    panel.add("excursion", x, y)
-    held = panel.y.holds(y[:, 1])
-    panel.add("extreme", x[held, 1], y[held, 1], label="reached between outputs")
+def _add_unrecorded_jumps(panel: Panel, curves: _Curves) -> None:
+    """Where the bands break, the median range of the interval, at each time of a jump in it."""
+    lines, grid, middle = curves.lines, curves.bands.grid, np.array([0.5])
+    x, y = [], []
+    for at in np.intersect1d(grid.positions[curves.bands.gaps], lines.jumping):
+        when, low, high = (
+            quantiles(own[..., at].reshape(-1, 1), middle).item()
+            for own in (lines.when, lines.intervals.low, lines.intervals.high)
+        )
+        earlier = [t for t in curves.solved.fixed_jumps if lines.times[at - 1] < t < when]
+        x += [*earlier, when]
+        y += [(low, high)] * (len(earlier) + 1)
+    if x:
+        panel.add("unrecorded_jump", np.array(x)[:, None], y, label="jump, not fully recorded")
+
+
+def _add_events(panel: Panel, curves: _Curves) -> None:
+    """On the time axis if many paths have one at that time, and else on the paths that do."""
+    events = curves.solved.events(False, np.arange(min(curves.shown.draws, FEWEST_DRAWS)))
+    times, counts = np.unique(events[~np.isnan(events)], return_counts=True)
+    common = times[counts >= max(NOTICEABLE * np.prod(events.shape[:2]), min(2, len(events)))]
+    panel.add(
+        "event", common[panel.x.holds(common)], panel.y.at(0.025), label="dose or other event"
+    )
+    points = []
+    for group, lines in zip(curves.paths, curves.path_lines, strict=True):
+        for path, (x, y) in zip(group, lines, strict=True):
+            own = curves.solved.events(path.flagged, np.array([path.draw]))[0, path.individual]
+            own, known = own[(own >= np.nanmin(x)) & (own <= np.nanmax(x))], ~np.isnan(x + y)
+            if known.any() and (np.diff(x[known]) >= 0).all():
+                points += [(t, np.interp(t, x[known], y[known])) for t in np.setdiff1d(own, common)]
+    if points:
+        panel.add("path_event", *np.transpose(points), label="event on a path")
+
+
+def _add_extremes(panel: Panel, curves: _Curves) -> None:
+    """Unless it is a side of a jump, an extreme has no recorded time, and is drawn halfway."""
+    times, points, excursions = curves.solved.times, [], []
+    for path, (x, y) in zip(curves.paths.violating, curves.path_lines[1], strict=True):
+        if path.interval < 0:
+            continue
+        ends = np.array([max(path.interval - 1, 0), path.interval])
+        at_jump = (
+            np.isclose(y, path.extreme, 1e-4, 0) & (x >= times[ends[0]]) & (x <= times[ends[1]])
+        )
+        if at_jump.any():
+            points.append((x[at_jump][0], path.extreme))
+            continue
+        middle = times[ends].mean() if np.isnan(path.middle) else path.middle
+        ends[0] = ends[int(middle > times[ends[1]])]
+        points.append((middle, path.extreme))
+        excursions.append(np.insert([times[ends], path.values[ends]], 1, points[-1], axis=1))
+    if excursions:
+        panel.add("excursion", *np.swapaxes(excursions, 0, 1))
+    if points := [point for point in points if panel.y.holds(point[1])]:
+        panel.add("extreme", *np.transpose(points), label="reached between outputs")
 
 
 def _add_failures(panel: Panel, times: np.ndarray, paths: Sequence[SamplePath]) -> None:
@@ -208,18 +317,18 @@ def _add_failures(panel: Panel, times: np.ndarray, paths: Sequence[SamplePath]) 
         )
 
 
-def _checked_times(curves: _Curves, check: CheckRecord) -> np.ndarray:
-    """The first and last time of each element shown: its output's, or those of its stretch."""
+def _checked_times(solved: SolvedPanel, check: CheckRecord) -> np.ndarray:
+    """The first and last time of each element shown: its output's, or those of its span."""
     spans = {each.position: (each.opens, each.closes) for each in check.coverage.spans}
-    positions = zip(curves.facet.shown.positions(curves.timeline.dim), curves.times, strict=True)
-    return np.array([spans.get(position, (time, time)) for position, time in positions])
+    outputs = zip(solved.positions, solved.times, strict=True)
+    return np.array([spans.get(position, (time, time)) for position, time in outputs])
 
 
-def _add_ranges(panel: Panel, curves: _Curves) -> None:
-    shown, dim = curves.facet.shown, curves.timeline.dim
-    positions = shown.positions(dim)
-    for check in shown.checks:
-        checked = np.flatnonzero(np.isin(positions, check.selected.get(dim, positions)))
+def _add_ranges(panel: Panel, solved: SolvedPanel) -> None:
+    positions = solved.positions
+    for check in solved.shown.checks:
+        selected = check.selected.get(solved.timeline.dim, positions)
+        checked = np.flatnonzero(np.isin(positions, selected))
         if len(checked) == len(positions) and not check.coverage.spans:
             add_range(panel, check, "y")
             continue
@@ -227,7 +336,7 @@ def _add_ranges(panel: Panel, curves: _Curves) -> None:
         if len(stretches) > MOST_CHECKED_TIMES:
             stretches = [checked]
         reach = 0.015 * (panel.x.limits[1] - panel.x.limits[0])
-        covered = _checked_times(curves, check)
+        covered = _checked_times(solved, check)
         for times in (covered[stretch] for stretch in stretches):
             if times.max() - times.min() > reach:
                 add_range(panel, check, "y", (times.min(), times.max()))

@@ -7,11 +7,11 @@ import numpy as np
 from ...diagnostics import Count
 from ...run.record import Results, Row
 from .._text import headline
-from .._wording import check_name, count_text, level_text, row_name, worst_first
+from .._wording import count_text, level_text, worst_first
 from ._axis import Axis, Scale, share_axis
 from ._options import Options
 from ._scene import Panel, Phrase, Section
-from ._shown import check_phrase, row_phrase, with_units
+from ._shown import check_phrase, check_title, row_phrase, row_title, with_units
 from ._visuals import VERDICT_COLOURS
 
 VIOLATING = "draws violating (%)"
@@ -74,7 +74,7 @@ def overview(results: Results, rows: Sequence[Row], options: Options) -> Section
         notes.append(f"These are the worst {options.max_rows:,} of {len(rows):,} rows.")
         rows = worst_first(rows)[: options.max_rows]
     panel = verdict_panel(
-        rows, [row_name(row) for row in rows], violation_axis(rows, options.scale)
+        rows, [row_title(results, row) for row in rows], violation_axis(rows, options.scale)
     )
     return Section(title, [panel], notes=notes, short_title="Checks")
 
@@ -111,22 +111,26 @@ def _onset_section(
     times = times.spanning(np.concatenate([row.check.times for row in rows]), 0.02)
     panel = Panel(times, violation_axis(rows, options.scale or "linear"))
     for row in rows:
-        label = level_text(row) or row_name(row)
+        label = level_text(row) or row_title(results, row)
         colour = colours.setdefault(label, f"C{len(colours)}")
         _add_onset(panel, results, row, label, colour, len(rows) <= MOST_BANDS)
     tolerances = {row.check.tolerate for row in rows}
     if len(tolerances) > 1:
         notes.append("Dashed lines are the tolerated shares, in their checks' colours.")
         for row in (row for row in rows if row.check.tolerate):
-            colour = colours[row_name(row)]
+            colour = colours[row_title(results, row)]
             panel.add("bound", times.limits, 100 * row.check.tolerate, color=colour)
     elif tolerate := tolerances.pop():
         panel.add("bound", times.limits, 100 * tolerate, label=TOLERATED_LABEL)
     if len(rows) <= MOST_BANDS:
         notes.append("Bands are 95% intervals.")
     by_level = bool(rows[0].level)
-    phrases = [check_phrase(rows[0].check)] if by_level else [row_phrase(row) for row in rows]
-    short_title = check_name(rows[0].check) if by_level else "Over time"
+    phrases = (
+        [check_phrase(results, rows[0].check)]
+        if by_level
+        else [row_phrase(results, row) for row in rows]
+    )
+    short_title = check_title(results, rows[0].check) if by_level else "Over time"
     return Section("Violated by each time", [panel], phrases, notes, short_title)
 
 

@@ -117,3 +117,11 @@ def test_unsettled_mrf_draws_are_drawn_as_bounds(five_nodes, drawn):
 def test_no_bar_reaches_past_the_values(report_on, drawn, values):
     x = drawn(report_on([Plausible("x", 0.1, 0.63)], x=values), "x").mark("dist")["x"]
     assert -0.002 < x.min() < x.max() < 1.002
+
+
+def test_round_off_is_drawn_as_zero_but_small_values_are_not(report_on, drawn):
+    mixed = drawn(report_on(x=np.r_[1e-17 * EVEN, 1e-17 * EVEN, 1 + EVEN]), "x")
+    assert mixed.setting("xscale")["scale"] == "linear"
+    assert mixed.bars()[1][0] == pytest.approx(200 / 3)
+    small = drawn(report_on(x=1e-17 * EVEN), "x")
+    assert small.setting("xlim")["lims"][1] < 2e-17

@@ -3,9 +3,11 @@
 import numpy as np
 import pymc as pm
 import pytest
+from arviz_base.labels import MapLabeller
 
 import ppc_bio as ppc
 from ppc_bio import Plausible
+from ppc_bio._recording import record_names
 
 
 @pytest.fixture(scope="module")
@@ -105,3 +107,40 @@ def test_linked_and_unlinked_pairs_are_never_pooled(drawn, options):
     assert "y.link_correlation [linked]" in plot.text
     assert "y.link_correlation [unlinked]" in plot.text
     assert "pooled" not in plot.caption
+
+
+@pytest.fixture(scope="module")
+def named():
+    with pm.Model() as model:
+        params = {"k": pm.LogNormal("mw1", 0, 0.4)}
+        initial = {"mw3": pm.Uniform("mw2", 1, 3)}
+        decay = lambda t, y, p: {"mw3": -p.k * y.mw3}  # noqa: E731
+        ppc.ODE("net", decay, initial=initial, params=params, times=[0, 0.5, 1])
+        record_names({"mw1": "decay rate", "mw2": "baseline", "mw3": "CRP"})
+    checks = [Plausible("mw3", lower=0.5), Plausible("CRP.final", 0.1, 1), Plausible("mw1", 0.4)]
+    return ppc.check(model, checks, draws=600, random_seed=1)
+
+
+def test_a_skewed_positive_parameter_gets_a_log_axis_in_the_cause_plot(named, drawn):
+    plot = drawn(named, kind="cause")
+    scales = {plot.setting(f"{s}label")["string"]: plot.setting(f"{s}scale")["scale"] for s in "xy"}
+    assert scales == {"decay rate": "log", "baseline": "linear"}
+
+
+@pytest.mark.parametrize("kind", [None, "forest", "over_time", "cause", "comparison"])
+def test_display_names_stand_for_ids_everywhere(named, drawn, kind):
+    if kind == "comparison":
+        plot = drawn(ppc.compare({"one": named, "two": named}), "CRP", kind="checks")
+    else:
+        plot = drawn(named, kind=kind)
+    assert "CRP ≥ 0.5" in plot.text
+    assert "mw" not in plot.text + str(plot.panels)
+
+
+def test_a_labeller_knows_a_variable_by_either_name(named, drawn):
+    labeller = MapLabeller(var_name_map={"mw1": "k", "CRP": "marker"})
+    plot = drawn(named, ["mw1", "mw3"], labeller=labeller)
+    assert (plot.setting("xlabel")["string"], plot.setting("ylabel", 1)["string"]) == (
+        "k",
+        "marker",
+    )

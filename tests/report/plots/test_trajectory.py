@@ -130,3 +130,63 @@ def test_an_event_table_has_a_panel_for_each_subject(oral, drawn):
     plot = drawn(ppc.check(model, draws=50, random_seed=1), "conc")
     assert [plot.mark("median", panel)["x"].tolist() for panel in (0, 1)] == [[0, 2, 8], [1, 5]]
     assert plot.mark("dose", 1)["x"].tolist() == [1]
+
+
+@pytest.fixture(scope="module")
+def population(report_on):
+    """Subject s of a draw is its line times s, for s from 0 to 20."""
+    values = LINES[:, None] * np.arange(21)[:, None]
+    coords = {"time": TIMES, "subject": np.arange(21)}
+    return report_on([Plausible("y.final", upper=150)], coords, y=(("subject", "time"), values))
+
+
+def test_variation_across_subjects_is_drawn_apart_from_that_across_draws(population, drawn):
+    plot = drawn(population, "y", across="subject")
+    np.testing.assert_allclose(plot.mark("median")["y"], 10 * 0.5 * TIMES)
+    np.testing.assert_allclose(plot.lines("outer_quantiles"), np.outer([1, 19], 0.5 * TIMES))
+    np.testing.assert_allclose(plot.mark("inner_band")["y_bottom"], 10 * 0.05 * TIMES)
+    np.testing.assert_allclose(plot.mark("outer_band")["y_top"], 19 * 0.95 * TIMES)
+    summary = drawn(population, "y.final", across="subject")
+    np.testing.assert_allclose(summary.mark("point_estimate")["x"], [5, 50, 95])
+    assert summary.setting("yticks")["labels"][2] == "95% across subject"
+
+
+def test_a_draw_with_a_failed_subject_has_no_quantiles_across_subjects(report_on, drawn):
+    values = np.array([[1.0, 2, 3], [10, 20, np.nan], [np.nan, 20, 30]])[..., None] + 0 * TIMES
+    report = report_on([], {"time": TIMES}, y=(("subject", "time"), values))
+    plot = drawn(report, "y", across="subject")
+    assert set(plot.mark("median")["y"]) == {2}
+    assert "2 of 3 draws" in plot.caption
+
+
+@pytest.mark.parametrize(
+    ("across", "message"), [("donor", "not a dimension"), ("time", "along time")]
+)
+def test_across_needs_a_dimension_other_than_time(population, across, message):
+    with pytest.raises(ValueError, match=message):
+        population.plot("y", across=across, backend="none")
+
+
+def test_the_subjects_of_an_event_table_are_compared_in_bins_of_time(drawn):
+    rows = [(i, t + i / 100 * (t > 0), i * (t == 0)) for i in range(1, 22) for t in (0, 1, 8)]
+    table = pd.DataFrame(rows, columns=["ID", "TIME", "AMT"])
+    with pm.Model() as model:
+        events, params = ppc.read_events(table, compartments=["A"]), {"k": pm.Uniform("k", 0, 1e-9)}
+        ppc.ODE(
+            "pk", lambda t, y, p: {"A": -p.k * y.A}, initial={"A": 0}, params=params, doses=events
+        )
+    plot = drawn(ppc.check(model, draws=20, random_seed=1), "A", across="subject")
+    assert plot.mark("median")["x"] == pytest.approx([8.01, 8.21], abs=1e-9)
+    assert plot.mark("median")["y"] == pytest.approx([11, 11])
+    np.testing.assert_allclose(plot.lines("outer_quantiles"), [[2, 2], [20, 20]])
+
+
+def test_round_off_near_zero_sets_no_axis(report_on, drawn):
+    noise = np.random.default_rng(0).normal(0, 1e-16, LINES.shape)
+    values = np.where(TIMES < 3, (1 + SLOPES[:, None]) * TIMES, noise)
+    report = report_on([Plausible("y.final", lower=0)], {"time": TIMES}, y=(("time",), values))
+    assert drawn(report, "y").setting("yscale")["scale"] == "linear"
+    final = drawn(report, "y.final")
+    assert np.ptp(final.setting("xlim")["lims"]) > 0.1
+    assert final.bars("violating_dist")[1].sum() == pytest.approx(100 * (noise[:, -1] < 0).mean())
+    assert "round-off of zero are drawn as 0" in final.caption
