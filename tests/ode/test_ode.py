@@ -14,7 +14,7 @@ import ppc_bio as ppc
 from ppc_bio._contract import SolveStatus
 from ppc_bio.blocks import OdeBlock
 from ppc_bio.blocks._record import read_blocks
-from ppc_bio.blocks.ode import Jump
+from ppc_bio.blocks.ode import Jump, JumpTimes
 
 TIMES = np.array([0.0, 1.0, 2.0])
 RATES = np.array([0.1, 0.2, 0.3])
@@ -79,6 +79,7 @@ def test_the_record_has_the_documented_layout(base):
             rtol=1e-6,
             dose_times={"one": [0], "two": [0, 1, 2]},
             jumps=[Jump([0, 1, 2], [1, 2])],
+            jump_times=[JumpTimes([0, 1, 2], {"one": [[0]], "two": [[0], [1], [2]]})],
         )
     ]
     k = draws.prior["k"]

@@ -209,7 +209,7 @@ class SolvedPanel:
         for jump in jumps:
             if jump.cause == "trigger":
                 if (times := self._part("event_times", flagged, draws)) is not None:
-                    yield times
+                    yield np.where(np.isfinite(times), times, np.nan)
             elif (terms := np.array(self._own(jump.times))).size:
                 fixed, weights = terms[:, 0], terms[:, 1:]
                 inputs = self._part("timing", flagged, draws) if weights.any() else None
