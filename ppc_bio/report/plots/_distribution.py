@@ -61,7 +61,9 @@ def _histogram(
         include=[*needed, *np.sort(rare)[len(rare) // 2 :][:1]],
         if_near=[*bounds, *rare],
     )
-    step, on_axis = lattice_step(finite), finite[axis.holds(finite)]
+    # A constant 0 is no count, and a bar from -0.5 would suggest negative values.
+    step = lattice_step(finite) if finite.any() else None
+    on_axis = finite[axis.holds(finite)]
     if not on_axis.size:
         notes.append("Off the axis: every value.")
         return blank(f"Values from {number(finite.min(), 3)} are too extreme to draw", axis.label)
