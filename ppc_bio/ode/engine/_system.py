@@ -65,6 +65,6 @@ class Solution(NamedTuple):
     time_of_max: TensorVariable  # (quantity, individual), NaN after a failure
     auc: TensorVariable  # (quantity, individual), up to the last slot, NaN after a failure
     first_negative: TensorVariable  # (quantity, individual), +inf if never, NaN if it failed first
-    event_times: TensorVariable  # (event, individual), the first that triggers acted at, then NaN
+    event_times: TensorVariable  # (event, individual), the first that triggers acted at, then +inf
     status: TensorVariable  # (individual,), a SolveStatus
     failure_time: TensorVariable  # (individual,), +inf where there was no failure

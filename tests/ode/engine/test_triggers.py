@@ -21,7 +21,7 @@ def still(t, y, p):
 
 def fired(solution):
     times = solution.event_times[..., 0]
-    return times[~np.isnan(times)]
+    return times[times < np.inf]
 
 
 def ball(t, y, p):

@@ -30,7 +30,7 @@ def on_reset(work: Work) -> bool:
         lane.was_true[k], lane.d_trigger_time[k] = lane.initially_true[k], np.nan
         lane.last_fired[k], lane.early_repeats[k] = -np.inf, 0.0
     for k in range(lane.n_logged, MAX_EVENT_TIMES if is_wanted(lane.out_event_times) else 0):
-        lane.out_event_times[log_place(lane, k)] = np.nan
+        lane.out_event_times[log_place(lane, k)] = np.inf
     return True
 
 
