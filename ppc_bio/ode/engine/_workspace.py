@@ -161,7 +161,16 @@ def _job_rows(s: RowCounts) -> dict[str, int]:
 # These have one more row before them, for the time.
 POINTS = ("y", "y_new", "point", "ranges", "samples", "sample")
 
+# A lane's events, and whether it has had a dose since their conditions were tested. These come
+# first, so that a job without triggers can be moved without them.
+_TRIGGER_FIELDS = {
+    **_fields(Storage.LANE_INT, "n_pending n_logged"),
+    **_fields(Storage.LANE_FLOAT, "next_firing d_jump_time"),
+    **_fields(Storage.LANE_FLAG, "dosed equilibrating"),
+}
+
 FIELDS = {
+    **_TRIGGER_FIELDS,
     # The call. Unwanted results have a null pointer.
     **_fields(Storage.INT, "n_jobs budget"),
     **_fields(Storage.FLOAT_TABLE, "inputs out_values out_rate out_low out_high out_time_of_max"),
@@ -202,7 +211,7 @@ FIELDS = {
         [*_moving_rows(RowCounts()), *_step_rows(RowCounts()), "moving", "queue"], Storage.ROWS
     ),
     **dict.fromkeys(_job_rows(RowCounts()), Storage.JOB_ROWS),
-    **_fields(Storage.INT, "n_moving store_rows"),
+    **_fields(Storage.INT, "first_moving n_moving store_rows"),
     **_fields(Storage.COUNTER, "next_job used_stores queued queued_stiff stepping_stiff"),
     # Whether any lane, in this step, has a state in logarithms, relaxed weights or round-off.
     **_fields(Storage.COUNTER, "decaying relaxed rounding"),
@@ -221,10 +230,6 @@ FIELDS = {
     # Its switches. `first_try` is a step that passed one and was taken again, shorter.
     **_fields(Storage.LANE_FLAG, "settling sharp_rates sharp_outputs"),
     **_fields(Storage.LANE_FLOAT, "switches_left chatter first_try"),
-    # Its events, and whether it has had a dose since their conditions were tested.
-    **_fields(Storage.LANE_INT, "n_pending n_logged"),
-    **_fields(Storage.LANE_FLOAT, "next_firing d_jump_time"),
-    **_fields(Storage.LANE_FLAG, "dosed equilibrating"),
     # Its choice of steps and of method.
     **_fields(Storage.LANE_FLAG, "stiff rejected undefined opening must_reject stopping"),
     **_fields(Storage.LANE_FLOAT, "step proposal opening_step most_growth"),
@@ -257,6 +262,7 @@ def place_rows(sizes: RowCounts) -> tuple[dict[str, int], int]:
     """The fields that say where rows are, and the size of the whole block in words."""
     moving, job = _moving_rows(sizes), _job_rows(sizes)
     counts = {"n_moving": len(_per_lane) + sum(moving.values()), "store_rows": sum(job.values())}
+    counts["first_moving"] = 0 if sizes.triggers else len(_TRIGGER_FIELDS)
     rows = {
         "moving": len(_per_lane),
         **moving,

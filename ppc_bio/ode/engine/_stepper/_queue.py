@@ -49,7 +49,7 @@ def _exchange(work: Work, k: int, place: int) -> None:
     stiff = lane.running & lane.stiff
     work.queued_stiff = work.queued_stiff | bit if stiff else work.queued_stiff & ~bit
     own, stored = lane.moving, lane_of(work, place % LANES).queue + place // LANES * work.n_moving
-    for row in range(work.n_moving):
+    for row in range(work.first_moving, work.n_moving):
         own[row], stored[row] = stored[row], own[row]
     if vacant:
         lane.busy = lane.running = False

@@ -111,7 +111,7 @@ def _do_row(lane: Lane) -> None:
     elif action == Action.OBSERVE or lane.clock < earliest(lane, time):
         if not _test_triggers(lane, 0.0):
             return
-        due = min(next_task_time(lane), lane.next_firing)
+        due = min(next_task_time(lane), lane.next_firing if lane.n_triggers else np.inf)
         # One stretch takes in a whole run of output slots, and goes on to the row after them.
         after = min(lane.run_end[row], lane.last_row)
         following = lane.action[after] if after < lane.last_row else Action.RESET.value
