@@ -142,3 +142,13 @@ def test_a_narrow_tent_in_a_rate_is_not_taken_for_noise(engine):
         return [1, pt.maximum(0, 1 - abs(y[0] - 3) / 1e-7)]
 
     assert_allclose(engine.run(equations, [9], [0, 1]).high[3], 1, rtol=1e-4)
+
+
+def test_a_stiff_rate_keeps_its_jump_at_a_stop(engine):
+    def exchange(t, y, p):
+        return [p[0] * (y[1] - y[0]), p[0] * (y[0] - y[1])]
+
+    rows = [engine.row("dose", 3, amount=4, rate=4), 3, 8]
+    solution = engine.run(exchange, rows, [5, 5], [np.logspace(1, 4.5, 30)])
+    assert_allclose(solution.rate[:, 0, 0], 4, rtol=1e-6)
+    assert_allclose(solution.high[:, 2].max(axis=-1), 4, rtol=1e-6)

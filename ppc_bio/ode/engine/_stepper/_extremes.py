@@ -24,7 +24,7 @@ from ._polynomials import (
     state_mean,
     state_powers,
 )
-from ._sampling import bound_states, is_rate_noisy, sample, sample_rates, snap
+from ._sampling import bound_states, is_rate_noisy, sample, sample_rates, snap, starts_transient
 from ._work import Rows, Work, evaluate
 
 # Round-off in samples grows by about this much in their hull.
@@ -48,7 +48,8 @@ def open_step(work: Work, taken: Mask) -> None:
             mean, curved = where(plain, mean, area_of_decay(work, i)), taken & plain
             last_rate *= where(plain, 1.0, work.y_new[i] * work.inverse[i])
         exact = ~moved | ~is_rate_noisy(work, i)
-        first_rate = where(exact, work.slope[i], first_rate)
+        jumped = starts_transient(work, i, first_rate)
+        first_rate = where(exact | jumped, work.slope[i], first_rate)
         last_rate = where(exact, work.stages[END * n + i], last_rate)
         _find_turns(work, i, DENSE_TERMS, 0.002 * work.noise_bound[i], curved, start, width)
         _open(work, i, first, last, taken)

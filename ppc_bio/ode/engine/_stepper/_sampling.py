@@ -149,6 +149,12 @@ def is_rate_noisy(work: Work, i: int) -> Mask:
     return work.rate_noise[i] * work.step > 4.0 * work.noise[i]
 
 
+@inlined
+def starts_transient(work: Work, i: int, first_slope: Lanes) -> Mask:
+    """Whether a stop began a fast transient in a rate, which the step's polynomial smooths over."""
+    return (work.elapsed == 0.0) & (abs(first_slope - work.slope[i]) > work.rate_noise[i])
+
+
 @compiled
 def sample_rates(work: Work, at: Lanes, channels: Rows) -> None:
     """Add the rates to a sample."""
@@ -162,5 +168,6 @@ def sample_rates(work: Work, at: Lanes, channels: Rows) -> None:
             slope = (dense[i] + (1.0 - 2.0 * at) * inner + both * dense[2 * n + i]) * inverse
             if work.decaying:
                 slope *= where(work.inverse[i] == 0.0, 1.0, channels[i] * work.inverse[i])
-            rate = where(is_rate_noisy(work, i), slope, rate)
+            jumped = (at == 0.0) & starts_transient(work, i, slope)
+            rate = where(is_rate_noisy(work, i) & ~jumped, slope, rate)
         channels[first + i] = snap(work, first + i, rate)
