@@ -149,6 +149,6 @@ def test_a_stiff_rate_keeps_its_jump_at_a_stop(engine):
         return [p[0] * (y[1] - y[0]), p[0] * (y[0] - y[1])]
 
     rows = [engine.row("dose", 3, amount=4, rate=4), 3, 8]
-    solution = engine.run(exchange, rows, [5, 5], [np.logspace(1, 4.5, 30)])
+    solution = engine.run(exchange, rows, [0.05, 0.05], [np.logspace(2, 5, 10)])
     assert_allclose(solution.rate[:, 0, 0], 4, rtol=1e-6)
     assert_allclose(solution.high[:, 2].max(axis=-1), 4, rtol=1e-6)
