@@ -1,7 +1,7 @@
 """What a list of doses and an event table have in common, as `ODE` sees them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -105,6 +105,7 @@ class Design(ABC):
     t0: float  # The earliest start.
     table = False
     columns: Sequence[str] = ()
+    amounts: Sequence[tuple[str, Callable]] = ()  # The doses' functions, each with its state.
 
     @abstractmethod
     def param(self, name: str, given: Any) -> PerIndividual:
@@ -117,6 +118,7 @@ class Design(ABC):
         dosing: DoseOptions,
         params: Mapping[str, int],
         assignment_times: Sequence,
+        equilibrate: bool,
     ) -> Schedule:
         """The rows of every individual. `params` holds each parameter's position in the system."""
 

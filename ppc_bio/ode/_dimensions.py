@@ -18,7 +18,7 @@ from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from .._messages import first_few
-from ._tracing import Traced, graphs_of, with_graphs
+from ._tracing import Traced, graphs_of, map_graphs
 from ._units import Units, factor, registry, text_of
 from .engine import System
 
@@ -48,21 +48,32 @@ def convert(traced: Traced, units: Units) -> tuple[System, dict[str, str]]:
         return system, labels
 
     inference = _UnitInference(traced, units)
-    graphs = []
-    for state, graph in zip(traced.states, system.derivatives, strict=True):
-        unit = inference.leaves[state] / declared["time"]
-        graphs.append(inference.in_unit(graph, unit, f"The derivative of {state!r}"))
-    for output, graph in zip(traced.outputs, system.outputs, strict=True):
-        unit = declared.get(output) or inference.simplest_unit(graph)
-        graphs.append(inference.in_unit(graph, unit, f"The output {output!r}"))
-        if not unit.dimensionless:
-            labels.setdefault(output, text_of(unit))
-    for assignment in system.assignments:
-        for target, graph in assignment.items():
-            graphs.append(
-                inference.in_unit(graph, inference.term(target).unit, f"The new {target.name!r}")
-            )
-    return with_graphs(system, graphs), labels
+
+    def converted(graph: Variable, role: str, owner: Any) -> Any:
+        own = inference.term(graph).unit
+        if role == "derivatives":
+            state = traced.states[owner]
+            unit = inference.leaves[state] / declared["time"]
+            return inference.in_unit(graph, unit, f"The derivative of {state!r}")
+        if role == "outputs":
+            output = traced.outputs[owner]
+            unit = declared.get(output) or inference.simplest_unit(graph)
+            if not unit.dimensionless:
+                labels.setdefault(output, text_of(unit))
+            return inference.in_unit(graph, unit, f"The output {output!r}")
+        if role == "assignment":
+            return inference.in_unit(graph, inference.term(owner).unit, f"The new {owner.name!r}")
+        # A delay or an amount that is a pure number is in the unit of time, or of doses.
+        if own is None or own.dimensionless:
+            return inference.in_unit(graph, inference.one, f"An event's {role}")
+        if role == "amounts":
+            state = traced.dosed[owner]
+            amount = inference.in_unit(graph, inference.leaves[state], f"The dose into {state!r}")
+            return amount / units.dose_factor(state)
+        unit = declared["time"] if role == "delay" else own
+        return inference.in_unit(graph, unit, f"An event's {role}")
+
+    return map_graphs(system, converted), labels
 
 
 def _only_labels(traced: Traced, units: Units) -> bool:

@@ -30,7 +30,7 @@ class Dose:
     state
         The state that receives the dose.
     amount
-        How much each dose holds.
+        How much each dose holds. A function `amount(t, y, p)` decides each dose when it is due.
     time
         When the first dose is given.
     duration, rate
@@ -74,7 +74,14 @@ class Dose:
                 f"{self.describe('steady_state')} is {self.steady_state!r}. "
                 f"Use True, False or 'add'."
             )
-        check_range(self.amount, self.describe("amount"), "zero or more")
+        if not callable(self.amount):
+            check_range(self.amount, self.describe("amount"), "zero or more")
+        elif self.steady_state:
+            raise ValueError(
+                f"{self.describe('amount')} is a function, but a steady state follows endless "
+                "equal doses. Give the steady-state dose a fixed amount, and start a second Dose "
+                "with the function one interval later."
+            )
         check_range(self.time, self.describe("time"), "finite")
         for field in ("duration", "rate", "every"):
             if getattr(self, field) is not None:

@@ -60,6 +60,10 @@ class GridDesign(Design):
             self.regimens = {label: _dose_list(doses[label]) for label in labels}
             dims = dims if SCENARIO in dims else [SCENARIO, *dims]
         self.has_scenarios = isinstance(doses, Mapping)
+        listed = (dose for regimen in self.regimens.values() for dose in regimen)
+        self.amounts = list(
+            dict.fromkeys((d.state, d.amount) for d in listed if callable(d.amount))
+        )
 
         coords = pm.modelcontext(None).coords
         for dim in dims:
@@ -81,6 +85,7 @@ class GridDesign(Design):
         dosing: DoseOptions,
         params: Mapping[str, int],
         assignment_times: Sequence,
+        equilibrate: bool,
     ) -> Schedule:
         scenario = np.zeros(inputs.n_individuals, dtype=int)
         if self.has_scenarios:
@@ -93,6 +98,7 @@ class GridDesign(Design):
             ScheduleRow(Action.ASSIGN, self.t0, i, {Field.DELAY: d}) for i, d in enumerate(delays)
         ]
 
+        first = [ScheduleRow(Action.EQUILIBRATE, self.t0)] if equilibrate else []
         row_lists: list[list[ScheduleRow]] = []
         list_of_individual = np.empty(inputs.n_individuals, dtype=int)
         for index, doses in enumerate(self.regimens.values()):
@@ -107,7 +113,7 @@ class GridDesign(Design):
                 counted = [row._replace(doses=n) for row, n in zip(rows, counts, strict=True)]
                 # A steady state replaces the states, so it precedes other doses at its time.
                 counted.sort(key=lambda row: row.steady_state != 1)
-                rows_in_all = [*timed, *counted]
+                rows_in_all = [*first, *timed, *counted]
                 row_lists.append([*with_outputs(rows_in_all, self.times), *self._late(rows_in_all)])
         return pack_on_grid(row_lists, list_of_individual, self.t0, len(self.times))
 
@@ -138,7 +144,11 @@ class GridDesign(Design):
             given, what = getattr(dose, attribute), dose.describe(attribute)
             return dosing.field_value(field, dose.state, given, what)
 
-        fields = {Field.AMOUNT: field_value(Field.AMOUNT, "amount")}
+        if callable(dose.amount):
+            formula = self.amounts.index((dose.state, dose.amount))
+            fields = {Field.AMOUNT: FieldValue(dosing.units.dose_factor(dose.state))}
+        else:
+            formula, fields = -1, {Field.AMOUNT: field_value(Field.AMOUNT, "amount")}
         if dose.every is not None:
             fields[Field.INTERVAL] = field_value(Field.INTERVAL, "every")
         if dose.rate is not None:
@@ -165,7 +175,7 @@ class GridDesign(Design):
             fields[Field.DELAY] = delay
         steady_state = 2 if dose.steady_state == "add" else int(dose.steady_state)
         target = dosing.states.index(dose.state)
-        return ScheduleRow(Action.DOSE, time, target, fields, delivery, steady_state=steady_state)
+        return ScheduleRow(Action.DOSE, time, target, fields, delivery, 1, steady_state, formula)
 
     def _timing(
         self, dose: Dose, inputs: InputMatrix, dosing: DoseOptions

@@ -19,9 +19,10 @@ _LENGTH = [Field.AMOUNT, Field.BIOAVAILABILITY, Field.RATE, Field.DURATION]
 def possible_jumps(system: System, schedule: Schedule, n_times: int) -> list[Jump]:
     """Sets of channels, each with the positions along time at which some individual's may jump.
 
-    An event whose time is an input may land on any later output.
+    An event whose time is an input may land on any later output, and a triggered one on any.
     """
-    jumps = []
+    targets = {target for t in system.triggers for target in (*t.held, *t.assignment)}
+    jumps = [Jump(_channels(system, targets, ()), list(range(n_times)))] if targets else []
     for rows, changed, infused in _events(system, schedule):
         outputs = _coinciding_outputs(schedule, rows, ends=bool(infused)) if rows.any() else ()
         if len(outputs):
@@ -63,7 +64,7 @@ def _coinciding_outputs(s: Schedule, chosen: np.ndarray, ends: bool) -> np.ndarr
     slack = 2 * TIME_ROUND_OFF * np.maximum(np.abs(times), np.abs(starts))
 
     uncertain = (s.sources[:, _START + _LENGTH * ends] >= 0).any(axis=1)
-    uncertain = chosen & (uncertain | (ends & (s.steady_state > 0)))
+    uncertain = chosen & (uncertain | (ends & ((s.steady_state > 0) | (s.amount_formula >= 0))))
     latest = np.maximum.accumulate(np.where(uncertain, np.arange(len(uncertain)), -1))[outputs]
     hit = latest >= firsts[row_list[outputs]]
 

@@ -8,6 +8,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from . import engine
+from ._assignments import Conditional, split_assignments
 from ._design import OPTION_NAMES, Design, DoseOptions
 from ._dimensions import convert
 from ._grid import GridDesign
@@ -40,7 +41,8 @@ def ODE(
     bioavailability: Mapping[str, Any] | None = None,
     infusion_rate: Mapping[str, Any] | None = None,
     infusion_duration: Mapping[str, Any] | None = None,
-    assignments: Sequence[tuple[Any, Callable]] = (),
+    assignments: Sequence[tuple[Any, Callable] | Conditional] = (),
+    equilibrate: bool = False,
     notes: Sequence[str] = (),
 ) -> dict[str, TensorVariable]:
     """Solve differential equations inside a PyMC model.
@@ -81,8 +83,12 @@ def ODE(
     lag, bioavailability, infusion_rate, infusion_duration
         By dosed state: a value, or the name of a parameter or of a table column.
     assignments
-        Pairs `(time, update)`. At that time, which may be random, `update(t, y, p)` gives a dict
-        of new values for states or parameters.
+        Pairs `(when, update)`, where `update(t, y, p)` gives a dict of new values for states or
+        parameters. `when` is a time, which may be random, or a condition `when(t, y, p)`: then the
+        assignment is made each time that turns true, and at the start if it is true there.
+    equilibrate
+        Whether to start from the steady state that `initial` leads to, without doses or
+        assignments.
     notes
         Sentences for every report to repeat.
 
@@ -119,7 +125,9 @@ def ODE(
     params = {key: declared_units.magnitude(key, value) for key, value in params.items()}
     design = _design(times, doses, dims, time_dim, t0)
 
-    traced, inputs, positions = _trace(equations, initial, params, design, assignments)
+    timed, conditionals = split_assignments(assignments)
+    updates = [update for _, update in timed]
+    traced, inputs, positions = _trace(equations, initial, params, design, updates, conditionals)
     quantities = [*traced.states, *traced.outputs]
     check_names_are_free(name, quantities, [design.time_dim])
     declared_units.check_names([*quantities, *params, *design.columns, *OPTION_NAMES.values()])
@@ -131,7 +139,7 @@ def ODE(
         zip(OPTION_NAMES, [lag, bioavailability, infusion_rate, infusion_duration], strict=True)
     )
     dosing = DoseOptions(options, traced.states, params, inputs, declared_units)
-    schedule = design.schedule(inputs, dosing, positions, [time for time, _ in assignments])
+    schedule = design.schedule(inputs, dosing, positions, [time for time, _ in timed], equilibrate)
     solution = engine.solve(
         system,
         schedule,
@@ -176,7 +184,8 @@ def _trace(
     initial: Mapping[str, Any],
     params: Mapping[str, Any],
     design: Design,
-    assignments: Sequence[tuple[Any, Callable]],
+    updates: Sequence[Callable],
+    conditionals: Sequence[Conditional],
 ) -> tuple[Traced, InputMatrix, dict[str, int]]:
     """The traced system, its states and parameters as inputs, and each parameter's position."""
     param_values: dict[str, PerIndividual] = {}
@@ -186,11 +195,20 @@ def _trace(
         return param_values[param].positions.shape[1:]
 
     source = "`params` or the event table" if design.table else "`params`"
-    updates = [update for _, update in assignments]
     names = [*params, *design.columns]
     # The engine fails a solve with an input that is not finite, but "never" is a fair time.
     infinite = {k: v for k, v in params.items() if isinstance(v, float) and math.isinf(v)}
-    traced = trace(equations, list(initial), names, shape_of_param, source, updates, infinite)
+    traced = trace(
+        equations,
+        list(initial),
+        names,
+        shape_of_param,
+        source,
+        updates,
+        infinite,
+        conditionals,
+        design.amounts,
+    )
     if not (traced.states or traced.outputs):
         raise ValueError(
             "The ODE has no state and no output. Give each state a value in `initial`."

@@ -66,6 +66,7 @@ def describe_solve(
         rtol=float(rtol),
         jumps=possible_jumps(solve.system, solve.schedule, n_times),
         resets=reset_slots(solve.schedule),
+        n_event_times=solution.event_times.type.shape[-2],
         **fields,
     )
 

@@ -30,6 +30,7 @@ class ScheduleRow(NamedTuple):
     delivery: Delivery = Delivery.BOLUS
     doses: int = 1
     steady_state: int = 0
+    amount_formula: int = -1
 
 
 def with_outputs(rows: Sequence[ScheduleRow], times: np.ndarray) -> list[ScheduleRow]:
@@ -84,6 +85,7 @@ def pack(
         stop_row=bounds[which + 1],
         slot_offset=np.full(which.shape, slot_offset, dtype=np.int64),
         n_slots=n_slots,
+        amount_formula=np.array([row.amount_formula for row in rows], dtype=np.int64),
     )
 
 

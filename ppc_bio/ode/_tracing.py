@@ -15,8 +15,9 @@ from pytensor.tensor import TensorVariable
 
 from .._axes import shape_of
 from .._messages import first_few
+from ._assignments import Conditional
 from ._symbolic import call_symbolically
-from .engine import System
+from .engine import System, Trigger
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Traced:
     """A system and the names of its parts.
 
     `system.params` are the elements of each of `params` in turn, and then those of `captured`,
-    the model variables that the equations use without going through `p`.
+    the model variables that the equations use without going through `p`. `dosed` names the state
+    that each of `system.amounts` goes into.
     """
 
     system: System
@@ -32,6 +34,7 @@ class Traced:
     outputs: tuple[str, ...]
     params: Mapping[str, tuple[TensorVariable, ...]]
     captured: tuple[TensorVariable, ...]
+    dosed: tuple[str, ...]
 
 
 class NamedValues:
@@ -83,17 +86,19 @@ def known_names(wrong: object, names: Iterable[Any]) -> str:
 def trace(
     equations: Callable,
     states: Sequence[str],
-    params: Iterable[str],
+    params: Sequence[str],
     shape_of_param: Callable[[str], tuple[int, ...]],
     params_source: str = "`params`",
     updates: Sequence[Callable] = (),
     constants: Mapping[str, float] | None = None,
+    conditionals: Sequence[Conditional] = (),
+    amounts: Sequence[tuple[str, Callable]] = (),
 ) -> Traced:
-    """Trace `equations(t, y, p)`, and each of `updates` alike, which become the assignments.
+    """Trace `equations(t, y, p)`, and alike the assignments and the amounts of doses by state.
 
     Only the parameters that they use enter the system, less those in `constants`.
     """
-    _check_signature(equations)
+    _check_signature(equations, "The equations take ({}), but are")
     time = pt.dscalar("t")
     y = {state: pt.dscalar(state) for state in states}
     read: dict[str, tuple[TensorVariable, ...]] = {}
@@ -111,21 +116,59 @@ def trace(
     p = NamedValues("p", params_source, params, make_param)
     arguments = time, NamedValues("y", "`initial`", states, y.__getitem__), p
     result = call_symbolically(equations, *arguments)
-    changes = [call_symbolically(update, *arguments) for update in updates]
     derivatives, outputs = _split(result, states)
     terms = {f"The derivative of {state!r}": derivatives[state] for state in states}
     terms |= {f"The output {name!r}": value for name, value in outputs.items()}
     graphs = [_scalar(value, label, vectors) for label, value in terms.items()]
 
+    def call(function: Callable, label: str) -> Any:
+        _check_signature(function, label + " takes ({}), but is")
+        return call_symbolically(function, *arguments)
+
+    def formula(function: Callable, label: str) -> TensorVariable:
+        return _scalar(call(function, label), label, vectors)
+
     def target(name: str) -> TensorVariable:
-        if name not in y and (name not in p or p[name].ndim or name not in read):
-            raise ValueError(f"An assignment sets {name!r}, which is no state or scalar parameter.")
+        if name not in y and constants and name in constants:
+            raise ValueError(f"An assignment sets {name!r}, so it needs a finite value to start.")
+        if name not in y and (name not in p or p[name].ndim):
+            raise ValueError(
+                f"An assignment sets {name!r}, which is no state or scalar parameter. "
+                f"{known_names(name, [*states, *params])}"
+            )
         return y[name] if name in y else p[name]
 
-    assignments = tuple(
-        {target(key): _scalar(new, f"The new {key!r}", vectors) for key, new in change.items()}
-        for change in changes
-    )
+    def assignment(update: Callable | None) -> dict[TensorVariable, TensorVariable]:
+        change = call(update, "An assignment") if update else {}
+        if not isinstance(change, Mapping):
+            raise TypeError(
+                f"An assignment returned a {type(change).__name__}. Return a dict of new values by "
+                "the name of a state or a parameter."
+            )
+        return {target(k): _scalar(new, f"The new {k!r}", vectors) for k, new in change.items()}
+
+    def trigger(given: Conditional) -> Trigger:
+        label = "An assignment's condition"
+        truth = call(given.condition, label)
+        condition = _scalar(truth, label, vectors)
+        if pt.as_tensor_variable(truth).dtype != "bool":
+            raise TypeError(
+                f"{label} is a number. Return a comparison, such as `y.anc < 1`, or several "
+                "joined by `&` and `|`."
+            )
+        return Trigger(
+            condition,
+            assignment(given.update),
+            assignment(given.held),
+            formula(given.delay, "An assignment's delay") if given.delay else None,
+            formula(given.priority, "An assignment's priority") if given.priority else None,
+            given.persistent,
+            given.initially_true,
+            given.intrinsic,
+        )
+
+    assignments, triggers = tuple(map(assignment, updates)), tuple(map(trigger, conditionals))
+    doses = tuple(formula(f, f"The amount of the dose into {state!r}") for state, f in amounts)
     system, captured = close_system(
         System(
             time,
@@ -134,20 +177,23 @@ def trace(
             derivatives=tuple(graphs[: len(states)]),
             outputs=tuple(graphs[len(states) :]),
             assignments=assignments,
+            triggers=triggers,
+            amounts=doses,
         )
     )
-    return Traced(system, tuple(states), tuple(outputs), read, captured)
+    dosed = tuple(state for state, _ in amounts)
+    return Traced(system, tuple(states), tuple(outputs), read, captured, dosed)
 
 
-def _check_signature(equations: Callable) -> None:
-    signature = inspect.signature(equations)
+def _check_signature(function: Callable, opening: str) -> None:
+    signature = inspect.signature(function)
     try:
         names = list(signature.bind("t", "y", "p").arguments)
     except TypeError:
         names = []
     if not names or names[1:2] in (["t"], ["time"]):
         raise TypeError(
-            f"The equations take ({', '.join(signature.parameters)}), but are called with "
+            f"{opening.replace('{}', ', '.join(signature.parameters))} called with "
             "(t, y, p): time first, then the states, then the parameters."
         )
 
@@ -164,21 +210,45 @@ def placeholders(
     return elements, vector if len(shape) == 1 else vector.reshape(shape)
 
 
-def graphs_of(system: System) -> list[TensorVariable]:
-    """Every expression of a system: derivatives, outputs, then assigned values."""
-    assigned = [value for assignment in system.assignments for value in assignment.values()]
-    return [*system.derivatives, *system.outputs, *assigned]
+def map_graphs(
+    system: System, change: Callable[[TensorVariable, str, Any], TensorVariable]
+) -> System:
+    """The system with `change(graph, role, owner)` in place of each of its expressions.
 
+    The role is the field's name. The owner is an assigned placeholder, or else a position.
+    """
 
-def with_graphs(system: System, graphs: Iterable[TensorVariable]) -> System:
-    """The system with other expressions, in the order of `graphs_of`."""
-    remaining = iter(graphs)
+    def each(role: str) -> tuple[TensorVariable, ...]:
+        return tuple(change(graph, role, k) for k, graph in enumerate(getattr(system, role)))
+
+    def assigned(values: Mapping[TensorVariable, TensorVariable]) -> dict:
+        return {target: change(graph, "assignment", target) for target, graph in values.items()}
+
+    def trigger(old: Trigger) -> Trigger:
+        graphs = {role: getattr(old, role) for role in ("condition", "delay", "priority")}
+        new: dict[str, Any] = {r: change(g, r, None) for r, g in graphs.items() if g is not None}
+        return replace(old, assignment=assigned(old.assignment), held=assigned(old.held), **new)
+
     return replace(
         system,
-        derivatives=tuple(next(remaining) for _ in system.derivatives),
-        outputs=tuple(next(remaining) for _ in system.outputs),
-        assignments=tuple({key: next(remaining) for key in old} for old in system.assignments),
+        derivatives=each("derivatives"),
+        outputs=each("outputs"),
+        assignments=tuple(map(assigned, system.assignments)),
+        triggers=tuple(map(trigger, system.triggers)),
+        amounts=each("amounts"),
     )
+
+
+def graphs_of(system: System) -> list[TensorVariable]:
+    """Every expression of a system."""
+    graphs = []
+
+    def note(graph: TensorVariable, *_: Any) -> TensorVariable:
+        graphs.append(graph)
+        return graph
+
+    map_graphs(system, note)
+    return graphs
 
 
 def close_system(system: System) -> tuple[System, tuple[TensorVariable, ...]]:
@@ -199,8 +269,8 @@ def close_system(system: System) -> tuple[System, tuple[TensorVariable, ...]]:
         params += elements
         value = value.astype(variable.dtype)
         replacements[variable] = value if tensor is variable else pt.scalar_from_tensor(value)
-    closed = with_graphs(system, graph_replace(graphs_of(system), replacements))
-    return replace(closed, params=params), tensors
+    closed = iter(graph_replace(graphs_of(system), replacements))
+    return replace(map_graphs(system, lambda *_: next(closed)), params=params), tensors
 
 
 def _split(result: Any, states: Sequence[str]) -> tuple[Mapping[str, Any], Mapping[str, Any]]:

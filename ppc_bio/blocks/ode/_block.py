@@ -56,6 +56,7 @@ class OdeBlock(Block):
     dose_times: dict[str, list[float]] = field(default_factory=dict)
     jumps: list[Jump] | None = None
     resets: list[int] = field(default_factory=list)
+    n_event_times: int = 0
     views: dict[str, View] | None = None
 
     @property
@@ -69,13 +70,16 @@ class OdeBlock(Block):
     def record(self) -> BlockRecord:
         channels = (*self.quantities, *(f"{state}.rate" for state in self.states))
         labels = {"state": self.states, "channel": channels, "quantity": self.quantities}
+        if self.n_event_times:
+            labels["event"] = tuple(map(str, range(self.n_event_times)))
         return BlockRecord(self, {self.part(k): np.array(v, object) for k, v in labels.items()})
 
     @property
     def drawn_parts(self) -> dict[str, tuple[str, ...]]:
         """The dimensions of each value that it records with a draw.
 
-        "low" and "high" are the extremes since the individual's previous output.
+        "low" and "high" are the extremes since the individual's previous output. "event_times" are
+        the first times at which a condition triggered an assignment, and then +inf.
         """
         over_time, each = self.trajectory_dims, self.individual_dims
         return {
@@ -84,6 +88,7 @@ class OdeBlock(Block):
             **dict.fromkeys(
                 ["time_of_max", "auc", "first_negative"], (self.part("quantity"), *each)
             ),
+            **({"event_times": (self.part("event"), *each)} if self.n_event_times else {}),
             **dict.fromkeys(["status", "failure_time"], each),
         }
 

@@ -96,6 +96,7 @@ class TableDesign(Design):
         dosing: DoseOptions,
         params: Mapping[str, int],
         assignment_times: Sequence,
+        equilibrate: bool,
     ) -> Schedule:
         if not all(isinstance(time, Real) for time in assignment_times):
             raise TypeError("With an event table, each assignment's time must be one fixed number.")
@@ -104,7 +105,11 @@ class TableDesign(Design):
         }
         items = list(self.events.items.itertuples())
         row_lists = [
-            list(self._rows([items[r] for r in records], settings, assignment_times, dosing))
+            list(
+                self._rows(
+                    [items[r] for r in records], settings, assignment_times, dosing, equilibrate
+                )
+            )
             for records in self.records
         ]
         self._check_rate_column(dosing)
@@ -177,6 +182,7 @@ class TableDesign(Design):
         settings: Mapping[int, Sequence[FieldValue]],
         assignment_times: Sequence[float],
         dosing: DoseOptions,
+        equilibrate: bool,
     ) -> Iterator[ScheduleRow]:
         """One subject's rows."""
         current: dict[int, FieldValue] = {}
@@ -192,6 +198,8 @@ class TableDesign(Design):
                     )
             if item is items[0] or item.EVID in RESET_CODES:
                 yield from self._on_off.begin(item.TIME, reset=item is not items[0])
+                if equilibrate:
+                    yield ScheduleRow(Action.EQUILIBRATE, item.TIME)
                 for index, time in enumerate(assignment_times):
                     if time >= item.TIME:
                         delay = {Field.DELAY: FieldValue(time - item.TIME)}
