@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import ppc_bio as ppc
 from ppc_bio import Plausible
+from ppc_bio.ode.engine import Solve
 
 SUMMARIES = ("min", "max", "time_of_max", "final", "auc", "half_life")
 LN2 = np.log(2)
@@ -161,12 +162,17 @@ def test_what_is_lost_in_noise_is_unknown_and_never_wrong():
     with pm.Model() as model:
         ppc.ODE(
             "pd",
-            lambda t, y, p: ({"R": p.k * (50 - y.R)}, {"change": y.R - 50}),
+            lambda t, y, p: (
+                {"R": p.k * (50 - y.R)},
+                {"change": y.R - 50, "log": pt.log(y.R / 50)},
+            ),
             initial={"R": 100},
             params={"k": pm.Uniform("k", 0.05, 1.5)},
             times=[30],
         )
-    half_life, auc, k = computed(model, "change.half_life", "change.auc[25:30]", draws=300)
+    names = ["change.half_life", "change.auc[25:30]", "log.half_life"]
+    half_life, auc, of_log, k = computed(model, *names, draws=300)
+    assert np.isnan(of_log[k > 1]).all()
     for values, exact in [
         (half_life, LN2 / k),
         (auc, 50 / k * (np.exp(-25 * k) - np.exp(-30 * k))),
@@ -244,6 +250,65 @@ def test_an_event_table_with_resets():
     assert_allclose(total[:, [3, 7, 11, 13]], whole, 1e-5)
     assert_allclose(open_ended, whole, 1e-5)
     assert_allclose(total[:, 10], upto(8), 1e-5)
+
+
+def test_triggers_act_as_in_the_model_s_own_solve():
+    """A refill to 100 at 50 must not see the empty compartment before the first dose."""
+    with pm.Model() as model:
+        refill = (lambda t, y, p: y.A < 50, lambda t, y, p: {"A": 100})
+        bolus(doses=[ppc.Dose("A", 100)], times=[0, 30], assignments=[refill])
+    names = ["A.auc[2:30]", "A.min[1:30]", "A.before", "A.cumulative_auc", "A.half_life"]
+    auc, lowest, before, total, half_life, k = computed(model, *names)
+    cycles, rest = np.divmod(30, LN2 / k)
+    assert_allclose(total[:, 1], cycles * 50 / k + area(k, rest, [0]), 1e-5)
+    assert_allclose(auc, total[:, 1] - area(k, 2, [0]), 1e-5)
+    assert_allclose(lowest, 50, 1e-6)
+    assert_allclose(before.T, [0 * k, left(k, rest, [0])], 1e-5)
+    assert_allclose(half_life, LN2 / k, 1e-5)
+
+
+def test_a_baseline_and_doses_decided_when_due():
+    with pm.Model() as model:
+        ppc.ODE(
+            "pd",
+            lambda t, y, p: {"A": 1 - p.k * y.A},
+            initial={"A": 0},
+            params={"k": pm.Uniform("k", 0.05, 0.2)},
+            times=[0, 10],
+            doses=[ppc.Dose("A", lambda t, y, p: 100 - y.A, every=10, count=2)],
+            equilibrate=True,
+        )
+    auc, before, total, k = computed(model, "A.auc[10:20]", "A.before", "A.cumulative_auc")
+    assert_allclose([auc, total[:, 1]], [10 / k + (1 - 0.01 / k) * area(k, 10, [0])] * 2, 1e-5)
+    assert_allclose(before.T, [1 / k, 1 / k + (100 - 1 / k) * np.exp(-10 * k)], 1e-5)
+
+
+def test_the_second_opinion_reviews_the_window(monkeypatch):
+    run = Solve.run
+
+    def with_areas_too_large(self, *arguments, **options):
+        results = run(self, *arguments, **options)
+        if "auc" in results and self.system.params[-1].name == "gate":
+            results["auc"] *= 1.05
+        return results
+
+    monkeypatch.setattr(Solve, "run", with_areas_too_large)
+    report = checked(daily(), Plausible("conc.auc", 0, where=during(144, 168)))
+    assert report.table.verdict.tolist() == ["undecided"]
+
+
+def test_a_ratio_that_starts_undefined_fails_no_later_window():
+    with pm.Model() as model:
+        ppc.ODE(
+            "pk",
+            lambda t, y, p: ({"A": p.k, "B": 1}, {"ratio": y.A / y.B}),
+            initial={"A": 0, "B": 0},
+            params={"k": pm.Uniform("k", 1, 2)},
+            times=[1, 5],
+        )
+    report = checked(model, Plausible("ratio.auc", 0, where=during(1, 3)))
+    assert report.failures.empty
+    assert_allclose(report["ratio.auc[1:3]"], 2 * report["k"], 1e-6)
 
 
 def test_a_pm_ode_model():

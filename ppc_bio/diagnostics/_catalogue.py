@@ -7,7 +7,7 @@ from .._contract import PART_SEPARATOR, is_part, split_summary
 from .._messages import choices_text
 from ..blocks import Draws, OdeBlock, Quantity, Schema, Summary
 from ..blocks._count_matrices import count_summaries
-from ..blocks.ode import Trajectory
+from ..blocks.ode import TIMES, Trajectory
 from ._exposures import Exposures
 
 
@@ -87,6 +87,10 @@ class Catalogue:
 
     def units(self, name: str) -> str:
         """Those of a variable, of a summary or of "time"; "" if none are known."""
+        owner, suffix, _ = split_summary(name)
+        path = self.trajectories.get(owner) if name in self.summaries else None
+        if path and path.block and suffix in TIMES and "time" in path.block.units:
+            return path.block.units["time"]  # The trajectory itself need have none.
         return next(filter(None, (block.units_of(name) for block in self.schema.blocks)), "")
 
     def in_model_order(self, names: Iterable[str]) -> list[str]:

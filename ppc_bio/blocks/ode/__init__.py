@@ -1,6 +1,6 @@
 """The record of an ODE solve, and the trajectories that are read from it."""
 
-from ._block import Jump, JumpCause, JumpTimes, OdeBlock, View, solves_with_status
+from ._block import TIMES, Jump, JumpCause, JumpTimes, OdeBlock, View, solves_with_status
 from ._exposure import WINDOWED, Exposure
 from ._requests import (
     BeforeRequest,
@@ -15,6 +15,7 @@ from ._trajectory import Trajectory, read_extremes
 from ._window_record import WindowRecord, WindowSlot
 
 __all__ = [
+    "TIMES",
     "WINDOWED",
     "BeforeRequest",
     "CumulativeAreaRequest",

@@ -14,6 +14,9 @@ from .._record import BlockRecord
 from .._schema import Annotations, Draws, Schema
 from ._trajectory import Trajectory
 
+# The summaries that have the units of time.
+TIMES = ("time_of_max", "first_negative", "half_life")
+
 type JumpCause = Literal["dose", "assignment", "trigger"]
 
 
@@ -174,7 +177,7 @@ class OdeBlock(Block):
         own, time = self.units[owner], self.units.get("time", "time")
         derived = {
             **dict.fromkeys(["auc", "cumulative_auc"], f"{own}·{time}"),
-            **dict.fromkeys(["time_of_max", "first_negative", "half_life"], time),
+            **dict.fromkeys(TIMES, time),
             "rate": f"{own}/{time}",
         }
         return derived.get(suffix, own)

@@ -11,7 +11,7 @@ from .._quantity import Pair
 AGREEMENT, AGREEMENT_IF_FAINT = 1e-2, 5e-4
 # Below this share of its peak a variable may be noise, which both solves can have in common.
 FAINT = 1e-6
-# A slope that cannot be told from zero, and over the whole solve amounts to less than this, is none.
+# A slope is none if it cannot be told from zero and comes to less than this over the whole solve.
 LEVEL = 1e-5
 ROUND_OFF = 1e-15
 
