@@ -11,7 +11,7 @@ import libsbml
 from . import _functions as fn
 from ._document import read_document
 from ._mathml import MathReader
-from ._symbols import FormulaGraph, Node, Operand
+from ._symbols import FormulaGraph, Node, Operand, is_number, name_of
 
 
 class Species(NamedTuple):
@@ -33,9 +33,18 @@ class SBMLEvent(NamedTuple):
     starts_true: bool
     persistent: bool
     uses_trigger_values: bool
-    delay: Node
+    delay: Node | None
     priority: Node | None
     changes: dict[str, Node]
+
+    @property
+    def cuts_off(self) -> str:
+        """The x of an event "when x falls below a positive number, set it to 0", or else ""."""
+        if self.trigger.op not in ("lt", "le") or self.delay:
+            return ""
+        x, floor = self.trigger.args
+        is_cutoff = self.changes == {name_of(x): x.graph.constant(0)} and is_number(floor)
+        return name_of(x) if is_cutoff and floor.value > 0 else ""
 
 
 @dataclass
@@ -44,7 +53,7 @@ class Description:
 
     `start` has every quantity without an assignment rule, with None where the file gives no
     value. `rules` holds assignment rules and reaction rates, and `flows` the change that
-    reactions make to each species' amount.
+    reactions make to each species' amount. `names` has those that differ from their identifier.
     """
 
     name: str
@@ -55,6 +64,7 @@ class Description:
     flows: dict[str, Node] = field(default_factory=dict)
     species: dict[str, Species] = field(default_factory=dict)
     events: list[SBMLEvent] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
     assigned_at_start: list[str] = field(default_factory=list)
     declared_variable: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -88,7 +98,13 @@ def describe(path: Path) -> Description:
     return description
 
 
-def _declare(description: Description, name: str, value: Operand | None) -> None:
+def _name(element: libsbml.SBase) -> str:
+    return " ".join(element.getName().split())
+
+
+def _declare(description: Description, name: str, value: Operand | None, label: str = "") -> None:
+    if label not in ("", name):
+        description.names[name] = label
     if not libsbml.SyntaxChecker.isValidSBMLSId(name.replace(".", "_")):
         raise ValueError(f"{name!r} in {description.name} is not a valid SBML identifier.")
     if name in description:
@@ -99,7 +115,7 @@ def _declare(description: Description, name: str, value: Operand | None) -> None
 def _declare_quantity(
     description: Description, element: libsbml.SBase, value: float, has: bool
 ) -> None:
-    _declare(description, element.getId(), value if has else None)
+    _declare(description, element.getId(), value if has else None, _name(element))
     if not element.getConstant():
         description.declared_variable.append(element.getId())
 
@@ -119,7 +135,7 @@ def _declare_species(
         value = species.getInitialAmount() / (1 if is_amount else size)
     elif species.isSetInitialConcentration():
         value = species.getInitialConcentration() * (size if is_amount else 1)
-    _declare(description, name, value)
+    _declare(description, name, value, _name(species))
     is_boundary = species.getBoundaryCondition() or species.getConstant()
     description.species[name] = Species(home, is_amount, is_boundary)
 
@@ -128,7 +144,7 @@ def _read_reactions(description: Description, model: libsbml.Model, reader: Math
     terms: defaultdict[str, list[Node]] = defaultdict(list)
     for number, reaction in enumerate(model.getListOfReactions(), 1):
         name = reaction.getId() or f"reaction_{number}"
-        _declare(description, name, None)
+        _declare(description, name, None, _name(reaction))
         # Without a law the rate is undefined, so it stays a parameter that needs a value.
         if (rate := _read_rate(description, name, reaction.getKineticLaw(), reader)) is not None:
             description.rules[name] = rate
@@ -159,7 +175,10 @@ def _read_rate(
     for i in range(0 if law is None else law.getNumParameters()):
         parameter = law.getParameter(i)  # type: ignore[union-attr]
         name = local[parameter.getId()] = f"{reaction}.{parameter.getId()}"
-        _declare(description, name, parameter.getValue() if parameter.isSetValue() else None)
+        label = (
+            f"{description.names.get(reaction, reaction)}.{_name(parameter) or parameter.getId()}"
+        )
+        _declare(description, name, parameter.getValue() if parameter.isSetValue() else None, label)
     return reader.read(law, local)
 
 
@@ -209,6 +228,7 @@ def _read_event(
         if (formula := reader.read(assignment)) is not None
     }
     if changes and (trigger := reader.read(event.getTrigger())) is not None:
+        delay = reader.read(event.getDelay())
         description.events.append(
             SBMLEvent(
                 name,
@@ -216,7 +236,7 @@ def _read_event(
                 starts_true=event.getTrigger().getInitialValue(),
                 persistent=event.getTrigger().getPersistent(),
                 uses_trigger_values=event.getUseValuesFromTriggerTime(),
-                delay=reader.read(event.getDelay()) or description.graph.constant(0),
+                delay=None if delay is None or delay.equals(0) else delay,
                 priority=reader.read(event.getPriority()),
                 changes=changes,
             )

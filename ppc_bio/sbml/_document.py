@@ -6,6 +6,7 @@ from xml.parsers import expat
 import libsbml
 
 from .._tables import read_blocks
+from ._composition import flatten
 from ._errors import UnsupportedError
 from ._stripping import strip_descriptions
 
@@ -13,8 +14,8 @@ MAX_CHARACTERS = 50_000_000
 MAX_NESTING = 200
 MAX_OPERANDS = 5000
 
-# These only describe how to draw or group a model.
-_HARMLESS_PACKAGES = {"layout", "render", "groups", "l3v2extendedmath"}
+# Layout, render and groups only describe how to draw a model.
+_PACKAGES = {"core", "comp", "l3v2extendedmath", "layout", "render", "groups"}
 # An empty list hides nothing. After any other error libSBML may have left part of the model out.
 _EMPTY_LISTS = {
     libsbml.EmptyListElement,
@@ -36,6 +37,15 @@ def read_text(path: Path, limit: int) -> str:
 
 def read_document(path: Path) -> libsbml.SBMLDocument:
     """A document with a model that the translation covers. Its elements live as long as it does."""
+    document = _read_file(path)
+    parts = document.getModel().getPlugin("comp")
+    if parts and parts.getNumSubmodels():
+        flatten(document, path, _read_file)
+    _refuse_features(document.getModel(), path.name)
+    return document
+
+
+def _read_file(path: Path) -> libsbml.SBMLDocument:
     text = read_text(path, MAX_CHARACTERS).lstrip()
     _check_shape(text, path.name)
     if text.startswith("<?xml"):
@@ -47,7 +57,6 @@ def read_document(path: Path) -> libsbml.SBMLDocument:
         document = _parse(strip_descriptions(text))
     _refuse_packages(document, path.name)
     _check_errors(document, path.name)
-    _refuse_features(document.getModel(), path.name)
     return document
 
 
@@ -95,16 +104,15 @@ def _check_shape(text: str, name: str) -> None:
 def _refuse_packages(document: libsbml.SBMLDocument, name: str) -> None:
     packages = {document.getPlugin(i).getPackageName() for i in range(document.getNumPlugins())}
     # Tools declare packages that a model never uses, so it is their elements that count.
-    if packages - _HARMLESS_PACKAGES:
+    if packages - _PACKAGES:
         packages = {element.getPackageName() for element in document.getListOfAllElements()}
     for i in range(document.getNumUnknownPackages()):
         if document.getPackageRequired(document.getUnknownPackageURI(i)):
             packages.add(document.getUnknownPackagePrefix(i))
-    if refused := sorted(packages - {"core", *_HARMLESS_PACKAGES}):
-        remedy = " libSBML can flatten a comp model into one." if "comp" in refused else ""
+    if refused := sorted(packages - _PACKAGES):
         raise UnsupportedError(
             f"{name} uses the SBML package {', '.join(map(repr, refused))}, which is not "
-            f"supported. Only core models are.{remedy}"
+            "supported. Only core and comp models are."
         )
 
 

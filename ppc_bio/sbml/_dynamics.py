@@ -1,14 +1,13 @@
 """An SBML model as differential equations: which quantities are states, and what follows them."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from ..ode._tracing import known_names
-from ._description import Description, SBMLEvent
+from ._description import Description
 from ._errors import UnsupportedError
 from ._mathml import RATE_PREFIX
-from ._symbols import TIME, Node, Operand, is_number, name_of, symbols
+from ._symbols import TIME, Node, Operand, symbols
 
 # Parameters of our own that keep a value for a later assignment. They start at zero.
 SAVED_PREFIX = "@saved "
@@ -17,24 +16,27 @@ SAVED_PREFIX = "@saved "
 class Dynamics:
     """The states and their derivatives, in terms of time, states and parameters alone.
 
-    A state is usually the quantity of the same identifier. Two kinds of quantity are worked out
-    from a state of another name: a concentration in a compartment that follows a rule, and a
-    population that an event sets to zero for good once it is small.
+    A state is the quantity of the same identifier, except that a concentration in a compartment
+    that follows a rule is worked out from its amount.
     """
 
     def __init__(self, description: Description) -> None:
         self.description, self.graph = description, description.graph
         self._rules = dict(description.rules)
         self._rates = dict(description.rate_rules)
-        # For each such quantity: its state, and that state in terms of the quantity.
-        self._state_of: dict[str, tuple[str, Node]] = {}
+        # For each such concentration: the amount's name, and its formula.
+        self._amounts: dict[str, tuple[str, Node]] = {}
         for name in description.species:
             self._add_species(name)
         for name in description.start:
             if (rate := self._rate_of(name)) is not None:
                 self._rules[RATE_PREFIX + name] = rate
         self._check_symbols()
-        self.events = [event for event in description.events if not self._as_cutoff(event)]
+        self.cutoffs = {
+            self._unused_name(f"{event.cuts_off}_before_cutoff"): event.cuts_off
+            for event in description.events
+            if event.cuts_off in self._rates
+        }
         self.derivatives = dict(zip(self._rates, self.resolve(self._rates.values()), strict=True))
 
     def resolve(self, formulas: Iterable[Node]) -> list[Node]:
@@ -54,9 +56,9 @@ class Dynamics:
         """
         nodes = [self.graph.symbol(each) if isinstance(each, str) else each for each in formulas]
         known = {name: value for name, value in self.description.start.items() if value is not None}
-        rules = {name: rule for name, rule in self._rules.items() if name not in self._state_of}
+        rules = {name: rule for name, rule in self._rules.items() if name not in self._amounts}
         saved = {name: 0.0 for name in symbols(nodes) if name.startswith(SAVED_PREFIX)}
-        states = dict(self._state_of.values())
+        states = dict(self._amounts.values())
         return self.graph.expand(nodes, {**rules, **known, **states, **saved, **given, TIME: time})
 
     def assignment(
@@ -76,21 +78,23 @@ class Dynamics:
             if size is not old_size:
                 [value] = self.resolve([changes.get(name, graph.symbol(name))])
                 new[name] = value * old_size / size if keep == "amount" else value
-        for name in sorted(self._state_of.keys() & new.keys()):
-            state, formula = self._state_of[name]
+        for name in sorted(self._amounts.keys() & new.keys()):
+            state, formula = self._amounts[name]
             new_size = {compartments[name]: after[name]} if name in after else {}
             [new[state]] = graph.substitute([formula], {name: new.pop(name), **new_size})
         return dict(sorted(new.items()))
 
     def outputs(self, names: Iterable[str]) -> dict[str, Node]:
-        """The formula of each of these quantities that is not a state."""
+        """The formula of each of these quantities that is not a state, and of every cutoff."""
         model, views = self.description, self.species_views()
-        names = [name for name in dict.fromkeys(names) if name not in self.derivatives]
+        for name, state in self.cutoffs.items():  # The state, plus what the event took from it.
+            views[name] = self.graph.symbol(state) + self.graph.symbol(SAVED_PREFIX + state)
+        names = [n for n in dict.fromkeys([*names, *self.cutoffs]) if n not in self.derivatives]
         for name in names:
             if name not in model and name not in views:
                 raise ValueError(
                     f"`outputs` names {name!r}, which {model.name} does not have. "
-                    f"{known_names(name, [*model.start, *model.rules, *views])}"
+                    f"{known_names(name, [*model.start, *model.rules, *views, *model.names.values()])}"
                 )
         formulas = (views.get(name) or self.graph.symbol(name) for name in names)
         return dict(zip(names, self.resolve(formulas), strict=True))
@@ -115,7 +119,7 @@ class Dynamics:
         size, flow = symbol(compartment), model.flows.get(name, self.graph.constant(0))
         if not is_amount and (compartment in model.rules or compartment in model.rate_rules):
             state = self._unused_name(f"{name}_amount")
-            self._state_of[name] = (state, symbol(name) * size)
+            self._amounts[name] = (state, symbol(name) * size)
             self._rules[name], self._rates[state] = symbol(state) / size, flow
         elif not is_boundary:
             self._rates[name] = flow if is_amount else flow / size
@@ -127,13 +131,13 @@ class Dynamics:
 
     def _rate_of(self, name: str) -> Node | None:
         """None for a concentration in a compartment that has an assignment rule."""
-        if name not in self._state_of:
+        if name not in self._amounts:
             return self._rates.get(name) or self.graph.constant(0)
         size, symbol = self.description.species[name].compartment, self.graph.symbol
         if size in self.description.rules:
             return None
         dilution = symbol(name) * symbol(RATE_PREFIX + size)
-        return (self._rates[self._state_of[name][0]] - dilution) / symbol(size)
+        return (self._rates[self._amounts[name][0]] - dilution) / symbol(size)
 
     def _check_symbols(self) -> None:
         model = self.description
@@ -149,29 +153,3 @@ class Dynamics:
                     "on an assignment rule and is not supported. Write the derivative out."
                 )
             raise ValueError(f"{model.name} uses {name!r} in a formula but does not declare it.")
-
-    def _as_cutoff(self, event: SBMLEvent) -> bool:
-        """Write "when x < floor, set x to 0" into the equations, if x then stays at zero.
-
-        The state stops where it crosses the floor, and the quantity reads zero from there on.
-        """
-        graph = self.graph
-        if event.trigger.op not in ("lt", "le") or not event.delay.equals(0):
-            return False
-        x, floor = event.trigger.args
-        name = name_of(x)
-        setters = [other for other in self.description.events if name in other.changes]
-        if event.changes != {name: graph.constant(0)} or setters != [event]:
-            return False
-        if name not in self._rates or not is_number(floor) or floor.value <= 0:
-            return False
-        if not graph.expand([self._rates[name]], {**self._rules, name: 0})[0].equals(0):
-            return False
-        state = self._unused_name(f"{name}_before_cutoff")
-        self._rules[name] = graph.symbol(state).call(event.trigger.op, floor)
-        self._rules[name] = self._rules[name].select(0, graph.symbol(state))
-        self._rates = {state if key == name else key: rate for key, rate in self._rates.items()}
-        # From a start below the floor the event would not fire, so such a draw fails.
-        missed = graph.constant(event.starts_true) & event.trigger & x
-        self._state_of[name] = (state, missed.select(math.nan, x))
-        return True

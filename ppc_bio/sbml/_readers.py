@@ -29,8 +29,8 @@ def read_sbml(path: str | os.PathLike[str]) -> "SBMLSystem":
     Raises
     ------
     NotImplementedError
-        For a delay, an algebraic rule, a fast reaction, a package, or an event that time alone
-        does not trigger. The message names the feature. It is a ``ValueError`` too.
+        For a delay, an algebraic rule, a fast reaction, a package other than comp, or events in
+        random order. The message names the feature. It is a ``ValueError`` too.
 
     Examples
     --------

@@ -1,8 +1,7 @@
 """An SBML model, ready to be built into PyMC models."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +11,12 @@ from pytensor.tensor import TensorVariable
 from .._contract import SAMPLE_DIMS
 from .._messages import first_few
 from ..ode import ODE
+from ..ode._assignments import Conditional
 from ..ode._tracing import known_names
 from ..ode._values import as_value
 from ._dynamics import Dynamics
-from ._events import NEVER, START, TimedAssignment, timed_assignments
+from ._events import translate_events
+from ._names import NameIndex
 from ._symbols import TIME, FormulaGraph, Node, Operand, is_number, name_of, symbols
 from ._tensors import to_tensors
 
@@ -33,11 +34,14 @@ class SBMLSystem:
     initial : mapping
         The starting value of each species, and of whatever else has a rate rule. A species is a
         concentration, or an amount if it has only substance units, as in the file's formulas.
+    names : mapping
+        The name that the file gives each identifier, where that differs. `build` takes either.
     """
 
     def __init__(self, dynamics: Dynamics) -> None:
         self._dynamics = dynamics
-        self._assignments = timed_assignments(dynamics)
+        self._events, self._index = translate_events(dynamics), NameIndex(dynamics)
+        self.names = dict(dynamics.description.names)
         description = dynamics.description
         values = {
             name: value.value if is_number(value) else math.nan
@@ -74,7 +78,7 @@ class SBMLSystem:
         times : array_like
             The output times.
         params, initial : mapping, optional
-            Numbers or model variables in place of the file's values. Each replaces its own
+            Numbers or model variables in place of the file's values, by id or by name. Each replaces its own
             initial assignment, and the other initial assignments follow it.
         outputs : collection of str, optional
             What to keep beside the states. By default that is whatever varies, reaction rates
@@ -85,15 +89,16 @@ class SBMLSystem:
         Returns
         -------
         dict
-            The Deterministic of each state and output, by name.
+            The Deterministic of each state and output, by id.
         """
         dynamics, t0 = self._dynamics, float(options.get("t0", 0))
-        given = self._overrides(params, initial, options.get("units") or {})
-        changes = self._possible_assignments(given, t0)
-        groups = [dynamics.derivatives, self._outputs(outputs, given)]
-        groups += [change.values for change in changes]
-        changed = [target for change in changes for target in change.values]
-        formulas = [formula for group in groups for formula in group.values()]
+        options = self._index.ode_options(options)
+        given = self._index.by_identifier(params, initial)
+        self._check_given(given, options.get("units") or {})
+        kept = self._outputs(outputs, given)
+        changed = [target for event in self._events for target in event.targets]
+        formulas = [*dynamics.derivatives.values(), *kept.values()]
+        formulas += [formula for event in self._events for formula in event.formulas]
         used = dynamics.parameters_in([*formulas, *map(dynamics.graph.symbol, changed)])
         names = [*dynamics.derivatives, *used]
         values = dict(zip(names, self._start(names, given, t0), strict=True))
@@ -107,23 +112,24 @@ class SBMLSystem:
         time_dim = options.get("time_dim", "time")
         tracer = _Tracer(dynamics.graph, dynamics.derivatives, constants, time_dim)
         inputs = dict(zip(values, _evaluate(list(values.values()), given), strict=True))
-        due_times = _evaluate([change.time for change in changes], given)
-        derivatives, kept, *updates = (partial(tracer.trace, group) for group in groups)
+        events = [
+            Conditional(*event.trigger_fields(tracer.scalar, tracer.values), intrinsic=True)
+            for event in self._events
+        ]
+        rates, others = tracer.values(dynamics.derivatives), tracer.values(kept)
         return ODE(
             name,
-            lambda t, y, p: (derivatives(t, y, p), kept(t, y, p)),
+            lambda t, y, p: (rates(t, y, p), others(t, y, p)),
             initial={tracer.label(key): inputs.pop(key) for key in dynamics.derivatives},
             params={tracer.label(key): value for key, value in inputs.items()},
             times=times,
-            assignments=[*zip(due_times, updates, strict=True), *options.pop("assignments", ())],
+            assignments=[*events, *options.pop("assignments", ())],
             notes=[*dynamics.description.notes, *options.pop("notes", ())],
             **options,
         )
 
-    def _overrides(
-        self, params: Mapping[str, Any] | None, initial: Mapping[str, Any] | None, units: Any
-    ) -> dict[str, Any]:
-        description, given = self._dynamics.description, {**(params or {}), **(initial or {})}
+    def _check_given(self, given: Mapping[str, Any], units: Collection[str]) -> None:
+        description = self._dynamics.description
         for key in given:
             if key in description.rules:
                 raise ValueError(
@@ -131,10 +137,11 @@ class SBMLSystem:
                     "so it cannot be given a value. Set the parameters of its formula."
                 )
             if key not in description.start:
-                local = [name for name in description.start if name.endswith(f".{key}")]
+                known = [*description.start, *filter(None, map(self.names.get, description.start))]
+                local = [name for name in known if name.endswith(f".{key}")]
                 raise ValueError(
                     f"{description.name} has no parameter or species {key!r}. "
-                    f"{known_names(key, local or description.start)}"
+                    f"{known_names(key, local or known)}"
                 )
         for key in description.assigned_at_start:
             formula = description.start.get(key) if units and key not in given else None
@@ -143,38 +150,24 @@ class SBMLSystem:
                     f"`units` names {used[0]!r}, which the initial assignment of {key!r} uses, and "
                     f"initial assignments are not converted. Give {key!r} a value of its own."
                 )
-        return given
 
     def _outputs(self, names: Collection[str] | None, given: Mapping[str, Any]) -> dict[str, Node]:
         dynamics, description = self._dynamics, self._dynamics.description
-        if names is None:
-            model = pm.modelcontext(None)
-            assigned = [target for event in description.events for target in event.changes]
-            derived = [
-                name
-                for name in (*description.assigned_at_start, *description.declared_variable)
-                if name not in given and model.name_for(name) not in model.named_vars
-            ]
-            names = [
-                *description.species,
-                *description.rate_rules,
-                *description.rules,
-                *assigned,
-                *derived,
-            ]
-            # Where nothing varies, the constants are all there is to show.
-            names = [*names, *dynamics.species_views()] or [
-                name
-                for name, value in description.start.items()
-                if value is not None and name not in given
-            ]
-        return dynamics.outputs(names)
-
-    def _possible_assignments(self, given: Mapping[str, Any], t0: float) -> list[TimedAssignment]:
-        """The events' assignments that can happen, with times in terms of the given variables."""
-        times = self._start((each.time for each in self._assignments), {**given, START: t0}, t0)
-        pairs = zip(times, self._assignments, strict=True)
-        return [each._replace(time=time) for time, each in pairs if not time.equals(NEVER)]
+        if names is not None:
+            return dynamics.outputs(map(self._index.identifier, names))
+        model = pm.modelcontext(None)
+        varying = [*description.species, *description.rate_rules, *description.rules]
+        varying += [target for event in description.events for target in event.changes]
+        varying += [
+            name
+            for name in (*description.assigned_at_start, *description.declared_variable)
+            if name not in given and model.name_for(name) not in model.named_vars
+        ]
+        # Where nothing varies, the constants are all there is to show.
+        constants = [
+            name for name, value in description.start.items() if value and name not in given
+        ]
+        return dynamics.outputs([*varying, *dynamics.species_views()] or constants)
 
     def _start(
         self, formulas: Iterable[Node | str], given: Mapping[str, Any], t0: float
@@ -207,12 +200,22 @@ class _Tracer(NamedTuple):
         """A file may call a variable "time" or "chain", which are names of dimensions here."""
         return f"{key}_" if key in (self.time_dim, *SAMPLE_DIMS) else key
 
-    def trace(self, formulas: Mapping[str, Node], t: Any, y: Any, p: Any) -> dict[str, Any]:
+    def scalar(self, formula: Node, dtype: str) -> Callable[..., TensorVariable]:
+        return lambda t, y, p: self._trace([formula], t, y, p, dtype)[0]
+
+    def values(self, formulas: Mapping[str, Node]) -> Callable[..., dict[str, TensorVariable]]:
+        labels = list(map(self.label, formulas))
+        return lambda t, y, p: dict(
+            zip(labels, self._trace(formulas.values(), t, y, p), strict=True)
+        )
+
+    def _trace(
+        self, formulas: Iterable[Node], t: Any, y: Any, p: Any, dtype: str = "float64"
+    ) -> list[TensorVariable]:
         def value_of(key: str) -> Any:
             return t if key == TIME else (y if key in self.states else p)[self.label(key)]
 
-        tensors = to_tensors(self.graph.substitute(formulas.values(), self.constants), value_of)
-        return dict(zip(map(self.label, formulas), tensors, strict=True))
+        return to_tensors(self.graph.substitute(formulas, self.constants), value_of, dtype)
 
 
 def _evaluate(formulas: list[Node], given: Mapping[str, Any]) -> list[Any]:

@@ -22,8 +22,10 @@ _PYTENSOR_NAMES = {
 
 # PyTensor would save a traceback for each operation, which is half the cost of making one.
 @config.change_flags(traceback__limit=0)
-def to_tensors(formulas: Iterable[Node], value_of: Callable[[str], Any]) -> list[TensorVariable]:
-    """A float64 graph for each formula. Symbols may stand for arrays, which broadcast."""
+def to_tensors(
+    formulas: Iterable[Node], value_of: Callable[[str], Any], dtype: str = "float64"
+) -> list[TensorVariable]:
+    """A graph for each formula. Symbols may stand for arrays, which broadcast."""
     formulas = list(formulas)
     tensors: dict[Node, TensorVariable] = {}
     for node in ancestors(formulas):
@@ -33,7 +35,7 @@ def to_tensors(formulas: Iterable[Node], value_of: Callable[[str], Any]) -> list
             value = node.value if is_number(node) else value_of(name_of(node))
             tensor = pt.as_tensor(np.float64(value) if isinstance(value, float) else value)
             tensors[node] = tensor.astype("float64")
-    return [tensors[formula].astype("float64") for formula in formulas]
+    return [tensors[formula].astype(dtype) for formula in formulas]
 
 
 def to_array(

@@ -13,6 +13,7 @@ from ..._messages import first_few
 from ..._recording import record_block
 from ...ode._tracing import known_names
 from .._dynamics import Dynamics
+from .._names import NameIndex
 from .._symbols import symbols
 from ._experiments import Experiment, ExperimentReader
 from ._files import ProblemFiles
@@ -60,10 +61,12 @@ def build_model(
 
     experiments, numbers = list(by_key.values()), {key: n for n, key in enumerate(by_key)}
     indices = [numbers[row.experiment] for row in rows]
-    steady = {index for index, row in zip(indices, rows, strict=True) if row.time == math.inf}
+    steady = {number for number, row in zip(indices, rows, strict=True) if row.time == math.inf}
     joint = JointSolve(
         dynamics, experiments, [*_extra_times(times), *(r.time for r in rows)], steady
     )
+    index = NameIndex(dynamics)
+    outputs = [index.identifier(name) for name in outputs]
     solved = dynamics.outputs([*files.model.species, *files.model.rate_rules, *outputs])
     solved |= {
         n: graph.symbol(n) for n in used if n in joint.changing and n not in dynamics.derivatives

@@ -14,10 +14,10 @@ from ...ode import engine
 from ...ode._record import add_time_coord, check_names_are_free, register_solution
 from ...ode._rows import FieldValue, ScheduleRow, pack
 from ...ode.engine._schedule import Action, Field, Schedule
-from ...ode.engine._system import System
+from ...ode.engine._system import System, Trigger
 from .._dynamics import SAVED_PREFIX, Dynamics
 from .._errors import UnsupportedError
-from .._events import NEVER, START, TimedAssignment, timed_assignments
+from .._events import translate_events
 from .._symbols import TIME, Node, is_number, symbols, uses_any
 from .._tensors import to_array, to_tensors
 from ._experiments import Experiment
@@ -26,6 +26,9 @@ MAX_GRID_POINTS = 1_000_000
 
 CONDITION_DIM, TIME_DIM = "condition", "time"
 ESTIMATED = "@estimated "
+
+# When a period starts, and the new values of states and parameters.
+type _Period = tuple[float, dict[str, Node]]
 
 
 class JointSolve:
@@ -42,19 +45,20 @@ class JointSolve:
         n_grid_slots = len(experiments) * len(self.times)
         self._steady_slots = {index: n_grid_slots + k for k, index in enumerate(sorted(steady))}
         self._n_slots = n_grid_slots + len(steady)
-        periods = [
+        self._events = translate_events(dynamics)
+        self._periods = [
             [(time, dynamics.assignment(new, "concentration")) for time, new in e.later if new]
             for e in experiments
         ]
-        changed = [name for own in periods for _, values in own for name in values]
-        events = timed_assignments(dynamics, changed)
-        changed += [name for event in events for name in event.values]
+        changed = [name for own in self._periods for _, values in own for name in values]
+        changed += [name for event in self._events for name in event.targets]
         self.changing = dict.fromkeys([*dynamics.derivatives, *changed])
-        self.experiments = [replace(e, given=dict(e.given)) for e in experiments]
-        self._assignments = [
-            self._timeline(experiment, periods[index], events, index in steady)
-            for index, experiment in enumerate(self.experiments)
-        ]
+        self.experiments = list(map(self._with_inputs, experiments, self._periods))
+        for index, experiment in enumerate(self.experiments):
+            if experiment.equilibrates:
+                self._check_autonomous(experiment, [])
+            if index in steady:
+                self._check_autonomous(experiment, self._periods[index])
 
     def slot(self, index: int, time: float) -> int:
         """Where the solution holds an experiment's values at `time`."""
@@ -64,8 +68,7 @@ class JointSolve:
 
     def start_values(self, experiment: Experiment, formulas: Iterable[Node | str]) -> list[Node]:
         """Formulas at the start of an experiment, in terms of the estimated parameters."""
-        given = {**experiment.given, START: self.dynamics.graph.constant(experiment.start)}
-        values = self.dynamics.start(formulas, given, experiment.start)
+        values = self.dynamics.start(formulas, experiment.given, experiment.start)
         if unset := [name for name in symbols(values) if not name.startswith(ESTIMATED)]:
             raise ValueError(
                 f"{first_few(map(repr, unset))} has no value in {experiment.label!r}. Give it one "
@@ -79,10 +82,9 @@ class JointSolve:
         """Put the trajectories in the model, and return every state and output by slot."""
         graph, states = self.dynamics.graph, list(self.dynamics.derivatives)
         check_names_are_free(name, [*states, *outputs], [TIME_DIM])
-        assignments = list({_key(a): a.values for own in self._assignments for a in own}.values())
-        formulas = [*self.dynamics.derivatives.values(), *outputs.values()]
-        for values in assignments:
-            formulas += [*map(graph.symbol, values), *values.values()]
+        assignments = list({_key(new): new for own in self._periods for _, new in own}.values())
+        formulas = [*outputs.values(), *self._formulas(), *map(graph.symbol, self.changing)]
+        formulas += [formula for values in assignments for formula in values.values()]
         params = self.dynamics.parameters_in(formulas)
         names = [*states, *params]
         rows = [self.start_values(experiment, names) for experiment in self.experiments]
@@ -93,11 +95,9 @@ class JointSolve:
         }
         system = self._system([p for p in params if p not in fixed], fixed, outputs, assignments)
 
-        inputs = [[v for n, v in zip(names, row, strict=True) if n not in fixed] for row in rows]
-        schedule = self._schedule(assignments, inputs)
-        width, zero = max(map(len, inputs)), graph.constant(0)
-        cells = [value for row in inputs for value in (*row, *[zero] * (width - len(row)))]
-        matrix = to_array(cells, value_of, (len(inputs), width))
+        inputs = [v for row in rows for n, v in zip(names, row, strict=True) if n not in fixed]
+        matrix = to_array(inputs, value_of, (len(rows), len(names) - len(fixed)))
+        schedule = self._schedule(assignments)
         solution = engine.solve(system, schedule, matrix, **options)
 
         add_time_coord(TIME_DIM, self.times)
@@ -114,46 +114,35 @@ class JointSolve:
         )
         return solution.values
 
-    def _timeline(
-        self,
-        experiment: Experiment,
-        periods: list[tuple[float, dict[str, Node]]],
-        events: list[TimedAssignment],
-        ends_steady: bool,
-    ) -> list[TimedAssignment]:
-        graph, timeline = self.dynamics.graph, []
-        for period, (time, values) in enumerate(periods):
-            # Values known from the start become inputs, so that experiments share assignments.
+    def _formulas(self) -> list[Node]:
+        """The derivatives, and all that events compute."""
+        of_events = [formula for event in self._events for formula in event.formulas]
+        return [*self.dynamics.derivatives.values(), *of_events]
+
+    def _with_inputs(self, experiment: Experiment, periods: list[_Period]) -> Experiment:
+        """Make inputs of the values known from the start, so that experiments share assignments."""
+        given = dict(experiment.given)
+        for number, (_, values) in enumerate(periods):
             for name, value in values.items():
                 if not uses_any(value, {TIME, *self.changing}):
-                    saved = f"{SAVED_PREFIX}period {period} {name}"
-                    experiment.given[saved], values[name] = value, graph.symbol(saved)
-            timeline.append(TimedAssignment(graph.constant(time), values))
-        times = self.start_values(experiment, (event.time for event in events))
-        pairs = zip(times, events, strict=True)
-        timeline += [event._replace(time=time) for time, event in pairs if not time.equals(NEVER)]
-        if experiment.equilibrates:
-            self._check_autonomous(experiment, [], bool(events))
-        if ends_steady:
-            self._check_autonomous(experiment, timeline, len(timeline) > len(periods))
-        return timeline
+                    saved = f"{SAVED_PREFIX}period {number} {name}"
+                    given[saved], values[name] = value, self.dynamics.graph.symbol(saved)
+        return replace(experiment, given=given)
 
-    def _check_autonomous(
-        self, experiment: Experiment, earlier: list[TimedAssignment], has_events: bool
-    ) -> None:
+    def _check_autonomous(self, experiment: Experiment, earlier: list[_Period]) -> None:
         """The solver stops the clock during equilibration, so nothing may then depend on it."""
-        graph, rates = self.dynamics.graph, list(self.dynamics.derivatives.values())
-        if TIME in symbols(rates):
-            for assignment in reversed(earlier):
-                rates = graph.substitute(rates, assignment.values)
-            params = self.dynamics.parameters_in(rates)
-            values = self.start_values(experiment, params)
-            rates = graph.substitute(rates, dict(zip(params, values, strict=True)))
-        if has_events or TIME in symbols(rates):
-            cause = "a timed event" if has_events else "equations that depend on time"
+        graph, formulas = self.dynamics.graph, self._formulas()
+        if TIME not in symbols(formulas):
+            return
+        moving = {*self.dynamics.derivatives, *(n for event in self._events for n in event.targets)}
+        for _, new in reversed(earlier):
+            formulas = graph.substitute(formulas, {n: new[n] for n in new if n not in moving})
+        params = [n for n in self.dynamics.parameters_in(formulas) if n not in moving]
+        values = dict(zip(params, self.start_values(experiment, params), strict=True))
+        if TIME in symbols(graph.substitute(formulas, values)):
             raise UnsupportedError(
-                f"{experiment.label!r} needs a steady state (pre-equilibration, or a "
-                f"measurement at time inf) of a model with {cause}, which is not supported."
+                f"{experiment.label!r} needs a steady state (pre-equilibration, or a measurement "
+                "at time inf) of events or equations that depend on time, which is not supported."
             )
 
     def _system(
@@ -165,37 +154,40 @@ class JointSolve:
     ) -> System:
         derivatives = self.dynamics.derivatives
         inputs = {name: pt.dscalar(name) for name in (TIME, *derivatives, *params)}
-        groups = [derivatives, outputs, *assignments]
-        formulas = [formula for group in groups for formula in group.values()]
-        formulas = self.dynamics.graph.substitute(formulas, fixed)
-        graphs = iter(to_tensors(formulas, inputs.__getitem__))
+
+        def convert(formulas: Iterable[Node], dtype: str = "float64") -> tuple[TensorVariable, ...]:
+            formulas = self.dynamics.graph.substitute(formulas, fixed)
+            return tuple(to_tensors(formulas, inputs.__getitem__, dtype))
+
+        def scalar(formula: Node, dtype: str) -> TensorVariable:
+            return convert([formula], dtype)[0].astype("float64")
+
+        def values(new: Mapping[str, Node]) -> dict[TensorVariable, TensorVariable]:
+            return dict(zip(map(inputs.__getitem__, new), convert(new.values()), strict=True))
+
+        graphs = convert([*derivatives.values(), *outputs.values()])
         return System(
             inputs[TIME],
             tuple(inputs[name] for name in derivatives),
             tuple(inputs[name] for name in params),
-            derivatives=tuple(next(graphs) for _ in derivatives),
-            outputs=tuple(next(graphs) for _ in outputs),
-            assignments=tuple({inputs[n]: next(graphs) for n in group} for group in assignments),
+            derivatives=graphs[: len(derivatives)],
+            outputs=graphs[len(derivatives) :],
+            assignments=tuple(map(values, assignments)),
+            triggers=tuple(
+                Trigger(*event.trigger_fields(scalar, values), intrinsic=True)
+                for event in self._events
+            ),
         )
 
-    def _schedule(self, assignments: list[dict[str, Node]], inputs: list[list[Node]]) -> Schedule:
-        """The rows of every experiment. Delays that are not numbers are appended to `inputs`."""
-        numbers = {tuple(values.items()): number for number, values in enumerate(assignments)}
+    def _schedule(self, assignments: list[dict[str, Node]]) -> Schedule:
+        numbers = {_key(values): number for number, values in enumerate(assignments)}
         designs = []
-        for index, (experiment, own_inputs) in enumerate(
-            zip(self.experiments, inputs, strict=True)
-        ):
+        for index, experiment in enumerate(self.experiments):
             start = experiment.start
             rows = [ScheduleRow(Action.EQUILIBRATE, start)] if experiment.equilibrates else []
-            for assignment in self._assignments[index]:
-                delay = assignment.time - start
-                if is_number(delay):
-                    field = FieldValue(delay.value)
-                else:
-                    field = FieldValue(1.0, len(own_inputs))
-                    own_inputs.append(delay)
-                number = numbers[_key(assignment)]
-                rows.append(ScheduleRow(Action.ASSIGN, start, number, {Field.DELAY: field}))
+            for time, values in self._periods[index]:
+                delay = {Field.DELAY: FieldValue(time - start)}
+                rows.append(ScheduleRow(Action.ASSIGN, start, numbers[_key(values)], delay))
             first, times = index * len(self.times), np.maximum(self.times, start).tolist()
             rows += [ScheduleRow(Action.OBSERVE, time, first + k) for k, time in enumerate(times)]
             if index in self._steady_slots:
@@ -211,8 +203,8 @@ class JointSolve:
         )
 
 
-def _key(assignment: TimedAssignment) -> tuple:
-    return tuple(assignment.values.items())
+def _key(values: Mapping[str, Node]) -> tuple:
+    return tuple(values.items())
 
 
 def _grid(experiments: Sequence[Experiment], times: Collection[float]) -> np.ndarray:
