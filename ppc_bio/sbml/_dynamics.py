@@ -92,9 +92,10 @@ class Dynamics:
         names = [n for n in dict.fromkeys([*names, *self.cutoffs]) if n not in self.derivatives]
         for name in names:
             if name not in model and name not in views:
+                known = [*model.start, *model.rules, *views, *model.names.values()]
                 raise ValueError(
                     f"`outputs` names {name!r}, which {model.name} does not have. "
-                    f"{known_names(name, [*model.start, *model.rules, *views, *model.names.values()])}"
+                    f"{known_names(name, known)}"
                 )
         formulas = (views.get(name) or self.graph.symbol(name) for name in names)
         return dict(zip(names, self.resolve(formulas), strict=True))

@@ -78,8 +78,8 @@ class SBMLSystem:
         times : array_like
             The output times.
         params, initial : mapping, optional
-            Numbers or model variables in place of the file's values, by id or by name. Each replaces its own
-            initial assignment, and the other initial assignments follow it.
+            Numbers or model variables in place of the file's values, by id or by name. Each
+            replaces its own initial assignment, and the other initial assignments follow it.
         outputs : collection of str, optional
             What to keep beside the states. By default that is whatever varies, reaction rates
             included, and each species as ``<id>_amount`` and ``<id>_concentration``.

@@ -57,7 +57,7 @@ def _add_reaction(model, name, scheme, rate, local=()):
 
 
 def sbml_text(size=1, species=(), parameters=(), reactions=(), events=(), **formulas):
-    """`formulas` are dicts by target: `functions`, `start`, `rules` and `rates`."""
+    """`formulas` are dicts by target: `functions`, `start`, `rules`, `rates`, `names`."""
     document = libsbml.SBMLDocument(3, 2)
     model = document.createModel()
     changed = {*formulas.get("rules", ()), *formulas.get("rates", ())}
@@ -87,6 +87,8 @@ def sbml_text(size=1, species=(), parameters=(), reactions=(), events=(), **form
         _add_reaction(model, name, *reaction)
     for name, event in dict(events).items():
         _add_event(model, name, **event)
+    for key, name in formulas.get("names", {}).items():
+        model.getElementBySId(key).setName(name)
     return libsbml.writeSBMLToString(document)
 
 

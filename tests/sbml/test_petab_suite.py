@@ -12,9 +12,7 @@ import ppc_bio as ppc
 
 full = pytest.mark.conformance
 
-# These two have events that a state triggers.
-REFUSED = {(2, 16), (2, 23)}
-QUICK = {(1, 10), (1, 7), (2, 24), (2, 30), *REFUSED}
+QUICK = {(1, 10), (1, 7), (2, 16), (2, 23), (2, 24), (2, 30)}
 CASES = [(1, n) for n in range(1, 21)] + [(2, n) for n in range(1, 33) if n != 19]
 PROBLEMS = ["Bachmann", "Boehm", "Crauste", "Elowitz", "Fujita", "Laske", "Liu", "Schwen", "Zheng"]
 # libRoadRunner does not give these tables either. Zheng's is a copy of the measurements.
@@ -39,10 +37,6 @@ def suite(shared_data, tmp_path_factory):
 def test_suite_case(suite, draw, version, number):
     folder = suite / f"v{version}.0.0" / "sbml" / f"{number:04}"
     path = folder / f"_{number:04}.yaml"
-    if (version, number) in REFUSED:
-        with pytest.raises(NotImplementedError, match=r"event .* trigger depends on"):
-            ppc.read_petab(path)
-        return
     solution = yaml.safe_load((folder / f"_{number:04}_solution.yaml").read_text())
     expected = pd.read_csv(folder / "_simulations.tsv", sep="\t")["simulation"]
     model = ppc.read_petab(path, nominal=True)

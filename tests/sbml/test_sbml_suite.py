@@ -1,4 +1,4 @@
-"""The SBML Test Suite: every plain case passes, and no other gets a wrong answer."""
+"""The SBML Test Suite: each case passes, or is refused for a feature that it has."""
 
 import io
 import re
@@ -16,13 +16,13 @@ FEATURES = {
     "AlgebraicRule": "algebraic rule",
     "CSymbolDelay": "delay",
     "FastReaction": "fast reaction",
-    "Event": "event",
-    "comp": "package 'comp'",
+    "RandomEventExecution": "order is random",
+    "comp:ExternalModelDefinition": "there is no file",  # The archive lacks the external files.
     "fbc": "package 'fbc'",
 }
 DECLARE_AN_UNUSED_PACKAGE = {"01822", "01823"}
-QUICK_PASSES = ["00001", "00310", "00979", "01015", "00950", "01822"]
-QUICK_REFUSALS = ["00026", "00040", "00871", "00937", "01124", "01186"]
+QUICK_PASSES = ["00001", "00310", "00979", "01015", "00950", "01822", "00026", "00967", "01124"]
+QUICK_REFUSALS = ["00040", "00871", "00937", "00952", "01186", "01588"]
 
 
 class Suite:
@@ -42,7 +42,7 @@ class Suite:
         path.write_bytes(self.files[case]["sbml"])
         try:
             system = ppc.read_sbml(path)
-        except NotImplementedError as error:
+        except (NotImplementedError, FileNotFoundError) as error:
             if case in DECLARE_AN_UNUSED_PACKAGE:
                 return str(error)
             words = [word for tag, word in FEATURES.items() if tag in self.tags[case]]
@@ -89,7 +89,7 @@ def test_sample_is_refused_by_name(suite, case):
 @pytest.mark.conformance
 @pytest.mark.parametrize("hundred", range(19))
 def test_whole_suite(suite, hundred):
-    """A case can be refused only for one of FEATURES, so each plain case has to pass."""
+    """A case can be refused only for one of FEATURES, so every other has to pass."""
     cases = [case for case in suite.tags.index if int(case) // 100 == hundred]
     outcomes = {case: suite.outcome(case) for case in cases}
     assert cases
