@@ -11,7 +11,7 @@ import libsbml
 from ._errors import UnsupportedError
 
 MAX_FILES = 100
-MAX_ELEMENTS = 100_000
+MAX_ELEMENTS = 30_000
 MAX_SUBMODEL_DEPTH = 20
 
 type _Documents = dict[Path, libsbml.SBMLDocument]
