@@ -6,8 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pymc as pm
 
 from .._messages import first_few
+from .._recording import record_names
 from ..ode import Dose
 from ..ode.events import EventTable
 from ._dynamics import Dynamics
@@ -26,14 +28,20 @@ class NameIndex:
             species, _, measure = view.rpartition("_")
             if species in description.names:
                 names[view] = f"{names[species]}_{measure}"
-        self.names = {
+        self._names = {
             key: name
             for key, name in names.items()
             if name not in description and name not in views
         }
         self._identifiers = defaultdict(list)
-        for key, name in self.names.items():
+        for key, name in self._names.items():
             self._identifiers[name].append(key)
+
+    def record(self, variables: Mapping[str, str]) -> None:
+        """Give their names to these variables of the current model, listed by identifier."""
+        full = pm.modelcontext(None).name_for
+        named = [key for key in variables if key in self._names]
+        record_names({full(variables[key]): full(self._names[key]) for key in named})
 
     def identifier(self, key: Any) -> Any:
         """What is no name comes back as it is, to be refused where its role is known."""

@@ -117,7 +117,7 @@ class SBMLSystem:
             for event in self._events
         ]
         rates, others = tracer.values(dynamics.derivatives), tracer.values(kept)
-        return ODE(
+        built = ODE(
             name,
             lambda t, y, p: (rates(t, y, p), others(t, y, p)),
             initial={tracer.label(key): inputs.pop(key) for key in dynamics.derivatives},
@@ -127,6 +127,9 @@ class SBMLSystem:
             notes=[*dynamics.description.notes, *options.pop("notes", ())],
             **options,
         )
+        variables = {key: tracer.label(key) for key in (*dynamics.derivatives, *kept)}
+        self._index.record(variables | {key: key for key in given if _is_named(given[key], key)})
+        return built
 
     def _check_given(self, given: Mapping[str, Any], units: Collection[str]) -> None:
         description = self._dynamics.description
@@ -216,6 +219,12 @@ class _Tracer(NamedTuple):
             return t if key == TIME else (y if key in self.states else p)[self.label(key)]
 
         return to_tensors(self.graph.substitute(formulas, self.constants), value_of, dtype)
+
+
+def _is_named(value: Any, name: str) -> bool:
+    """Whether a value is the current model's variable of that name."""
+    model = pm.modelcontext(None)
+    return value is model.named_vars.get(model.name_for(name))
 
 
 def _evaluate(formulas: list[Node], given: Mapping[str, Any]) -> list[Any]:

@@ -61,3 +61,31 @@ def test_a_name_that_is_unclear_is_refused(sbml_file, names, initial, message):
     system = ppc.read_sbml(sbml_file(names=names))
     with pm.Model(), pytest.raises(ValueError, match=message):
         system.build("system", times=[1], initial=initial)
+
+
+def test_checks_take_names_and_reports_show_them(sbml_file):
+    system = ppc.read_sbml(sbml_file(names=NAMES))
+    with pm.Model() as model:
+        system.build("system", times=[0, 1], params={"k": pm.Uniform("k", 0, 1)})
+    checks = [
+        ppc.Plausible("C-reactive protein.final", lower=8 * np.exp(-0.75)),
+        ppc.Plausible("A.final", lower=8 * np.exp(-0.75)),
+        ppc.Plausible("elimination rate", upper=0.75),
+    ]
+    report = ppc.check(model, checks, draws=200, random_seed=1, progressbar=False)
+    assert list(report.table["violations"]) == [int((report["k"] > 0.75).sum())] * 3
+    assert "A.final" not in str(report)
+
+
+def test_a_check_on_a_shared_name_lists_the_ids(sbml_file):
+    with pm.Model() as model:
+        ppc.read_sbml(sbml_file(names={"A": "CRP", "B": "CRP"})).build("system", times=[0, 1])
+    with pytest.raises(ValueError, match="'CRP' is the name of 'A', 'B'"):
+        ppc.check(model, [ppc.Plausible("CRP", upper=1)], draws=2, progressbar=False)
+
+
+def test_a_petab_problem_goes_by_the_names_of_its_model(petab_file):
+    path = petab_file(2, model={"names": NAMES})
+    model = ppc.read_petab(path, priors={"elimination rate": 1}, outputs=["clearance"])
+    checks = [ppc.Plausible("clearance.final", 7.99 / np.e, 8.01 / np.e)]
+    assert ppc.check(model, checks, draws=200, progressbar=False).table["violations"].item() == 0

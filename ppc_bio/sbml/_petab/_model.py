@@ -43,6 +43,8 @@ def build_model(
 ) -> pm.Model:
     """The model of `read_petab`."""
     dynamics, parameters = Dynamics(files.model), read_parameters(files)
+    index = NameIndex(dynamics)
+    priors = {key if key in parameters else index.identifier(key): priors[key] for key in priors}
     variables = _variables(parameters, priors, nominal)
     graph = dynamics.graph
     base = {
@@ -66,7 +68,6 @@ def build_model(
     joint = JointSolve(
         dynamics, experiments, [*_extra_times(times), *(r.time for r in rows)], steady
     )
-    index = NameIndex(dynamics)
     outputs = [index.identifier(name) for name in outputs]
     solved = dynamics.outputs([*files.model.species, *files.model.rate_rules, *outputs])
     solved |= {
@@ -86,6 +87,7 @@ def build_model(
         Observer(joint, values, quantities, tensors.__getitem__, rows, indices).register(
             observables
         )
+        index.record({files.aliases.get(n, n): n for n in variables} | {n: n for n in quantities})
         assumed = {name: parameters[name] for name, given in variables.items() if given is None}
         notes = [*assumed_prior_notes(assumed), *_unused_notes(model), *files.model.notes]
         notes += _start_notes(experiments)
