@@ -81,16 +81,9 @@ def compare(path, theirs, **options):
     from ppc_bio._contract import SolveStatus
 
     try:
-        system = ppc.read_sbml(path)
-        # libRoadRunner takes as 1 a stoichiometry that the file leaves undefined.
-        unset = [
-            k for k, v in system.params.items() if k.endswith(".stoichiometry") and math.isnan(v)
-        ]
         with pm.Model() as model:
-            built = system.build(
-                "sbml model", TIMES, params=dict.fromkeys(unset, 1), outputs=list(theirs), **options
-            )
-    except ValueError as error:
+            built = ppc.read_sbml(path).build("sbml model", TIMES, outputs=list(theirs), **options)
+    except (ValueError, NotImplementedError) as error:
         return "refused", str(error)
     with warnings.catch_warnings(action="ignore"):
         prior = ppc.sample_prior_predictive(1, model, random_seed=1, cores=1)["prior"]

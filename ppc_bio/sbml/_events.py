@@ -44,6 +44,7 @@ class EventFormulas:
             self.priority and scalar(self.priority, "float64"),
             self.source.persistent,
             self.source.starts_true,
+            True,  # It is intrinsic: a part of the model, and not of a protocol.
         )
 
 

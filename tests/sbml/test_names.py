@@ -74,7 +74,7 @@ def test_checks_take_names_and_reports_show_them(sbml_file):
     ]
     report = ppc.check(model, checks, draws=200, random_seed=1, progressbar=False)
     assert list(report.table["violations"]) == [int((report["k"] > 0.75).sum())] * 3
-    assert "A.final" not in str(report)
+    assert "(C-reactive protein.final)" in str(report)
 
 
 def test_a_check_on_a_shared_name_lists_the_ids(sbml_file):

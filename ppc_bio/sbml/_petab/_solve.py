@@ -174,8 +174,7 @@ class JointSolve:
             outputs=graphs[len(derivatives) :],
             assignments=tuple(map(values, assignments)),
             triggers=tuple(
-                Trigger(*event.trigger_fields(scalar, values), intrinsic=True)
-                for event in self._events
+                Trigger(*event.trigger_fields(scalar, values)) for event in self._events
             ),
         )
 
