@@ -4,7 +4,9 @@
 
 Each model is solved from 0 to 97, a span on whose 41 output times few events fall. Ours runs at its
 default tolerances, and libRoadRunner at the tightest of TOLERANCES that it can meet. They agree
-when no species differs by more than 0.1% of its peak. libRoadRunner's results are cached.
+when no species differs by more than 0.1% of its peak. A model that differs is solved
+again at tighter tolerances, to tell the solver's error from a fault. libRoadRunner's results are
+cached.
 """
 
 import argparse
@@ -100,6 +102,14 @@ def compare(path, theirs, **options):
     return outcome, f"{worst} by {errors[worst]:.2g} of {np.abs(theirs[worst]).max():.2g}"
 
 
+def investigate(path, theirs):
+    outcome, detail = compare(path, theirs)
+    for rtol in (1e-8, 1e-10) if outcome == "differs" else ():
+        if compare(path, theirs, rtol=rtol)[0] == "agrees":
+            return "agrees only at a tighter rtol", f"{detail}; agrees at {rtol:g}"
+    return outcome, detail
+
+
 class Worker:
     """One child process, replaced when a model crashes it or passes the time limit."""
 
@@ -148,7 +158,9 @@ def main():
         for number, path in extract(options.archive, options.numbers, Path(folder)).items():
             theirs, start = cached_reference(path, options.cache, worker), time.perf_counter()
             try:
-                outcome, detail = worker.run(compare, path, theirs) if theirs else ("skipped", "")
+                outcome, detail = (
+                    worker.run(investigate, path, theirs) if theirs else ("skipped", "")
+                )
             except Exception as error:
                 outcome, detail = "crashed", repr(error)
             counts[outcome] += 1
