@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._contract import SolveStatus
+from ..._contract import SolveStatus, VariableInfo, split_summary
 from .._block import Block, BlockFailure
 from .._quantity import Quantity, Summary
 from .._record import BlockRecord
@@ -56,6 +56,7 @@ class OdeBlock(Block):
     dose_times: dict[str, list[float]] = field(default_factory=dict)
     jumps: list[Jump] | None = None
     resets: list[int] = field(default_factory=list)
+    n_event_times: int = 0
     views: dict[str, View] | None = None
 
     @property
@@ -69,13 +70,16 @@ class OdeBlock(Block):
     def record(self) -> BlockRecord:
         channels = (*self.quantities, *(f"{state}.rate" for state in self.states))
         labels = {"state": self.states, "channel": channels, "quantity": self.quantities}
+        if self.n_event_times:
+            labels["event"] = tuple(map(str, range(self.n_event_times)))
         return BlockRecord(self, {self.part(k): np.array(v, object) for k, v in labels.items()})
 
     @property
     def drawn_parts(self) -> dict[str, tuple[str, ...]]:
         """The dimensions of each value that it records with a draw.
 
-        "low" and "high" are the extremes since the individual's previous output.
+        "low" and "high" are the extremes since the individual's previous output. "event_times" are
+        the first times at which a condition triggered an assignment, and then +inf.
         """
         over_time, each = self.trajectory_dims, self.individual_dims
         return {
@@ -84,6 +88,7 @@ class OdeBlock(Block):
             **dict.fromkeys(
                 ["time_of_max", "auc", "first_negative"], (self.part("quantity"), *each)
             ),
+            **({"event_times": (self.part("event"), *each)} if self.n_event_times else {}),
             **dict.fromkeys(["status", "failure_time"], each),
         }
 
@@ -96,6 +101,12 @@ class OdeBlock(Block):
         axes = {name: found.time_axis for name, found in followers if found.block == self.name}
         axes |= {name: view.time_axis for name, view in (self.views or {}).items()}
         return {name: axis for name, axis in axes.items() if name in schema.variables}
+
+    def possible_time_axes(self, variable: VariableInfo) -> list[int]:
+        """The axis that is named for its times, or else those of their length, the last first."""
+        if self.time_dim in variable.dims:
+            return [variable.dims.index(self.time_dim)]
+        return [axis for axis, own in enumerate(variable.shape) if own == self.n_times][::-1]
 
     def untimed_dims(self, schema: Schema) -> dict[str, np.ndarray]:
         """The output times, for each dimension of those variables that has other labels."""
@@ -136,12 +147,16 @@ class OdeBlock(Block):
         return {name: own.quantity for name, own in self.trajectories(schema).items()}
 
     def units_of(self, quantity: str) -> str:
-        owner, _, suffix = quantity.rpartition(".")
+        owner, suffix, _ = split_summary(quantity)
         if quantity in self.units or owner not in self.units:
             return self.units.get(quantity, "")
         own, time = self.units[owner], self.units.get("time", "time")
-        derived = {"auc": f"{own}·{time}", "rate": f"{own}/{time}"}
-        return time if suffix in ("time_of_max", "first_negative") else derived.get(suffix, own)
+        derived = {
+            **dict.fromkeys(["auc", "cumulative_auc"], f"{own}·{time}"),
+            **dict.fromkeys(["time_of_max", "first_negative", "half_life"], time),
+            "rate": f"{own}/{time}",
+        }
+        return derived.get(suffix, own)
 
     def statuses(self, draws: Draws) -> np.ndarray:
         """How each individual's solve ended. A status that is NaN came from a failed input."""
