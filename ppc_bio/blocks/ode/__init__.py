@@ -1,6 +1,6 @@
 """The record of an ODE solve, and the trajectories that are read from it."""
 
-from ._block import Jump, OdeBlock, View, solves_with_status
+from ._block import Jump, JumpCause, JumpTimes, OdeBlock, View, solves_with_status
 from ._exposure import WINDOWED, Exposure
 from ._requests import (
     BeforeRequest,
@@ -21,6 +21,8 @@ __all__ = [
     "Exposure",
     "ExtremesRequest",
     "Jump",
+    "JumpCause",
+    "JumpTimes",
     "OdeBlock",
     "Request",
     "TimeSpan",
