@@ -91,7 +91,7 @@ def context_rows(s: RowCounts) -> dict[str, int]:
         "overrun": 1,  # Whether the outputs have switched too often to follow.
         "negative": 1,  # Whether the time or a state is below zero.
         "vanished": s.states,  # Whether each has decayed past the range of floats.
-        "d_clock": 1,
+        "d_clock": 1,  # How fast the clock moves with whatever a derivative is taken by.
         "prepared": s.prepared,  # What depends on parameters alone.
     }
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import brentq
 
 from ppc_bio._contract import SolveStatus
 from ppc_bio.ode.engine import Solve, Trigger
@@ -130,6 +131,33 @@ def test_a_brief_crossing_inside_one_step_fires(engine):
     peak = np.arcsin(0.99999)
     assert_allclose(fired(solution), [peak, 5, 7 - 1e-3 * np.log(2) ** 0.5, peak + 2 * np.pi])
     assert solution.values[1, 0] == 4
+
+
+def test_a_crossing_just_after_each_dose_is_no_chatter(engine):
+    solution = engine.run(
+        lambda t, y, p: [1, 0],
+        [99.5],
+        [0, 0],
+        triggers=lambda t, y, p: [
+            Trigger(pt.eq(t % 1, 0), {y[0]: number(0)}),
+            Trigger(y[0] > 0, {y[1]: y[1] + 1}),
+        ],
+    )
+    assert solution.values[1, 0] == 100
+
+
+@pytest.mark.parametrize("level", [1e-3, 1e-9, 1e-40])
+def test_thresholds_far_below_a_state_s_peak_are_timed(engine, level):
+    solution = engine.run(
+        lambda t, y, p: [-y[0], *(y[k] - y[k + 1] for k in range(7))],
+        [200],
+        [1] + [0] * 7,
+        [level],
+        triggers=lambda t, y, p: [Trigger(y[7] > p[0]), Trigger(y[0] < p[0], {y[0]: number(0)})],
+    )
+    rise = brentq(lambda t: 7 * np.log(t) - t - np.log(5040 * level), 1e-9, 7, xtol=1e-15)
+    assert_allclose(fired(solution), [rise, -np.log(level)], rtol=1e-5)
+    assert (solution.status, solution.values[0, 0]) == (0, 0)
 
 
 def test_a_state_that_rests_on_a_threshold_does_not_fire(engine):

@@ -153,7 +153,8 @@ class Derivation:
 
     def _gap_speeds(self) -> list[Node]:
         motion = dict(zip(self._written.states, self._smooth, strict=False))
-        return along(guard_domains(self._switches.gaps, None), {**motion, self._written.time: 1})
+        motion[self._written.time] = self._context("d_clock")
+        return along(guard_domains(self._switches.gaps, None), motion)
 
     def _for_triggers(self) -> Functions:
         """`d_trigger_times` has three numbers for each trigger.

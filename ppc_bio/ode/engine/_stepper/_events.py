@@ -64,6 +64,7 @@ def on_switch(work: Work) -> bool:
     """In place of `change_sides`, where a step has ended at a switch."""
     lane = lane_of(work, work.calling_lane)
     lane.clock = lane.y[-1] = lane.y_new[-1]
+    lane.d_clock[0] = lane.clock_rate
     evaluate(work, work.gaps, work.y, work.old_gaps)
     evaluate(work, work.gap_speeds, work.y, work.old_speeds)
     for k in range(lane.n_sides):
@@ -92,7 +93,7 @@ def _bounce(lane: Lane, speed: float) -> bool:
         k = lane.side_of_gap[j]
         side = lane.sides[k]
         if lane.closing_gaps[j] > 0.0 and side != lane.old_sides[k]:
-            lane.sides[k] = lane.old_sides[k]
+            lane.sides[k], lane.d_clock[0] = lane.old_sides[k], lane.clock_rate
             evaluate(work, work.gaps, work.y, work.scratch)
             turned = 2.0 * lane.old_gaps[j] <= lane.scratch[j] < WIDE_GAP
             evaluate(work, work.gap_speeds, work.y, work.scratch)

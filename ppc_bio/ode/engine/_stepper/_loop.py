@@ -137,7 +137,7 @@ def _step(work: Work, active: Mask, stiff: bool) -> None:
             # With the clock stopped there is no schedule to return to, so the window begins again.
             lane.running = lane.fresh = (lane.clock_rate == 0.0) & (lane.status == SolveStatus.OK)
         else:
-            speed = lane.d_switch_time
+            speed, lane.chatter = lane.d_switch_time, 0.0
             lane.clock = lane.y[-1] = lane.goal
             note_gaps(lane)
             if lane.n_triggers:

@@ -45,6 +45,10 @@ def relax_weights(work: Work) -> None:
         overall = larger(overall, abs(work.y_new[i]))
     # While every state has been zero, the only scale is where this pace would lead.
     overall *= where(work.overall == 0.0, larger(1.0, 1e-3 * work.length / work.step), 1.0)
+    # An error must be negligible at a trigger's threshold too, which may be far smaller.
+    for j in range(work.n_rate_gaps if work.n_triggers else 0):
+        gap = abs(work.noted_gaps[j])
+        overall = where(gap > 1e50 * VANISHED, smaller(overall, gap), overall)
     look = _time_to_output(work)
     since_stop, since_now = look / (work.elapsed + work.step), (look - work.elapsed) / work.step
     for i in range(work.n):

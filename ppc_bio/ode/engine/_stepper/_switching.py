@@ -190,6 +190,7 @@ def change_sides(lane: Lane) -> float:
     """Cross the switch at which a step has ended, and return the sensitivity of its time."""
     work, speed, first = work_of(lane), 0.0, lane.n_gaps
     lane.clock = lane.y[-1] = lane.y_new[-1]
+    lane.d_clock[0] = lane.clock_rate
     note_gaps(lane)
     for j in range(lane.n_gaps - 1, -1, -1):
         if lane.noted_gaps[j] == -WIDE_GAP:
@@ -221,6 +222,7 @@ def change_sides(lane: Lane) -> float:
 def stop_at_zero(lane: Lane) -> None:
     """A switch at zero stops a state at zero, and not just past it."""
     for i in range(lane.n_states):
-        if -100.0 * _OVERSHOOT * lane.noise[i] <= lane.y[i] * lane.rtol and lane.y[i] < 0.0:
+        overshot = -100.0 * _OVERSHOOT * lane.noise[i] <= lane.y[i] * lane.rtol < 0.0
+        if overshot and lane.y[i] == lane.y_new[i]:  # Else an event has set it.
             lane.y[i] = 0.0
     note_gaps(lane)
