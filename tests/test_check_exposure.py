@@ -337,6 +337,8 @@ def test_functions_get_what_they_read_and_nothing_else_is_solved():
     assert not [name for name in plain._results.schema.variables if name.startswith("A@")]
     with pytest.raises(ValueError, match="only for a check that reads it"):
         plain["A.half_life"]
+    with pytest.raises(ValueError, match=r"Did you mean 'A\.before'"):
+        checked(model, Plausible(lambda d: d["A.befor"], 0))
     report = checked(
         model,
         Plausible(lambda d: d["A.auc[144:168]"] / d["A.auc[0:24]"], 1, label="ratio"),
@@ -391,6 +393,27 @@ def test_saved_draws_settle_what_their_record_can():
     assert report.failures.empty
     assert "model=" in str(report)
     assert counts(checked(idata, *checks, model=model)) == settled + [[0, 0]] * 6
+
+
+def test_a_window_s_record_follows_reordered_scenarios():
+    model = daily(doses={"one": [ppc.Dose("A", 100)], "none": []})
+    check = Plausible("A.auc", lower=1, where=during(1, 2), by="scenario")
+    idata = checked(model, check).idata.sel(scenario=["none", "one"])
+    assert checked(idata, check).table.violations.tolist() == [6, 0]
+
+
+def test_time_above_a_threshold_is_a_time():
+    with pm.Model() as model:
+        ppc.ODE(
+            "pk",
+            lambda t, y, p: ({"A": -p.k * y.A}, {"above": p.least < y.A}),
+            initial={"A": 100},
+            params={"k": pm.Uniform("k"), "least": 1},
+            times=[1],
+            units={"time": "h", "A": "mg", "k": "1/h", "least": "mg"},
+        )
+    report = checked(model, Plausible("above.auc", 0, where=during(0, 9)))
+    assert report.summary.loc["above.auc[0:9]", "units"] == "h"
 
 
 def test_a_failure_leaves_only_later_windows_unknown():

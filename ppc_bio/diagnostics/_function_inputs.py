@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import xarray as xr
 
-from .._contract import annotate, is_part
+from .._contract import annotate, is_part, split_summary
 from ..blocks import Draws, Schema
 from ._catalogue import Catalogue
 
@@ -128,6 +128,7 @@ class FunctionProbe:
                 offered, result = self._try(call)
             except Exception:
                 if not self._add_asked():
+                    self._require_summaries()
                     raise
             else:
                 if not self._add_asked():
@@ -138,6 +139,12 @@ class FunctionProbe:
         if new:
             self._asked, self._datasets = self._asked | {n: self.values(n) for n in new}, {}
         return bool(new)
+
+    def _require_summaries(self) -> None:
+        """xarray reads an unknown "X.y" as an attribute of X, and its error says nothing useful."""
+        for name in sorted(self._read):
+            if split_summary(name)[0] in self._catalogue.trajectories:
+                self._catalogue.require(name)
 
     def _try(self, call: Callable[[xr.Dataset], xr.DataArray]) -> tuple[Inputs, xr.DataArray]:
         try:

@@ -58,8 +58,7 @@ def convert(traced: Traced, units: Units) -> tuple[System, dict[str, str]]:
         if role == "outputs":
             output = traced.outputs[owner]
             unit = declared.get(output) or inference.simplest_unit(graph)
-            if not unit.dimensionless:
-                labels.setdefault(output, text_of(unit))
+            labels.setdefault(output, "" if unit.dimensionless else text_of(unit))
             return inference.in_unit(graph, unit, f"The output {output!r}")
         if role == "assignment":
             return inference.in_unit(graph, inference.term(owner).unit, f"The new {owner.name!r}")

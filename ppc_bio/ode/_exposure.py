@@ -150,7 +150,7 @@ def window_record(formula: Formula, request: WindowRequest) -> TensorVariable:
     courses = np.array([course for course, _ in runs])
     places = np.full((len(formula.individuals), np.bincount(courses).max()), -1)
     places[courses, np.arange(len(runs)) - courses.searchsorted(courses)] = np.arange(len(runs))
-    return columns[:, places]
+    return columns[:, places.reshape(*formula.course_shape, -1)]
 
 
 def _is_piecewise(formula: Formula) -> bool:

@@ -72,14 +72,25 @@ class ExtraSolves:
     def answering(self, requests: Iterable[Request]) -> pm.Model:
         """A model with a record for each request that it can answer; without any, the same one."""
         records = {
-            request.name: _RECORDS[type(request)](formula, request)
+            request: _RECORDS[type(request)](formula, request)
             for request in dict.fromkeys(requests)
             if (formula := self._formula(request.variable))
         }
         model = _sharing_variables(self._model) if records else self._model
-        for name, record in records.items():
-            pm.Deterministic(name, record, model=model)
+        for request, record in records.items():
+            pm.Deterministic(request.name, record, dims=self._dims(request), model=model)
         return model
+
+    def _dims(self, request: Request) -> list[str | None]:
+        """A record has its variable's dimensions, so that it is reordered and cut with them."""
+        follows = self.dependence[request.variable]
+        block = next(block for block in self._blocks if block.name == follows.block)
+        own = self._variables[request.variable].dims
+        others: list[str | None] = [dim if dim in self._model.coords else None for dim in own]
+        time = others.pop(follows.time_axis)
+        if isinstance(request, WindowRequest):
+            return [None, *(block.individual_dims if block.table else others), None]
+        return [None, *others, None] if isinstance(request, ExtremesRequest) else [*others, time]
 
     def _search(self, name: str) -> tuple[Formula | None, Dependence]:
         continuous = False

@@ -176,7 +176,7 @@ class OdeBlock(Block):
             return self.units.get(quantity, "")
         own, time = self.units[owner], self.units.get("time", "time")
         derived = {
-            **dict.fromkeys(["auc", "cumulative_auc"], f"{own}·{time}"),
+            **dict.fromkeys(["auc", "cumulative_auc"], f"{own}·{time}" if own else time),
             **dict.fromkeys(TIMES, time),
             "rate": f"{own}/{time}",
         }

@@ -12,6 +12,8 @@ from ._requests import BeforeRequest, CumulativeAreaRequest, Request, Window, Wi
 from ._trajectory import Trajectory
 from ._window_record import Bounded, WindowRecord
 
+# The solver takes a time this close to another for the same, or for just before it.
+TIME_RTOL = 1e-11
 WINDOWED = {
     "min": "the lowest value of {name} {during}",
     "max": "the highest value of {name} {during}",
@@ -81,16 +83,15 @@ class Exposure:
         path, schema = self.path, self.path.schema
         if self.suffix in OVER_TIME:
             return self._over_time(draws)
-        shape = path.final(draws).values.shape
         if not self.continuous:
             return Quantity(schema.label(self._over_outputs(draws), path.individual_dims))
         if self.unanswered:
-            values, (floor, ceiling) = self._from_intervals(draws, shape)
+            values, bounds = self._from_intervals(draws)
         else:
             record = WindowRecord.read(draws.dense(self.request.name))
-            values, (floor, ceiling) = getattr(record, self.suffix)()
-        bounds = (floor.reshape(shape), ceiling.reshape(shape)) if np.isnan(values).any() else None
-        return Quantity(schema.label(values.reshape(shape), path.individual_dims), bounds)
+            values, bounds = getattr(record, self.suffix)()
+        labelled = schema.label(values, path.individual_dims)
+        return Quantity(labelled, bounds if np.isnan(values).any() else None)
 
     def _over_time(self, draws: Draws) -> Quantity:
         path, own = self.path, draws.labelled(self.path.name)
@@ -138,8 +139,13 @@ class Exposure:
 
     @property
     def _ends(self) -> tuple[float, float]:
+        """Each moved onto an output that it misses only by round-off."""
+
+        def placed(end: float) -> float:
+            return next(iter(self.times[np.isclose(self.times, end, TIME_RTOL, 0)]), end)
+
         start, stop = self.window
-        return -np.inf if start is None else start, np.inf if stop is None else stop
+        return placed(-np.inf if start is None else start), placed(np.inf if stop is None else stop)
 
     def _reduced(self, values: np.ndarray, chosen: np.ndarray, blank: float) -> np.ndarray:
         """Each individual's highest of the chosen elements."""
@@ -149,7 +155,6 @@ class Exposure:
     def _over_outputs(self, draws: Draws) -> np.ndarray:
         (start, stop), values = self._ends, draws.dense(self.path.name).astype(float)
         inside = (self.times >= start) & (self.times <= stop)
-        inside |= np.isclose(self.times[:, None], [start, stop], rtol=1e-9, atol=0).any(axis=1)
         if not inside.any():
             raise ValueError(f"{self.name!r} has no output time in its window. Widen it.")
         if self.suffix == "final":
@@ -158,9 +163,10 @@ class Exposure:
         sign = -1 if self.suffix == "min" else 1
         return sign * self._reduced(sign * values, inside, -np.inf)
 
-    def _from_intervals(self, draws: Draws, shape: tuple[int, ...]) -> Bounded:
+    def _from_intervals(self, draws: Draws) -> Bounded:
         """What the model's own solve settles, from the intervals between its outputs."""
         path, (start, stop), times, since = self.path, self._ends, self.times, self._since
+        shape = path.final(draws).values.shape
         floor, ceiling = np.full(shape, -np.inf), np.full(shape, np.inf)
         if (
             path.block is None

@@ -31,12 +31,12 @@ class WindowSlot(IntEnum):
 
 
 class WindowRecord(NamedTuple):
-    """Arrays over (draw, course, occasion). The first four have a `WindowSlot` axis before those.
+    """Arrays over (draw, *individuals, occasion), the first four with a `WindowSlot` axis first.
 
-    A course is one trajectory of the variable. The `rough` results are those of the looser solve,
-    and `low` and `high` cover the time since the previous slot. `length`, `elapsed` and `step` are
-    those of the run, and a `piecewise` variable may be exactly zero for a time. An occasion that
-    only fills up the array is not `solved`, and has zeros throughout.
+    The `rough` results are those of the looser solve, and `low` and `high` cover the time since the
+    previous slot. `length`, `elapsed` and `step` are those of the run, and a `piecewise` variable
+    may be exactly zero for a time. An occasion that only fills up the array is not `solved`, and
+    has zeros throughout.
     """
 
     values: Any
@@ -71,7 +71,7 @@ class WindowRecord(NamedTuple):
         return np.take_along_axis(values, last, axis=-1)[..., 0]
 
     def _bounded(self, values: np.ndarray, floor: Any = -np.inf, ceiling: Any = np.inf) -> Bounded:
-        """Nothing is known of a course that has no time in the window."""
+        """Nothing is known of an individual that has no time in the window."""
         solved = self.solved[..., 0] > 0
         values = np.where(solved, values, np.nan)
         floor, ceiling = (
