@@ -1,5 +1,6 @@
 """What a list of doses and an event table have in common, as `ODE` sees them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ from ._units import Units
 from ._values import as_value
 from .engine import Field, Schedule
 
+SCENARIO = "scenario"
 OPTION_NAMES = {
     Field.LAG: "lag",
     Field.BIOAVAILABILITY: "bioavailability",
@@ -142,6 +144,35 @@ def delay_from(start: float, given: Any, what: str, inputs: InputMatrix) -> Fiel
 def expected_range(field: Field) -> str:
     """The values that a field may take, in the words of `check_range`."""
     return "above zero" if field in (Field.RATE, Field.DURATION) else "zero or more"
+
+
+def by_scenario[T](doses: Mapping[Any, T], dims: Sequence[str]) -> tuple[dict[Any, T], list[str]]:
+    """A dict of doses in the order of the dimension "scenario", and `dims` with that among them."""
+    if not doses:
+        raise ValueError("`doses` is an empty dict. Give a list of doses for each scenario.")
+    labels = coordinate_order(SCENARIO, list(doses), "the keys of `doses`")
+    return {label: doses[label] for label in labels}, [*[SCENARIO] * (SCENARIO not in dims), *dims]
+
+
+def dim_lengths(dims: Sequence[str], time_dim: str) -> dict[str, int]:
+    """Those of the dimensions that are solved over, which the model must have."""
+    coords = pm.modelcontext(None).coords
+    for dim in dims:
+        if dim not in coords:
+            raise ValueError(
+                f"`dims` names {dim!r}, which the model lacks. Add it, as in "
+                f"pm.Model(coords={{{dim!r}: labels}})."
+            )
+    if len({*dims, time_dim}) <= len(dims):
+        raise ValueError(f"`dims` is {tuple(dims)}. List each once, and not {time_dim!r}.")
+    return {dim: dim_length(dim) for dim in dims}
+
+
+def scenario_positions(lengths: Mapping[str, int]) -> np.ndarray:
+    """For each combination of some dimensions, in C order, its position along "scenario", or 0."""
+    if SCENARIO not in lengths:
+        return np.zeros(math.prod(lengths.values()), int)
+    return np.indices(list(lengths.values()))[list(lengths).index(SCENARIO)].ravel()
 
 
 def coordinate_order(dim: str, labels: list, source: str) -> list:

@@ -1,7 +1,6 @@
 """When doses and assignments act, so that plots can mark them and draw their jumps."""
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from ._inputs import InputMatrix
 from ._jumps import channels_reached
 from .engine import Action, Delivery, Field, Schedule, System
 
-# Of individuals, and of each one's times.
+# Of scenarios, of a table's subjects in each, and of each individual's times.
 MOST_PLOTTED = 200
 TIMING = (Field.DELAY, Field.LAG, Field.INTERVAL)
 
@@ -34,7 +33,7 @@ class DoseTimes:
         self._system, self._schedule = system, schedule
         self._repeats = {
             label: sorted(_repeats(schedule, individual))[:MOST_PLOTTED]
-            for label, individual in islice(individuals.items(), MOST_PLOTTED)
+            for label, individual in individuals.items()
         }
         rows = [repeat.row for own in self._repeats.values() for repeat in own]
         sources = schedule.sources[rows][:, TIMING]

@@ -51,11 +51,12 @@ class Formula:
         index = np.moveaxis(self._static.flat_indices(variable), time_axis, -1)
         self.other_shape, n_times = index.shape[:-1], index.shape[-1]
         self.written = SlotWriters.of(solve.op.schedule)
-        self._n_slots = n_times * (1 if table else len(solve.op.schedule.start_time))
+        schedule = solve.op.schedule
+        self._n_slots = schedule.n_slots if table else n_times * len(schedule.start_time)
         times = solve.op.schedule.time[self.written.row[: self._n_slots]]
         self._times = times.reshape(-1, n_times).min(axis=0)
         index = index.reshape(-1, n_times)
-        subjects = self.written.individual if table else np.zeros(n_times, int)
+        subjects = self.written.individual[:n_times] if table else np.zeros(n_times, int)
         labels = np.arange(len(index))[:, None] * (subjects.max() + 1) + subjects
         _, self._firsts, self.courses = np.unique(labels, return_index=True, return_inverse=True)
 

@@ -84,10 +84,9 @@ class ExtraSolves:
     def _search(self, name: str) -> tuple[Formula | None, Dependence]:
         continuous = False
         for block, axis in self._time_axes(name):
-            table = block.table
             node = _solve_behind(self._model[block.part("status")])
             try:
-                formula = Formula(self._model[name], axis, node, table)
+                formula = Formula(self._model[name], axis, node, block.table)
                 if formula.quantities is None:
                     Solve(formula.system_with_it, node.op.schedule)
             except NotElementwise:
@@ -95,8 +94,7 @@ class ExtraSolves:
             except (NotImplementedError, RecursionError):
                 pass  # It may well be elementwise, but the solver cannot follow it.
             else:
-                usable = not (formula.mixed or (table and formula.other_shape))
-                if usable and self._can_repeat(formula):
+                if not formula.mixed and self._can_repeat(formula):
                     return formula, Dependence(True, block.name, axis)
             continuous = True
         return None, Dependence(continuous)

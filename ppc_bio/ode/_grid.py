@@ -1,22 +1,19 @@
 """The design of an ODE with shared output times: scenarios, subjects and lists of doses."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pymc as pm
 
-from ._design import Design, DoseOptions, coordinate_order, delay_from
+from ._design import Design, DoseOptions, by_scenario, delay_from, dim_lengths, scenario_positions
 from ._dose import MAX_DOSES, Dose
+from ._dose_times import MOST_PLOTTED
 from ._inputs import InputMatrix, PerIndividual, per_individual
-from ._record import add_time_coord, dim_length
+from ._record import add_time_coord
 from ._rows import TIME_ROUND_OFF, FieldValue, ScheduleRow, pack_on_grid, with_outputs
 from ._tracing import known_names
 from ._values import as_value
 from .engine import Action, Delivery, Field, Schedule
-
-SCENARIO = "scenario"
 
 
 def checked_times(times: Any, t0: float) -> np.ndarray:
@@ -49,32 +46,15 @@ class GridDesign(Design):
     """Every combination of scenario and `dims` is solved from `t0` to the same output times."""
 
     def __init__(self, times: Any, doses: Any, dims: Sequence[str], time_dim: str, t0: float):
-        self.regimens = {"": _dose_list(doses)} if not isinstance(doses, Mapping) else {}
-        self.times, self.t0, self.time_dim = checked_times(times, t0), float(t0), time_dim
-        if isinstance(doses, Mapping):
-            if not doses:
-                raise ValueError(
-                    "`doses` is an empty dict. Give a list of doses for each scenario."
-                )
-            labels = coordinate_order(SCENARIO, list(doses), "the keys of `doses`")
-            self.regimens = {label: _dose_list(doses[label]) for label in labels}
-            dims = dims if SCENARIO in dims else [SCENARIO, *dims]
         self.has_scenarios = isinstance(doses, Mapping)
+        doses, dims = by_scenario(doses, dims) if self.has_scenarios else ({"": doses}, dims)
+        self.regimens = {label: _dose_list(own) for label, own in doses.items()}
+        self.times, self.t0, self.time_dim = checked_times(times, t0), float(t0), time_dim
         listed = (dose for regimen in self.regimens.values() for dose in regimen)
         self.amounts = list(
             dict.fromkeys((d.state, d.amount) for d in listed if callable(d.amount))
         )
-
-        coords = pm.modelcontext(None).coords
-        for dim in dims:
-            if dim not in coords:
-                raise ValueError(
-                    f"`dims` names {dim!r}, which the model lacks. Add it, as in "
-                    f"pm.Model(coords={{{dim!r}: labels}})."
-                )
-        if len({*dims, time_dim}) <= len(dims):
-            raise ValueError(f"`dims` is {tuple(dims)}. List each once, and not {time_dim!r}.")
-        self.lengths = {dim: dim_length(dim) for dim in dims}
+        self.lengths = dim_lengths(dims, time_dim)
 
     def param(self, name: str, given: Any) -> PerIndividual:
         return per_individual(given, f"The parameter {name!r}", self.lengths)
@@ -87,10 +67,7 @@ class GridDesign(Design):
         assignment_times: Sequence,
         equilibrate: bool,
     ) -> Schedule:
-        scenario = np.zeros(inputs.n_individuals, dtype=int)
-        if self.has_scenarios:
-            grid = np.unravel_index(np.arange(inputs.n_individuals), list(self.lengths.values()))
-            scenario = grid[list(self.lengths).index(SCENARIO)]
+        scenario = scenario_positions(self.lengths) * self.has_scenarios
 
         # Deferring all of them from the start keeps their order at a tie.
         delays = [delay_from(self.t0, t, "An assignment's time", inputs) for t in assignment_times]
@@ -127,11 +104,8 @@ class GridDesign(Design):
 
     def plotted_individuals(self) -> dict[str, int]:
         """The first individual of each scenario."""
-        if not self.has_scenarios:
-            return {"": 0}
-        lengths = list(self.lengths.values())
-        stride = math.prod(lengths[list(self.lengths).index(SCENARIO) + 1 :])
-        return {str(label): index * stride for index, label in enumerate(self.regimens)}
+        _, firsts = np.unique(scenario_positions(self.lengths), return_index=True)
+        return dict(zip(map(str, self.regimens), firsts[:MOST_PLOTTED].tolist(), strict=False))
 
     def _row(self, dose: Dose, inputs: InputMatrix, dosing: DoseOptions) -> ScheduleRow:
         if dose.state not in dosing.states:
@@ -213,8 +187,8 @@ def _dose_list(doses: Any) -> list[Dose]:
     for dose in listed:
         if not isinstance(dose, Dose):
             raise TypeError(
-                f"`doses` holds a {type(dose).__name__}. Expected a list of ppc.Dose, a dict of "
-                f"such lists by scenario, or the result of ppc.read_events."
+                f"`doses` holds a {type(dose).__name__}. Expected a list of ppc.Dose, the "
+                "result of ppc.read_events, or a dict by scenario that holds only one of the two."
             )
     return listed
 

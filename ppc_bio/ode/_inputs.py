@@ -64,11 +64,11 @@ def _with_followed_labels(
         else:
             alike = [dim for dim in free if lengths[dim] == value.shape[at] > 1]
             if len(alike) > 1 and not set(alike).isdisjoint(axis.sources):
-                raise _ambiguous(what, value.shape[at], alike, "")
+                raise ambiguous_axis(what, value.shape[at], alike, "")
     return value._replace(names=tuple(names), labels=tuple(labels))
 
 
-def _ambiguous(what: str, length: int, dims: list[str], otherwise: str) -> ValueError:
+def ambiguous_axis(what: str, length: int, dims: list[str], otherwise: str) -> ValueError:
     return ValueError(
         f"{what} has an axis of length {length}, which could be over "
         f"{' or '.join(map(repr, dims))}. Name its dimension (a model variable with dims=, or an "
@@ -92,7 +92,7 @@ def _match_axes(value: LabelledValue, what: str, lengths: Mapping[str, int]) -> 
         fits = [dim for dim in lengths if dim not in dims and _fits(value, axis, dim, lengths[dim])]
         if len(fits) > 1 and value.shape[axis] > 1:
             otherwise = f", or give it an axis for each of {tuple(lengths)}"
-            raise _ambiguous(what, value.shape[axis], fits, otherwise)
+            raise ambiguous_axis(what, value.shape[axis], fits, otherwise)
         dims[axis] = fits[0] if fits else None
     return dims
 

@@ -20,7 +20,6 @@ from ._units import Units
 from ._values import shape_of
 from .events import EventTable
 from .events._design import TableDesign
-from .events._table import SUBJECT
 
 
 def ODE(
@@ -65,8 +64,8 @@ def ODE(
     times
         Output times, in order. They may repeat. Leave them out with an event table.
     doses
-        A list of `Dose`, a dict of such lists (dimension "scenario"), or a table from
-        `read_events` (dimensions "subject" for inputs and "record" for results).
+        A list of `Dose`, a table from `read_events` (dimensions "subject" for inputs and "record"
+        for results), or a dict of lists or of tables (dimension "scenario").
     dims
         Dimensions of the model, such as "subject", whose elements are each solved on their own.
     time_dim
@@ -173,14 +172,15 @@ def ODE(
 
 def _design(times: Any, doses: Any, dims: Any, time_dim: str, t0: float) -> Design:
     dims = [dims] if isinstance(dims, str) else list(dims or ())
-    if not isinstance(doses, EventTable):
+    regimens = list(doses.values()) if isinstance(doses, Mapping) else [doses]
+    if not (regimens and all(isinstance(own, EventTable) for own in regimens)):
         return GridDesign(times, doses, dims, time_dim, t0)
-    if times is not None or t0 != 0 or dims not in ([], [SUBJECT]):
+    if times is not None or t0 != 0:
         raise ValueError(
-            "An event table sets the subjects and their times, so leave out `times`, `t0` and "
-            "`dims`. For more output times, add rows with EVID 2."
+            "An event table sets the subjects and their times, so leave out `times` and `t0`. "
+            "For more output times, add rows with EVID 2."
         )
-    return TableDesign(doses, "record" if time_dim == "time" else time_dim)
+    return TableDesign(doses, dims, "record" if time_dim == "time" else time_dim)
 
 
 def _trace(

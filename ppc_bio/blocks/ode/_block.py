@@ -50,10 +50,11 @@ class View:
 class OdeBlock(Block):
     """Its quantities are the states and outputs, and its channels those and the states' rates.
 
-    Trajectories lie over (*individual_dims, time_dim), or for an event `table` over its records
-    alone, of which `resets` follow a reset. `units` has text by variable and under "time", and
-    `dose_times` the fixed times by scenario, under "" without any. `jumps` and `jump_times` are
-    None where they were not recorded, and only a `pm.ode` solve has `views`.
+    Trajectories lie over (*individual_dims, time_dim). In an event `table` the records stand for
+    time and for the last of those, the subject, and `resets` are the records that follow a reset.
+    `units` has text by variable and under "time", and `dose_times` the fixed times by
+    `panel_label`. `jumps` and `jump_times` are None where they were not recorded, and only a
+    `pm.ode` solve has `views`.
     """
 
     kind = "ode"
@@ -81,7 +82,7 @@ class OdeBlock(Block):
 
     @property
     def trajectory_dims(self) -> tuple[str, ...]:
-        return (self.time_dim,) if self.table else (*self.individual_dims, self.time_dim)
+        return (*(self.individual_dims[:-1] if self.table else self.individual_dims), self.time_dim)
 
     def panel_label(self, levels: Mapping[str, str]) -> str:
         """The key in `dose_times` for a scenario, or for an event table's subject in one."""

@@ -111,11 +111,10 @@ class Trajectory:
 
     @cached_property
     def individual_dims(self) -> tuple[str, ...]:
-        if self.block is not None and self.block.table:
-            return self.block.individual_dims
         dims = ["draw", *self.schema.variables[self.name].dims]
         del dims[self.time_axis]
-        return tuple(dims[1:])
+        subject = self.block.individual_dims[-1:] if self.block and self.block.table else ()
+        return (*dims[1:], *subject)
 
     @cached_property
     def _records_by_subject(self) -> Pair | None:
@@ -123,7 +122,7 @@ class Trajectory:
         if self.block is None or not self.block.table:
             return None
         subjects = self.schema.annotations[self.block.time_dim]["subject"]
-        codes = pd.Index(self.schema.coords[self.individual_dims[0]]).get_indexer(
+        codes = pd.Index(self.schema.coords[self.individual_dims[-1]]).get_indexer(
             pd.Index(subjects)
         )
         order = np.argsort(codes, kind="stable")
@@ -133,7 +132,7 @@ class Trajectory:
         if self._records_by_subject is None:
             return ufunc.reduce(values, axis=self.time_axis)
         order, starts = self._records_by_subject
-        return ufunc.reduceat(values[:, order], starts, axis=1)
+        return ufunc.reduceat(np.moveaxis(values, self.time_axis, -1)[..., order], starts, axis=-1)
 
     def extreme(self, draws: Draws, highest: bool) -> Quantity:
         values = draws.dense(self.name)
@@ -158,7 +157,7 @@ class Trajectory:
             # Only a solver's times are sure to be in order.
             times = self.schema.coords[self.time_dim]
             last = times.argsort(kind="stable")[-1] if times.dtype.kind in "fiumM" else -1
-        values = draws.dense(self.name).take(last, axis=self.time_axis)
+        values = np.moveaxis(draws.dense(self.name), self.time_axis, -1).take(last, axis=-1)
         return Quantity(self.schema.label(values, self.individual_dims))
 
     def recorded(self, draws: Draws, part: str) -> Quantity:

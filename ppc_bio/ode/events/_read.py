@@ -70,7 +70,8 @@ def read_events(
     Returns
     -------
     EventTable
-        With `subjects`, `observations`, `baseline(column)` and each column by `events[name]`.
+        With `subjects`, `observations`, `baseline(column)`, `scaled(factor)` and each column by
+        `events[name]`.
 
     Examples
     --------

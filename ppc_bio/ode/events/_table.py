@@ -1,7 +1,9 @@
 """An event table that has been read and found valid."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pymc as pm
 from ..._messages import first_few
 from ..._tables import Table
 from .._design import coordinate_order
+from .._dose import check_range
 from .._tracing import known_names
 from ._cells import is_set, refuse, rename_hint
 from ._covariates import filled
@@ -43,6 +46,8 @@ class EventTable:
         -1 where a row switches its compartment off, 1 where EVID 2 switches it on, and else 0.
     empty
         What an empty cell means, for the columns where that was stated.
+    factors
+        What `scaled` has multiplied other columns by.
 
     Examples
     --------
@@ -61,6 +66,7 @@ class EventTable:
     durations: np.ndarray
     switches: np.ndarray
     empty: dict[str, str]
+    factors: dict[str, float] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -83,8 +89,60 @@ class EventTable:
                 f"to read DV pass {rename_hint(censored, 'BLQ')} to read_events"
             )
             refuse(self.source, is_set(self.source, censored), censored, expectation)
-        numeric = self.source.is_numeric(column)
-        return self.source.numbers(column) if numeric else self.source.text(column)
+        if not self.source.is_numeric(column):
+            return self.source.text(column)
+        return self.source.numbers(column) * self.factors.get(column, 1)
+
+    def scaled(
+        self, factor: float, *, into: str | int | None = None, columns: str | Sequence[str] = ()
+    ) -> "EventTable":
+        """The same study with its doses multiplied, for another scenario.
+
+        A RATE is multiplied too, so that its infusion takes as long as before.
+
+        Parameters
+        ----------
+        factor
+            Zero for a placebo, or more.
+        into
+            Only the doses into this compartment, as the column CMT of `items` has it.
+        columns
+            Other columns to multiply in every row, such as a DOSE that the equations read.
+
+        Examples
+        --------
+        >>> import pandas as pd, ppc_bio as ppc
+        >>> rows = {"ID": 1, "TIME": [0, 4], "AMT": [100, 0], "RATE": [50, 0]}
+        >>> doubled = ppc.read_events(pd.DataFrame(rows)).scaled(2)
+        >>> doubled["AMT"], doubled["RATE"]
+        (array([200.,   0.]), array([100.,   0.]))
+        """
+        if not isinstance(factor, Real):
+            raise TypeError(
+                f"The factor is a {type(factor).__name__}, and must be a number. For a random one, "
+                "give the ODE a bioavailability."
+            )
+        check_range(factor, "The factor", "zero or more")
+        items = self.items.copy()
+        doses = items["EVID"].isin(DOSE_CODES)
+        if into is not None and not (items["CMT"][doses] == into).any():
+            dosed = first_few(map(repr, items["CMT"][doses].unique().tolist())) or "none"
+            raise ValueError(f"No dose goes into {into!r}. The table's go into: {dosed}.")
+        doses &= into is None or items["CMT"] == into
+        items.loc[doses, "AMT"] *= factor
+        items.loc[doses & (items["RATE"] > 0), "RATE"] *= factor
+        if not factor:
+            # An endless infusion of nothing is the steady state of empty doses at any interval.
+            endless = doses & (items["SS"] > 0) & (items["II"] == 0)
+            items.loc[endless, ["RATE", "II"]] = 0.0, 1.0
+        names = map(self._known, [columns] if isinstance(columns, str) else columns)
+        factors = {name: self.factors.get(name, 1) * factor for name in names}
+        for name in factors:
+            if name not in self.columns or not self.source.is_numeric(name):
+                raise ValueError(
+                    f"`columns` names {name!r}, which is no numeric covariate. Leave it out."
+                )
+        return replace(self, items=items, factors=self.factors | factors)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -129,7 +187,8 @@ class EventTable:
 
     def _filled(self, column: str, needed: np.ndarray) -> np.ndarray:
         column = self._known(column)
-        return filled(self.source, column, self.items["ID"], needed, self.empty.get(column))
+        values = filled(self.source, column, self.items["ID"], needed, self.empty.get(column))
+        return values * self.factors.get(column, 1)
 
     def _known(self, column: str) -> str:
         found = column if column in self.source.columns else self.source.find(column)

@@ -34,7 +34,15 @@ def _default_plots(results: Results, blocks: Sequence[Block]) -> list[str]:
 def quantity_sections(
     results: Results, name: str, kind: str | None, options: Options, row: Row | None = None
 ) -> Iterator[Section]:
-    checked = any(check.name == name for check in results.checks)
+    names = dict.fromkeys(check.name for check in results.checks)
+    name = name if name in names else results.schema.resolve(name)
+    checked = name in names
+    # A summary that is checked only over windows is plotted over those, and whole if it can be.
+    windowed = [own for own in names if own.startswith(f"{name}[") and not checked]
+    for each in windowed:
+        yield from quantity_sections(results, each, kind, options)
+    if windowed and name not in results.catalogue.summaries:
+        return
     if kind == "degree" and not name.endswith(DEGREES):
         owner = results.catalogue.variable_behind(name)
         stand_ins = [n for n in block_summaries(results, owner) if n.endswith(DEGREES)]

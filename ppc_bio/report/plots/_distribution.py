@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._contract import split_summary
 from ...run.record import Row
 from .._numbers import percent
 from .._wording import counted, worst_first
@@ -11,7 +12,7 @@ from ._axis import Axis, fit_axis, number, zeroed
 from ._bins import bar_outline, bin_edges, lattice_step
 from ._ranges import add_range, bound_values, range_notes
 from ._scene import Panel, Section, blank
-from ._shown import ShownDraws, outside, row_phrase
+from ._shown import INFINITY_MEANS, ShownDraws, outside, row_phrase
 
 # Violations rarer than this make bars too low to see, so each gets a tick as well.
 RARE = 0.003
@@ -29,8 +30,8 @@ def distribution(shown: ShownDraws) -> Section:
     pooled = np.concatenate(series)
     for sign, end in (("−", -np.inf), ("+", np.inf)):
         if share := np.mean(pooled == end):
-            never = " (never)" * shown.name.endswith(".first_negative")
-            notes.append(f"{percent(share)} are {sign}∞{never}, and have no bar.")
+            meaning = INFINITY_MEANS.get(split_summary(shown.name)[1], "")
+            notes.append(f"{percent(share)} are {sign}∞{meaning}, and have no bar.")
     if len(rows) == shown.size == 1 and not shown.bounds and np.isnan(pooled).any():
         violated = shown.results.outcomes(rows[0])["violated"].values[: len(pooled)]
         if early := np.sum(violated & np.isnan(pooled[: len(violated)])):

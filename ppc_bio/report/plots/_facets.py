@@ -63,7 +63,8 @@ type Split = tuple[str, list[tuple[str, str, np.ndarray]]]
 
 def _splits(shown: ShownDraws, timeline: Timeline) -> list[Split]:
     splits = []
-    for dim in shown.dims:
+    # An event table's subjects come first, so that the scenarios of each stand side by side.
+    for dim in sorted(shown.dims, key=lambda dim: dim != timeline.dim):
         positions = shown.positions(dim)
         if shown.options.across and dim == shown.across_dim:
             if key := _grouping(shown, dim):

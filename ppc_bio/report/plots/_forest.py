@@ -5,13 +5,22 @@ from itertools import islice, product
 
 import numpy as np
 
+from ..._contract import split_summary
 from ...blocks import Pair
 from ...run.record import CheckRecord
 from .._wording import count_text, level_text, worst_first
 from ._axis import Axis, fit_axis, zeroed
 from ._ranges import add_intervals, add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section, blank
-from ._shown import ShownDraws, check_phrase, outside, quantiles, quantiles_across, row_phrase
+from ._shown import (
+    INFINITY_MEANS,
+    ShownDraws,
+    check_phrase,
+    outside,
+    quantiles,
+    quantiles_across,
+    row_phrase,
+)
 
 TAILS = (0.005, 0.995)
 MOST_TICKS = 12
@@ -99,7 +108,8 @@ def interval_panel(
         add_range(panel, check, "x")
         notes += range_notes(axis, check)
     if np.isinf(ends).any():
-        notes.append("Intervals that run off the axis reach infinite values.")
+        meaning = INFINITY_MEANS.get(split_summary(entries[0].name)[1], "")
+        notes.append(f"Intervals that run off the axis reach infinite values{meaning}.")
     return panel
 
 

@@ -9,6 +9,7 @@ from ._jumps import Intervals, before
 
 # A jump moves the bands if this share of paths has it at one time, or half have it in an interval.
 NOTICEABLE = 0.05
+MOST_UNRECORDED = 0.1
 SPREAD_TIMES = np.linspace(0, 1, 9)
 
 
@@ -85,12 +86,15 @@ class Lines:
         if not points:
             return Grid(self.times, outputs, self.values)
         positions, times = (np.repeat(column, 2) for column in zip(*points, strict=True))
-        values = self._at(positions, times, np.tile([False, True], len(points)))
-        solved = ~np.isnan(self.values[..., positions])
-        unknown = (np.isnan(values) & solved).sum(axis=(0, 1))
-        # So few paths cannot move a band far, and leaving them out would move it too.
-        values = np.where(np.isnan(values), self.values[..., positions], values)
-        values[..., unknown > NOTICEABLE / 2 * solved.sum(axis=(0, 1))] = np.nan
+        past = np.tile([False, True], len(points))
+        when = self.when[..., positions]
+        past = (times > when) | (past & (times == when))
+        values, end = self._at(positions, times, past), self.values[..., positions]
+        unknown = (np.isnan(values) & ~np.isnan(end)).sum(axis=(0, 1))
+        # Leaving a few paths out would move the bands more than their outputs on that side do.
+        nearest = np.where(past | np.isnan(end), end, self.intervals.start[..., positions])
+        values = np.where(np.isnan(values), nearest, values)
+        values[..., unknown > MOST_UNRECORDED * (~np.isnan(end)).sum(axis=(0, 1))] = np.nan
         order = np.argsort(np.append(positions, outputs), kind="stable")
         parts = (times, self.times), (positions, outputs), (values, self.values)
         return Grid(*(np.concatenate(pair, axis=-1)[..., order] for pair in parts))
@@ -103,8 +107,8 @@ class Lines:
             return times[common]
         return np.union1d(times[common], np.nanquantile(when, SPREAD_TIMES))
 
-    def _at(self, positions: np.ndarray, times: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Along straight lines, just before or just `after` each time."""
+    def _at(self, positions: np.ndarray, times: np.ndarray, past: np.ndarray) -> np.ndarray:
+        """Along straight lines, before each path's jump or `past` it."""
         opens, closes = before(self.times)[positions], self.times[positions]
         start, end = self.intervals.start[..., positions], self.values[..., positions]
         when = self.when[..., positions]
@@ -115,7 +119,7 @@ class Lines:
             return np.where(times == x1, y1, np.where(times == x0, y0, between))
 
         return np.select(
-            [np.isnan(when), (times > when) | (after & (times == when))],
+            [np.isnan(when), past],
             [line(opens, start, closes, end), line(when, self.after[..., positions], closes, end)],
             line(opens, start, when, self.before[..., positions]),
         )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..._contract import split_summary
 from ..._messages import label_text
 from ...blocks import Pair, Quantity
 from ...blocks._link_effects import PAIRS
@@ -31,7 +32,9 @@ MOST_VALUES = 2_000_000
 FEWEST_DRAWS = 400
 # Leaves room for the numbers after a long label, in the narrowest panel.
 NAME_WIDTH = 380
-VALUE_SUFFIX = re.compile(r"(\.(min|max|final|before)(\[.*\])?)?")
+# A trajectory's own suffix, and those of the summaries that are one of its values.
+VALUE_SUFFIXES = ("", "min", "max", "final", "before")
+INFINITY_MEANS = {"first_negative": " (never)", "half_life": " (not falling)"}
 
 
 @dataclass(frozen=True)
@@ -182,9 +185,8 @@ class ShownDraws:
         """
         catalogue, size = self.results.catalogue, round_off_in(self.values)
         owner = catalogue.variable_behind(self.name)
-        if owner in catalogue.trajectories and VALUE_SUFFIX.fullmatch(
-            self.name.removeprefix(owner)
-        ):
+        suffix = "" if owner == self.name else split_summary(self.name)[1]
+        if owner in catalogue.trajectories and suffix in VALUE_SUFFIXES:
             paths = np.abs(self.results.get(owner).values[:FEWEST_DRAWS].astype(float))
             paths = np.where(np.isfinite(paths), paths, 0).reshape(len(paths), -1)
             size = max(size, ROUND_OFF * min(1, np.median(paths.max(axis=1))))

@@ -145,7 +145,7 @@ def _jump_notes(curves: _Curves) -> Iterator[str]:
         if solved.extremes_need_a_check:
             yield "A check of this variable would record more."
     elif lines.unrecorded:
-        yield "A path breaks where a side of its jump is not recorded."
+        yield "A few paths break at a jump that is not recorded; bands take their nearest outputs."
     if lines.staggered:
         yield "Jumps come at different times in different paths, so bands smooth them."
 

@@ -193,3 +193,28 @@ def test_a_record_without_the_times_of_jumps_still_never_rises_early(
 def test_reports_in_earlier_formats_plot_their_trajectories(drawn, version):
     older = ppc.load(Path(__file__).parents[1] / "saved" / f"format{version}.nc")
     assert np.isfinite(drawn(older, kind="trajectory").mark("median")["y"]).all()
+
+
+def test_triggered_doses_are_marked_on_their_paths_and_scheduled_ones_on_the_axis(drawn):
+    def refill(t, y, p):
+        return {"A": y.A + 100}
+
+    assignments = [(lambda t, y, p: y.A < 20, refill), (lambda t, y, p: t >= 45, refill)]
+    report = checked(initial={"A": 100}, times=TIMES, assignments=assignments)
+    plot, k = drawn(report, "C", num_samples=1), report["k"].values[0, 0]
+    marks = plot.mark("path_event")
+    assert marks["x"][0] == pytest.approx(np.log(5) / k, rel=1e-4)
+    assert at(first_path(plot), marks["x"][0]) == pytest.approx([1, 6], rel=1e-4)
+    assert plot.mark("event")["x"] == pytest.approx([45])
+
+
+def test_a_summary_is_plotted_over_the_windows_that_are_checked(drawn):
+    def turning(t, y, p):
+        return {"A": (0.1 - p.k) * y.A}
+
+    check = Plausible("A.half_life", upper=99, where={"time": slice(6, 12)})
+    report = checked([check], equations=turning, initial={"A": 1}, times=TIMES)
+    plot, rising = drawn(report, "A.half_life"), (report["k"] < 0.1).mean().item()
+    assert plot.setting("xlabel")["string"] == "A.half_life[6:12]"
+    assert plot.bars()[1].sum() == pytest.approx(100 * (1 - rising))
+    assert "+∞ (not falling)" in plot.caption
