@@ -71,7 +71,7 @@ def closed_form(report, function):
     """Of one dose's amount, time and rate constant, summed over doses, by scenario and subject."""
     k, factors = report["k"], xr.DataArray(list(FACTORS.values()), {"scenario": list(FACTORS)})
     each = [sum(function(a / 10, t, k.sel(subject=s)) for t, a in GIVEN[s]) for s in GIVEN]
-    return (xr.concat(each, "subject", coords="different") * factors).transpose(
+    return (xr.concat(each, "subject", coords="different", compat="equals") * factors).transpose(
         ..., "scenario", "subject"
     )
 

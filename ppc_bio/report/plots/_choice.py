@@ -41,7 +41,7 @@ def quantity_sections(
     windowed = [own for own in names if own.startswith(f"{name}[") and not checked]
     for each in windowed:
         yield from quantity_sections(results, each, kind, options)
-    if windowed and name not in results.catalogue.summaries:
+    if windowed and results.catalogue.exposures.find(name):
         return
     if kind == "degree" and not name.endswith(DEGREES):
         owner = results.catalogue.variable_behind(name)
