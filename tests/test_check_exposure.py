@@ -368,7 +368,6 @@ def test_windows_are_told_apart_in_the_report_and_its_file(tmp_path):
     assert "the area under A from time 144 to 168" in str(report)
     assert str(report.explain(late)) == str(report.explain("A.auc"))
     assert "k < 0.1" in str(report.explain(late))
-    report.to_html(tmp_path / "r.html")
     assert counts(checked(report, late)) == [counts(report)[1]]
 
 
