@@ -323,6 +323,12 @@ def decay(t, y, p):
     ("equations", "triggers", "rows", "inputs"),
     [
         (ball, bounce, [], [1.2, 0.1, 9.81, 0.93, 0.2]),
+        (
+            ball,
+            lambda t, y, p: [*bounce(t, y, p), Trigger(y[0] > p[2], {p[0]: p[0] - t / 9})],
+            [],
+            [1.2, 0.1, 9.81, 0.93, 0.2],
+        ),
         (decay, thermostat, [], [10, 1, 30, 0.9, 22]),
         (
             decay,
@@ -362,7 +368,7 @@ def decay(t, y, p):
             [0.2, 1, 3, 0.9, 2],
         ),
     ],
-    ids=["ball", "thermostat", "delay", "tied times", "tied crossings", "dose", "equilibrium"],
+    ids=["ball", "rebound", "thermostat", "delay", "same time", "same crossing", "dose", "rest"],
 )
 def test_sensitivities_agree_with_finite_differences(engine, equations, triggers, rows, inputs):
     n_params = len(inputs) - 2 - 2 * any("lag" in row for row in rows)

@@ -76,6 +76,7 @@ def on_switch(work: Work) -> bool:
     if run_triggers(lane, True) and _bounce(lane, speed):
         # Steps far longer than the next flight would take all of it for noise.
         lane.opening_step = min(lane.opening_step, 2.0 * lane.elapsed)
+        lane.d_jump_time = speed
         run_triggers(lane, False)
     stop_at_zero(lane)
     return True

@@ -253,7 +253,7 @@ def _end_search(lane: Lane) -> None:
         if abs(lane.y[i]) < min(_NOTHING * lane.largest[i], 0.999 * abs(lane.last_y[i])):
             lane.y[i] = 0.0
     lane.searching, lane.equilibrating, lane.opening_step = False, False, 0.0
-    lane.suspended[0] = PROTOCOL_SUSPENDED
+    lane.suspended[0], lane.d_jump_time = PROTOCOL_SUSPENDED, np.inf
     set_clock(lane, lane.anchor)
     if lane.action[row] != Action.DOSE:
         return
