@@ -4,7 +4,6 @@ Half of the draws of `Gamma(0.001, 1)` are 0 as floats. That is close enough for
 but their logarithms are finite and unknown, and each of them is above 0.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +16,11 @@ from pytensor.tensor.random import basic
 from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
-from ._program import Name, Program, Step
-from ._rules.symbolic import Guard
+from ._program import NameVariable, Program, ProgramStep
+from ._rules.symbolic import ParameterGuard
 
 
-class Open(NamedTuple):
+class OpenInterval(NamedTuple):
     """A value lies strictly between `low` and `high`.
 
     It is `coarse` if it was subtracted from 1, and so rounds to 0 long before it would underflow.
@@ -43,20 +42,24 @@ class Open(NamedTuple):
         return np.where(x == self.low, low, np.where(x == self.high, high, x))
 
 
-_POSITIVE, _UNIT, _MINUS_UNIT = Open(0, np.inf), Open(0, 1), Open(-1, 0)
-_COMPLEMENT = Open(0, 1, coarse=True)
+_POSITIVE, _PROPORTION, _MINUS_PROPORTION = (
+    OpenInterval(0, np.inf),
+    OpenInterval(0, 1),
+    OpenInterval(-1, 0),
+)
+_COMPLEMENT = OpenInterval(0, 1, coarse=True)
 
 _ALWAYS_POSITIVE = (
     *(basic.GammaRV, basic.InvGammaRV, basic.GenGammaRV, basic.LogNormalRV, basic.ParetoRV),
     *(basic.WeibullRV, continuous.WeibullBetaRV, basic.ExponentialRV, basic.HalfNormalRV),
     *(continuous.HalfCauchyRV, scalar.Exp, scalar.Softplus),
 )
-_ALWAYS_UNIT = (
+_ALWAYS_PROPORTION = (
     *(basic.BetaRV, continuous.BetaClippedRV, continuous.KumaraswamyRV, basic.DirichletRV),
     *(multivariate.StickBreakingWeightsRV, scalar.Sigmoid),
 )
 _SAME_ELEMENTS = (
-    *(Name, Guard, DimShuffle, Reshape, SpecifyShape, Alloc),
+    *(NameVariable, ParameterGuard, DimShuffle, Reshape, SpecifyShape, Alloc),
     *(Subtensor, AdvancedSubtensor, Max, Min),
 )
 _KEEP_POSITIVE = (
@@ -67,29 +70,32 @@ _COMPARISONS = (scalar.GT, scalar.GE, scalar.LT, scalar.LE, scalar.EQ, scalar.NE
 _MAGNIFYING = (scalar.Log, scalar.Log2, scalar.Log10, scalar.Log1p, scalar.Pow, scalar.Sign)
 
 
-def with_limits(program: Program) -> Program:
-    """The program with the `limits` of each step that can magnify such a rounding."""
-    limits = _open_limits(program)
-
-    def marked(step: Step) -> Step:
+def magnified_limits(program: Program) -> dict[ProgramStep, dict[int, OpenInterval]]:
+    """The steps that can magnify such a rounding, with the limits of their inputs by position."""
+    limits, steps = _open_limits(program), {}
+    for step in program.steps:
         kind = _kind(step)
         count = 1 if isinstance(kind, _MAGNIFYING) else 2 if isinstance(kind, _COMPARISONS) else 0
-        found = {i: limits[slot] for i, slot in enumerate(step.inputs[:count]) if slot in limits}
-        return replace(step, limits=found) if found else step
+        if found := {i: limits[x] for i, x in enumerate(step.inputs[:count]) if x in limits}:
+            steps[step] = found
+    return steps
 
-    return replace(program, steps=tuple(map(marked, program.steps)))
+
+def constant_kind(value: np.ndarray) -> tuple[bool, bool]:
+    """All that `magnified_limits` reads from a constant: whether it is positive, and is one."""
+    return bool((value > 0).all()), bool((value == 1).all())
 
 
-def _kind(step: Step) -> Any:
+def _kind(step: ProgramStep) -> Any:
     """The function of an elementwise Op, the family of a truncation, or else the Op."""
     return getattr(step.op, "scalar_op", getattr(step.op, "base", step.op))
 
 
-def _open_limits(program: Program) -> dict[int, Open]:
+def _open_limits(program: Program) -> dict[int, OpenInterval]:
     """The slots that are known, from how they are made, never to be on certain limits."""
-    limits: dict[int, Open] = {}
+    limits: dict[int, OpenInterval] = {}
     constants: dict[int, Any] = {
-        slot: np.asarray(fixed.value)
+        slot: constant_kind(np.asarray(fixed.value))
         for slot, fixed in program.constants.items()
         if isinstance(fixed.value, np.ndarray | np.generic) and fixed.value.dtype.kind in "iuf"
     }
@@ -97,7 +103,7 @@ def _open_limits(program: Program) -> dict[int, Open]:
     def is_positive(slot: int) -> bool:
         if slot in limits:
             return limits[slot].low == 0
-        return slot in constants and bool((constants[slot] > 0).all())
+        return slot in constants and constants[slot][0]
 
     for step in program.steps:
         kind, output = _kind(step), step.outputs[-1]
@@ -105,19 +111,19 @@ def _open_limits(program: Program) -> dict[int, Open]:
         known = [limits[slot] for slot in step.inputs if slot in limits]
         if isinstance(kind, _ALWAYS_POSITIVE):
             limits[output] = _POSITIVE
-        elif isinstance(kind, _ALWAYS_UNIT):
-            limits[output] = _UNIT
+        elif isinstance(kind, _ALWAYS_PROPORTION):
+            limits[output] = _PROPORTION
         elif isinstance(kind, _SAME_ELEMENTS) and first in constants:
             constants[output] = constants[first]
         elif isinstance(kind, _SAME_ELEMENTS) and first in limits:
             limits[output] = limits[first]
-        elif isinstance(kind, scalar.Neg) and known == [_UNIT]:
-            limits[output] = _MINUS_UNIT
+        elif isinstance(kind, scalar.Neg) and known == [_PROPORTION]:
+            limits[output] = _MINUS_PROPORTION
         elif isinstance(kind, scalar.Sub) and known and known[0][:2] == (0, 1):
-            if first in constants and (constants[first] == 1).all():
+            if first in constants and constants[first][1]:
                 limits[output] = _COMPLEMENT
         elif isinstance(kind, scalar.Pow) and first in limits and is_positive(first):
-            limits[output] = Open(0, np.inf, limits[first].coarse)
+            limits[output] = OpenInterval(0, np.inf, limits[first].coarse)
         elif isinstance(kind, _KEEP_POSITIVE) and known and all(map(is_positive, step.inputs)):
-            limits[output] = Open(0, np.inf, any(each.coarse for each in known))
+            limits[output] = OpenInterval(0, np.inf, any(each.coarse for each in known))
     return limits

@@ -1,6 +1,6 @@
 """A PyMC model as a program, with the prior's constraints written into it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import pymc as pm
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
@@ -9,16 +9,17 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import toposort
 
 from .._contract import part_name
+from .._messages import first_few
 from ._constraints import constraint
-from ._limits import with_limits
+from ._limits import magnified_limits
 from ._lowering import lower_graph, lower_named
 from ._program import Program
-from ._running import Run
+from ._running import BatchRun
 from ._transforms import parts_of
 from ._values import leading
 
 # Enough to tell whether a transform rules out any of a CustomDist, whose support is unknown.
-_DOUBT_DRAWS = 5000
+_SUPPORT_TRIALS = 5000
 
 
 class ImproperPriorError(ValueError, NotImplementedError):
@@ -27,19 +28,29 @@ class ImproperPriorError(ValueError, NotImplementedError):
 
 @dataclass(frozen=True)
 class StockProblems:
-    """Why stock PyMC draws each variable wrongly. For those in `doubts`, it may not."""
+    """Why stock PyMC draws each variable wrongly. For those in `range_tests`, it may not."""
 
     reasons: dict[str, str]
-    doubts: dict[str, Program]
+    range_tests: dict[str, Program]
 
     def confirmed(self) -> dict[str, str]:
-        return {name: why for name, why in self.reasons.items() if self._binds(name)}
+        return {name: why for name, why in self.reasons.items() if self._is_real(name)}
 
-    def _binds(self, name: str) -> bool:
-        if (program := self.doubts.get(name)) is None:
+    def _is_real(self, name: str) -> bool:
+        if (program := self.range_tests.get(name)) is None:
             return True
-        runs = (Run(program, 100, seed=0, key=(index,)) for index in range(_DOUBT_DRAWS // 100))
+        runs = (
+            BatchRun(program, 100, seed=0, key=(index,)) for index in range(_SUPPORT_TRIALS // 100)
+        )
         return any((leading(run.outputs(program, {})[0]) == 0).any() for run in runs)
+
+
+@dataclass(frozen=True)
+class FreeInputs:
+    """The shared variables whose values may change, and random variables remade to read them."""
+
+    shared: list[Variable] = field(default_factory=list)
+    remade: dict[str, Variable] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -52,32 +63,34 @@ class ModelProgram:
     stock_problems: StockProblems
 
 
-def lower_model(model: pm.Model) -> ModelProgram:
-    data = set(model.data_vars)
+def lower_model(model: pm.Model, free: FreeInputs) -> ModelProgram:
+    data = dict.fromkeys([*model.data_vars, *free.shared])
     named = _parents_first([each for each in model.named_vars.values() if each not in data])
     random = set(model.basic_RVs)
-    graphs = {variable.name: (variable, variable) for variable in [*model.data_vars, *named]}
-    weights, problems, doubts = {}, {}, {}
-    for variable in model.free_RVs:
-        transform = model.rvs_to_transforms.get(variable)
-        if (found := constraint(variable, transform, random)) is None:
+    graphs = {variable.name: ([variable], variable) for variable in [*data, *named]}
+    graphs |= {name: ([model[name], each], each) for name, each in free.remade.items()}
+    weights, problems, range_tests = {}, {}, {}
+    for original in model.free_RVs:
+        name, transform = original.name, model.rvs_to_transforms.get(original)
+        aliases, variable = graphs[name]
+        if (found := constraint(variable, transform, random, free.shared)) is None:
             continue
-        name = variable.name
         links = " then ".join(part.name for part in parts_of(transform))
         problems[name] = f"stock PyMC ignores its transform ({links})"
-        graphs[name] = (variable, found.value)
-        if found.doubt is not None:
-            doubts[name] = lower_graph([], [found.doubt], name)
+        graphs[name] = (aliases, found.value)
+        if found.range_test is not None and not free.shared:
+            range_tests[name] = lower_graph([], [found.range_test], name)
         if found.log_weight is not None:
             weights[name] = part_name(name, "transform")
-            graphs[weights[name]] = (found.log_weight, found.log_weight)
+            graphs[weights[name]] = ([found.log_weight], found.log_weight)
     log_weights = {*weights.values(), *(each.name for each in model.potentials)}
-    program = with_limits(lower_named(graphs, {variable.name for variable in data}, log_weights))
+    program = lower_named(graphs, {variable.name for variable in data}, log_weights)
+    program = replace(program, limits=magnified_limits(program))
     for step in program.all_steps():
         if isinstance(step.op, CARRV):
             problems[step.owner] = "stock PyMC's draws of pm.CAR disagree with its density"
     slots = dict(zip(graphs, program.outputs, strict=True))
-    return ModelProgram(program, slots, weights, StockProblems(problems, doubts))
+    return ModelProgram(program, slots, weights, StockProblems(problems, range_tests))
 
 
 def _parents_first(variables: list[Variable]) -> list[Variable]:
@@ -104,7 +117,7 @@ def refuse_improper(program: Program) -> None:
     }
     if improper:
         raise ImproperPriorError(
-            f"The prior of {', '.join(improper)} is improper, so it cannot be drawn from. Use a "
+            f"The prior of {first_few(improper)} is improper, so it cannot be drawn from. Use a "
             "proper prior (a wide Normal for Flat, a HalfNormal for HalfFlat, CAR for ICAR), or "
             "leave it, and what depends on it, out of var_names."
         )

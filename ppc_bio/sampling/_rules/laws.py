@@ -1,4 +1,4 @@
-"""Distribution functions of the families that can be drawn within any interval."""
+"""Distribution functions of the families that are drawn by inversion."""
 
 from collections.abc import Callable
 from typing import Any
@@ -33,25 +33,30 @@ class _LogitNegativeBinomial:
 
 # Beyond this shape SciPy's incomplete gamma function is wrong in its lower tail. The incomplete
 # beta function is not, and equals it to rounding when its other parameter is endless.
-_LARGEST_SHAPE, _ENDLESS = 1e6, 1e40
+LARGEST_SHAPE, _NEAR_INFINITY = 1e6, 1e40
 
 
 def _gamma(alpha: np.ndarray, scale: np.ndarray) -> Law:
-    if alpha.max(initial=0) > _LARGEST_SHAPE:
-        return "beta", (alpha, _ENDLESS, 0, scale * _ENDLESS)
+    if alpha.max(initial=0) > LARGEST_SHAPE:
+        return "beta", (alpha, _NEAR_INFINITY, 0, scale * _NEAR_INFINITY)
     return "gamma", (alpha, 0, scale)
 
 
 def _inverse_gamma(alpha: np.ndarray, beta: np.ndarray) -> Law:
-    if alpha.max(initial=0) > _LARGEST_SHAPE:
-        return "betaprime", (_ENDLESS, alpha, 0, beta / _ENDLESS)
+    if alpha.max(initial=0) > LARGEST_SHAPE:
+        return "betaprime", (_NEAR_INFINITY, alpha, 0, beta / _NEAR_INFINITY)
     return "invgamma", (alpha, 0, beta)
 
 
 def _poisson(mu: np.ndarray) -> Law:
-    if mu.max(initial=0) > _LARGEST_SHAPE:
-        return _LogitNegativeBinomial(), (_ENDLESS, np.log(_ENDLESS / mu))
+    if mu.max(initial=0) > LARGEST_SHAPE:
+        return _LogitNegativeBinomial(), (_NEAR_INFINITY, np.log(_NEAR_INFINITY / mu))
     return "poisson", (mu,)
+
+
+def _hypergeometric(good: np.ndarray, bad: np.ndarray, n: np.ndarray) -> Law:
+    # SciPy takes time in proportion to the population, so a larger one fails its draw.
+    return "hypergeom", (np.where(good + bad > 1e6, np.nan, good + bad), good, n)
 
 
 # By the Op's name: the SciPy distribution with the same law, and its arguments.
@@ -77,6 +82,15 @@ LAWS: dict[str, Callable[..., Law]] = {
     "negative_binomial": lambda n, p: ("nbinom", (n, p)),
     "logit_negative_binomial": lambda n, logit_p: (_LogitNegativeBinomial(), (n, logit_p)),
     "geometric": lambda p: ("geom", (p,)),
+}
+# The families whose truncations are drawn through these laws, and not by PyMC's own graph.
+TRUNCATABLE = frozenset(LAWS)
+LAWS |= {
+    "gengamma": lambda alpha, p, scale: ("gengamma", (alpha / p, p, 0, scale)),
+    "truncexpon": lambda b, loc, scale: ("truncexpon", (b, loc, scale)),
+    "asymmetriclaplace": lambda b, kappa, mu: ("laplace_asymmetric", (kappa, mu, 1 / b)),
+    "moyal": lambda mu, sigma: ("moyal", (mu, sigma)),
+    "hypergeometric": _hypergeometric,
 }
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 
-from .._call import Call, batch_rule
+from .._call import OpCall, batch_rule
 from .._values import Fixed, Value
 from .inversion import mass_between, quantile_between
 from .laws import law_of
@@ -34,13 +34,13 @@ class NearlyOrdered(Op):
 
 
 @batch_rule.register(NearlyOrdered)
-def _nearly_ordered(op: NearlyOrdered, call: Call) -> list[Value]:
+def _nearly_ordered(op: NearlyOrdered, call: OpCall) -> list[Value]:
     _, size, *inputs = call.inputs
     shape, values, invalid = prepared(call, op.base, size, inputs)
     if invalid.any():
         return [Fixed(None), np.full(shape, np.nan)]
     values = [np.broadcast_to(x.ravel(), shape[-1]) for x in values]
-    edges, beyond = call.derived(op, lambda: _tables(op.base, values))
+    edges, beyond = call.derived(np.stack(values).tobytes(), lambda: _tables(op.base, values))
     bins = np.empty(shape, int)
     current = np.zeros(shape[:-1], int)
     for element, tail in enumerate(beyond):
