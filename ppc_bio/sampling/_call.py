@@ -12,7 +12,7 @@ from pytensor.graph.basic import Apply
 from ._values import Fixed, Value, per_draw, spread
 
 
-class Cause(Enum):
+class FailureKind(Enum):
     """How a failure came about, which decides where it is reported."""
 
     OWN = auto()
@@ -23,7 +23,7 @@ class Cause(Enum):
 
 class Reason(NamedTuple):
     text: str
-    cause: Cause = Cause.OWN
+    cause: FailureKind = FailureKind.OWN
 
 
 OVERFLOW = Reason("count overflow")
@@ -34,7 +34,7 @@ class Unbatchable(Exception):
 
 
 @dataclass(slots=True)
-class Call:
+class OpCall:
     """`node` gives the declared types. `memo` lasts from one batch to the next."""
 
     op: Any
@@ -72,14 +72,19 @@ class Call:
         return value.value
 
     def derived[T](self, source: Any, compute: Callable[[], T]) -> T:
-        """Something costly that depends only on a fixed input, such as its Cholesky factor."""
+        """Something costly that depends only on a fixed input, such as its Cholesky factor.
+
+        It is kept for as long as `source` is the same array, or equal bytes.
+        """
         known = self.memo.get("derived")
-        if known is None or known[0] is not source:
+        if known is None or not (
+            known[0] == source if type(source) is bytes else known[0] is source
+        ):
             known = self.memo["derived"] = (source, compute())
         return known[1]
 
 
 @singledispatch
-def batch_rule(op: Any, call: Call) -> list[Value]:
+def batch_rule(op: Any, call: OpCall) -> list[Value]:
     """Evaluate an Op on a whole batch. An output with a first axis of one is broadcast."""
     raise Unbatchable
