@@ -9,6 +9,8 @@ import numpy as np
 _SHALLOWEST = 1e-4
 # A state that grows by this factor after a fall carries its error at the bottom up with it.
 _REGROWTH = 100
+# The global error, as a multiple of the local tolerance.
+ERROR_PER_TOLERANCE = 30
 
 
 class Effort(NamedTuple):
@@ -32,6 +34,7 @@ class Accuracy:
     """Each state is solved to `rtol` of its size, or to `atol`. `peak` is how large it gets.
 
     `loosest` is the `atol` that ignores tails: decays from which a state never grows back.
+    The equations run `pace` times as fast as the schedule.
     """
 
     rtol: float
@@ -40,6 +43,7 @@ class Accuracy:
     peak: np.ndarray
     depth: float
     steps_for_tails: int
+    pace: float = 1.0
     _begun: np.ndarray | np.bool_ = np.False_
 
     @classmethod

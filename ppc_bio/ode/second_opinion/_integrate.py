@@ -12,6 +12,7 @@ from ._accuracy import Accuracy
 from ._dense_output import DenseOutput, DenseStep, turning_points
 from ._evaluate import GraphFunction
 from ._system import EventIndicators, ScipySystem, changes
+from ._thresholds import Thresholds
 
 # A state this share of its peak below zero is taken for round-off.
 _OVERSHOOT = 1e-7
@@ -20,6 +21,8 @@ _EXPLOSIVE_RISE = 1e10
 # A solve has stalled once this many steps move time by less than this share.
 _STALL_WINDOW, _STALLED = 250, 1e-11
 _WINDOW = 60
+# Thresholds that differ only by round-off are crossed together.
+_AS_GOOD_AS_CLEAR = 0.99
 # That many switches in this share of a segment would use up any budget.
 _CHATTER = 1e-6
 # Work is counted in arithmetic operations of Python. These are the overheads.
@@ -52,7 +55,10 @@ class WorkLimit:
 
 
 class SegmentSolver:
-    """The equations with fixed parameters and infusions. With `clock`, time stands still there."""
+    """The equations with fixed parameters and infusions. With `clock`, time stands still there.
+
+    A solve ends early where it crosses any of the `thresholds`, and leaves their new `sides`.
+    """
 
     def __init__(
         self,
@@ -61,29 +67,34 @@ class SegmentSolver:
         budget: WorkLimit,
         p: np.ndarray,
         inflow: np.ndarray,
+        thresholds: Thresholds | None,
         clock: float | None = None,
     ) -> None:
         self.equations, self.accuracy, self.budget = equations, accuracy, budget
         self.p, self.inflow, self.clock = p, inflow, clock
+        self.thresholds = thresholds
         self.steps: list[DenseStep] = []
+        self.sides: np.ndarray | None = None
 
-    def solve(self, start: float, end: float, y: np.ndarray) -> np.ndarray:
-        """The states at `end`. `steps` lead there, or as far as any `SolveFailed`."""
-        if not y.size:
-            self.steps.append(DenseStep(start, 0.0, end - start, 0.0, 1.0, y[:, None]))
-            return y
+    def solve(self, start: float, end: float, y: np.ndarray) -> tuple[float, np.ndarray]:
+        """The time reached, and the states. `steps` lead there, or as far as any `SolveFailed`."""
         self.accuracy.begin_at(y)
         times = [start]
-        while times[-1] < end:
+        while times[-1] < end and self.sides is None:
             time, y = self._to_next_switch(times[-1], end, y)
             times.append(time)
+            if self.thresholds and self.sides is None and self._past(time, y).any():
+                self.sides = self.thresholds.sides  # The next test finds what has changed.
             if len(times) > _WINDOW and time - times[-_WINDOW] < _CHATTER * (end - start):
                 raise SolveFailed(SolveStatus.STEP_LIMIT, time)
-        return y
+        return min(times[-1], end), y
 
     def _to_next_switch(self, origin: float, end: float, y: np.ndarray) -> tuple[float, np.ndarray]:
         indicators = self._indicators(np.array([origin]), y[:, None])
         held = indicators[: len(self.equations.indicators.switches), 0].tolist()
+        n_sides = len(self.thresholds.sides) if self.thresholds else 0
+        n_own, n_raw = len(indicators) - 2 * n_sides, len(indicators) - n_sides
+        indicators[n_raw:], n_steps = False, len(self.steps)
         for steps in self._in_runs(self._stepping(origin, 0.0, end - origin, y, held)):
             found = self._first_change(steps, indicators)
             if found is None:
@@ -91,10 +102,16 @@ class SegmentSolver:
                 continue
             index, elapsed, changed = found
             last = steps[index]._replace(end=elapsed)
+            if self.thresholds and not changed[:n_raw].any():
+                # The states have come clear of a threshold that they met at the origin.
+                crossed = self._past(origin + elapsed, last.states(elapsed), _AS_GOOD_AS_CLEAR)
+                self.sides = np.where(crossed, indicators[n_own:n_raw, 0], self.thresholds.sides)
+                del self.steps[n_steps:]
+                return origin, y
             self.steps += steps[:index]
             # Time moves on, however little, so that a switch at the very start is passed.
             time = max(origin + elapsed, np.nextafter(origin, np.inf))
-            if changed[len(held) :].any() and last.end - last.start > _STALLED * last.end:
+            if changed[len(held) : n_own].any() and last.end - last.start > _STALLED * last.end:
                 return time, self._retaken(last, held)
             self.steps.append(last)
             return time, last.states(last.end)
@@ -128,12 +145,22 @@ class SegmentSolver:
         yield from [run] * bool(run)
 
     def _indicators(self, t: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The equations' own, then each threshold's side, then whether the states are past it."""
         indicators = self.equations.indicators
         if not indicators.any:
             return np.empty((0, len(t)))
         self.budget.charge_for_points(indicators, len(t))
         t = t if self.clock is None else np.full_like(t, self.clock)
-        return indicators.along(t, self.accuracy.without_round_off(y), self.p)
+        own = indicators.along(t, self.accuracy.without_round_off(y), self.p)
+        if not self.thresholds:
+            return own
+        self.budget.charge_for_points(self.thresholds.comparisons, 3 * len(t))
+        return np.vstack([own, *self.thresholds.along(t, y, self.p)])
+
+    def _past(self, time: float, y: np.ndarray, share: float = 1.0) -> np.ndarray:
+        assert self.thresholds
+        t = np.array([time if self.clock is None else self.clock])
+        return self.thresholds.along(t, y[:, None], self.p, share)[1][:, 0]
 
     def _first_change(
         self, steps: list[DenseStep], indicators: np.ndarray
@@ -172,6 +199,9 @@ class SegmentSolver:
         self, origin: float, start: float, end: float, y: np.ndarray, held: list[float]
     ) -> Iterator[DenseStep]:
         """LSODA's steps, in time since `origin`. One that meets NaN is taken again, shorter."""
+        if not y.size:
+            yield DenseStep(origin, start, end, 0.0, 1.0, y[:, None])
+            return
         rhs, accuracy = _RightHandSide(self, origin, held), self.accuracy
         first_step, taken, checkpoint = None, 0, start
         while start < end:
@@ -225,7 +255,8 @@ class _RightHandSide:
         self.work = 0.0
 
     def __call__(self, elapsed: float, y: np.ndarray) -> np.ndarray | list:
-        t = self._origin + elapsed if self._clock is None else self._clock
+        pace = self._accuracy.pace
+        t = self._origin + pace * elapsed if self._clock is None else self._clock
         self.work += self._cost
         values = self._function(t, y, self._held)
         if not math.isfinite(sum(values)):
@@ -234,7 +265,8 @@ class _RightHandSide:
                 self.undefined_at = min(elapsed, self.undefined_at or math.inf)
                 return np.zeros_like(y)
         self._latest = values
-        return values if self._inflow is None else self._inflow + values
+        rates = values if self._inflow is None else self._inflow + values
+        return rates if pace == 1 else np.multiply(pace, rates)
 
     def _at_zero(self, t: float, y: np.ndarray) -> list:
         """The derivatives with states clipped at zero, where a step or round-off overshot it."""

@@ -3,6 +3,7 @@
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ _PER_INDIVIDUAL = ("time_of_max", "auc", "first_negative")
 _PER_SLOT = ("values", "rate", "low", "high")
 
 type _Orders = dict[tuple[int, ...], np.ndarray]
+type _Finding = tuple[SolveStatus, float, Results]
 
 
 def tighter(op: Op) -> Op:
@@ -137,7 +139,7 @@ class ScipySolve(Op):
                 if budget.work > 0:
                     yield draw, individual, budget
 
-    def _opinion(self, reference: ReferenceSolve, draw: int) -> tuple[SolveStatus, float, Results]:
+    def _opinion(self, reference: ReferenceSolve, draw: int) -> _Finding:
         status, time, sampled = reference.solved(CAREFUL)
         results = {name: pair[0] for name, pair in sampled.results().items()} if sampled else {}
         wanted = results.keys() if status == SolveStatus.OK else results.keys() & set(_PER_SLOT)
@@ -161,7 +163,13 @@ class Review(ScipySolve):
                     yield draw, individual, budget
                     left -= allowed - budget.work
 
-    def _opinion(self, reference: ReferenceSolve, draw: int) -> tuple[SolveStatus, float, Results]:
+    def _opinion(self, reference: ReferenceSolve, draw: int) -> _Finding:
+        if reference.equations.events.decides_on_states:
+            # A tie that the model itself makes is in every draw, so half of them show it.
+            reference = replace(reference, lean=(-1) ** (draw + reference.individual))
+        return self._quick_opinion(reference, draw)
+
+    def _quick_opinion(self, reference: ReferenceSolve, draw: int) -> _Finding:
         status, time, sampled = reference.solved(QUICK if draw % _DEEP_EVERY else QUICK_AND_DEEP)
         return status, time, reference.corrections(status, sampled)
 
@@ -169,8 +177,16 @@ class Review(ScipySolve):
 class CloseReview(Review):
     """See `closely_reviewed`."""
 
-    def _opinion(self, reference: ReferenceSolve, draw: int) -> tuple[SolveStatus, float, Results]:
-        opinion = super()._opinion(reference, draw)
+    def _opinion(self, reference: ReferenceSolve, draw: int) -> _Finding:
+        """Both ways in which a tied decision can go have to agree with the engine."""
+        for lean in (1, -1) if reference.equations.events.decides_on_states else (0,):
+            opinion = self._close_opinion(replace(reference, lean=lean), draw)
+            if opinion[0] != reference.claimed_status or opinion[2]:
+                break
+        return opinion
+
+    def _close_opinion(self, reference: ReferenceSolve, draw: int) -> _Finding:
+        opinion = self._quick_opinion(reference, draw)
         rougher = None
         for effort in (CAREFUL, MOST_CAREFUL):
             if opinion[0] == reference.claimed_status and not opinion[2]:

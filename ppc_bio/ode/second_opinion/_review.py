@@ -46,7 +46,7 @@ def corrections(
 
 def _is_highest(sampled: SampledSolution, times: np.ndarray, share: float) -> np.ndarray:
     """Whether each quantity is within tolerance of its maximum at its time."""
-    values, noise = sampled.values[: len(times)], sampled.noise[: len(times)]
+    values, noise = sampled.values[: len(times)], sampled.leeway[: len(times)]
     there = np.fmax.reduce(np.where(sampled.near(times), values + noise, -np.inf), axis=1)
     top = np.fmax.reduce(values - noise, axis=1)
     return ~(there < top - share * np.abs(top))
@@ -56,7 +56,7 @@ def _is_first_negative(sampled: SampledSolution, times: np.ndarray, share: float
     """Nothing is clearly negative before the time, and nothing clearly positive at it."""
     values, near = sampled.values[: len(times)], sampled.near(times)
     sizes = np.nan_to_num(np.abs(values), posinf=0).max(axis=1, keepdims=True)
-    clear = np.abs(values) > share * sizes + sampled.noise[: len(times)]
+    clear = np.abs(values) > share * sizes + sampled.leeway[: len(times)]
     before = (near.cumsum(axis=1) == 0) & (values < 0) & clear
     reached = (near & ~((values > 0) & clear)).any(axis=1)
     return ~before.any(axis=1) & (reached | np.isinf(times))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._accuracy import Accuracy
+from ._accuracy import ERROR_PER_TOLERANCE, Accuracy
 from ._dense_output import DenseOutput, DenseStep, turning_points
 from ._integrate import SegmentSolver, WorkLimit
 from ._system import ScipySystem, changes
@@ -17,8 +17,6 @@ _REFINEMENTS, _SUBDIVISIONS = 8, 8
 _STEEP = 0.03
 # A peak is resolved once the points beside it are within this share of it.
 _RESOLVED = 3e-4
-# The global error, as a multiple of the local tolerance.
-_GROWTH = 30
 # Far enough from a time, relative to its size, to be on one side of a switch there.
 _ONE_SIDE = 1e-13
 # The share of the whole span by which a time that the engine reports may be off.
@@ -46,11 +44,15 @@ class _Segment(NamedTuple):
 
 @dataclass
 class StepHistory:
-    """All steps of one individual, and the slot, position and time of each of its outputs."""
+    """All steps of one individual, and the slot, position and time of each of its outputs.
+
+    `crossings` are the times at which states crossed a trigger's threshold.
+    """
 
     steps: list[DenseStep] = field(default_factory=list)
     segments: list[_Segment] = field(default_factory=list)
     outputs: list[tuple[int, float, float]] = field(default_factory=list)
+    crossings: list[float] = field(default_factory=list)
 
     def add_instant(
         self, slot: int, time: float, y: np.ndarray, p: np.ndarray, inflow: np.ndarray
@@ -108,6 +110,7 @@ class SampledSolution:
             self._positions.searchsorted(self._output_positions)
         )
         self.n_quantities = len(self.values) - equations.n_states
+        self._unsure = np.zeros(len(self.times), bool)
 
     def _refine(self, positions: np.ndarray) -> None:
         """Subdivide the unresolved cells of the mesh, round by round."""
@@ -170,7 +173,7 @@ class SampledSolution:
         equations, accuracy = self._equations, self._accuracy
         times, y = self._dense.at(positions)
         y = accuracy.without_round_off(y)
-        error = _GROWTH * (accuracy.rtol * np.abs(y) + accuracy.atol[:, None])
+        error = ERROR_PER_TOLERANCE * (accuracy.rtol * np.abs(y) + accuracy.atol[:, None])
         # Perturb the states by unequal amounts, which no formula cancels. A tiny one may be zero.
         shares = np.random.default_rng(0).uniform(0.3, 1, (2, len(y), 1))
         shares[0, 1::2] *= -1
@@ -230,6 +233,17 @@ class SampledSolution:
         gathered = np.minimum(noise[:, 1:], noise[:, :-1]) * np.diff(self.times).clip(0)
         self.noise[totals, 1:] += 2 * gathered.cumsum(axis=1)
 
+    def allow_for_event_times(self, slack: float) -> None:
+        """An output within `slack` of a crossing may lie on either side of its event."""
+        for crossing in self._history.crossings:
+            if (np.abs(self._output_times - crossing) <= slack).any():
+                self._unsure |= np.abs(self.times - crossing) <= slack
+
+    @property
+    def leeway(self) -> np.ndarray:
+        """The `noise`, which is infinite where the side of an event is unsure."""
+        return np.where(self._unsure, np.inf, self.noise)
+
     def near(self, times: np.ndarray) -> np.ndarray:
         """For each quantity's time, the points that it may stand for."""
         return np.abs(self.times - times[:, None]) <= self._slack
@@ -251,8 +265,8 @@ class SampledSolution:
 
     def results(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """The individual's part of a `Solution`, each with its noise."""
-        values, noise, at, n = self.values, self.noise, self.at_outputs, self.n_quantities
-        negative, no_noise = (values < -noise)[:n], np.zeros(n)
+        values, noise, at, n = self.values, self.leeway, self.at_outputs, self.n_quantities
+        negative, no_noise = (values < -self.noise)[:n], np.zeros(n)
         top = np.where(np.isnan(values[:n]), -np.inf, values[:n]).argmax(axis=1)
         first = np.where(negative.any(axis=1), self.times[negative.argmax(axis=1)], np.inf)
         low, high = _by_output(values, at, np.fmin), _by_output(values, at, np.fmax)

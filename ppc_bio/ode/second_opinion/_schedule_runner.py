@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -12,15 +12,18 @@ import numpy as np
 from ..._contract import SolveStatus
 from ..engine import Action, Delivery, Field, Schedule
 from ._accuracy import Accuracy
+from ._evaluate import GraphFunction
+from ._event_formulas import SAME_TIME
 from ._integrate import SegmentSolver, SolveFailed, WorkLimit
 from ._sampled_solution import StepHistory
 from ._system import ScipySystem
+from ._trigger_queue import TriggerQueue
 
-_SAME_TIME = 1e-12
 _MOST_CYCLES, _MOST_DOUBLINGS, _FIRST_SPAN = 1000, 20, 25.0
 # A state below this share of its peak has settled when it no longer moves against that share.
 _SETTLED_SHARE = 1e-3
 _LONGEST_SETTLING = 1e12
+_COST_OF_A_FORMULA = 400
 _NO_SLOTS = np.empty(0, int)
 
 
@@ -51,12 +54,12 @@ class ScheduleRunner:
         self.p = inputs[equations.n_states :][: equations.n_params].copy()
         self.leftover = np.zeros(equations.n_states)
         self.order = itertools.count()
-        self._restart(0.0)
+        self._reset(0.0)
 
     def run(self, individual: int) -> None:
         """Fill the `history`, up to any `SolveFailed`."""
         schedule = self.schedule
-        self._restart(schedule.start_time[individual])
+        self._reset(schedule.start_time[individual])
         if not np.isfinite(self.inputs).all():
             raise SolveFailed(SolveStatus.INVALID_INPUT, self.t)
         rows = range(schedule.first_row[individual], schedule.stop_row[individual])
@@ -72,6 +75,46 @@ class ScheduleRunner:
             else:
                 for row in group:
                     self._begin(row)
+
+    def run_on(self, length: float) -> None:
+        """Go past the last output, to find any crossing that comes right after it."""
+        with suppress(SolveFailed):
+            self._advance(np.array([self.t + length]))
+
+    def due(self, time: float) -> bool:
+        return time <= self.t + SAME_TIME * abs(self.t)
+
+    def evaluate(self, formulas: GraphFunction) -> list:
+        self.budget.spend(formulas.cost + _COST_OF_A_FORMULA, self.t)
+        y = self.accuracy.without_round_off(self.y[:, None])[:, 0]
+        return formulas.at(self.p)(self.t, y)
+
+    def assign(self, targets: list[int], values: list) -> None:
+        both = np.concatenate([self.y, self.p])
+        both[targets] = values
+        if not np.isfinite(both).all():
+            raise SolveFailed(SolveStatus.UNDEFINED_EQUATIONS, self.t)
+        y, self.p = np.split(both, [len(self.y)])
+        if self.queue:
+            np.copyto(self.queue.thresholds.given, y, where=y != self.y)
+        self.y = y
+
+    def rates(self) -> np.ndarray:
+        return self._inflow() + self.evaluate(self.equations.channels)[self.equations.n_outputs :]
+
+    def _reset(self, time: float) -> None:
+        self._restart(time)
+        events = self.equations.events
+        self.queue = TriggerQueue(events, self) if events.triggers else None
+        self.starting, self.dosed = True, False  # What this instant is, and has seen.
+
+    def _test(self, only_intrinsic: bool = False) -> None:
+        if self.queue:
+            self.queue.test(only_intrinsic)
+
+    def _test_before_a_dose(self, by_formula: bool) -> None:
+        if by_formula or not self.dosed:
+            self._test(only_intrinsic=self.starting and not by_formula)
 
     def _restart(self, time: float) -> None:
         self.t, self.y = float(time), self.initial.copy()
@@ -95,19 +138,17 @@ class ScheduleRunner:
             case Action.DOSE:
                 self._dose(row, fields)
             case Action.RESET:
-                self._restart(self.schedule.time[row])
+                self._reset(self.schedule.time[row])
             case Action.SET:
                 self.p[target] = fields[Field.AMOUNT]
             case Action.ASSIGN:
-                targets, new_values = self.equations.assignments[target]
-                both = np.concatenate([self.y, self.p])
-                y = self.accuracy.without_round_off(self.y[:, None])[:, 0]
-                both[targets] = new_values.at(self.p)(self.t, y)
-                if not np.isfinite(both).all():
-                    raise SolveFailed(SolveStatus.UNDEFINED_EQUATIONS, self.t)
-                self.y, self.p = np.split(both, [len(self.y)])
+                targets, new_values = self.equations.events.assignments[target]
+                self.assign(targets, self.evaluate(new_values))
             case Action.EQUILIBRATE:
                 self._equilibrate(kept=False)
+                self.starting, self.dosed = True, False
+            case Action.ADVANCE:
+                self._test()
 
     def _dose(self, row: int, fields: np.ndarray) -> None:
         amount, rate, duration, interval, lag, available, _ = fields
@@ -118,25 +159,46 @@ class ScheduleRunner:
         self._require(delivery != Delivery.RATE or rate > 0)
         self._require(interval > 0 or endless or (count == 1 and not steady_state))
         amount *= available
-        if delivery != Delivery.DURATION:
-            duration = amount / rate if delivery == Delivery.RATE else 0.0
+        formula = self.schedule.amount_formula[row]
 
-        def give(start: float, done: int, count: int) -> None:
-            if duration > 0:
-                self.infusions.append((self.t + duration, state, amount / duration))
+        def length(amount: float) -> float:
+            if delivery == Delivery.DURATION:
+                return duration
+            return amount / rate if delivery == Delivery.RATE else 0.0
+
+        def give(amount: float) -> None:
+            self._test_before_a_dose(by_formula=False)
+            self.dosed = True
+            if length(amount) > 0:
+                self.infusions.append((self.t + length(amount), state, amount / length(amount)))
             else:
-                self.y[state] += amount
+                self.assign([state], [self.y[state] + amount])
+
+        def decide() -> None:
+            self._test_before_a_dose(by_formula=True)
+            (factor,) = self.evaluate(self.equations.events.amounts[formula])
+            self._require(0 <= factor < np.inf)
+            if lag > 0:
+                self._defer(self.t + lag, partial(give, factor * amount))
+            else:
+                give(factor * amount)
+
+        def repeat(start: float, done: int, count: int) -> None:
+            (decide if formula >= 0 else partial(give, amount))()
             if done + 1 < count:
-                self._defer(start + (done + 1) * interval, partial(give, start, done + 1, count))
+                self._defer(start + (done + 1) * interval, partial(repeat, start, done + 1, count))
 
         def give_doses(count: int) -> None:
-            self._defer(self.t + lag, partial(give, self.t + lag, 0, count))
+            start = self.t if formula >= 0 else self.t + lag
+            self._defer(start, partial(repeat, start, 0, count))
 
         def infuse_for_ever() -> None:
             self.infusions = [(np.inf, state, rate)]
 
         if steady_state:
+            self._test_before_a_dose(by_formula=False)
             y, deferred, infusions = self.y, self.deferred, self.infusions
+            queue, self.queue = self.queue, None  # No trigger acts in the doses' history.
             self._restart(self.t)
             if not endless and lag >= interval:
                 raise SolveFailed(SolveStatus.NO_STEADY_STATE, self.t)
@@ -148,12 +210,15 @@ class ScheduleRunner:
             elif self.equations.time_dependent:
                 self._dose_from_the_past(give_doses, interval)
             else:
-                self._cycle(partial(give_doses, 1), interval, lag, duration)
+                self._cycle(partial(give_doses, 1), interval, lag, length(amount))
             self.infusions = [] if endless else self.infusions
             adds = steady_state == 2
             self.y = np.where(self.equations.accumulators, y, self.y + adds * y)
             self.deferred = sorted(work for work in deferred if adds or work.is_row)
             self.infusions += infusions if adds else []
+            self.queue, self.starting, self.dosed = queue, True, False
+            if queue:
+                queue.read_afresh()
         give_doses(count)
         self._do_due_work()
 
@@ -194,11 +259,20 @@ class ScheduleRunner:
 
     def _equilibrate(self, kept: np.ndarray | bool) -> None:
         """Solve with the clock stopped, for ever longer, until only the `kept` states change."""
-        length = 1e4
+        length, elapsed = 1e4, 0.0
+        waiting = list(self.queue.firings) if self.queue else []
         with self._settling(self.t):
+            self._test(only_intrinsic=True)
             while length <= _LONGEST_SETTLING:
-                start = self.y
-                self.y = np.where(kept, start, self._segment(self.t).solve(0.0, length, start))
+                start, end = self.y, elapsed + length
+                while elapsed < end:
+                    if self.queue and any(own not in waiting for own in self.queue.firings):
+                        raise SolveFailed(SolveStatus.NO_STEADY_STATE, self.t)
+                    segment = self._segment(self.t)
+                    elapsed, self.y = segment.solve(elapsed, end, self.y)
+                    self._begin_instant(segment, elapsed)
+                    self._test(only_intrinsic=True)
+                self.y = np.where(kept, start, self.y)
                 if length > 1e6 and self._change(start) < 10 * self.accuracy.rtol:
                     return
                 length *= 10
@@ -229,27 +303,43 @@ class ScheduleRunner:
         done = 0
         while True:
             self._do_due_work()
-            while done < len(times) and self._due(times[done]):
+            while done < len(times) and self.due(times[done]):
                 if len(slots):
+                    self._test()
                     self.history.add_instant(
                         slots[done], times[done], self.y, self.p, self._inflow()
                     )
                 done += 1
             if done == len(times):
                 return
+            self._test()
             ends = [end for end, _, _ in self.infusions] + [work.time for work in self.deferred[:1]]
-            stop = min([times[-1], *ends])
-            inside = slice(done, np.searchsorted(times, stop - _SAME_TIME * abs(stop)))
+            ends += [firing.time for firing in self.queue.firings] if self.queue else []
+            reached = stop = min([times[-1], *ends])
             segment = self._segment()
             try:
-                self.y = segment.solve(self.t, stop, self.y).copy()
+                reached, self.y = segment.solve(self.t, stop, self.y)
             finally:
-                self.history.add_segment(segment, stop, slots[inside], times[: len(slots)][inside])
-            self.t, done = stop, max(done, int(inside.stop))
+                inside = slice(done, np.searchsorted(times, reached - SAME_TIME * abs(reached)))
+                self.history.add_segment(
+                    segment, reached, slots[inside], times[: len(slots)][inside]
+                )
+            self.t, self.y, done = reached, self.y.copy(), max(done, int(inside.stop))
+            self.t = stop if self.due(stop) else reached
+            self._begin_instant(segment)
+
+    def _begin_instant(self, segment: SegmentSolver, elapsed: float = 0.0) -> None:
+        self.starting = self.dosed = False
+        if self.queue:
+            before = self.queue.thresholds.sides
+            sides = before if segment.sides is None else segment.sides
+            if sides is not before:
+                self.history.crossings.append(self.t)
+            self.queue.begin_instant(sides, elapsed)
 
     def _segment(self, clock: float | None = None) -> SegmentSolver:
-        p = self.p.copy()
-        return SegmentSolver(self.equations, self.accuracy, self.budget, p, self._inflow(), clock)
+        settings = self.p.copy(), self._inflow(), self.queue.thresholds if self.queue else None
+        return SegmentSolver(self.equations, self.accuracy, self.budget, *settings, clock)
 
     def _inflow(self) -> np.ndarray:
         inflow = np.zeros(len(self.y))
@@ -261,12 +351,9 @@ class ScheduleRunner:
         heapq.heappush(self.deferred, _Deferred(time, next(self.order), do, is_row))
 
     def _do_due_work(self) -> None:
-        while self.deferred and self._due(self.deferred[0].time):
+        while self.deferred and self.due(self.deferred[0].time):
             heapq.heappop(self.deferred).do()
-        self.infusions = [infusion for infusion in self.infusions if not self._due(infusion[0])]
-
-    def _due(self, time: float) -> bool:
-        return time <= self.t + _SAME_TIME * abs(self.t)
+        self.infusions = [infusion for infusion in self.infusions if not self.due(infusion[0])]
 
     def _require(self, valid: bool) -> None:
         if not valid:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,17 +11,9 @@ from pytensor.graph.traversal import ancestors
 
 from ..engine import System
 from ._evaluate import GraphFunction, is_scalar, varying_nodes
-from ._operations import operation_name
+from ._event_formulas import EventFormulas
+from ._rewriting import is_discrete, node_name, without_remainders
 
-_ROUNDINGS = {
-    "Floor",
-    "Ceil",
-    "Trunc",
-    "IntDiv",
-    "RoundHalfToEven",
-    "RoundHalfAwayFromZero",
-    "Sign",
-}
 _LINEAR = {"Add", "Sub", "Neg", "Identity", "Switch", "Mul"}
 # A nonlinear function of these may peak sharply where they cross zero, as a bell curve does.
 _CROSSING_ZERO = {"Add", "Sub", "Log", "Log2", "Log10"}
@@ -36,12 +27,12 @@ class EventIndicators:
 
     def __init__(self, system: System, graphs: Sequence[Variable]) -> None:
         nodes = varying_nodes(system, graphs)
-        self.switches = [n.outputs[0] for n in nodes if is_scalar(n) and _is_discrete(n)]
+        self.switches = [n.outputs[0] for n in nodes if is_scalar(n) and is_discrete(n)]
         nonlinear = set(ancestors([v for node in nodes for v in _nonlinear_arguments(node)]))
         signed, rounded = [], []
         for node in nodes:
-            name, result = _name(node), node.outputs[0]
-            if not is_scalar(node) and _is_discrete(node):
+            name, result = node_name(node), node.outputs[0]
+            if not is_scalar(node) and is_discrete(node):
                 rounded.append(result.ravel())
             elif name in _CROSSING_ZERO and result in nonlinear:
                 signed.append(result)
@@ -77,19 +68,15 @@ class ScipySystem:
 
     def __init__(self, system: System) -> None:
         self.n_states, self.n_params = len(system.states), len(system.params)
-        system = _without_remainders(system)
         self.n_outputs = len(system.outputs)
-        self.time_dependent = system.time in set(ancestors(system.derivatives))
-        self.indicators = EventIndicators(system, system.derivatives)
-        self.held_derivatives = GraphFunction(system, system.derivatives, self.indicators.switches)
-        self.channels = GraphFunction(system, [*system.outputs, *system.derivatives])
-        self.output_indicators = EventIndicators(system, system.outputs)
-        position = {v: index for index, v in enumerate([*system.states, *system.params])}
-        # Targets count the states, then the parameters.
-        self.assignments = [
-            ([position[key] for key in changed], GraphFunction(system, list(changed.values())))
-            for changed in system.assignments
-        ]
+        channels = without_remainders(system, [*system.outputs, *system.derivatives])
+        outputs, derivatives = channels[: self.n_outputs], channels[self.n_outputs :]
+        self.time_dependent = system.time in set(ancestors(derivatives))
+        self.events = EventFormulas(system)
+        self.indicators = EventIndicators(system, [*derivatives, *self.events.condition_graphs])
+        self.held_derivatives = GraphFunction(system, derivatives, self.indicators.switches)
+        self.channels = GraphFunction(system, channels)
+        self.output_indicators = EventIndicators(system, outputs)
         self._system = system
 
     @cached_property
@@ -103,32 +90,8 @@ class ScipySystem:
         return found
 
 
-def _without_remainders(system: System) -> System:
-    """With each `%` written through a floor, which is a switch like any other."""
-    graphs, new = [*system.derivatives, *system.outputs], dict[Variable, Variable]()
-    for node in varying_nodes(system, graphs):
-        inputs = [new.get(variable, variable) for variable in node.inputs]
-        if _name(node) == "Mod":
-            whole, part = map(pt.as_tensor, inputs)
-            new[node.outputs[0]] = (whole - part * (whole // part)).astype(node.outputs[0].dtype)
-        elif not new.keys().isdisjoint(node.inputs):
-            new.update(zip(node.outputs, node.clone_with_new_inputs(inputs).outputs, strict=True))
-    rewritten, n = tuple(new.get(graph, graph) for graph in graphs), len(system.derivatives)
-    return replace(system, derivatives=rewritten[:n], outputs=rewritten[n:])
-
-
-def _name(node: Apply) -> str:
-    return operation_name(node) if hasattr(node.op, "scalar_op") else type(node.op).__name__
-
-
-def _is_discrete(node: Apply) -> bool:
-    result = node.outputs[0]
-    whole = isinstance(result, pt.TensorVariable) and not result.dtype.startswith("float")
-    return whole or _name(node) in _ROUNDINGS
-
-
 def _nonlinear_arguments(node: Apply) -> list[Variable]:
-    name = _name(node)
+    name = node_name(node)
     if name == "TrueDiv":
         return node.inputs[1:]
     squared = name == "Mul" and len(set(node.inputs)) < len(node.inputs)
