@@ -21,8 +21,6 @@ _EXPLOSIVE_RISE = 1e10
 # A solve has stalled once this many steps move time by less than this share.
 _STALL_WINDOW, _STALLED = 250, 1e-11
 _WINDOW = 60
-# Thresholds that differ only by round-off are crossed together.
-_AS_GOOD_AS_CLEAR = 0.99
 # That many switches in this share of a segment would use up any budget.
 _CHATTER = 1e-6
 # Work is counted in arithmetic operations of Python. These are the overheads.
@@ -75,6 +73,9 @@ class SegmentSolver:
         self.thresholds = thresholds
         self.steps: list[DenseStep] = []
         self.sides: np.ndarray | None = None
+        # The three kinds of `_indicators`.
+        n = len(thresholds.sides) if thresholds else 0
+        self._past, self._written, self._own = slice(n), slice(n, 2 * n), slice(2 * n, None)
 
     def solve(self, start: float, end: float, y: np.ndarray) -> tuple[float, np.ndarray]:
         """The time reached, and the states. `steps` lead there, or as far as any `SolveFailed`."""
@@ -83,18 +84,20 @@ class SegmentSolver:
         while times[-1] < end and self.sides is None:
             time, y = self._to_next_switch(times[-1], end, y)
             times.append(time)
-            if self.thresholds and self.sides is None and self._past(time, y).any():
+            if (
+                self.thresholds
+                and self.sides is None
+                and self._indicators_at(time, y)[self._past].any()
+            ):
                 self.sides = self.thresholds.sides  # The next test finds what has changed.
             if len(times) > _WINDOW and time - times[-_WINDOW] < _CHATTER * (end - start):
                 raise SolveFailed(SolveStatus.STEP_LIMIT, time)
         return min(times[-1], end), y
 
     def _to_next_switch(self, origin: float, end: float, y: np.ndarray) -> tuple[float, np.ndarray]:
-        indicators = self._indicators(np.array([origin]), y[:, None])
-        held = indicators[: len(self.equations.indicators.switches), 0].tolist()
-        n_sides = len(self.thresholds.sides) if self.thresholds else 0
-        n_own, n_raw = len(indicators) - 2 * n_sides, len(indicators) - n_sides
-        indicators[n_raw:], n_steps = False, len(self.steps)
+        indicators, n_steps = self._indicators_at(origin, y), len(self.steps)
+        held = indicators[self._own][: len(self.equations.indicators.switches), 0].tolist()
+        indicators[self._past] = False
         for steps in self._in_runs(self._stepping(origin, 0.0, end - origin, y, held)):
             found = self._first_change(steps, indicators)
             if found is None:
@@ -102,16 +105,17 @@ class SegmentSolver:
                 continue
             index, elapsed, changed = found
             last = steps[index]._replace(end=elapsed)
-            if self.thresholds and not changed[:n_raw].any():
+            if self.thresholds and not changed[self._past.stop :].any():
                 # The states have come clear of a threshold that they met at the origin.
-                crossed = self._past(origin + elapsed, last.states(elapsed), _AS_GOOD_AS_CLEAR)
-                self.sides = np.where(crossed, indicators[n_own:n_raw, 0], self.thresholds.sides)
+                crossed, written = changed[self._past], indicators[self._written, 0]
+                self.sides = np.where(crossed, written, self.thresholds.sides)
                 del self.steps[n_steps:]
                 return origin, y
             self.steps += steps[:index]
             # Time moves on, however little, so that a switch at the very start is passed.
             time = max(origin + elapsed, np.nextafter(origin, np.inf))
-            if changed[len(held) : n_own].any() and last.end - last.start > _STALLED * last.end:
+            at_a_turn = changed[self._own][len(held) :].any()
+            if at_a_turn and last.end - last.start > _STALLED * last.end:
                 return time, self._retaken(last, held)
             self.steps.append(last)
             return time, last.states(last.end)
@@ -145,7 +149,7 @@ class SegmentSolver:
         yield from [run] * bool(run)
 
     def _indicators(self, t: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The equations' own, then each threshold's side, then whether the states are past it."""
+        """Whether the states are clearly past each threshold, its side, and the equations' own."""
         indicators = self.equations.indicators
         if not indicators.any:
             return np.empty((0, len(t)))
@@ -155,12 +159,11 @@ class SegmentSolver:
         if not self.thresholds:
             return own
         self.budget.charge_for_points(self.thresholds.comparisons, 3 * len(t))
-        return np.vstack([own, *self.thresholds.along(t, y, self.p)])
+        written, past = self.thresholds.along(t, y, self.p)
+        return np.vstack([past, written, own])
 
-    def _past(self, time: float, y: np.ndarray, share: float = 1.0) -> np.ndarray:
-        assert self.thresholds
-        t = np.array([time if self.clock is None else self.clock])
-        return self.thresholds.along(t, y[:, None], self.p, share)[1][:, 0]
+    def _indicators_at(self, t: float, y: np.ndarray) -> np.ndarray:
+        return self._indicators(np.array([t]), y[:, None])
 
     def _first_change(
         self, steps: list[DenseStep], indicators: np.ndarray
@@ -187,6 +190,8 @@ class SegmentSolver:
         at = changed.any(axis=0).argmax()
         index, (left, right) = dense.elapsed(positions[at : at + 2])
         step, which = steps[index[1]], changed[:, at]
+        if not which[self._past.stop :].any():
+            return index[1], right, which  # When the states came clear does not matter.
         while right - left > 2 * np.spacing(abs(step.origin) + right) + 1e-20 * step.end:
             inner = np.linspace(left, right, _SEARCH_POINTS)
             changed = changes(indicators, self._indicators(step.origin + inner, step.states(inner)))

@@ -29,12 +29,10 @@ class Thresholds:
     def as_written(self, t: float, y: np.ndarray, p: np.ndarray) -> np.ndarray:
         return np.array(self.comparisons.at(p)(t, y), float)
 
-    def along(
-        self, t: np.ndarray, y: np.ndarray, p: np.ndarray, share: float = 1.0
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The comparisons as written, and which are past by a `share` of the noise, by point."""
+    def along(self, t: np.ndarray, y: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The comparisons as written, and which have clearly left their side, at each point."""
         tolerance = self._accuracy.rtol * np.abs(y) + self._accuracy.atol[:, None]
-        noise = share * self._shares * tolerance * (y != self.given[:, None])
+        noise = self._shares * tolerance * (y != self.given[:, None])
         around = np.hstack([y, y + noise, y - noise])
         values = np.array(np.hsplit(self.comparisons.along(np.tile(t, 3), around, p), 3))
         return values[0], changes(self.sides[:, None], values).all(axis=0)

@@ -101,7 +101,8 @@ class TriggerQueue:
             formulas = self._formulas.of_trigger[index]
             (delay,), held = of.evaluate(formulas.delay), of.evaluate(formulas.held.values)
             self._require(delay >= 0, SolveStatus.INVALID_INPUT)
-            time = of.t + delay * (1 + JUST_AFTER * self._just_after)
+            # A hair more than just after, so that `t > 2` is true when `t > 1` is delayed by 1.
+            time = of.t + delay * (1 + 1.02 * JUST_AFTER * self._just_after)
             self.firings.append(_Firing(time, index, held, self._just_after))
 
     def _conditions(self) -> list:

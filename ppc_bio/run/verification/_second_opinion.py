@@ -18,6 +18,12 @@ from ._statuses import draws_with_status, unsolved
 SAMPLED_DRAWS = 5
 # Of those, this many may be chosen because they violate: a hard check fails on a single draw.
 VIOLATING_DRAWS = 2
+# A draw that fails in these ways is unknown, and solvers differ in how strict they are.
+MATTERS_OF_DEGREE = (
+    SolveStatus.UNDEFINED_EQUATIONS,
+    SolveStatus.UNDERFLOW,
+    SolveStatus.ENDLESS_EVENTS,
+)
 
 type Resolve = Callable[[Mapping[str, Values], int], Batch]
 
@@ -136,8 +142,7 @@ class SecondOpinion:
             # Running out of steps is no opinion, and SciPy gets through only part of a population.
             individuals = other != SolveStatus.STEP_LIMIT
             ends_differ = individuals & ((own == SolveStatus.OK) != (other == SolveStatus.OK))
-            # Such a draw is unknown, and solvers differ in how strict they are.
-            ends_differ &= ~np.isin(own, [SolveStatus.UNDEFINED_EQUATIONS, SolveStatus.UNDERFLOW])
+            ends_differ &= ~np.isin(own, MATTERS_OF_DEGREE)
             agreement = Agreement(self.check_set, ours, theirs, block, self.dependents[block.name])
             differs = ends_differ.any(axis=1) | agreement.paths_differ() | agreement.checks_differ()
             opinions[block.name] = _Opinion(individuals, differs)
