@@ -195,8 +195,8 @@ class ScheduleRunner:
         def infuse_for_ever() -> None:
             self.infusions = [(np.inf, state, rate)]
 
+        self._test_before_a_dose(by_formula=formula >= 0)
         if steady_state:
-            self._test_before_a_dose(by_formula=False)
             y, deferred, infusions = self.y, self.deferred, self.infusions
             queue, self.queue = self.queue, None  # No trigger acts in the doses' history.
             self._restart(self.t)

@@ -108,7 +108,8 @@ class TriggerQueue:
     def _conditions(self) -> list:
         of, thresholds = self._of, self.thresholds
         of.budget.charge_for_points(thresholds.comparisons, 3)
-        self._just_after |= self._formulas.lagging[thresholds.update(of.t, of.y, of.p)].any()
+        if (changed := thresholds.update(of.t, of.y, of.p)).any():
+            self._just_after |= self._formulas.lagging[changed].all()
         if self._executions and self._crossed.any():
             # An execution that turns a state back at its threshold undoes the crossing at once.
             soon = _LOOK_AHEAD * abs(of.t + self._elapsed)

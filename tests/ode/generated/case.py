@@ -7,7 +7,6 @@ is known for every draw before any bound is chosen.
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -32,6 +31,22 @@ class Dose:
     duration: float = 0.0
     by_rate: bool = False
     steady: bool = False
+    rule: str | None = None
+    """A formula in C, which multiplies the amount when each dose is due."""
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """Each time that C gets above (`sign` 1) or below `level * shift`, multiply C or k."""
+
+    sign: int
+    level: float
+    target: str
+    factor: float
+    delay: float = 0.0
+    persistent: bool = True
+    held: bool = False
+    """The new value is computed before the delay."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +92,10 @@ class Case:
     """At the time `when`, multiply C or k by a number."""
     gate: tuple[Signal, float] | None = None
     """Multiply k by 1 + number * signal, where the signal is a step in time or in C."""
+    triggers: list[Trigger] = field(default_factory=list)
+    supply: float = 0.0
+    """A constant flow into C."""
+    equilibrate: bool = False
     extras: dict[str, Extra] = field(default_factory=dict)
     failure: str | None = None
     """How the rows whose `stop` is before the horizon fail."""
@@ -90,15 +109,14 @@ class Case:
         return self.scales.get(name, 1.0)
 
     def deliveries(self, values, scenario):
-        """The state, time, amount and duration of each single dose."""
+        """When each single dose is due, its lag, its amount before any rule, and the `Dose`."""
         for dose in self.scenarios[scenario]:
             dosed = dose.state == self.law.dosed
             lag = values["lag"] if self.lagged and dosed else 0
             share = self.bioavailability if dosed else 1
             amount = dose.amount * values["size"] * share
-            duration = dose.duration * (share if dose.by_rate else 1)
             for repeat in range(-_LONG_AGO // dose.every if dose.steady else 0, dose.count):
-                yield dose.state, dose.time + repeat * (dose.every or 0) + lag, amount, duration
+                yield dose.time + repeat * (dose.every or 0), lag, amount, dose
 
 
 class Course:
@@ -150,46 +168,97 @@ class Course:
     def _stretches(self):
         """The start, end and closed form of each stretch between two events."""
         case, values = self.case, self.values
-        boluses, infusions = {}, []
-        for state, time, amount, duration in case.deliveries(values, self.scenario):
-            if duration:
-                infusions.append((time, time + duration, amount / duration))
-            else:
-                boluses.setdefault(time, []).append((state, amount))
         signal, boost = case.gate or (None, 0)
         timed = self.follow(signal) if signal and signal.of_time else []
         levels = [values["b"]] if case.law.has("kinked") else []
         if signal and not timed:
             levels += evaluate(signal.shapes[0].levels, values)
-        events = {0.0, END, values["when"], *boluses, *(piece.start for piece in timed)}
-        events |= {time for infusion in infusions for time in infusion[:2]}
-
-        states = {name: value * values["size"] for name, value in case.initial.items()}
-        k, stretches = values["k"], []
-        for start, until in pairwise(sorted(time for time in events if time <= END)):
-            for state, amount in boluses.get(start, ()):
-                states[state] += amount
-            if case.assignment and start == values["when"]:
-                target, factor = case.assignment
-                k *= factor if target == "k" else 1
-                states["C"] *= factor if target == "C" else 1
-            infused = sum(rate for begins, ends, rate in infusions if begins <= start < ends)
-            crossings = 0
-            while start < until:
-                if (crossings := crossings + 1) > 200:
-                    raise NoTruth("C is held on a level.")
-                gate = 0
-                if signal:
-                    gate = (
-                        value_at(timed, start) if timed else evaluate(str(signal), values | states)
-                    )
-                given = {"k": k * (1 + boost * gate), "b": values["b"], "infused": infused}
-                flow = partial(case.law.flow, t0=start, **given, **states)
-                end, beyond = _first_crossing(flow, levels, start, until)
-                if 0 <= start < end:
-                    stretches.append((start, end, flow))
-                start, states = end, flow(end) | beyond
+        levels += [trigger.level * values["shift"] for trigger in case.triggers]
+        protocol = _Protocol(case, values, self.scenario)
+        fixed = {0.0, END, values["when"], *(piece.start for piece in timed)}
+        start, stretches, crossings = min(fixed | protocol.times()), [], 0
+        while start < END:
+            protocol.act(start)
+            until = min(time for time in fixed | protocol.times() if time > start)
+            states, gate = protocol.states, 0
+            if signal:
+                gate = value_at(timed, start) if timed else evaluate(str(signal), values | states)
+            k, infused = protocol.k * (1 + boost * gate), protocol.inflow(start)
+            flow = partial(case.law.flow, t0=start, k=k, b=values["b"], infused=infused, **states)
+            end, beyond = _first_crossing(flow, levels, start, until)
+            if (crossings := crossings + bool(beyond)) > 300:
+                raise NoTruth("C is held on a level.")
+            if 0 <= start < end:
+                stretches.append((start, end, flow))
+            start, protocol.states = end, flow(end) | beyond
         return stretches
+
+
+class _Protocol:
+    """The states and k as doses, the timed assignment and triggers change them."""
+
+    def __init__(self, case, values, scenario):
+        self.case, self.values, self.k = case, values, values["k"]
+        self.states = {name: value * values["size"] for name, value in case.initial.items()}
+        if case.equilibrate:
+            self.states["C"] = case.supply / self.k if case.supply else values["b"]
+        self.doses, self.infusions, self.firings = {}, [], []
+        for time, lag, amount, dose in case.deliveries(values, scenario):
+            # A rule is read before the lag.
+            due, wait = (time, lag) if dose.rule else (time + lag, 0)
+            self.doses.setdefault(due, []).append((dose, amount, dose.rule, wait))
+        self.true, self.assigned = [False] * len(case.triggers), not case.assignment
+
+    def times(self):
+        ends = (end for _, end, _ in self.infusions)
+        return {*self.doses, *ends, *(firing[0] for firing in self.firings)}
+
+    def inflow(self, t):
+        self.infusions = [infusion for infusion in self.infusions if infusion[1] > t]
+        return self.case.supply + sum(rate for _, _, rate in self.infusions)
+
+    def act(self, t):
+        if t == self.values["when"] and not self.assigned:
+            target, factor = self.case.assignment
+            self._set(target, factor * self._get(target))
+            self.assigned = True
+        for index, (dose, amount, rule, lag) in enumerate(self.doses.pop(t, ())):
+            if rule or (t > 0 and not index):
+                self._test(t)
+            amount *= float(evaluate(rule, self.values | self.states)) if rule else 1
+            if lag:
+                self.doses.setdefault(t + lag, []).append((dose, amount, None, 0))
+            elif dose.duration and amount:
+                full = dose.amount * self.values["size"]
+                length = dose.duration * (amount / full if dose.by_rate else 1)
+                self.infusions.append((t, t + length, amount / length))
+            else:
+                self.states[dose.state] += amount
+        self._test(t)
+
+    def _test(self, t):
+        while t >= 0:
+            for index, own in enumerate(self.case.triggers):
+                true = own.sign * (self.states["C"] - own.level * self.values["shift"]) > 0
+                if true and not self.true[index]:
+                    self.firings.append((t + own.delay, own, self._get(own.target)))
+                elif not (true or own.persistent):
+                    self.firings = [firing for firing in self.firings if firing[1] is not own]
+                self.true[index] = true
+            if not (due := [firing for firing in self.firings if firing[0] <= t]):
+                return
+            self.firings.remove(due[0])
+            _, own, then = due[0]
+            self._set(own.target, own.factor * (then if own.held else self._get(own.target)))
+
+    def _get(self, target):
+        return self.k if target == "k" else self.states["C"]
+
+    def _set(self, target, value):
+        if target == "k":
+            self.k = value
+        else:
+            self.states["C"] = value
 
 
 def _first_crossing(flow, levels, start, end):

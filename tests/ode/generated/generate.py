@@ -1,8 +1,10 @@
 """Choose a case at random."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from tests.ode.generated.case import HORIZON, Case, Course, Dose, Extra, Signal
+from tests.ode.generated.case import HORIZON, Case, Course, Dose, Extra, Signal, Trigger
 from tests.ode.generated.curves import areas, value_at, values_in
 from tests.ode.generated.laws import LAWS
 from tests.ode.generated.shapes import CLOCKS, KINDS, STEPS, Shape, number
@@ -37,10 +39,12 @@ def generate(rng):
         case.assignment = pick(rng, [("C", number(rng, -2, 0.5)), ("k", 0.25), *regrowth])
     if not steady and rng.random() < 0.4:
         case.gate = _time_gate(rng, case) if rng.random() < 0.5 else _state_gate(rng, case)
+    if (own := rng.spawn(1)[0]).random() < 0.4:
+        _add_events(own, case)
     courses = [Course(case, row, s) for s in range(len(case.scenarios)) for row in case.rows]
     for name in ("X", "Y")[: rng.integers(1, 3)]:
         case.extras[name] = _extra(rng, case, courses)
-    if not steady and rng.random() < 0.15:
+    if not (steady or case.equilibrate) and rng.random() < 0.15:
         case.failure = pick(rng, tuple(FAILURES))
         for row in case.rows[-2:]:
             row["stop"] = np.nan if case.failure == "input" else number(rng, 0, 1.35)
@@ -83,6 +87,36 @@ def _doses(rng, law, steady):
         time = 0 if steady else pick(rng, (0, 0, 6, 12, int(rng.integers(1, 18))))
         doses.append(Dose(state, number(rng, -0.5, 0.5), time, steady=steady, **options))
     return doses
+
+
+def _add_events(rng, case):
+    """A start at rest, rules for the amounts of doses, and triggers."""
+    law = case.law
+    settles = law.name == "logistic" or (law.has("linear") and law.has("infusible"))
+    if settles and case.scenarios[0] and not case.steady and rng.random() < 0.5:
+        case.equilibrate, case.gate = True, None
+        case.supply = 0.0 if law.name == "logistic" else number(rng, -1, 0)
+        case.initial = dict.fromkeys(law.rates, 0.0) | {"C": number(rng, -1, 1)}
+
+    def level():
+        curve = Course(case, case.rows[0]).curve("C")
+        seen = value_at(curve, rng.uniform(0, HORIZON)) * rng.uniform(0.7, 1.3)
+        peak = max(map(abs, values_in(curve, 0, HORIZON))) or 1.0
+        return float(f"{seen if seen > 1e-3 * peak else peak * rng.uniform(0.05, 0.9):.7g}")
+
+    rules = ("where(C < {}, 1.0, 0.0)", "where(C > {}, 0.5, 1.0)", "1 / (1 + (C / {}) ** 2)")
+    for doses in () if case.steady else case.scenarios:
+        for index, dose in enumerate(doses):
+            if rng.random() < 0.5:
+                doses[index] = replace(dose, rule=pick(rng, rules).format(level()))
+    for _ in range(pick(rng, (0, 1, 1, 1, 2))):
+        sign, target = pick(rng, (1, -1)), pick(rng, ("C", "C", "k"))
+        factor = number(rng, 0.3, 0.8) ** -sign if target == "C" else number(rng, -0.2, 0.2)
+        trigger = Trigger(sign, level(), target, factor)
+        if rng.random() < 0.4:
+            persistent, held = (bool(x) for x in rng.random(2) < 0.5)
+            trigger = replace(trigger, delay=number(rng, -1, 0.7), persistent=persistent, held=held)
+        case.triggers.append(trigger)
 
 
 def _shaped(rng, course, signal, kinds, narrowest=-4, deepest=1e-40):
@@ -133,6 +167,7 @@ def _state_gate(rng, case):
 def _extra(rng, case, courses):
     role = pick(rng, ("output", "output", "deterministic", "total", "total", "survival"))
     role = "total" if case.steady and role == "survival" else role
+    role = "output" if case.equilibrate and role in ("total", "survival") else role
     in_rate = role in ("total", "survival")
     if not in_rate and rng.random() < 0.35:
         smooth = ["C / size"]

@@ -11,6 +11,7 @@ from numpy import nan
 from pytensor.tensor import {functions}
 
 import ppc_bio as ppc
+from ppc_bio.ode._assignments import Conditional
 
 T = {time_scale}
 table = {{
@@ -55,6 +56,7 @@ def _indented(lines, depth):
 
 def rates_of(case):
     rates = dict(case.law.rates)
+    rates["C"] += f" + {case.supply}" if case.supply else ""
     for name, extra in case.extras.items():
         if extra.role == "total":
             rates[name] = str(extra.signal)
@@ -92,6 +94,9 @@ def _body(case):
 def _dose(case, dose):
     amount = f"{dose.amount * case.scale(dose.state)!r} * size"
     fields = [f'"{dose.state}"', amount, f"time={dose.time} * T"]
+    if dose.rule:
+        rule = dose.rule.replace("C", f"({_over('y.C', case.scale('C'))})")
+        fields[1] = f"lambda t, y, p: {amount.replace('size', 'p.size')} * ({rule})"
     if dose.duration:
         span = f"{dose.duration} * T"
         fields.append(f"rate={amount} / ({span})" if dose.by_rate else f"duration={span}")
@@ -100,6 +105,20 @@ def _dose(case, dose):
     if dose.steady:
         fields.append("steady_state=True")
     return f"ppc.Dose({', '.join(fields)})"
+
+
+def _update(target, factor):
+    return "lambda t, y, p: " + _dict({target: f"{factor} * {'y.C' if target == 'C' else 'p.k'}"})
+
+
+def _trigger(case, own):
+    level = f"{own.level * case.scale('C')!r} * p.shift"
+    condition = f"lambda t, y, p: y.C {'>' if own.sign > 0 else '<'} {level}"
+    update = _update(own.target, own.factor)
+    if not own.delay:
+        return f"({condition}, {update})"
+    options = f"delay=lambda t, y, p: {own.delay} * T, persistent={own.persistent}"
+    return f"Conditional({condition}, {'held' if own.held else 'update'}={update}, {options})"
 
 
 def _arguments(case):
@@ -114,10 +133,11 @@ def _arguments(case):
         yield f"lag={_dict({case.law.dosed: 'lag * T'})},"
     if case.bioavailability != 1:
         yield f"bioavailability={_dict({case.law.dosed: case.bioavailability})},"
-    if case.assignment:
-        target, factor = case.assignment
-        change = _dict({target: f"{factor} * {'y.C' if target == 'C' else 'p.k'}"})
-        yield f"assignments=[(when * T, lambda t, y, p: {change})],"
+    assignments = [f"(when * T, {_update(*case.assignment)})"] if case.assignment else []
+    if assignments := [*assignments, *(_trigger(case, own) for own in case.triggers)]:
+        yield f"assignments=[{', '.join(assignments)}],"
+    if case.equilibrate:
+        yield "equilibrate=True,"
 
 
 def _deterministics(case):
@@ -156,6 +176,9 @@ def describe(case):
         case.lagged and "lag",
         len(case.scenarios) > 1 and "scenarios",
         case.assignment and "{} times {}".format(*case.assignment),
+        case.equilibrate and "equilibrate",
+        any(dose.rule for dose in doses) and "dose rule",
+        *(f"{'delayed ' * bool(x.delay)}trigger on {x.target}" for x in case.triggers),
         case.gate and f"k switched by {named(case.gate[0])}",
         *(f"{name}: {x.role}, {named(x.signal)}" for name, x in case.extras.items()),
         case.failure and f"failure by {case.failure}",
