@@ -16,6 +16,8 @@ from ._rewriting import is_discrete, node_name, without_remainders
 SAME_TIME = 1e-12
 # `t > 5` turns true this share of the time after 5.
 JUST_AFTER = 1e-11
+# No share of the time 0 comes after it.
+_AFTER_ZERO = 1e-300
 
 
 class AssignmentFormula(NamedTuple):
@@ -41,7 +43,8 @@ class EventFormulas:
         self._early, self._late = time - JUST_AFTER * abs(time), time + SAME_TIME / 2 * abs(time)
         self._position = {v: index for index, v in enumerate([*system.states, *system.params])}
         self.triggers = system.triggers
-        self.condition_graphs = self._with_exact_times([own.condition for own in self.triggers])
+        conditions = [own.condition for own in self.triggers]
+        self.condition_graphs = self._with_exact_times(conditions, self._late + _AFTER_ZERO)
         comparisons = _first_discrete(system, self.condition_graphs)
         self.comparisons = GraphFunction(system, comparisons)
         self.conditions = GraphFunction(system, self.condition_graphs, comparisons)
@@ -67,12 +70,12 @@ class EventFormulas:
         return AssignmentFormula(targets, self._function(*changed.values()))
 
     def _function(self, *graphs: Variable) -> GraphFunction:
-        return GraphFunction(self._system, self._with_exact_times(graphs))
+        return GraphFunction(self._system, self._with_exact_times(graphs, self._late))
 
-    def _with_exact_times(self, graphs: Sequence[Variable]) -> list[Variable]:
+    def _with_exact_times(self, graphs: Sequence[Variable], now: Variable) -> list[Variable]:
         """Two sides count as equal if they meet between a little before now and a little after."""
         graphs, time = without_remainders(self._system, graphs), self._system.time
-        early, late = {time: self._early}, {time: self._late}
+        early, late = {time: self._early}, {time: now}
         for node in varying_nodes(self._system, graphs):
             if late.keys().isdisjoint(node.inputs):
                 continue

@@ -1,6 +1,5 @@
 """Run one individual's rows of a schedule."""
 
-import heapq
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -29,7 +28,7 @@ _NO_SLOTS = np.empty(0, int)
 
 class _Deferred(NamedTuple):
     time: float
-    order: int
+    row: int
     do: Callable[[], None]
     is_row: bool  # A steady state cancels lagged and repeated doses, but not a delayed row.
 
@@ -53,7 +52,6 @@ class ScheduleRunner:
         self.initial = inputs[: equations.n_states]
         self.p = inputs[equations.n_states :][: equations.n_params].copy()
         self.leftover = np.zeros(equations.n_states)
-        self.order = itertools.count()
         self._reset(0.0)
 
     def run(self, individual: int) -> None:
@@ -128,7 +126,7 @@ class ScheduleRunner:
         fields = self.schedule.values[row] * np.append(self.inputs, 1.0)[sources]
         self._require(np.isfinite(fields).all() and fields[Field.DELAY] >= 0)
         if fields[Field.DELAY] > 0:
-            self._defer(self.t + fields[Field.DELAY], partial(self._act, row, fields), is_row=True)
+            self._defer(self.t + fields[Field.DELAY], row, partial(self._act, row, fields), is_row=True)
         else:
             self._act(row, fields)
 
@@ -179,23 +177,23 @@ class ScheduleRunner:
             (factor,) = self.evaluate(self.equations.events.amounts[formula])
             self._require(0 <= factor < np.inf)
             if lag > 0:
-                self._defer(self.t + lag, partial(give, factor * amount))
+                self._defer(self.t + lag, row, partial(give, factor * amount))
             else:
                 give(factor * amount)
 
         def repeat(start: float, done: int, count: int) -> None:
             (decide if formula >= 0 else partial(give, amount))()
             if done + 1 < count:
-                self._defer(start + (done + 1) * interval, partial(repeat, start, done + 1, count))
+                self._defer(start + (done + 1) * interval, row, partial(repeat, start, done + 1, count))
 
         def give_doses(count: int) -> None:
             start = self.t if formula >= 0 else self.t + lag
-            self._defer(start, partial(repeat, start, 0, count))
+            self._defer(start, row, partial(repeat, start, 0, count))
 
         def infuse_for_ever() -> None:
             self.infusions = [(np.inf, state, rate)]
 
-        self._test_before_a_dose(by_formula=formula >= 0)
+        self._test_before_a_dose(by_formula=False)
         if steady_state:
             y, deferred, infusions = self.y, self.deferred, self.infusions
             queue, self.queue = self.queue, None  # No trigger acts in the doses' history.
@@ -214,7 +212,7 @@ class ScheduleRunner:
             self.infusions = [] if endless else self.infusions
             adds = steady_state == 2
             self.y = np.where(self.equations.accumulators, y, self.y + adds * y)
-            self.deferred = sorted(work for work in deferred if adds or work.is_row)
+            self.deferred = [work for work in deferred if adds or work.is_row]
             self.infusions += infusions if adds else []
             self.queue, self.starting, self.dosed = queue, True, False
             if queue:
@@ -313,7 +311,7 @@ class ScheduleRunner:
             if done == len(times):
                 return
             self._test()
-            ends = [end for end, _, _ in self.infusions] + [work.time for work in self.deferred[:1]]
+            ends = [end for end, _, _ in self.infusions] + [work.time for work in self.deferred]
             ends += [firing.time for firing in self.queue.firings] if self.queue else []
             reached = stop = min([times[-1], *ends])
             segment = self._segment()
@@ -347,12 +345,14 @@ class ScheduleRunner:
             inflow[state] += rate
         return inflow
 
-    def _defer(self, time: float, do: Callable[[], None], is_row: bool = False) -> None:
-        heapq.heappush(self.deferred, _Deferred(time, next(self.order), do, is_row))
+    def _defer(self, time: float, row: int, do: Callable[[], None], is_row: bool = False) -> None:
+        self.deferred.append(_Deferred(time, row, do, is_row))
 
     def _do_due_work(self) -> None:
-        while self.deferred and self.due(self.deferred[0].time):
-            heapq.heappop(self.deferred).do()
+        """In the order of the rows that it comes from."""
+        while due := [work for work in self.deferred if self.due(work.time)]:
+            self.deferred.remove(first := min(due, key=lambda work: work.row))
+            first.do()
         self.infusions = [infusion for infusion in self.infusions if not self.due(infusion[0])]
 
     def _require(self, valid: bool) -> None:
