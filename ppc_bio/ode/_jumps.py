@@ -19,14 +19,15 @@ _LENGTH = [Field.AMOUNT, Field.BIOAVAILABILITY, Field.RATE, Field.DURATION]
 def possible_jumps(system: System, schedule: Schedule, n_times: int) -> list[Jump]:
     """Sets of channels, each with the positions along time at which some individual's may jump.
 
-    An event whose time is an input may land on any later output.
+    An event whose time is an input may land on any later output, and a triggered one on any.
     """
-    jumps = []
+    targets = {target for t in system.triggers for target in (*t.held, *t.assignment)}
+    jumps = [Jump(channels_reached(system, targets, ()), list(range(n_times)))] if targets else []
     for rows, changed, infused in _events(system, schedule):
         outputs = _coinciding_outputs(schedule, rows, ends=bool(infused)) if rows.any() else ()
         if len(outputs):
             positions = np.unique(schedule.target[outputs] % n_times).tolist()
-            jumps.append(Jump(_channels(system, changed, infused), positions))
+            jumps.append(Jump(channels_reached(system, changed, infused), positions))
     return jumps
 
 
@@ -63,7 +64,7 @@ def _coinciding_outputs(s: Schedule, chosen: np.ndarray, ends: bool) -> np.ndarr
     slack = 2 * TIME_ROUND_OFF * np.maximum(np.abs(times), np.abs(starts))
 
     uncertain = (s.sources[:, _START + _LENGTH * ends] >= 0).any(axis=1)
-    uncertain = chosen & (uncertain | (ends & (s.steady_state > 0)))
+    uncertain = chosen & (uncertain | (ends & ((s.steady_state > 0) | (s.amount_formula >= 0))))
     latest = np.maximum.accumulate(np.where(uncertain, np.arange(len(uncertain)), -1))[outputs]
     hit = latest >= firsts[row_list[outputs]]
 
@@ -98,7 +99,7 @@ def _event_times(s: Schedule, rows: np.ndarray, ends: bool) -> tuple[np.ndarray,
     return np.concatenate(acting), np.concatenate(event_times)
 
 
-def _channels(
+def channels_reached(
     system: System, changed: Collection[Variable], infused: Collection[Variable]
 ) -> list[int]:
     graphs = [*system.states, *system.outputs, *system.derivatives]
