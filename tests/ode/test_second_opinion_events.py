@@ -25,6 +25,7 @@ def by_scipy(solve_node, value):
                 "ode",
                 lambda t, y, p: {"x": rate(t, y), "n": 0},
                 initial={"x": x, "n": 0},
+                params={},
                 times=times,
                 assignments=assignments,
                 **options,
@@ -205,7 +206,7 @@ def test_endless_events_fail_their_draws_and_cast_no_doubt():
     report = checked(ball, {"x": 1, "v": 0}, check, times=[2.5], assignments=[BOUNCE])
     ends = np.sqrt(0.2 / report["k"].values) * 1.7 / 0.3
     assert report.table.unknown.item() == (ends < 2.5).sum() > 0
-    assert (report.table.violations.item(), report._results.doubts) == (0, ())
+    assert (report.table.violations.item(), report._results.doubts) == (0, [])
 
 
 @pytest.mark.parametrize(

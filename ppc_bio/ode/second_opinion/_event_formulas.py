@@ -14,6 +14,8 @@ from ._rewriting import is_discrete, node_name, without_remainders
 
 # Times that differ by this share of their size are the same instant.
 SAME_TIME = 1e-12
+# `t >= 5` turns true this share of the time before 5, so that round-off cannot make it late.
+LEAD = SAME_TIME / 2
 # `t > 5` turns true this share of the time after 5.
 JUST_AFTER = 1e-11
 # No share of the time 0 comes after it.
@@ -40,11 +42,12 @@ class EventFormulas:
 
     def __init__(self, system: System) -> None:
         self._system, time = system, system.time
-        self._early, self._late = time - JUST_AFTER * abs(time), time + SAME_TIME / 2 * abs(time)
+        self._early = time - JUST_AFTER * abs(time)
+        self._late = time + (LEAD * abs(time) + _AFTER_ZERO)
         self._position = {v: index for index, v in enumerate([*system.states, *system.params])}
         self.triggers = system.triggers
         conditions = [own.condition for own in self.triggers]
-        self.condition_graphs = self._with_exact_times(conditions, self._late + _AFTER_ZERO)
+        self.condition_graphs = self._with_exact_times(conditions)
         comparisons = _first_discrete(system, self.condition_graphs)
         self.comparisons = GraphFunction(system, comparisons)
         self.conditions = GraphFunction(system, self.condition_graphs, comparisons)
@@ -70,22 +73,21 @@ class EventFormulas:
         return AssignmentFormula(targets, self._function(*changed.values()))
 
     def _function(self, *graphs: Variable) -> GraphFunction:
-        return GraphFunction(self._system, self._with_exact_times(graphs, self._late))
+        return GraphFunction(self._system, self._with_exact_times(graphs))
 
-    def _with_exact_times(self, graphs: Sequence[Variable], now: Variable) -> list[Variable]:
+    def _with_exact_times(self, graphs: Sequence[Variable]) -> list[Variable]:
         """Two sides count as equal if they meet between a little before now and a little after."""
         graphs, time = without_remainders(self._system, graphs), self._system.time
-        early, late = {time: self._early}, {time: now}
+        views = {time: self._early}, {time: self._late}, (now := {time: time})
         for node in varying_nodes(self._system, graphs):
-            if late.keys().isdisjoint(node.inputs):
+            if now.keys().isdisjoint(node.inputs):
                 continue
-            before, after = ([view.get(v, v) for v in node.inputs] for view in (early, late))
-            outputs = _over_an_instant(node, before, after)
-            late.update(zip(node.outputs, outputs, strict=True))
-            if not is_discrete(node):
-                outputs = node.clone_with_new_inputs(before).outputs
-            early.update(zip(node.outputs, outputs, strict=True))
-        return [late.get(graph, graph) for graph in graphs]
+            before, after, _ = inputs = [[view.get(v, v) for v in node.inputs] for view in views]
+            shared = _over_an_instant(node, before, after) if is_discrete(node) else None
+            for view, own in zip(views, inputs, strict=True):
+                outputs = shared or node.clone_with_new_inputs(own).outputs
+                view.update(zip(node.outputs, outputs, strict=True))
+        return [now.get(graph, graph) for graph in graphs]
 
 
 def _over_an_instant(node: Apply, before: list, after: list) -> list:

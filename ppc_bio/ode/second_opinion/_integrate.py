@@ -11,6 +11,7 @@ from ..._contract import SolveStatus
 from ._accuracy import Accuracy
 from ._dense_output import DenseOutput, DenseStep, turning_points
 from ._evaluate import GraphFunction
+from ._event_formulas import LEAD
 from ._system import EventIndicators, ScipySystem, changes
 from ._thresholds import Thresholds
 
@@ -89,7 +90,8 @@ class SegmentSolver:
                 and self.sides is None
                 and self._indicators_at(time, y)[self._past].any()
             ):
-                self.sides = self.thresholds.sides  # The next test finds what has changed.
+                # Only time gets clearly past at once. The next test finds what has changed.
+                self.sides, times[-1] = self.thresholds.sides, time + LEAD * abs(time)
             if len(times) > _WINDOW and time - times[-_WINDOW] < _CHATTER * (end - start):
                 raise SolveFailed(SolveStatus.STEP_LIMIT, time)
         return min(times[-1], end), y

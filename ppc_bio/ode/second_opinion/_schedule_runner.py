@@ -126,7 +126,9 @@ class ScheduleRunner:
         fields = self.schedule.values[row] * np.append(self.inputs, 1.0)[sources]
         self._require(np.isfinite(fields).all() and fields[Field.DELAY] >= 0)
         if fields[Field.DELAY] > 0:
-            self._defer(self.t + fields[Field.DELAY], row, partial(self._act, row, fields), is_row=True)
+            self._defer(
+                self.t + fields[Field.DELAY], row, partial(self._act, row, fields), is_row=True
+            )
         else:
             self._act(row, fields)
 
@@ -184,7 +186,9 @@ class ScheduleRunner:
         def repeat(start: float, done: int, count: int) -> None:
             (decide if formula >= 0 else partial(give, amount))()
             if done + 1 < count:
-                self._defer(start + (done + 1) * interval, row, partial(repeat, start, done + 1, count))
+                self._defer(
+                    start + (done + 1) * interval, row, partial(repeat, start, done + 1, count)
+                )
 
         def give_doses(count: int) -> None:
             start = self.t if formula >= 0 else self.t + lag
