@@ -14,6 +14,7 @@ from ..._recording import write_record
 from ...blocks import BlockRecord, PetabBlock
 from ...ode._tracing import known_names
 from .._dynamics import Dynamics
+from .._names import NameIndex
 from .._symbols import symbols
 from ._experiments import Experiment, ExperimentReader
 from ._files import ProblemFiles
@@ -42,6 +43,8 @@ def build_model(
 ) -> pm.Model:
     """The model of `read_petab`."""
     dynamics, parameters = Dynamics(files.model), read_parameters(files)
+    index = NameIndex(dynamics)
+    priors = {key if key in parameters else index.identifier(key): priors[key] for key in priors}
     variables = _variables(parameters, priors, nominal)
     graph = dynamics.graph
     base = {
@@ -61,10 +64,11 @@ def build_model(
 
     experiments, numbers = list(by_key.values()), {key: n for n, key in enumerate(by_key)}
     indices = [numbers[row.experiment] for row in rows]
-    steady = {index for index, row in zip(indices, rows, strict=True) if row.time == math.inf}
+    steady = {number for number, row in zip(indices, rows, strict=True) if row.time == math.inf}
     joint = JointSolve(
         dynamics, experiments, [*_extra_times(times), *(r.time for r in rows)], steady
     )
+    outputs = [index.identifier(name) for name in outputs]
     solved = dynamics.outputs([*files.model.species, *files.model.rate_rules, *outputs])
     solved |= {
         n: graph.symbol(n) for n in used if n in joint.changing and n not in dynamics.derivatives
@@ -83,6 +87,7 @@ def build_model(
         Observer(joint, values, quantities, tensors.__getitem__, rows, indices).register(
             observables
         )
+        index.record({files.aliases.get(n, n): n for n in variables} | {n: n for n in quantities})
         assumed = {name: parameters[name] for name, given in variables.items() if given is None}
         notes = [*assumed_prior_notes(assumed), *_unused_notes(model), *files.model.notes]
         notes += _start_notes(experiments)
