@@ -33,12 +33,14 @@ def show(seed):
     return bool(findings)
 
 
-def hunt(seeds):
+def hunt(seeds, only_events):
     found, seconds, skipped = defaultdict(list), {}, []
     for seed in seeds:
         started = time.process_time()
         try:
             trial = Trial(seed)
+            if only_events and not trial.case.has_events:
+                continue
             findings = trial.findings()
         except NoTruth:
             skipped.append(seed)
@@ -68,5 +70,6 @@ if __name__ == "__main__":
     )
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", help="how many seeds to run")
-    first, count = vars(parser.parse_args()).values()
-    sys.exit(show(first) if count is None else hunt(range(first, first + count)))
+    parser.add_argument("--events", action="store_true", help="skip the cases without events")
+    first, count, events = vars(parser.parse_args()).values()
+    sys.exit(show(first) if count is None else hunt(range(first, first + count), events))

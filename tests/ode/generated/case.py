@@ -105,6 +105,11 @@ class Case:
     def steady(self):
         return any(dose.steady for doses in self.scenarios for dose in doses)
 
+    @property
+    def has_events(self):
+        rules = (dose.rule for doses in self.scenarios for dose in doses)
+        return bool(self.triggers or self.equilibrate or any(rules))
+
     def scale(self, name):
         return self.scales.get(name, 1.0)
 
