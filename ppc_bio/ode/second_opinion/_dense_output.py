@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.polynomial import polyder, polyval
 
 
 class DenseStep(NamedTuple):
@@ -57,6 +58,13 @@ class DenseOutput:
             states *= scaled
             states += powers[index]
         return self.origin[index] + elapsed, np.ascontiguousarray(states.T)
+
+    def slopes(self, positions: np.ndarray) -> np.ndarray:
+        """The states' derivatives by time, with a column for each position."""
+        index, elapsed = self.elapsed(positions)
+        scaled = (elapsed - self._centre[index]) / self._scale[index]
+        slopes = polyval(scaled[:, None], polyder(self._powers)[:, index], tensor=False)
+        return slopes.T / self._scale[index]
 
     def positions(self, times: np.ndarray) -> np.ndarray:
         """Every position at which a step passes through one of the times."""

@@ -179,8 +179,11 @@ class CloseReview(Review):
 
     def _opinion(self, reference: ReferenceSolve, draw: int) -> _Finding:
         """Both ways in which a tied decision can go have to agree with the engine."""
+        shared, work = reference.budget, reference.budget.work
         for lean in (1, -1) if reference.equations.events.decides_on_states else (0,):
-            opinion = self._close_opinion(replace(reference, lean=lean), draw)
+            budget = WorkLimit(work)
+            opinion = self._close_opinion(replace(reference, lean=lean, budget=budget), draw)
+            shared.work = min(shared.work, budget.work)
             if opinion[0] != reference.claimed_status or opinion[2]:
                 break
         return opinion

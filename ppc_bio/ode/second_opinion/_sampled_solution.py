@@ -174,6 +174,9 @@ class SampledSolution:
         times, y = self._dense.at(positions)
         y = accuracy.without_round_off(y)
         error = ERROR_PER_TOLERANCE * (accuracy.rtol * np.abs(y) + accuracy.atol[:, None])
+        if accuracy.pace != 1:
+            ahead = (accuracy.pace - 1) * (times - self._dense.origin.min())
+            error += np.abs(ahead * self._dense.slopes(positions))
         # Perturb the states by unequal amounts, which no formula cancels. A tiny one may be zero.
         shares = np.random.default_rng(0).uniform(0.3, 1, (2, len(y), 1))
         shares[0, 1::2] *= -1
@@ -236,6 +239,7 @@ class SampledSolution:
     def allow_for_event_times(self, slack: float) -> None:
         """An output within `slack` of a crossing may lie on either side of its event."""
         for crossing in self._history.crossings:
+            self._slack = max(self._slack, slack)
             if (np.abs(self._output_times - crossing) <= slack).any():
                 self._unsure |= np.abs(self.times - crossing) <= slack
 

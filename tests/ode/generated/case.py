@@ -115,7 +115,7 @@ class Case:
 
     def deliveries(self, values, scenario):
         """When each single dose is due, its lag, its amount before any rule, and the `Dose`."""
-        for dose in self.scenarios[scenario]:
+        for dose in sorted(self.scenarios[scenario], key=lambda dose: dose.time):
             dosed = dose.state == self.law.dosed
             lag = values["lag"] if self.lagged and dosed else 0
             share = self.bioavailability if dosed else 1
