@@ -192,13 +192,25 @@ AT_ZERO = {"x": 0, "n": 0}
             },
         ),
         (ball, {"x": 1, "v": 0}, {"times": [1, 2], "assignments": [BOUNCE]}),
+        (
+            lambda t, y, p: {"x": p.k * pt.sqrt(1 - t), "n": 1},
+            AT_ZERO,
+            {"times": [1], "assignments": [(lambda t, y, p: y.x / y.n > 5, count)]},
+        ),
     ],
-    ids=["events at the outputs", "grazing", "long chain of decisions", "bounces"],
+    ids=[
+        "events at the outputs",
+        "grazing",
+        "long chain of decisions",
+        "bounces",
+        "undefined ends",
+    ],
 )
 def test_an_ordinary_model_with_events_is_confirmed(equations, initial, options):
     report = checked(equations, initial, ppc.Plausible("x", -1.5, 1.5), **options)
     assert report.ok
-    assert "confirmed" in str(report)
+    assert "SciPy solver confirmed" in str(report)
+    assert "confirmed 0 of" not in str(report)
 
 
 def test_endless_events_fail_their_draws_and_cast_no_doubt():
@@ -252,5 +264,18 @@ def test_a_decision_that_is_tied_with_its_threshold_is_undecided(
         times=[2],
         doses=[ppc.Dose("x", amount, time=1)],
         assignments=[(is_low, count)] * through_a_trigger,
+    )
+    assert report.table.verdict.item() == verdict
+
+
+@pytest.mark.parametrize(("threshold", "verdict"), [(1, "undecided"), (1.001, "pass")])
+def test_a_baseline_that_is_tied_with_a_threshold_is_undecided(threshold, verdict):
+    report = checked(
+        lambda t, y, p: {"x": p.k * (1 - y.x), "n": 0},
+        {"x": 2, "n": 0},
+        ppc.Plausible("n", upper=0.5),
+        times=[1],
+        equilibrate=True,
+        assignments=[(lambda t, y, p: y.x > threshold, count)],
     )
     assert report.table.verdict.item() == verdict

@@ -263,11 +263,10 @@ class _RightHandSide:
 
     def __call__(self, elapsed: float, y: np.ndarray) -> np.ndarray | list:
         pace = self._accuracy.pace
-        t = self._origin + pace * elapsed if self._clock is None else self._clock
         self.work += self._cost
-        values = self._function(t, y, self._held)
+        values = self._function(self._time(pace * elapsed), y, self._held)
         if not math.isfinite(sum(values)):
-            values = self._at_zero(t, y)
+            values = self._at_zero(self._time(elapsed), y)
             if not math.isfinite(sum(values)):
                 self.undefined_at = min(elapsed, self.undefined_at or math.inf)
                 return np.zeros_like(y)
@@ -286,8 +285,10 @@ class _RightHandSide:
 
     def _jacobian_at(self, elapsed: float, y: np.ndarray) -> np.ndarray:
         self.work += 6 * self._cost + len(y) ** 2 / 10 + len(y) ** 3 / 500
-        t = self._origin + elapsed if self._clock is None else self._clock
-        return self._jacobian(t, y, self._held)
+        return self._jacobian(self._time(elapsed), y, self._held)
+
+    def _time(self, elapsed: float) -> float:
+        return self._origin + elapsed if self._clock is None else self._clock
 
     def solver(self, start: float, end: float, y: np.ndarray, first_step: float | None) -> LSODA:
         rtol, atol = self._accuracy.rtol, self._accuracy.atol

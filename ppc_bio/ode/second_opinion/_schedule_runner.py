@@ -145,7 +145,10 @@ class ScheduleRunner:
                 targets, new_values = self.equations.events.assignments[target]
                 self.assign(targets, self.evaluate(new_values))
             case Action.EQUILIBRATE:
+                given = self.queue.thresholds.given if self.queue else self.y
                 self._equilibrate(kept=False)
+                # Pace does not move a steady state, which may be tied with a threshold too.
+                self.y = np.where(self.y == given, self.y, self.accuracy.pace * self.y)
                 self.starting, self.dosed = True, False
             case Action.ADVANCE:
                 self._test()

@@ -48,6 +48,7 @@ class TriggerQueue:
         self._formulas, self._of = formulas, individual
         self._true = [trigger.initially_true for trigger in formulas.triggers]
         self._last_fired = np.full(len(self._true), -np.inf)
+        self._undefined = False
         self.firings: list[_Firing] = []
         self.read_afresh()
 
@@ -61,7 +62,7 @@ class TriggerQueue:
         """Time has moved on, perhaps to a crossing. `elapsed` is how far, on a stopped clock."""
         self._crossed, self._at_crossing = changes(self.thresholds.sides, sides), sides
         self.thresholds.sides, self._elapsed = sides, elapsed
-        self._fired_before = self._last_fired.copy()
+        self._fired_before, self._was_undefined = self._last_fired.copy(), self._undefined
         self._executions, self._just_after = 0, False
 
     def test(self, only_intrinsic: bool = False) -> None:
@@ -88,9 +89,13 @@ class TriggerQueue:
 
     def _queue_firings(self, acting: list[int]) -> None:
         of, conditions = self._of, self._conditions()
+        # A condition may be undefined for an instant, as 0 / 0 is at the start.
+        self._undefined = bool(np.isnan(conditions)[acting].any())
+        self._require(
+            not (self._undefined and self._was_undefined), SolveStatus.UNDEFINED_EQUATIONS
+        )
         for index in acting:
-            self._require(not np.isnan(conditions[index]), SolveStatus.UNDEFINED_EQUATIONS)
-            was_true, self._true[index] = self._true[index], conditions[index] != 0
+            was_true, self._true[index] = self._true[index], abs(conditions[index]) > 0
             if not (self._true[index] or self._formulas.triggers[index].persistent):
                 self.firings = [firing for firing in self.firings if firing.trigger != index]
             if was_true or not self._true[index]:

@@ -115,6 +115,7 @@ class Case:
 
     def deliveries(self, values, scenario):
         """When each single dose is due, its lag, its amount before any rule, and the `Dose`."""
+        # Doses that fall together go in the order in which their series began.
         for dose in sorted(self.scenarios[scenario], key=lambda dose: dose.time):
             dosed = dose.state == self.law.dosed
             lag = values["lag"] if self.lagged and dosed else 0
