@@ -183,7 +183,9 @@ def test_a_difference_that_a_closer_look_cannot_clear_stands(model, spoil, monke
 
 def test_an_error_of_scipy_is_no_disagreement(model, monkeypatch):
     monkeypatch.setattr(_op, "QUICK", _op.QUICK._replace(tightening=1e-4))
-    monkeypatch.setattr(_sampled_solution, "_GROWTH", 0)  # It does not know how rough it is.
+    monkeypatch.setattr(
+        _sampled_solution, "ERROR_PER_TOLERANCE", 0
+    )  # It does not know how rough it is.
     assert checked(model, ppc.Plausible("conc", upper=5), ppc.Plausible("conc.auc", upper=11)).ok
 
 

@@ -39,6 +39,10 @@ class ScheduleRunner:
     `leftover` is how far each state may lie from a steady state when the search for it stops.
     """
 
+    t: float
+    y: np.ndarray
+    queue: TriggerQueue | None
+
     def __init__(
         self,
         equations: ScipySystem,
