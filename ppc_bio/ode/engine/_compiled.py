@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._compiler._program import load_program
+from ._compiler._program import load_program, timers_of
 from ._schedule import Action, Schedule
 from ._stepper import load_events, load_stepper
 from ._system import Solution, System
@@ -74,7 +74,7 @@ class CompiledSolve:
         wanted: Collection[str],
         directions: tuple[int, ...] = (),
     ) -> None:
-        self._program = load_program(system, tangent=bool(directions))
+        self._program = load_program(system, bool(directions), timers_of(system, schedule))
         written = set(computed_with(wanted))
         leading = (len(directions),) if directions else ()
         shapes = result_shapes(system, schedule)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ._compiler._expression import Reads
-from ._compiler._program import scalar_system
+from ._compiler._program import scalar_system, timers_of
 from ._compiler._switches import SwitchingFunctions
-from ._schedule import Action, Delivery, Field, Schedule
+from ._schedule import Action, Field, Schedule
 from ._system import System
 
 MAX_STATES = 2000
@@ -58,14 +58,14 @@ def check_problem(system: System, schedule: Schedule) -> None:
 def _check_equalities(system: System, s: Schedule) -> None:
     """What changes continuously is equal to a value for no time at all, which cannot be found."""
     written = scalar_system(system)
-    infused = set(s.target[(s.action == Action.DOSE) & (s.delivery != Delivery.BOLUS)].tolist())
-    moving = {written.time: "a curved function of time"}
-    for i, (state, rate) in enumerate(zip(written.states, written.rates, strict=True)):
-        if i in infused or not rate.equals(0):
-            moving[state] = f"the state {system.states[i].name!r}"
-    for condition in written.conditions:
+    moving = {
+        node: f"the state {state.name!r}"
+        for node, state in zip(written.states, system.states, strict=True)
+    }
+    moving[written.time] = "a curved function of time"
+    for condition in written.conditions_with(timers_of(system, s)):
         equated = SwitchingFunctions(written.time).hold_condition(condition).equated
-        for node in filter(equated.__contains__, reversed(moving)):
+        for node in filter(equated.__contains__, moving):
             raise NotImplementedError(
                 f"An event's condition uses == or != on {moving[node]}, which changes "
                 "continuously. Use >= or <= for the moment at which it reaches a value."

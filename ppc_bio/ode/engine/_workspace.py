@@ -56,6 +56,7 @@ class RowCounts(NamedTuple):
     params: int = 0
     outputs: int = 0
     assigned: int = 0
+    timers: int = 0
     prepared: int = 0
     entries: int = 0  # Of the Jacobian's factors.
     sides: int = 0
@@ -68,7 +69,7 @@ class RowCounts(NamedTuple):
 
 def sizes_of(settings: Mapping[str, Any]) -> RowCounts:
     """The counts that the equations alone decide."""
-    doubled = ("states", "params", "outputs", "assigned")
+    doubled = ("states", "params", "outputs", "assigned", "timers")
     counted = ("prepared", "entries", "sides", "gaps", "triggers")
     return RowCounts(
         *(settings[f"n_{name}"] * settings["copies"] for name in doubled),
@@ -86,6 +87,7 @@ def context_rows(s: RowCounts) -> dict[str, int]:
         "probe": 1,  # The time whose side of each switch in time the equations take.
         "time_floor": 1,  # Round-off in a time is relative to at least this.
         "suspended": 1,
+        "timer_offsets": s.timers,  # A timer is its offset plus its rate times the time.
         "sides": s.sides,  # Of the other switches.
         "noted_gaps": s.gaps,
         "overrun": 1,  # Whether the outputs have switched too often to follow.
@@ -152,6 +154,7 @@ def _job_rows(s: RowCounts) -> dict[str, int]:
         **_rows(s.tasks, "task_time task_code task_repeat task_amount task_d_amount"),
         **_rows(s.triggers, "was_true d_trigger_time last_fired early_repeats"),
         "pending": s.pending,
+        "gap_use": s.gaps * (s.triggers > 0),
         **_rows(
             s.states, "infusions saved_y saved_infusion saved_infusions last_y last_change flips"
         ),
@@ -193,6 +196,8 @@ FIELDS = {
     # The events. Their own code is called for `calling_lane`.
     **_fields(Storage.INT, "n_triggers prioritised most_pending firing_rows most_tasks"),
     **_fields(Storage.INT, "first_trigger_assignment first_amount first_delay"),
+    **_fields(Storage.INT, "n_timers first_trigger_gap"),
+    **_fields(Storage.INT_TABLE, "timers compares"),
     **_fields(Storage.INT_TABLE, "persistent initially_true delayed side_of_gap amount_formula"),
     **_fields(Storage.FUNCTION, "conditions gap_speeds d_trigger_times"),
     **_fields(Storage.FUNCTION, "on_reset on_test on_goal on_switch on_formula_dose"),

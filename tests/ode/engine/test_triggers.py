@@ -194,6 +194,43 @@ def test_comparisons_with_time_are_exact(engine, condition, counts):
     assert solution.values[0].tolist() == counts
 
 
+@pytest.mark.parametrize(
+    ("rate", "start", "trigger", "counts"),
+    [
+        (1, 0, lambda t, x: (x >= 1, 0 * x), range(8)),
+        (1, 0, lambda t, x: (x > 1, 0 * x), [0, *range(7)]),
+        (0.1, 0, lambda t, x: (pt.eq(x, 0.3), 0 * x), [0, 0, 0, 1, 1, 1, 2, 2]),
+        (-1 / 3, 1, lambda t, x: (x <= 0, x + 1), [0, 0, 0, 1, 1, 1, 2, 2]),
+        (0, 0, lambda t, x: (t - x >= 2, t), [0, 0, 1, 1, 2, 2, 3, 3]),
+        (1, 1e6, lambda t, x: (x > 1e6, x), [0] + [1] * 7),
+    ],
+)
+def test_a_timer_is_as_exact_as_the_time(engine, rate, start, trigger, counts):
+    def triggers(t, y, p):
+        condition, new = trigger(t, y[0])
+        return [Trigger(condition, {y[0]: new, y[1]: y[1] + 1})]
+
+    solution = engine.run(
+        lambda t, y, p: [p[0], 0], range(8), [start, 0], [rate], triggers=triggers
+    )
+    assert solution.values[1].tolist() == list(counts)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [lambda t, x: x > 1, lambda t, x: x < 1, lambda t, x: (t > 60) & (x > 1)],
+)
+def test_noise_does_not_decide_a_threshold_at_the_baseline(engine, condition):
+    solution = engine.run(
+        lambda t, y, p: [p[0] * (1 - y[0])],
+        [engine.row("equilibrate"), 100],
+        [0.5],
+        [np.linspace(0.8, 1.2, 40)],
+        triggers=lambda t, y, p: [Trigger(condition(t, y[0]))],
+    )
+    assert fired(solution).size == 0
+
+
 def test_a_solve_of_one_instant_has_its_events(engine):
     solution = engine.run(
         still,
@@ -329,6 +366,15 @@ def decay(t, y, p):
             [],
             [1.2, 0.1, 9.81, 0.93, 0.2],
         ),
+        (
+            lambda t, y, p: [p[0], y[0] - y[1]],
+            lambda t, y, p: [
+                Trigger(y[0] >= p[1], {y[0]: y[1] / 3}),
+                Trigger(y[1] > y[0], {y[1]: 0.9 * y[1] - t / 9}),
+            ],
+            [],
+            [0.2, 0.1, 1.1, 1.3],
+        ),
         (decay, thermostat, [], [10, 1, 30, 0.9, 22]),
         (
             decay,
@@ -368,7 +414,7 @@ def decay(t, y, p):
             [0.2, 1, 3, 0.9, 2],
         ),
     ],
-    ids=["ball", "rebound", "thermostat", "delay", "same time", "same crossing", "dose", "rest"],
+    ids=["ball", "rebound", "timer", "thermostat", "delay", "tie", "crossings", "dose", "rest"],
 )
 def test_sensitivities_agree_with_finite_differences(engine, equations, triggers, rows, inputs):
     n_params = len(inputs) - 2 - 2 * any("lag" in row for row in rows)

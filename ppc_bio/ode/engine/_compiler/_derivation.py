@@ -1,7 +1,8 @@
 """Everything the stepper evaluates, derived from a system's expressions."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import compress
 from typing import Any
@@ -27,7 +28,7 @@ class Derivation:
     With `tangent`, every list of states, parameters or results is followed by its sensitivities.
     """
 
-    def __init__(self, written: ScalarSystem, tangent: bool) -> None:
+    def __init__(self, written: ScalarSystem, tangent: bool, timers: Sequence[int]) -> None:
         self._written, self._tangent, self._graph = written, tangent, written.graph
         n, n_params, copies = len(written.states), len(written.params), 1 + tangent
         states = written.inputs("state", n * copies, Reads.STATES)
@@ -35,6 +36,9 @@ class Derivation:
         self._infusion = written.inputs("infusion", n * copies, Reads.STEPPER)
         self._sensitivities = dict(zip(written.states, states[n:], strict=False))
         self._sensitivities |= dict(zip(written.params, params[n_params:], strict=False))
+        offsets = written.inputs("timer_offsets", len(timers) * copies, Reads.PARAMS)
+        self._sensitivities |= dict(zip(offsets, offsets[len(timers) :], strict=False))
+        self._timers = list(timers)
 
         levels = dict(zip(written.states, written.inputs("noise", n, Reads.STEPPER), strict=True))
         levels[written.time] = 2 * EPSILON * abs(written.time)
@@ -46,7 +50,8 @@ class Derivation:
 
         self._switches = SwitchingFunctions(written.time)
         self._rates = self._switches.hold(written.rates)
-        self._conditions = list(map(self._switches.hold_condition, written.conditions))
+        self._first_trigger_gap = len(self._switches.gaps)
+        self._conditions = list(map(self._switches.hold_condition, written.conditions_with(timers)))
         self._active = [
             self._context("suspended") < (ALL_SUSPENDED if intrinsic else PROTOCOL_SUSPENDED)
             for intrinsic in written.intrinsic
@@ -186,7 +191,8 @@ class Derivation:
         accumulates = accumulators(written.states, written.rates)
         fed_back = compress(written.rates, [not each for each in accumulates])
         may_peak = [not each.equals(0) for each in self.functions["hidden_rates"]]
-        followed = written.rates + written.outputs + written.conditions
+        counts = Counter(sides := self._switches.side_of_each_gap())
+        followed = written.rates + written.outputs + written.conditions_with(self._timers)
         hidden_outputs = self.functions.get("hidden_outputs", ())
         return {
             "n_states": len(written.states),
@@ -207,7 +213,11 @@ class Derivation:
             "is_difference": list(map(_can_cancel, written.outputs)),
             "differences": any(map(_can_cancel, written.outputs)),
             **written.tables,
-            "side_of_gap": self._switches.side_of_each_gap(),
+            "timers": self._timers,
+            "n_timers": len(self._timers),
+            "first_trigger_gap": self._first_trigger_gap,
+            "side_of_gap": sides,
+            "compares": [counts[side] == 1 for side in sides],  # A rounding has two gaps.
             "accumulates": accumulates * copies,
             **{name: getattr(self._lu, name) for name in _LU_TABLES},
         }

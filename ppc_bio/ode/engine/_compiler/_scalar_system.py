@@ -1,12 +1,13 @@
 """A system as scalar expressions, just as it was written."""
 
 import math
+from collections.abc import Collection, Sequence
 from itertools import accumulate, islice
 
 import pytensor.tensor as pt
 
 from .._system import System
-from ._expression import ExpressionGraph, Node, Reads, listing
+from ._expression import ExpressionGraph, Node, Reads, ancestors, listing, substitute
 from ._translate import translate
 
 
@@ -45,9 +46,10 @@ class ScalarSystem:
         ) = (list(islice(remaining, len(group))) for group in groups)
         self.conditions = [~~condition for condition in conditions]
         self.intrinsic = [t.intrinsic for t in triggers]
+        self._targets = [variables.index(target) for target, _ in assigned]
         # Each trigger has two assignments: its held values, and then the rest.
         self.tables = {
-            "assignment_target": [variables.index(target) for target, _ in assigned],
+            "assignment_target": self._targets,
             "assignment_start": list(accumulate(map(len, assignments), initial=0)),
             "first_trigger_assignment": len(system.assignments),
             "first_amount": len(assigned),
@@ -60,6 +62,26 @@ class ScalarSystem:
         }
         sizes = [*map(len, groups), len(system.params)]
         self.text = repr((sizes, self.tables, self.intrinsic, listing(roots)))
+
+    def timers(self, infused: Collection[int]) -> list[int]:
+        """The states that conditions read and whose rate never changes: clocks and flags."""
+        read, variables = set(ancestors(self.conditions)), [*self.states, *self.params]
+        assigned = {variables[k] for k in self._targets}
+        return [
+            i
+            for i, (state, rate) in enumerate(zip(self.states, self.rates, strict=True))
+            if state in read and i not in infused and not rate.moves
+            if assigned.isdisjoint(ancestors([rate]))
+        ]
+
+    def conditions_with(self, timers: Sequence[int]) -> list[Node]:
+        """The conditions with each timer as a line in time, so that its crossings are exact."""
+        offsets = self.inputs("timer_offsets", len(timers), Reads.PARAMS)
+        lines = {
+            self.states[i]: offset + self.rates[i].call("scale", self.time)
+            for i, offset in zip(timers, offsets, strict=True)
+        }
+        return substitute(self.conditions, lines)
 
     def inputs(self, group: str, count: int, reads: Reads) -> list[Node]:
         return [self.graph.input(group, position, reads) for position in range(count)]

@@ -10,6 +10,7 @@ from ...._contract import SolveStatus
 from .._workspace import MAX_EVENT_TIMES, WIDE_GAP
 from ._assignments import evaluate_formulas, formula
 from ._clock import earliest, note_gaps, shift_sensitivities
+from ._conditions import SUSPENDED
 from ._doses import deliver, read_dose
 from ._linking import compiled
 from ._switching import change_sides, stop_at_zero
@@ -26,6 +27,10 @@ def on_reset(work: Work) -> bool:
     """At a job's start, and at each reset."""
     lane = lane_of(work, work.calling_lane)
     lane.n_pending = 0
+    for k in range(lane.n_timers):
+        lane.timer_offsets[k] = np.nan
+    for j in range(lane.n_gaps):
+        lane.gap_use[j] = SUSPENDED
     for k in range(lane.n_triggers):
         lane.was_true[k], lane.d_trigger_time[k] = lane.initially_true[k], np.nan
         lane.last_fired[k], lane.early_repeats[k] = -np.inf, 0.0

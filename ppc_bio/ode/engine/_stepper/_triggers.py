@@ -11,9 +11,10 @@ import numpy as np
 from ...._contract import SolveStatus
 from .._workspace import ALL_SUSPENDED, FIRING_HEAD, MAX_EVENT_TIMES
 from ._assignments import assign, evaluate_formulas, formula, set_value
-from ._clock import earliest, refresh, shift_sensitivities
+from ._clock import earliest, shift_sensitivities
+from ._conditions import evaluate_conditions
 from ._linking import compiled
-from ._work import Lane, evaluate, is_wanted, work_of
+from ._work import Lane, is_wanted
 
 _TIME, _D_TIME, _TRIGGER = range(FIRING_HEAD)
 _ENDLESS = SolveStatus.ENDLESS_EVENTS.value
@@ -65,10 +66,7 @@ def _remove(lane: Lane, place: int) -> None:
 
 @compiled
 def _test_conditions(lane: Lane, speed: float, crossed: bool) -> None:
-    """A condition is 1 or 0, NaN if it is undefined, and -1 while its trigger is suspended."""
-    work = work_of(lane)
-    refresh(lane)
-    evaluate(work, work.conditions, work.y, work.truth)
+    evaluate_conditions(lane)
     for k in range(lane.n_triggers):
         truth, own_speed = lane.truth[k], lane.d_trigger_time[k]
         lane.d_trigger_time[k] = np.nan
