@@ -5,7 +5,7 @@ that interval, and its recorded rates show whether it did. Whatever rises and fa
 state has its extremes at the same moments. Nothing else is assumed.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,20 +16,25 @@ NOISE = 1e-4
 
 
 class Intervals(NamedTuple):
-    """Over (draw, individual, output): each value, and the extremes since the output before."""
+    """Over (draw, individual, output): the ends and extremes of the interval up to each output."""
 
+    start: np.ndarray
     end: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
     @classmethod
+    def of(cls, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> "Intervals":
+        return cls(before(values), values, low, high)
+
+    @classmethod
     def joining(cls, values: np.ndarray) -> "Intervals":
         """With the range of each two outputs in place of extremes that were not recorded."""
-        return cls(values, np.minimum(values, before(values)), np.maximum(values, before(values)))
+        start = before(values)
+        return cls(start, values, np.minimum(start, values), np.maximum(start, values))
 
-    @property
-    def start(self) -> np.ndarray:
-        return before(self.end)
+    def take(self, index: Any) -> "Intervals":
+        return Intervals(*(own[index] for own in self))
 
     @property
     def flat(self) -> np.ndarray:
@@ -69,7 +74,7 @@ def before(values: np.ndarray) -> np.ndarray:
 
 def state_sides(state: Intervals, rate: Intervals, lengths: np.ndarray) -> Sides:
     """For intervals of these `lengths`, if each holds one jump."""
-    start, (end, low, high) = state.start, state
+    start, end, low, high = state
     unseen, noise = UNSEEN * (high - low), NOISE * (high - low)
     least, most = rate.low * lengths, rate.high * lengths
     # The most that the state can rise, and fall, without a jump.
@@ -130,4 +135,4 @@ def rescaled(state: Intervals, values: np.ndarray) -> Intervals | None:
     if not (fits.all() and third.any()):
         return None
     ends = [means[1] + slope * (end - means[0]) for end in (state.low, state.high)]
-    return Intervals(values, np.minimum(*ends), np.maximum(*ends))
+    return Intervals.of(values, np.minimum(*ends), np.maximum(*ends))

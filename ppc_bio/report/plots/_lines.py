@@ -1,6 +1,7 @@
 """Paths as lines through their outputs and through both sides of each jump."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -42,24 +43,26 @@ class Lines:
     @classmethod
     def without_jumps(cls, times: np.ndarray, values: np.ndarray) -> "Lines":
         none = np.broadcast_to(np.nan, values.shape)
-        return cls(times, Intervals(values, none, none), none, none, none)
+        return cls(times, Intervals(none, values, none, none), none, none, none)
 
     @property
     def values(self) -> np.ndarray:
         return self.intervals.end
 
-    @property
+    @cached_property
     def jumping(self) -> np.ndarray:
         """The intervals in which any path jumps."""
         return np.flatnonzero(~np.isnan(self.when).all(axis=(0, 1)))
 
     @property
     def unrecorded(self) -> bool:
-        return bool((np.isnan(self.before + self.after) & ~np.isnan(self.when)).any())
+        when, left, right = (own[..., self.jumping] for own in (self.when, self.before, self.after))
+        return bool((np.isnan(left + right) & ~np.isnan(when)).any())
 
     @property
     def staggered(self) -> bool:
-        return bool((np.fmin.reduce(self.when, (0, 1)) < np.fmax.reduce(self.when, (0, 1))).any())
+        when = self.when[..., self.jumping]
+        return bool((np.fmin.reduce(when, (0, 1)) < np.fmax.reduce(when, (0, 1))).any())
 
     def vertices(
         self, individuals: np.ndarray, runs: list[np.ndarray]

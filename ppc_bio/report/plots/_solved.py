@@ -8,7 +8,6 @@ import numpy as np
 
 from ...blocks import OdeBlock
 from ...blocks.ode import JumpTimes
-from ...diagnostics._selection import LABEL_RTOL
 from ...diagnostics.time import Timeline
 from ._facets import Facet
 from ._jumps import Intervals, Sides, before, borrowed_sides, rescaled, state_sides
@@ -17,8 +16,11 @@ from ._shown import ShownDraws
 
 # A steady state or an event may set hundreds of states, and each one tried takes time.
 MOST_STATES_TRIED = 6
+DRAWS_SCREENED, INTERVALS_COMPARED = 30, 10
 # A jump at no known time must be this share of the path's size, or it may be the solver's error.
 SMALLEST_UNTIMED = 0.01
+# Relative to a time: more than round-off, and less than "just after" it, as `t > 5` acts.
+SAME_TIME = 3e-12
 
 
 @dataclass(frozen=True)
@@ -100,11 +102,14 @@ class SolvedPanel:
         """Whether drawing it takes the solve's record: for its jumps, or to mark assignments."""
         return bool(self._jumps) or any(jump.cause != "dose" for jump in self._all_jumps)
 
+    @cached_property
+    def has_extremes(self) -> bool:
+        return bool((quantity := self.shown.quantity()) and quantity.extremes)
+
     @property
     def extremes_need_a_check(self) -> bool:
         found = (self.shown.results.schema.dependence or {}).get(self.shown.name)
-        quantity = self.shown.quantity()
-        return bool(found and found.continuous and quantity and not quantity.extremes)
+        return bool(found and found.continuous and not self.has_extremes)
 
     @cached_property
     def fixed_jumps(self) -> list[float]:
@@ -126,37 +131,55 @@ class SolvedPanel:
         values = self._paths(self.shown.results.get(self.shown.name, flagged).values[draws])
         if not self._jumps:
             return Lines.without_jumps(self.times, values)
-        with np.errstate(all="ignore"):
-            own, sides = self._sides(values, flagged, draws)
         first, last = self._first_and_last(flagged, draws)
         opens, closes = before(self.times), self.times
-        size = np.fmax.reduce(np.abs(values), axis=-1, keepdims=True)
-        untimed = sides.proved & (own.high - own.low > SMALLEST_UNTIMED * size)
-        when = np.where(np.isnan(last) & untimed, (opens + closes) / 2, last)
         joined = opens < closes
         joined[[run[0] for run in self.runs]] = False
-        when[sides.smooth | own.flat | np.isnan(values) | ~joined] = np.nan
+        with np.errstate(all="ignore"):
+            own, at, sides = self._sides(values, ~np.isnan(last).all(axis=(0, 1)), flagged, draws)
+        first, last, opens, closes = (each[..., at] for each in (first, last, opens, closes))
+        near, size = own.take((..., at)), np.fmax.reduce(np.abs(values), axis=-1, keepdims=True)
+        untimed = sides.proved & (near.high - near.low > SMALLEST_UNTIMED * size)
+        when = np.where(np.isnan(last) & untimed, (opens + closes) / 2, last)
+        when[sides.smooth | near.flat | np.isnan(near.end) | ~joined[at]] = np.nan
         left, right = (
-            np.select([first != last, side < 0, side > 0], [np.nan, own.low, own.high], np.nan)
+            np.select([first != last, side < 0, side > 0], [np.nan, near.low, near.high], np.nan)
             for side in (sides.before, sides.after)
         )
-        left = np.where(when == opens, own.start, left)
-        return Lines(self.times, own, when, left, np.where(when == closes, values, right))
+        left = np.where(when == opens, near.start, left)
+        whole = np.full((3, *values.shape), np.nan)
+        whole[..., at] = when, left, np.where(when == closes, near.end, right)
+        return Lines(self.times, own, *whole)
 
     def _sides(
-        self, values: np.ndarray, flagged: bool, draws: np.ndarray
-    ) -> tuple[Intervals, Sides]:
-        own, sides = self._intervals(self.shown.name, flagged, draws), Sides.unknown(values.shape)
+        self, values: np.ndarray, timed: np.ndarray, flagged: bool, draws: np.ndarray
+    ) -> tuple[Intervals, np.ndarray, Sides]:
+        """The quantity's intervals, the positions of some, and the sides of jumps in those.
+
+        They are the `timed` ones, any where the first draws prove a jump, and a few others.
+        """
+        own, lengths = (
+            self._intervals(self.shown.name, flagged, draws),
+            self.times - before(self.times),
+        )
+        chosen, states = timed.copy(), []
+        chosen[:: max(1, len(chosen) // INTERVALS_COMPARED)] = True
         for name in self._jumping_states():
             state = self._intervals(name, flagged, draws)
             rate = self._intervals(f"{name}.rate", flagged, draws)
-            if state is None or rate is None or not (own := own or rescaled(state, values)):
-                continue
-            found = state_sides(state, rate, self.times - before(self.times))
-            sides = sides.otherwise(
-                found if name == self.shown.name else borrowed_sides(own, state, found)
-            )
-        return own or Intervals.joining(values), sides
+            if state and rate and (own := own or rescaled(state, values)):
+                few = slice(DRAWS_SCREENED)
+                screened = state_sides(state.take(few), rate.take(few), lengths)
+                chosen |= screened.proved.any(axis=(0, 1))
+                states.append((name, state, rate))
+        own, at = own or Intervals.joining(values), np.flatnonzero(chosen)
+        sides, index = Sides.unknown((*values.shape[:2], len(at))), (..., at)
+        for name, state, rate in states:
+            found = state_sides(state.take(index), rate.take(index), lengths[at])
+            if name != self.shown.name:
+                found = borrowed_sides(own.take(index), state.take(index), found)
+            sides = sides.otherwise(found)
+        return own, at, sides
 
     def _jumping_states(self) -> list[str]:
         assert self._block is not None
@@ -183,7 +206,9 @@ class SolvedPanel:
         every = replace(self.shown, picks={**self.shown.picks, self.timeline.dim: self._records})
         low, high = (every.paths(self.timeline.dim, end[draws]) for end in quantity.extremes)
         values = self._paths(quantity.values.values[draws])
-        return Intervals(values, self._gathered(low, np.minimum), self._gathered(high, np.maximum))
+        return Intervals.of(
+            values, self._gathered(low, np.minimum), self._gathered(high, np.maximum)
+        )
 
     def _paths(self, values: np.ndarray) -> np.ndarray:
         return self.shown.paths(self.timeline.dim, values)
@@ -243,9 +268,9 @@ class SolvedPanel:
             ends = np.full((2, *times.shape[:2], len(self.times)), np.nan)
             for run in self.runs:
                 outputs = self.times[run]
-                at = outputs.searchsorted(times - LABEL_RTOL * np.abs(times))
+                at = outputs.searchsorted(times - SAME_TIME * np.abs(times))
                 nearest = at.clip(max=len(run) - 1)
-                ties = np.isclose(times, outputs[nearest], LABEL_RTOL, 0)
+                ties = np.isclose(times, outputs[nearest], SAME_TIME, 0)
                 # In a table, a row at a dose's time may come before the dose's own row.
                 later = ties & ~two_sided[run[nearest]]
                 at += later

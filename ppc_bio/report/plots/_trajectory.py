@@ -136,12 +136,12 @@ def _jump_notes(curves: _Curves) -> Iterator[str]:
     if curves.binned:
         return
     lines, solved = curves.lines, curves.solved
-    if np.isnan(lines.when).all():
+    if not len(lines.jumping):
         return
-    if not np.isnan(lines.before).all():
+    if not np.isnan(lines.before[..., lines.jumping] + lines.after[..., lines.jumping]).all():
         yield "Jumps are drawn from the extremes between outputs, and joined by straight lines."
     if curves.bands.gaps[np.isin(curves.bands.grid.positions, lines.jumping)].any():
-        yield "Lines break where a side of a jump is not recorded; dots span the recorded range."
+        yield "Lines break where a side of a jump is not recorded."
         if solved.extremes_need_a_check:
             yield "A check of this variable would record more."
     elif lines.unrecorded:
@@ -159,6 +159,8 @@ def _panel_notes(curves: _Curves, panel: Panel) -> Iterator[str]:
         yield "Occasions that restart the clock are drawn over each other."
     if curves.paths.violating:
         yield "Violating paths are picked out, so their number does not show their share."
+    if any(mark.visual == "unrecorded_jump" for mark in panel.marks):
+        yield "Dotted lines span the range recorded around a jump."
     if any(mark.visual == "excursion" for mark in panel.marks):
         yield "An extreme between outputs is drawn halfway through the time checked there."
     paths = [y for group in curves.path_lines for _, y in group]
@@ -255,6 +257,10 @@ def _add_unrecorded_jumps(panel: Panel, curves: _Curves) -> None:
     lines, grid, middle = curves.lines, curves.bands.grid, np.array([0.5])
     x, y = [], []
     for at in np.intersect1d(grid.positions[curves.bands.gaps], lines.jumping):
+        # Without extremes, two outputs show the size of a jump only if both are close to it.
+        far_apart = lines.times[at] - lines.times[at - 1] > np.ptp(panel.x.limits) / 7
+        if far_apart and not curves.solved.has_extremes:
+            continue
         when, low, high = (
             quantiles(own[..., at].reshape(-1, 1), middle).item()
             for own in (lines.when, lines.intervals.low, lines.intervals.high)

@@ -199,13 +199,14 @@ def test_triggered_doses_are_marked_on_their_paths_and_scheduled_ones_on_the_axi
     def refill(t, y, p):
         return {"A": y.A + 100}
 
-    assignments = [(lambda t, y, p: y.A < 20, refill), (lambda t, y, p: t >= 45, refill)]
+    assignments = [(lambda t, y, p: y.A < 20, refill), (lambda t, y, p: t > 42, refill)]
     report = checked(initial={"A": 100}, times=TIMES, assignments=assignments)
     plot, k = drawn(report, "C", num_samples=1), report["k"].values[0, 0]
     marks = plot.mark("path_event")
     assert marks["x"][0] == pytest.approx(np.log(5) / k, rel=1e-4)
     assert at(first_path(plot), marks["x"][0]) == pytest.approx([1, 6], rel=1e-4)
-    assert plot.mark("event")["x"] == pytest.approx([45])
+    assert plot.mark("event")["x"] == pytest.approx([42])
+    assert plot.mark("unrecorded_jump") is None
 
 
 def test_a_summary_is_plotted_over_the_windows_that_are_checked(drawn):
