@@ -29,6 +29,13 @@ def is_part(name: str) -> bool:
     return PART_SEPARATOR in name
 
 
+def split_summary(name: str) -> tuple[str, str, str]:
+    """The variable, the summary and the window in a name such as "conc.auc[0:24]"."""
+    stem = name.rpartition("[")[0] if name.endswith("]") else name
+    variable, _, summary = stem.rpartition(".")
+    return variable, summary, name.removeprefix(stem)
+
+
 def annotation_name(dim: str, label: str) -> str:
     """The name of the constant that holds annotation `label` along `dim`."""
     return ANNOTATION_PREFIX + part_name(dim, label)
@@ -50,6 +57,7 @@ class SolveStatus(IntEnum):
     NO_STEADY_STATE = 5
     ENDLESS_SWITCHING = 6
     UNDERFLOW = 7
+    ENDLESS_EVENTS = 8
 
     @property
     def reason(self) -> str:
@@ -77,12 +85,14 @@ class Dependence(NamedTuple):
     """How a variable follows from a solve.
 
     A `continuous` one may have values between the output times. Where it is known to be an
-    elementwise function of trajectories, `block` names their solve.
+    elementwise function of trajectories, `block` names their solve. `reads` are the states and
+    outputs that it is computed from, where those are known.
     """
 
     continuous: bool
     block: str | None = None
     time_axis: int = 0
+    reads: tuple[str, ...] | None = None
 
 
 class Failure(NamedTuple):

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from operator import is_
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import xarray as xr
 
-from .._contract import annotate, is_part
+from .._contract import annotate, is_part, split_summary
 from ..blocks import Draws, Schema
 from ._catalogue import Catalogue
 
@@ -44,11 +44,40 @@ def user_data(schema: Schema, names: Iterable[Hashable]) -> Inputs:
     return {name: schema.constants[name] for name in own if name in schema.constants.data_vars}
 
 
+class _DrawsDataset(xr.Dataset):
+    """It takes display names too, and notes each name that is looked up in it or its selections.
+
+    Selections keep only their class, so each use has a subclass that holds the two attributes.
+    """
+
+    __slots__ = ()
+    _ppc_schema: ClassVar[Schema]
+    _ppc_read: ClassVar[set[str]]
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str) and key not in self.variables:
+            key = self._ppc_schema.resolve(key)
+        if isinstance(key, str | list):
+            self._ppc_read.update([key] if isinstance(key, str) else key)
+        return super().__getitem__(key)
+
+    def where(self, *arguments: Any, **options: Any) -> Self:
+        """xarray's own returns a plain Dataset."""
+        masked = super().where(*arguments, **options)
+        return type(self)(masked.data_vars, masked.coords, masked.attrs)
+
+    def to_dataarray(self, *arguments: Any, **options: Any) -> xr.DataArray:
+        self._ppc_read.update(map(str, self.data_vars))
+        return super().to_dataarray(*arguments, **options)
+
+
 def as_dataset(
-    schema: Schema, inputs: Inputs, data: Inputs, kind: type[xr.Dataset] = xr.Dataset
+    schema: Schema, inputs: Inputs, data: Inputs, read: set[str] | None = None
 ) -> xr.Dataset:
+    """The names that are looked up in it are added to `read`."""
     drawn = {key: array.expand_dims(chain=[0]) for key, array in inputs.items()}
-    return annotate(kind({**data, **drawn}), schema.annotations)
+    own = {"__slots__": (), "_ppc_schema": schema, "_ppc_read": set() if read is None else read}
+    return annotate(type("Dataset", (_DrawsDataset,), own)({**data, **drawn}), schema.annotations)
 
 
 class FunctionProbe:
@@ -60,15 +89,25 @@ class FunctionProbe:
     def __init__(self, catalogue: Catalogue, sample: Draws) -> None:
         self.schema, self._catalogue, self._sample = catalogue.schema, catalogue, sample
         self._read: set[str] = set()
+        self._asked: dict[str, xr.DataArray] = {}
         self._datasets: dict[tuple[bool, bool], xr.Dataset] = {}
 
-    @cached_property
-    def _everything(self) -> Inputs:
-        catalogue = self._catalogue
-        names = [*catalogue.variables, *catalogue.summaries]
-        return widened(self.schema, {n: catalogue.quantity(self._sample, n).values for n in names})
+    def values(self, name: str) -> xr.DataArray:
+        """Ones stand in for what awaits a further solve, as `argmax` refuses a row of NaN."""
+        values = self._catalogue.quantity(self._sample, name).values
+        exposure = self._catalogue.exposures.find(name)
+        return values.fillna(1.0) if exposure and exposure.unanswered else values
 
     @cached_property
+    def _listed(self) -> Inputs:
+        names = [*self._catalogue.variables, *self._catalogue.summaries]
+        return widened(self.schema, {name: self.values(name) for name in names})
+
+    @property
+    def _everything(self) -> Inputs:
+        return {**self._listed, **self._asked}
+
+    @property
     def _unambiguous(self) -> Inputs:
         """One Dataset cannot hold `subject` both as a dimension and as a label of records."""
         labels = {label for along in self.schema.annotations.values() for label in along}
@@ -77,14 +116,43 @@ class FunctionProbe:
     def first_call(
         self, call: Callable[[xr.Dataset], xr.DataArray]
     ) -> tuple[Inputs, xr.DataArray, set[str]]:
-        """The quantities that it was offered, its result, and the names that it looked up."""
-        self._read.clear()
+        """The quantities that it was offered, its result, and the names that it looked up.
+
+        What takes a further solve is offered only once the function has looked for it.
+        """
+        if self._asked:
+            self._asked, self._datasets = {}, {}
+        while True:
+            self._read.clear()
+            try:
+                offered, result = self._try(call)
+            except Exception:
+                if not self._add_asked():
+                    self._require_summaries()
+                    raise
+            else:
+                if not self._add_asked():
+                    return offered, result, set(self._read)
+
+    def _add_asked(self) -> bool:
+        new = list(filter(self._catalogue.exposures.find, self._read - self._asked.keys()))
+        if new:
+            self._asked, self._datasets = self._asked | {n: self.values(n) for n in new}, {}
+        return bool(new)
+
+    def _require_summaries(self) -> None:
+        """xarray reads an unknown "X.y" as an attribute of X, and its error says nothing useful."""
+        for name in sorted(self._read):
+            if split_summary(name)[0] in self._catalogue.trajectories:
+                self._catalogue.require(name)
+
+    def _try(self, call: Callable[[xr.Dataset], xr.DataArray]) -> tuple[Inputs, xr.DataArray]:
         try:
-            return self._everything, self._offer(call, True), set(self._read)
+            return self._everything, self._offer(call, True)
         except (KeyError, AttributeError, ValueError):
             if len(self._unambiguous) == len(self._everything):
                 raise
-            return self._unambiguous, self._offer(call, False), set(self._read)
+            return self._unambiguous, self._offer(call, False)
 
     def _offer(self, call: Callable[[xr.Dataset], xr.DataArray], everything: bool) -> xr.DataArray:
         try:
@@ -99,7 +167,7 @@ class FunctionProbe:
             inputs = self._everything if everything else self._unambiguous
             inputs = as_declared(self.schema, inputs) if declared else inputs
             data = user_data(self.schema, self.schema.constants)
-            dataset = as_dataset(self.schema, inputs, data, _recording_into(self._read))
+            dataset = as_dataset(self.schema, inputs, data, self._read)
         before = list(dataset.variables.values())
         try:
             return call(dataset)
@@ -108,21 +176,3 @@ class FunctionProbe:
             after = dataset.variables.values()
             if len(after) == len(before) and all(map(is_, after, before)):
                 self._datasets[everything, declared] = dataset
-
-
-def _recording_into(read: set[str]) -> type[xr.Dataset]:
-    """A kind of Dataset that adds to `read` each name that is looked up in it or its selections."""
-
-    class Recording(xr.Dataset):
-        __slots__ = ()
-
-        def __getitem__(self, key: Any) -> Any:
-            if isinstance(key, str | list):
-                read.update([key] if isinstance(key, str) else key)
-            return super().__getitem__(key)
-
-        def to_dataarray(self, *arguments: Any, **options: Any) -> xr.DataArray:
-            read.update(map(str, self.data_vars))
-            return super().to_dataarray(*arguments, **options)
-
-    return Recording

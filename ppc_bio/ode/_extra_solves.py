@@ -3,8 +3,8 @@
 Each runs beside the model's own, so the trajectories and the random numbers stay as they are.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -14,17 +14,24 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.type import RandomType
 
-from .._contract import Dependence, is_part
+from .._contract import Dependence, is_part, split_summary
 from ..blocks import OdeBlock, Schema, StockOdeBlock
-from ..blocks.ode import ExtremesRequest
+from ..blocks.ode import (
+    BeforeRequest,
+    CumulativeAreaRequest,
+    ExtremesRequest,
+    Request,
+    WindowRequest,
+)
 from ._elementwise import Formula, NotElementwise
+from ._exposure import before_record, cumulative_area_record, window_record
 from ._graphs import solved_variables
 from ._stretches import rescheduled
-from .engine import Solution, Solve, System
+from .engine import Solution, Solve
 
 
 class ExtraSolves:
-    """Says how a model's variables follow from its solves, and answers requests for extremes.
+    """Says how a model's variables follow from its solves, and answers requests for more.
 
     With `replayed`, the draws exist already, and only their named variables can be repeated.
     """
@@ -35,54 +42,70 @@ class ExtraSolves:
         solves = any(isinstance(block, OdeBlock | StockOdeBlock) for block in schema.blocks)
         names = [name for name in schema.variables if solves and not is_part(name)]
         solved = solved_variables(model[name] for name in names)
+        own = {name for block in self._blocks for name in block.quantities}
+        self._quantities = {model[name]: name for name in names if name in own}
         self.dependence = {
-            name: Dependence(continuous=any(self._time_axes(name)))
+            name: Dependence(any(self._time_axes(name)), reads=self._reads(name))
             for name in names
             if model[name] in solved
         }
         self._formulas: dict[str, Formula | None] = {}
 
+    def _reads(self, name: str) -> tuple[str, ...]:
+        above = ancestors([self._model[name]], blockers=self._quantities)
+        return tuple(self._quantities[each] for each in above if each in self._quantities)
+
     def examine(self, quantities: Iterable[str]) -> None:
         """Settle the `dependence` of the Deterministics behind some variables or summaries."""
         solved = {name for b in self._blocks for name in (*b.quantities, *(b.views or ()))}
         for quantity in quantities:
-            name = quantity if quantity in self._variables else quantity.rpartition(".")[0]
+            name = quantity if quantity in self._variables else split_summary(quantity)[0]
             if name not in solved:
                 self._formula(name)
 
     def _formula(self, name: str) -> Formula | None:
         if name not in self._formulas and self.dependence.get(name, Dependence(False)).continuous:
-            self._formulas[name], self.dependence[name] = self._search(name)
+            self._formulas[name], found = self._search(name)
+            self.dependence[name] = found._replace(reads=self.dependence[name].reads)
         return self._formulas.get(name)
 
-    def answering(self, requests: Iterable[ExtremesRequest]) -> pm.Model:
+    def answering(self, requests: Iterable[Request]) -> pm.Model:
         """A model with a record for each request that it can answer; without any, the same one."""
         records = {
-            request.name: _record(formula, request)
+            request: _RECORDS[type(request)](formula, request)
             for request in dict.fromkeys(requests)
             if (formula := self._formula(request.variable))
         }
         model = _sharing_variables(self._model) if records else self._model
-        for name, record in records.items():
-            pm.Deterministic(name, record, model=model)
+        for request, record in records.items():
+            pm.Deterministic(request.name, record, dims=self._dims(request), model=model)
         return model
+
+    def _dims(self, request: Request) -> list[str | None]:
+        """A record has its variable's dimensions, so that it is reordered and cut with them."""
+        follows = self.dependence[request.variable]
+        block = next(block for block in self._blocks if block.name == follows.block)
+        own = self._variables[request.variable].dims
+        others: list[str | None] = [dim if dim in self._model.coords else None for dim in own]
+        time = others.pop(follows.time_axis)
+        if isinstance(request, WindowRequest):
+            return [None, *(block.individual_dims if block.table else others), None]
+        return [None, *others, None] if isinstance(request, ExtremesRequest) else [*others, time]
 
     def _search(self, name: str) -> tuple[Formula | None, Dependence]:
         continuous = False
         for block, axis in self._time_axes(name):
-            table = block.table
             node = _solve_behind(self._model[block.part("status")])
             try:
-                formula = Formula(self._model[name], axis, node, table)
+                formula = Formula(self._model[name], axis, node, block.table)
                 if formula.quantities is None:
-                    Solve(_system_with(formula), node.op.schedule)
+                    Solve(formula.system_with_it, node.op.schedule)
             except NotElementwise:
                 continue
             except (NotImplementedError, RecursionError):
                 pass  # It may well be elementwise, but the solver cannot follow it.
             else:
-                usable = not (formula.mixed or (table and formula.other_shape))
-                if usable and self._can_repeat(formula):
+                if not formula.mixed and self._can_repeat(formula):
                     return formula, Dependence(True, block.name, axis)
             continuous = True
         return None, Dependence(continuous)
@@ -95,9 +118,7 @@ class ExtraSolves:
     def _time_axes(self, name: str) -> Iterator[tuple[OdeBlock, int]]:
         info = self._variables[name]
         for block in self._blocks if info.role == "deterministic" and all(info.shape) else ():
-            dim, length = block.time_dim, block.n_times
-            axes = [axis for axis, own in enumerate(info.shape) if own == length]
-            for axis in [info.dims.index(dim)] if dim in info.dims else reversed(axes):
+            for axis in block.possible_time_axes(info):
                 yield block, axis
 
 
@@ -107,13 +128,7 @@ def _solve_behind(status: Variable) -> Apply:
     return status.owner
 
 
-def _system_with(formula: Formula) -> System:
-    """The system with the formula as its one output."""
-    params = (*formula.system.params, *formula.params)
-    return replace(formula.system, params=params, outputs=(formula.expression,))
-
-
-def _record(formula: Formula, request: ExtremesRequest) -> TensorVariable:
+def _extremes_record(formula: Formula, request: ExtremesRequest) -> TensorVariable:
     """The lowest, highest and last value in each of the request's spans."""
     whole = dict.fromkeys(range(formula.slots.shape[1]))
     ends = {each.position: (each.opens, each.closes) for each in request.spans} or whole
@@ -135,13 +150,8 @@ def _record(formula: Formula, request: ExtremesRequest) -> TensorVariable:
 
     system, inputs = op.system, formula.solve.inputs[0][formula.individuals[chosen]]
     if formula.quantities is None:
-        channels = np.full(len(slots), len(system.states))
-        # The new parameters go after the system's own, and before the inputs that rows read.
-        own, added = len(system.states) + len(system.params), len(formula.params)
-        system = _system_with(formula)
-        columns = [values[chosen, None] for values in formula.params.values()]
-        inputs = pt.concatenate([inputs[:, :own], *columns, inputs[:, own:]], axis=1)
-        schedule = replace(schedule, sources=schedule.sources + added * (schedule.sources >= own))
+        system, channels = formula.system_with_it, np.full(len(slots), len(system.states))
+        schedule, inputs = formula.posed(system, schedule, chosen)
     else:
         channels = formula.quantities[courses].ravel()
     solution = Solution(*Solve(system, schedule).replace(tolerance=op.tolerance)(inputs))
@@ -149,6 +159,14 @@ def _record(formula: Formula, request: ExtremesRequest) -> TensorVariable:
     channels = channels + request.rate * (len(system.states) + len(system.outputs))
     record = pt.stack([solution.low[channels, slots], solution.high[channels, slots], last])
     return record.reshape((3, *formula.other_shape, len(positions)))
+
+
+_RECORDS: dict[type, Callable[[Formula, Any], TensorVariable]] = {
+    ExtremesRequest: _extremes_record,
+    BeforeRequest: before_record,
+    CumulativeAreaRequest: cumulative_area_record,
+    WindowRequest: window_record,
+}
 
 
 def _sharing_variables(model: pm.Model) -> pm.Model:

@@ -3,16 +3,21 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from ..._contract import SolveStatus
+from ..._contract import SolveStatus, VariableInfo, split_summary
 from .._block import Block, BlockFailure
 from .._quantity import Quantity, Summary
 from .._record import BlockRecord
 from .._schema import Annotations, Draws, Schema
 from ._trajectory import Trajectory
+
+# The summaries that have the units of time.
+TIMES = ("time_of_max", "first_negative", "half_life")
+
+type JumpCause = Literal["dose", "assignment", "trigger"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,19 @@ class Jump:
 
     channels: list[int]
     positions: list[int]
+
+
+@dataclass(frozen=True)
+class JumpTimes:
+    """When one kind of `cause` makes `channels` jump, by the labels of `dose_times`.
+
+    Each time is a fixed part, followed by a weight for each input in the block's part "timing".
+    Triggers have their times in the part "event_times".
+    """
+
+    channels: list[int]
+    times: dict[str, list[list[float]]]
+    cause: JumpCause = "dose"
 
 
 @dataclass(frozen=True)
@@ -35,10 +53,11 @@ class View:
 class OdeBlock(Block):
     """Its quantities are the states and outputs, and its channels those and the states' rates.
 
-    Trajectories lie over (*individual_dims, time_dim), or for an event `table` over its records
-    alone, of which `resets` follow a reset. `units` has text by variable and under "time", and
-    `dose_times` the fixed times by scenario, under "" without any. `jumps` is None where it was
-    not recorded, and only a `pm.ode` solve has `views`.
+    Trajectories lie over (*individual_dims, time_dim). In an event `table` the records stand for
+    time and for the last of those, the subject, and `resets` are the records that follow a reset.
+    `units` has text by variable and under "time", and `dose_times` the fixed times by
+    `panel_label`. `jumps` and `jump_times` are None where they were not recorded, and only a
+    `pm.ode` solve has `views`.
     """
 
     kind = "ode"
@@ -55,7 +74,9 @@ class OdeBlock(Block):
     units: dict[str, str] = field(default_factory=dict)
     dose_times: dict[str, list[float]] = field(default_factory=dict)
     jumps: list[Jump] | None = None
+    jump_times: list[JumpTimes] | None = None
     resets: list[int] = field(default_factory=list)
+    n_event_times: int = 0
     views: dict[str, View] | None = None
 
     @property
@@ -64,18 +85,26 @@ class OdeBlock(Block):
 
     @property
     def trajectory_dims(self) -> tuple[str, ...]:
-        return (self.time_dim,) if self.table else (*self.individual_dims, self.time_dim)
+        return (*(self.individual_dims[:-1] if self.table else self.individual_dims), self.time_dim)
+
+    def panel_label(self, levels: Mapping[str, str]) -> str:
+        """The key in `dose_times` for a scenario, or for an event table's subject in one."""
+        dims = ("scenario", "subject") if self.table else ("scenario",)
+        return ", ".join(levels.get(dim, "") for dim in dims if dim in self.individual_dims)
 
     def record(self) -> BlockRecord:
         channels = (*self.quantities, *(f"{state}.rate" for state in self.states))
         labels = {"state": self.states, "channel": channels, "quantity": self.quantities}
+        if self.n_event_times:
+            labels["event"] = tuple(map(str, range(self.n_event_times)))
         return BlockRecord(self, {self.part(k): np.array(v, object) for k, v in labels.items()})
 
     @property
     def drawn_parts(self) -> dict[str, tuple[str, ...]]:
         """The dimensions of each value that it records with a draw.
 
-        "low" and "high" are the extremes since the individual's previous output.
+        "low" and "high" are the extremes since the individual's previous output. "event_times" are
+        the first times at which a condition triggered an assignment, and then +inf.
         """
         over_time, each = self.trajectory_dims, self.individual_dims
         return {
@@ -84,6 +113,7 @@ class OdeBlock(Block):
             **dict.fromkeys(
                 ["time_of_max", "auc", "first_negative"], (self.part("quantity"), *each)
             ),
+            **({"event_times": (self.part("event"), *each)} if self.n_event_times else {}),
             **dict.fromkeys(["status", "failure_time"], each),
         }
 
@@ -96,6 +126,12 @@ class OdeBlock(Block):
         axes = {name: found.time_axis for name, found in followers if found.block == self.name}
         axes |= {name: view.time_axis for name, view in (self.views or {}).items()}
         return {name: axis for name, axis in axes.items() if name in schema.variables}
+
+    def possible_time_axes(self, variable: VariableInfo) -> list[int]:
+        """The axis that is named for its times, or else those of their length, the last first."""
+        if self.time_dim in variable.dims:
+            return [variable.dims.index(self.time_dim)]
+        return [axis for axis, own in enumerate(variable.shape) if own == self.n_times][::-1]
 
     def untimed_dims(self, schema: Schema) -> dict[str, np.ndarray]:
         """The output times, for each dimension of those variables that has other labels."""
@@ -136,12 +172,16 @@ class OdeBlock(Block):
         return {name: own.quantity for name, own in self.trajectories(schema).items()}
 
     def units_of(self, quantity: str) -> str:
-        owner, _, suffix = quantity.rpartition(".")
+        owner, suffix, _ = split_summary(quantity)
         if quantity in self.units or owner not in self.units:
             return self.units.get(quantity, "")
         own, time = self.units[owner], self.units.get("time", "time")
-        derived = {"auc": f"{own}·{time}", "rate": f"{own}/{time}"}
-        return time if suffix in ("time_of_max", "first_negative") else derived.get(suffix, own)
+        derived = {
+            **dict.fromkeys(["auc", "cumulative_auc"], f"{own}·{time}" if own else time),
+            **dict.fromkeys(TIMES, time),
+            "rate": f"{own}/{time}",
+        }
+        return derived.get(suffix, own)
 
     def statuses(self, draws: Draws) -> np.ndarray:
         """How each individual's solve ended. A status that is NaN came from a failed input."""

@@ -25,6 +25,10 @@ VANISHED = 1e-250  # Anything smaller cannot be told from zero.
 LEAST_WEIGHT = 1e-6 * VANISHED
 TINY = 1e-300  # Keeps a divisor from being zero.
 NOISE = 4.0  # A value within this many allowed errors of zero cannot be told from zero.
+MAX_EVENT_TIMES = 100  # That one individual's results hold.
+FIRING_HEAD = 3  # The numbers of a queued firing, besides its held values.
+# Which triggers are `suspended`: none, those that are not intrinsic, or all.
+PROTOCOL_SUSPENDED, ALL_SUSPENDED = 1.0, 2.0
 
 
 class Storage(Enum):
@@ -52,20 +56,24 @@ class RowCounts(NamedTuple):
     params: int = 0
     outputs: int = 0
     assigned: int = 0
+    timers: int = 0
     prepared: int = 0
     entries: int = 0  # Of the Jacobian's factors.
     sides: int = 0
     gaps: int = 0
+    triggers: int = 0
     tasks: int = 0
+    pending: int = 0  # The numbers of all queued firings.
     monitoring: bool = False
 
 
 def sizes_of(settings: Mapping[str, Any]) -> RowCounts:
     """The counts that the equations alone decide."""
-    doubled = ("states", "params", "outputs", "assigned")
+    doubled = ("states", "params", "outputs", "assigned", "timers")
+    counted = ("prepared", "entries", "sides", "gaps", "triggers")
     return RowCounts(
         *(settings[f"n_{name}"] * settings["copies"] for name in doubled),
-        *(settings.get(f"n_{name}", 0) for name in ("prepared", "entries", "sides", "gaps")),
+        *(settings.get(f"n_{name}", 0) for name in counted),
     )
 
 
@@ -77,12 +85,15 @@ def context_rows(s: RowCounts) -> dict[str, int]:
         "noise": s.states,  # How far each state may be off in this step.
         "relative_noise": 1,
         "probe": 1,  # The time whose side of each switch in time the equations take.
+        "time_floor": 1,  # Round-off in a time is relative to at least this.
+        "suspended": 1,
+        "timer_offsets": s.timers,  # A timer is its offset plus its rate times the time.
         "sides": s.sides,  # Of the other switches.
         "noted_gaps": s.gaps,
         "overrun": 1,  # Whether the outputs have switched too often to follow.
         "negative": 1,  # Whether the time or a state is below zero.
         "vanished": s.states,  # Whether each has decayed past the range of floats.
-        "d_clock": 1,
+        "d_clock": 1,  # How fast the clock moves with whatever a derivative is taken by.
         "prepared": s.prepared,  # What depends on parameters alone.
     }
 
@@ -108,7 +119,7 @@ def _moving_rows(s: RowCounts) -> dict[str, int]:
 def _step_rows(s: RowCounts) -> dict[str, int]:
     channels = 2 * s.states + s.outputs
     return {
-        "scratch": s.assigned + channels + 2 * s.gaps + 4,
+        "scratch": s.assigned + channels + 2 * s.gaps + 3 * s.triggers + 4,
         # The step's end, the point of a stage, and the polynomial in between.
         **_rows(s.states + 1, "y_new point"),
         "stages": STAGES * s.states + 1,
@@ -122,6 +133,9 @@ def _step_rows(s: RowCounts) -> dict[str, int]:
         "gap_samples": NODES * s.gaps,
         "gap_noise": 2 * s.gaps,
         "closing_gaps": s.gaps,
+        # The triggers' conditions, and how a switch was reached.
+        "truth": s.triggers,
+        **_rows(s.gaps * (s.triggers > 0), "old_sides old_gaps old_speeds"),
         # The results between output times.
         "sample": channels + 1,
         "noise_bound": channels,
@@ -135,9 +149,12 @@ def _step_rows(s: RowCounts) -> dict[str, int]:
 
 
 def _job_rows(s: RowCounts) -> dict[str, int]:
-    """A heap of deferred tasks, and the search for a steady state."""
+    """A heap of deferred tasks, the triggers, and the search for a steady state."""
     return {
-        **_rows(s.tasks, "task_time task_code task_repeat"),
+        **_rows(s.tasks, "task_time task_code task_repeat task_amount task_d_amount"),
+        **_rows(s.triggers, "was_true d_trigger_time last_fired early_repeats"),
+        "pending": s.pending,
+        "gap_use": s.gaps * (s.triggers > 0),
         **_rows(
             s.states, "infusions saved_y saved_infusion saved_infusions last_y last_change flips"
         ),
@@ -147,11 +164,20 @@ def _job_rows(s: RowCounts) -> dict[str, int]:
 # These have one more row before them, for the time.
 POINTS = ("y", "y_new", "point", "ranges", "samples", "sample")
 
+# A lane's events, and whether it has had a dose since their conditions were tested. These come
+# first, so that a job without triggers can be moved without them.
+_TRIGGER_FIELDS = {
+    **_fields(Storage.LANE_INT, "n_pending n_logged"),
+    **_fields(Storage.LANE_FLOAT, "next_firing d_jump_time"),
+    **_fields(Storage.LANE_FLAG, "dosed equilibrating"),
+}
+
 FIELDS = {
+    **_TRIGGER_FIELDS,
     # The call. Unwanted results have a null pointer.
     **_fields(Storage.INT, "n_jobs budget"),
     **_fields(Storage.FLOAT_TABLE, "inputs out_values out_rate out_low out_high out_time_of_max"),
-    **_fields(Storage.FLOAT_TABLE, "out_auc out_first_negative out_failure_time"),
+    **_fields(Storage.FLOAT_TABLE, "out_auc out_first_negative out_event_times out_failure_time"),
     **_fields(Storage.INT_TABLE, "out_status"),
     **_fields(Storage.INT, "resume monitoring wants_rates"),
     # The equations. With sensitivities there are two `copies` of each state, parameter and output.
@@ -167,6 +193,15 @@ FIELDS = {
     **_fields(Storage.INT_TABLE, "assignment_start assignment_target accumulates"),
     **_fields(Storage.INT_TABLE, "may_peak is_difference"),
     **_fields(Storage.INT_TABLE, "order rank row_start diagonal column"),
+    # The events. Their own code is called for `calling_lane`.
+    **_fields(Storage.INT, "n_triggers prioritised most_pending firing_rows most_tasks"),
+    **_fields(Storage.INT, "first_trigger_assignment first_amount first_delay"),
+    **_fields(Storage.INT, "n_timers first_trigger_gap"),
+    **_fields(Storage.INT_TABLE, "timers compares"),
+    **_fields(Storage.INT_TABLE, "persistent initially_true delayed side_of_gap amount_formula"),
+    **_fields(Storage.FUNCTION, "conditions gap_speeds d_trigger_times"),
+    **_fields(Storage.FUNCTION, "on_reset on_test on_goal on_switch on_formula_dose"),
+    **_fields(Storage.COUNTER, "calling_lane"),
     # The schedule, and the inputs to differentiate by.
     **_fields(Storage.INT, "n_individuals n_inputs n_slots n_directions"),
     **_fields(Storage.INT_TABLE, "action target delivery count steady_state sources run_end"),
@@ -181,7 +216,7 @@ FIELDS = {
         [*_moving_rows(RowCounts()), *_step_rows(RowCounts()), "moving", "queue"], Storage.ROWS
     ),
     **dict.fromkeys(_job_rows(RowCounts()), Storage.JOB_ROWS),
-    **_fields(Storage.INT, "n_moving store_rows"),
+    **_fields(Storage.INT, "first_moving n_moving store_rows"),
     **_fields(Storage.COUNTER, "next_job used_stores queued queued_stiff stepping_stiff"),
     # Whether any lane, in this step, has a state in logarithms, relaxed weights or round-off.
     **_fields(Storage.COUNTER, "decaying relaxed rounding"),
@@ -232,6 +267,7 @@ def place_rows(sizes: RowCounts) -> tuple[dict[str, int], int]:
     """The fields that say where rows are, and the size of the whole block in words."""
     moving, job = _moving_rows(sizes), _job_rows(sizes)
     counts = {"n_moving": len(_per_lane) + sum(moving.values()), "store_rows": sum(job.values())}
+    counts["first_moving"] = 0 if sizes.triggers else len(_TRIGGER_FIELDS)
     rows = {
         "moving": len(_per_lane),
         **moving,

@@ -11,7 +11,9 @@ from ..._contract import SolveStatus
 from ._accuracy import Accuracy
 from ._dense_output import DenseOutput, DenseStep, turning_points
 from ._evaluate import GraphFunction
+from ._event_formulas import LEAD
 from ._system import EventIndicators, ScipySystem, changes
+from ._thresholds import Thresholds
 
 # A state this share of its peak below zero is taken for round-off.
 _OVERSHOOT = 1e-7
@@ -52,7 +54,10 @@ class WorkLimit:
 
 
 class SegmentSolver:
-    """The equations with fixed parameters and infusions. With `clock`, time stands still there."""
+    """The equations with fixed parameters and infusions. With `clock`, time stands still there.
+
+    A solve ends early where it crosses any of the `thresholds`, and leaves their new `sides`.
+    """
 
     def __init__(
         self,
@@ -61,29 +66,40 @@ class SegmentSolver:
         budget: WorkLimit,
         p: np.ndarray,
         inflow: np.ndarray,
+        thresholds: Thresholds | None,
         clock: float | None = None,
     ) -> None:
         self.equations, self.accuracy, self.budget = equations, accuracy, budget
         self.p, self.inflow, self.clock = p, inflow, clock
+        self.thresholds = thresholds
         self.steps: list[DenseStep] = []
+        self.sides: np.ndarray | None = None
+        # The three kinds of `_indicators`.
+        n = len(thresholds.sides) if thresholds else 0
+        self._past, self._written, self._own = slice(n), slice(n, 2 * n), slice(2 * n, None)
 
-    def solve(self, start: float, end: float, y: np.ndarray) -> np.ndarray:
-        """The states at `end`. `steps` lead there, or as far as any `SolveFailed`."""
-        if not y.size:
-            self.steps.append(DenseStep(start, 0.0, end - start, 0.0, 1.0, y[:, None]))
-            return y
+    def solve(self, start: float, end: float, y: np.ndarray) -> tuple[float, np.ndarray]:
+        """The time reached, and the states. `steps` lead there, or as far as any `SolveFailed`."""
         self.accuracy.begin_at(y)
         times = [start]
-        while times[-1] < end:
+        while times[-1] < end and self.sides is None:
             time, y = self._to_next_switch(times[-1], end, y)
             times.append(time)
+            if (
+                self.thresholds
+                and self.sides is None
+                and self._indicators_at(time, y)[self._past].any()
+            ):
+                # Only time gets clearly past at once. The next test finds what has changed.
+                self.sides, times[-1] = self.thresholds.sides, time + LEAD * abs(time)
             if len(times) > _WINDOW and time - times[-_WINDOW] < _CHATTER * (end - start):
                 raise SolveFailed(SolveStatus.STEP_LIMIT, time)
-        return y
+        return min(times[-1], end), y
 
     def _to_next_switch(self, origin: float, end: float, y: np.ndarray) -> tuple[float, np.ndarray]:
-        indicators = self._indicators(np.array([origin]), y[:, None])
-        held = indicators[: len(self.equations.indicators.switches), 0].tolist()
+        indicators, n_steps = self._indicators_at(origin, y), len(self.steps)
+        held = indicators[self._own][: len(self.equations.indicators.switches), 0].tolist()
+        indicators[self._past] = False
         for steps in self._in_runs(self._stepping(origin, 0.0, end - origin, y, held)):
             found = self._first_change(steps, indicators)
             if found is None:
@@ -91,10 +107,17 @@ class SegmentSolver:
                 continue
             index, elapsed, changed = found
             last = steps[index]._replace(end=elapsed)
+            if self.thresholds and not changed[self._past.stop :].any():
+                # The states have come clear of a threshold that they met at the origin.
+                crossed, written = changed[self._past], indicators[self._written, 0]
+                self.sides = np.where(crossed, written, self.thresholds.sides)
+                del self.steps[n_steps:]
+                return origin, y
             self.steps += steps[:index]
             # Time moves on, however little, so that a switch at the very start is passed.
             time = max(origin + elapsed, np.nextafter(origin, np.inf))
-            if changed[len(held) :].any() and last.end - last.start > _STALLED * last.end:
+            at_a_turn = changed[self._own][len(held) :].any()
+            if at_a_turn and last.end - last.start > _STALLED * last.end:
                 return time, self._retaken(last, held)
             self.steps.append(last)
             return time, last.states(last.end)
@@ -128,12 +151,21 @@ class SegmentSolver:
         yield from [run] * bool(run)
 
     def _indicators(self, t: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Whether the states are clearly past each threshold, its side, and the equations' own."""
         indicators = self.equations.indicators
         if not indicators.any:
             return np.empty((0, len(t)))
         self.budget.charge_for_points(indicators, len(t))
         t = t if self.clock is None else np.full_like(t, self.clock)
-        return indicators.along(t, self.accuracy.without_round_off(y), self.p)
+        own = indicators.along(t, self.accuracy.without_round_off(y), self.p)
+        if not self.thresholds:
+            return own
+        self.budget.charge_for_points(self.thresholds.comparisons, 3 * len(t))
+        written, past = self.thresholds.along(t, y, self.p)
+        return np.vstack([past, written, own])
+
+    def _indicators_at(self, t: float, y: np.ndarray) -> np.ndarray:
+        return self._indicators(np.array([t]), y[:, None])
 
     def _first_change(
         self, steps: list[DenseStep], indicators: np.ndarray
@@ -160,6 +192,8 @@ class SegmentSolver:
         at = changed.any(axis=0).argmax()
         index, (left, right) = dense.elapsed(positions[at : at + 2])
         step, which = steps[index[1]], changed[:, at]
+        if not which[self._past.stop :].any():
+            return index[1], right, which  # When the states came clear does not matter.
         while right - left > 2 * np.spacing(abs(step.origin) + right) + 1e-20 * step.end:
             inner = np.linspace(left, right, _SEARCH_POINTS)
             changed = changes(indicators, self._indicators(step.origin + inner, step.states(inner)))
@@ -172,6 +206,9 @@ class SegmentSolver:
         self, origin: float, start: float, end: float, y: np.ndarray, held: list[float]
     ) -> Iterator[DenseStep]:
         """LSODA's steps, in time since `origin`. One that meets NaN is taken again, shorter."""
+        if not y.size:
+            yield DenseStep(origin, start, end, 0.0, 1.0, y[:, None])
+            return
         rhs, accuracy = _RightHandSide(self, origin, held), self.accuracy
         first_step, taken, checkpoint = None, 0, start
         while start < end:
@@ -225,16 +262,17 @@ class _RightHandSide:
         self.work = 0.0
 
     def __call__(self, elapsed: float, y: np.ndarray) -> np.ndarray | list:
-        t = self._origin + elapsed if self._clock is None else self._clock
+        pace = self._accuracy.pace
         self.work += self._cost
-        values = self._function(t, y, self._held)
+        values = self._function(self._time(pace * elapsed), y, self._held)
         if not math.isfinite(sum(values)):
-            values = self._at_zero(t, y)
+            values = self._at_zero(self._time(elapsed), y)
             if not math.isfinite(sum(values)):
                 self.undefined_at = min(elapsed, self.undefined_at or math.inf)
                 return np.zeros_like(y)
         self._latest = values
-        return values if self._inflow is None else self._inflow + values
+        rates = values if self._inflow is None else self._inflow + values
+        return rates if pace == 1 else np.multiply(pace, rates)
 
     def _at_zero(self, t: float, y: np.ndarray) -> list:
         """The derivatives with states clipped at zero, where a step or round-off overshot it."""
@@ -247,8 +285,10 @@ class _RightHandSide:
 
     def _jacobian_at(self, elapsed: float, y: np.ndarray) -> np.ndarray:
         self.work += 6 * self._cost + len(y) ** 2 / 10 + len(y) ** 3 / 500
-        t = self._origin + elapsed if self._clock is None else self._clock
-        return self._jacobian(t, y, self._held)
+        return self._jacobian(self._time(elapsed), y, self._held)
+
+    def _time(self, elapsed: float) -> float:
+        return self._origin + elapsed if self._clock is None else self._clock
 
     def solver(self, start: float, end: float, y: np.ndarray, first_step: float | None) -> LSODA:
         rtol, atol = self._accuracy.rtol, self._accuracy.atol

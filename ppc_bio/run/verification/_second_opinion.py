@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._contract import Batch, SolveStatus, Values
 from ...blocks import Draws
-from ...blocks.ode import solves_with_status
+from ...blocks.ode import WindowRecord, WindowRequest, solves_with_status
 from ...diagnostics import CheckSet
 from .._batches import picked
 from ..record import DoubtCause, Recheck, Verification
@@ -18,6 +18,12 @@ from ._statuses import draws_with_status, unsolved
 SAMPLED_DRAWS = 5
 # Of those, this many may be chosen because they violate: a hard check fails on a single draw.
 VIOLATING_DRAWS = 2
+# A draw that fails in these ways is unknown, and solvers differ in how strict they are.
+MATTERS_OF_DEGREE = (
+    SolveStatus.UNDEFINED_EQUATIONS,
+    SolveStatus.UNDERFLOW,
+    SolveStatus.ENDLESS_EVENTS,
+)
 
 type Resolve = Callable[[Mapping[str, Values], int], Batch]
 
@@ -120,6 +126,10 @@ class SecondOpinion:
         # Among peaks of one height, each solve may name another.
         named = {block.part("time_of_max") for block in solves_with_status(ours.schema)}
         values = {k: ours.raw(k) if k in named else own for k, own in redone.values.items()}
+        requests = {request for check in self.check_set.checks for request in check.requests}
+        for name in {r.name for r in requests if isinstance(r, WindowRequest)} & values.keys():
+            values[name] = record = np.array(values[name])
+            WindowRecord.read(record).peak_time[:] = WindowRecord.read(ours.dense(name)).peak_time
         theirs = Draws(ours.schema, replace(redone, values=values))
         opinions = self._opinions(ours, theirs)
         # A solve that stopped short has other extremes for that reason alone.
@@ -136,8 +146,7 @@ class SecondOpinion:
             # Running out of steps is no opinion, and SciPy gets through only part of a population.
             individuals = other != SolveStatus.STEP_LIMIT
             ends_differ = individuals & ((own == SolveStatus.OK) != (other == SolveStatus.OK))
-            # Such a draw is unknown, and solvers differ in how strict they are.
-            ends_differ &= ~np.isin(own, [SolveStatus.UNDEFINED_EQUATIONS, SolveStatus.UNDERFLOW])
+            ends_differ &= ~np.isin(own, MATTERS_OF_DEGREE)
             agreement = Agreement(self.check_set, ours, theirs, block, self.dependents[block.name])
             differs = ends_differ.any(axis=1) | agreement.paths_differ() | agreement.checks_differ()
             opinions[block.name] = _Opinion(individuals, differs)
