@@ -17,9 +17,15 @@ def copied_graph(model: pm.Model) -> tuple[FunctionGraph, dict[Variable, Variabl
 
 
 def model_of_graph(graph: FunctionGraph, original: pm.Model) -> pm.Model:
-    """The model of a `copied_graph`, with the initial values of the original."""
+    """The model of a `copied_graph`, with the order and the initial values of the original."""
     copy = model_from_fgraph(graph, mutate_fgraph=True)
     copies = {variable: copy[name] for name, variable in original.named_vars.items()}
+    # PyMC lists the variables in the order in which it met them in the graph.
+    place = {name: at for at, name in enumerate(original.named_vars)}
+    for kind in ("free_RVs", "observed_RVs", "deterministics", "potentials", "data_vars"):
+        getattr(copy, kind).sort(key=lambda variable: place[variable.name])
+    for name in place:
+        copy.named_vars[name] = copy.named_vars.pop(name)
     for rv, value in original.rvs_to_initial_values.items():
         if isinstance(value, Variable):
             value = graph_replace(value, copies, strict=False)

@@ -171,7 +171,8 @@ def _on_surface(
     raise ValueError(
         f"The transform of {variable.name!r} confines it to a surface that its distribution "
         "never lands on, so there is no way to draw it exactly. Use a distribution on that "
-        "surface, such as pm.Dirichlet for a simplex or pm.ZeroSumNormal for a sum of zero."
+        "surface, such as pm.Dirichlet for a simplex or pm.ZeroSumNormal for a sum of zero. A "
+        "Gamma or Exponential needs one rate for all elements: a scalar, if it is freed."
     )
 
 

@@ -69,9 +69,10 @@ def find_hyperparameters(model: pm.Model, free: Free) -> dict[Key, Hyperparamete
         if not constants or not constants.keys() >= set(wanted or ()):
             asked = f"{first_few(wanted)} of {name!r}" if wanted else repr(name)
             raise ValueError(
-                f"Cannot free {asked}: its constant real parameters are "
-                f"{first_few(constants) or 'none'}. Free the variables that it depends on, or "
-                "write the number as pm.Data and free that."
+                f"Cannot free {asked}: the parameters that can be freed are "
+                f"{first_few(constants) or 'none'}. The others are whole numbers, depend on other "
+                "variables, or were converted by PyMC. Write the number as pm.Data and free that, "
+                "or free the variables that it depends on."
             )
         found |= {(name, x): constants[x] for x in constants if wanted is None or x in wanted}
     return found
@@ -112,6 +113,8 @@ def free_inputs(model: pm.Model, found: Mapping[Key, Hyperparameter]) -> FreeInp
     }
     names = dict.fromkeys(name for (name, _), each in found.items() if each.family != "Data")
     remade = {name: _with_parameters(model[name], name, shared) for name in names}
+    for name, variable in remade.items():
+        variable.name = name  # for error messages
     return FreeInputs(list(shared.values()), remade)
 
 

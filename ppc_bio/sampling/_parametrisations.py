@@ -27,7 +27,7 @@ _COMPOSITES: dict[str, Inputs] = {
     "LKJCorr": {3: ("eta", POSITIVE)},
     "LogitNormal": {1: ("mu", REAL), 2: ("sigma", SCALE)},
     "Mixture": {1: ("w", WEIGHT)},
-    "MvStudentT": {2: ("nu", POSITIVE), 3: ("mu", REAL)},
+    "MvStudentT": {2: ("nu", POSITIVE), 3: ("mu", REAL), 4: ("scale", FINITE)},
     "ZeroSumNormal": {2: ("sigma", SCALE)},
     "_lkjcholeskycov": {2: ("eta", POSITIVE)},
 }
@@ -94,13 +94,23 @@ _LOGIT = Conversion(
 _ZERO_SHARE = Conversion(
     ("w",), {"psi": PROBABILITY}, lambda w: (w[..., 1],), lambda x: (pt.stack([1 - x, x], -1),)
 )
+# As PyMC rescales constant weights. Negative ones stay negative, and fail.
+_RESCALED = Conversion(
+    ("p",), {"p": WEIGHT}, lambda p: (p,), lambda p: (p / abs(p.sum(-1, keepdims=True)),)
+)
 # By family, the usual parametrisation first.
 _CONVERSIONS: dict[str, list[Conversion]] = {
     **{
         family: [_AS_STORED, _precision("tau")]
         for family in ("Normal", "HalfNormal", "LogNormal", "TruncatedNormal", "SkewNormal")
     },
-    "StudentT": [_AS_STORED, _precision("lam")],
+    "LogitNormal": [_AS_STORED, _precision("tau")],
+    **{
+        family: [_AS_STORED, _precision("lam")]
+        for family in ("StudentT", "HalfStudentT", "SkewStudentT")
+    },
+    "Categorical": [_RESCALED],
+    "Multinomial": [_RESCALED],
     "Bernoulli": [_AS_STORED, _LOGIT],
     "Binomial": [_AS_STORED, _LOGIT],
     "Exponential": [_rate_of_scale("lam"), _AS_STORED],
@@ -132,6 +142,21 @@ _CONVERSIONS: dict[str, list[Conversion]] = {
             _reading(lambda a, b: a / (a + b), lambda a, b: (a * b / (a + b + 1)) ** 0.5 / (a + b)),
             _beta_shapes,
         ),
+        Conversion(
+            ("alpha", "beta"),
+            {"mu": PROBABILITY, "nu": POSITIVE},
+            _reading(lambda a, b: a / (a + b), lambda a, b: a + b),
+            lambda mu, nu: (mu * nu, (1 - mu) * nu),
+        ),
+    ],
+    "Wald": [
+        _AS_STORED,
+        Conversion(
+            ("mu", "lam"),
+            {"mu": POSITIVE, "phi": POSITIVE},
+            _reading(lambda mu, lam: mu, lambda mu, lam: lam / mu),
+            lambda mu, phi: (mu, mu * phi),
+        ),
     ],
     "Rice": [
         Conversion(
@@ -139,7 +164,8 @@ _CONVERSIONS: dict[str, list[Conversion]] = {
             {"nu": SCALE, "sigma": POSITIVE},
             _reading(lambda b, sigma: b * sigma, lambda b, sigma: sigma),
             lambda nu, sigma: (nu / sigma, sigma),
-        )
+        ),
+        _AS_STORED,
     ],
     "NegativeBinomial": [
         Conversion(
@@ -181,6 +207,8 @@ def conversions(node: Apply, stored: dict[str, Variable]) -> list[Conversion]:
     family = family_of(getattr(node.op, "base_rv_op", node.op))
     if "w" in stored and len(node.inputs) == 4 and is_point_mass(node.inputs[2]):
         return [_ZERO_SHARE]
+    if family == "Categorical" and hasattr(node.op, "core_op"):
+        return [_AS_STORED]  # `pymc.dims` does not rescale.
     found = _CONVERSIONS.get(family, [_AS_STORED])
     by_scale = family == "Exponential" and not _operands(stored["scale"], scalar.Reciprocal)
     by_p = family == "NegativeBinomial" and _mean_in_logit(stored["p"]) is None

@@ -9,7 +9,7 @@ import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike
 
-from .._contract import Batch
+from .._contract import Batch, part_name
 from .._messages import first_few
 from ._batch_size import map_batch_size
 from ._description import Sampler
@@ -45,7 +45,7 @@ class PreparedPrior(Sampler):
     dimension : int
         The number of normals that one draw takes.
     columns : dict of slice
-        Which of them belong to each variable.
+        Which of them belong to each variable. Variables come in the order of their names.
     is_seed : ndarray of bool
         The columns that seed a generator. Any change to one may redraw its variable.
     map_batch_size : int
@@ -89,10 +89,13 @@ class PreparedPrior(Sampler):
         self._blocks: dict[tuple[int, ...], tuple[slice, bool]] = {}
         self.columns: dict[str, slice] = {}
         self.dimension, seeds = 0, [np.zeros(0, bool)]
-        for step in self._whole.steps:
+        # By name, so that the same normals give the same draw however a model is ordered.
+        for step in sorted(self._whole.steps, key=lambda step: step.owner):
             if step.stream:
                 own = taken[step.stream]
-                seeds.append(np.ones(1, bool) if own is None else own)
+                # A block may record a number as the seed of what its summaries draw later.
+                only_seed = own is None or step.owner.endswith(part_name("", "seed"))
+                seeds.append(np.ones(1, bool) if only_seed else own)
                 block = slice(self.dimension, self.dimension + len(seeds[-1]))
                 self._blocks[step.stream], self.dimension = (block, own is None), block.stop
                 self.columns[step.owner] = slice(

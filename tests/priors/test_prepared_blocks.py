@@ -1,6 +1,7 @@
 """Each block as a map from normals, and with its hyperparameters changed."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,7 @@ def normals(prior, size):
 @pytest.mark.parametrize("name", BLOCKS)
 def test_the_map_has_the_moments_of_ordinary_draws_and_moves_gradually(name):
     prior, size = PreparedPrior(model_of(lambda: BLOCKS[name](pm.Uniform("a", 0.4, 0.9)))), 20_000
-    z = normals(prior, size)
+    prior, z = pickle.loads(pickle.dumps(prior)), normals(prior, size)
     mapped, ordinary = x_of(prior.from_normals(z)), x_of(prior.draw(1, 0, size))
     assert mapped.dtype == ordinary.dtype
     ours, theirs = (
@@ -94,6 +95,14 @@ def test_mapped_network_effects_have_the_exact_covariance():
     adjacency += adjacency.T
     precision = np.diag(adjacency.sum(axis=0)) - 0.9 * adjacency
     np.testing.assert_allclose(factor.T @ factor, 4 * np.linalg.inv(precision), rtol=1e-7)
+
+
+@pytest.mark.parametrize(("block", "knowledge"), [(ppc.Edges, NETWORK), (ppc.Links, LAYERS)])
+def test_the_normal_of_background_edges_is_marked_as_a_seed(block, knowledge):
+    prior = PreparedPrior(model_of(lambda: block("x", knowledge, p=0.5, background_p=0.1)))
+    assert prior.is_seed.tolist() == [False] * 4 + [True]
+    assert prior.columns["x@seed"] == slice(4, 5)
+    assert isinstance(prior.from_normals(normals(prior, 2)).values["x"], sparse.csr_array)
 
 
 def test_a_rare_edge_comes_on_far_in_the_tail():

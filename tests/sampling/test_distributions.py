@@ -1,6 +1,7 @@
 """Every distribution of PyMC, against PyMC's own draws."""
 
 import inspect
+import pickle
 
 import numpy as np
 import pymc as pm
@@ -155,6 +156,7 @@ def test_the_map_from_normals_has_the_law_of_ordinary_draws(name, same_law):
         build(name, pm.Uniform("a", 0.5, 0.9), size=2)
     prior, size = PreparedPrior(model), 4000
     z = np.random.default_rng(1).standard_normal((size, prior.dimension))
+    prior = pickle.loads(pickle.dumps(prior))  # Every family can be pickled.
     mapped, ordinary = prior.from_normals(z), prior.draw(1, 0, size)
     assert not mapped.failures
     assert prior.is_seed.any() == (name == "VonMises")

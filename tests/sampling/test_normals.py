@@ -1,5 +1,7 @@
 """The prior as a map from standard normals. Every family's law is in test_distributions.py."""
 
+import pickle
+
 import numpy as np
 import pymc as pm
 import pytensor
@@ -115,6 +117,28 @@ def test_counts_match_sums_of_their_probabilities(dist, law, lower):
     np.testing.assert_array_equal(at(dist, z), lower + np.where(z < 0, from_left, from_right))
 
 
+@pytest.mark.parametrize(
+    ("dist", "quantile"),
+    [
+        *(
+            (pm.Truncated.dist(pm.Exponential.dist(1), lower=x), lambda log_sf, x=x: x - log_sf)
+            for x in (50, 600, 660)
+        ),
+        (pm.Truncated.dist(pm.Geometric.dist(0.5), 901), lambda x: 900 + np.ceil(-x / np.log(2))),
+        (pm.StudentT.dist(1, mu=0, sigma=1), lambda log_sf: np.exp(-log_sf) / np.pi),
+        (pm.Truncated.dist(pm.StudentT.dist(1, mu=0, sigma=2), 1e99), lambda x: 1e99 / np.exp(x)),
+    ],
+)
+def test_a_quantile_whose_tail_underflows_is_right_or_fails(dist, quantile):
+    z = np.array([5.5, 10, 15, 20, 30, 37])
+    batch = prepared(lambda: pm.modelcontext(None).register_rv(dist, "x")).from_normals(z[:, None])
+    x, failed = batch.values["x"], [at for each in batch.failures for at in each.positions]
+    assert 0 not in failed
+    assert np.flatnonzero(np.isnan(x)).tolist() == failed
+    kept = ~np.isnan(x)
+    np.testing.assert_allclose(x[kept], quantile(special.log_ndtr(-z[kept])), rtol=2e-6)
+
+
 def test_degenerate_and_huge_counts():
     assert not at(pm.Poisson.dist(0)).any()
     assert at(pm.Binomial.dist(7, 1)).tolist() == [7] * 8
@@ -134,8 +158,8 @@ def test_nearby_rates_nearly_always_give_the_same_count():
 
 def test_each_variable_has_its_own_columns():
     def write():
-        pm.Normal("a", shape=(2, 3))
         pm.NormalMixture("b", [0.5, 0.5], [0, 1])
+        pm.Normal("a", shape=(2, 3))
         pm.CustomDist("c", random=lambda rng, size: rng.normal(size=size))
         pm.Normal("unasked")
 
@@ -190,6 +214,8 @@ CONSTRUCTS = {
 def test_constructs_keep_their_law_and_each_draw_stands_alone(name, same_law):
     write, seeded = CONSTRUCTS[name]
     prior, size = prepared(write), 800 if seeded else 4000
+    if name != "own function":
+        prior = pickle.loads(pickle.dumps(prior))
     z = normals(prior, size)
     x = prior.from_normals(z).values["x"]
     same_law(x, prior.draw(1, 0, size).values["x"])
@@ -204,7 +230,7 @@ def test_failures_are_those_of_ordinary_draws():
         pm.Normal("y", 0, pm.Normal("sigma"))
         pm.Poisson("count", pm.LogNormal("rate", 0, 20))
 
-    batch = prepared(write).from_normals([[1, 0, 0, 0], [-1, 0, 0, 0], [1, 0, 3, 0]])
+    batch = prepared(write).from_normals([[0, 0, 1, 0], [0, 0, -1, 0], [0, 3, 1, 0]])
     assert [(x.variable, x.reason, *x.positions) for x in batch.failures] == [
         ("y", "invalid parameter: sigma must be finite and not negative", 1),
         ("count", "count overflow", 2),

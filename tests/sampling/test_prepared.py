@@ -9,7 +9,7 @@ import pymc as pm
 import pymc.dims as pmd
 import pytensor.tensor as pt
 import pytest
-from pymc.distributions.transforms import Interval, ordered
+from pymc.distributions.transforms import Interval, ordered, simplex
 
 from ppc_bio.sampling import PreparedPrior, Sampler, map_batches, with_hyperparameters
 
@@ -84,7 +84,9 @@ USUAL = {
     "Dirichlet": (family("Dirichlet"), {"a": np.array([1, 2, 3])}),
     "DirichletMultinomial": (family("DirichletMultinomial", n=9), {"a": np.array([1, 2, 3])}),
     "MvNormal": (family("MvNormal"), {"mu": np.zeros(2), "cov": COV}),
-    "MvStudentT": (family("MvStudentT", scale=COV), {"nu": 4, "mu": np.zeros(2)}),
+    "MvStudentT": (family("MvStudentT"), {"nu": 4, "mu": np.zeros(2), "scale": COV}),
+    "Categorical": (family("Categorical", shape=5), {"p": np.array([[0.2, 0.3, 0.5]])}),
+    "Multinomial": (family("Multinomial", n=9), {"p": np.array([0.2, 0.3, 0.5])}),
     "bounds twice, truncated": (
         lambda **v: pm.Truncated("x", pm.Uniform.dist(v["lower[0]"], v["upper[0]"]), v["lower"]),
         {"lower[0]": 0, "upper[0]": 5, "lower": 1},
@@ -116,6 +118,13 @@ ON_REQUEST = {
     "Gamma's mean alone": (family("Gamma", sigma=3), {"mu": 2}),
     "InverseGamma": (family("InverseGamma"), {"mu": 2, "sigma": 3}),
     "Beta": (family("Beta"), {"mu": 0.3, "sigma": 0.1}),
+    "Beta by size": (family("Beta"), {"mu": 0.1, "nu": 10}),
+    "Beta's mean alone": (family("Beta", sigma=0.1), {"mu": 0.3}),
+    "Wald": (family("Wald"), {"mu": 2, "phi": 3}),
+    "Rice": (family("Rice"), {"b": 2, "sigma": 3}),
+    "LogitNormal": (family("LogitNormal"), {"tau": 4}),
+    "HalfStudentT": (family("HalfStudentT", nu=3), {"lam": 4}),
+    "SkewStudentT": (family("SkewStudentT", a=3, b=2), {"lam": 4}),
     "logit_p": (family("Bernoulli", shape=9), {"logit_p": -1.0}),
     "beside a random mean": (
         lambda alpha: pm.NegativeBinomial("x", mu=pm.LogNormal("m", 3, shape=2), alpha=alpha),
@@ -137,6 +146,7 @@ def moved(name, value):
     )
 
 
+@pytest.mark.filterwarnings("ignore:`p` parameters sum to")
 @pytest.mark.parametrize(
     ("case", "usual"), [*((x, True) for x in USUAL), *((x, False) for x in ON_REQUEST)]
 )
@@ -150,7 +160,7 @@ def test_changed_values_equal_a_rebuilt_model(case, usual):
         np.testing.assert_allclose(found.value, np.asarray(value, float), rtol=1e-6, strict=True)
         assert np.all((found.low <= found.value) & (found.value <= found.high))
     values = {("x", name): value for name, value in new.items()}
-    changed = prior.with_values(values)
+    changed = pickle.loads(pickle.dumps(prior.with_values(values)))
     assert_as_rebuilt(changed, model_of(write, **new))
     assert_as_rebuilt(changed, with_hyperparameters(model, values))
     assert_as_rebuilt(prior, model)
@@ -240,6 +250,34 @@ def test_a_copy_keeps_its_density_and_initial_values():
     assert copy.initial_point()["x_interval__"] == pytest.approx(np.log(0.5 / 4))
 
 
+def test_a_copy_keeps_the_order_of_the_variables_and_their_normals():
+    with pm.Model() as model:
+        kin, kout = pm.LogNormal("kin", pm.Data("d", 0.0)), pm.LogNormal("kout", pm.Data("c", 1.0))
+        baseline = pm.Deterministic("baseline", kin / kout)
+        pm.Deterministic("half_life", np.log(2) / kout)
+        pm.Normal("y", baseline, pm.HalfNormal("error"), observed=1)
+    copy = with_hyperparameters(model, {("kin", "sigma"): 1})
+    assert list(copy.named_vars) == list(model.named_vars)
+    for kind in ("basic_RVs", "value_vars", "deterministics", "data_vars"):
+        assert [x.name for x in getattr(copy, kind)] == [x.name for x in getattr(model, kind)]
+    for other in (copy, model.copy()):
+        assert_as_rebuilt(PreparedPrior(model), other)
+
+
+def test_weights_that_cannot_be_rescaled_fail():
+    prior = PreparedPrior(model_of(family("Categorical"), p=[0.5, 0.5]), free=["x"])
+    for p in ([0, 0], [-1, -1]):
+        assert np.isnan(prior.with_values({("x", "p"): p}).draw(1, 0, 2).values["x"]).all()
+
+
+def test_a_gamma_on_a_simplex_needs_a_scalar_rate_to_be_freed():
+    write = family("Gamma", alpha=2, shape=3, default_transform=simplex)
+    prior = PreparedPrior(model_of(write, beta=1), free=["x"])
+    assert_as_rebuilt(prior.with_values({("x", "beta"): 5}), model_of(write, beta=5))
+    with pytest.raises(ValueError, match=r"The transform of 'x' .* a scalar, if it is freed"):
+        PreparedPrior(model_of(write, beta=np.ones(3)), free=["x"])
+
+
 def test_it_runs_in_another_process():
     model = model_of(family("Gamma"), alpha=2, beta=3)
     prior = pickle.loads(pickle.dumps(PreparedPrior(model, free=["x"])))
@@ -259,9 +297,10 @@ def test_it_runs_in_another_process():
         (["dose"], "whole numbers"),
         ({"tied": ["nu"]}, "cannot remake"),
         (["seen"], "observed"),
-        (["y"], "constant real parameters are none"),
-        (["twice"], "constant real parameters are none"),
-        ({"x": ["sd"]}, "Cannot free sd of 'x': its constant real parameters are mu, sigma"),
+        (["y"], "can be freed are none"),
+        ({"g": ["sigma"]}, "converted by PyMC. Write the number as pm.Data"),
+        (["twice"], "can be freed are none"),
+        ({"x": ["sd"]}, "Cannot free sd of 'x': the parameters that can be freed are mu, sigma"),
         ({"x": ["sigma", "tau"]}, "Cannot free sigma, tau"),
     ],
 )
@@ -270,6 +309,7 @@ def test_what_cannot_be_freed_is_refused(free, message):
         pm.Data("dose", [100, 200])
         pm.HalfStudentT("tied", *[pt.constant(3.0)] * 2)
         x = pm.LogNormal("x")
+        pm.Gamma("g", mu=x, sigma=1)
         pm.Normal("y", pm.Deterministic("twice", 2 * x), x, observed=pm.Data("seen", 1.5))
     with pytest.raises(ValueError, match=message):
         PreparedPrior(model, free=free)

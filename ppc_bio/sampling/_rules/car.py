@@ -1,6 +1,7 @@
 """`pm.CAR`, drawn from its density: a normal with precision `tau * (D - alpha * W)`."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from pymc.distributions.multivariate import CARRV
@@ -8,12 +9,12 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from .._call import OpCall, Reason, batch_rule
-from .._values import Fixed, Value, blank, leading, pad_after_draws
+from .._values import Fixed, Shape, Value, blank, leading, pad_after_draws
 from .domains import POSITIVE, REAL, Domain, parameters
 from .linalg import times_matrix
 from .random import batch_shape
 
-type CarDraw = Callable[[np.random.Generator, tuple[int, ...], np.ndarray], np.ndarray]
+type CarDraw = Callable[[np.random.Generator, Shape, np.ndarray], np.ndarray]
 
 _ALMOST_ONE = np.nextafter(1, 0)
 _PARAMETERS = parameters(
@@ -50,33 +51,40 @@ def _field(adjacency: np.ndarray) -> CarDraw | None:
     degrees = weights.sum(axis=0)
     if not (weights.min() >= 0 and degrees.min() > 0 and abs(weights - weights.T).max() < 1e-8):
         return None
-    return (_spectral if len(degrees) <= _DENSE_NODES else _factorised)(weights, degrees)
-
-
-def _spectral(weights: sparse.csr_array, degrees: np.ndarray) -> CarDraw:
+    if len(degrees) > _DENSE_NODES:
+        return partial(_factorised, weights, degrees)
     scale = degrees**-0.5
-    eigenvalues, axes = np.linalg.eigh(scale[:, None] * weights.toarray() * scale)
-
-    def field(rng: np.random.Generator, shape: tuple[int, ...], alpha: np.ndarray) -> np.ndarray:
-        noise = rng.standard_normal((*shape, len(scale)))
-        spread = np.sqrt(1 - alpha[..., None] * eigenvalues.clip(-1, 1))
-        return times_matrix(noise / spread, axes.T) * scale
-
-    return field
+    return partial(_spectral, scale, *np.linalg.eigh(scale[:, None] * weights.toarray() * scale))
 
 
-def _factorised(weights: sparse.csr_array, degrees: np.ndarray) -> CarDraw:
-    def field(rng: np.random.Generator, shape: tuple[int, ...], alpha: np.ndarray) -> np.ndarray:
-        draws = rng.standard_normal((*shape, len(degrees)))
-        alpha = np.broadcast_to(alpha, shape)
-        for value in np.unique(alpha):
-            precision = (sparse.diags_array(degrees) - value * weights).tocsc()
-            # Without pivoting this is Q = L diag(U) L', so L sqrt(diag(U)) z has covariance Q.
-            factors = splu(
-                precision, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-            )
-            scaled = np.sqrt(factors.U.diagonal())[:, None] * draws[alpha == value].T
-            draws[alpha == value] = factors.solve((factors.L @ scaled)[factors.perm_r]).T
-        return draws
+def _spectral(
+    scale: np.ndarray,
+    eigenvalues: np.ndarray,
+    axes: np.ndarray,
+    rng: np.random.Generator,
+    shape: Shape,
+    alpha: np.ndarray,
+) -> np.ndarray:
+    noise = rng.standard_normal((*shape, len(scale)))
+    spread = np.sqrt(1 - alpha[..., None] * eigenvalues.clip(-1, 1))
+    return times_matrix(noise / spread, axes.T) * scale
 
-    return field
+
+def _factorised(
+    weights: sparse.csr_array,
+    degrees: np.ndarray,
+    rng: np.random.Generator,
+    shape: Shape,
+    alpha: np.ndarray,
+) -> np.ndarray:
+    draws = rng.standard_normal((*shape, len(degrees)))
+    alpha = np.broadcast_to(alpha, shape)
+    for value in np.unique(alpha):
+        precision = (sparse.diags_array(degrees) - value * weights).tocsc()
+        # Without pivoting this is Q = L diag(U) L', so L sqrt(diag(U)) z has covariance Q.
+        factors = splu(
+            precision, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        )
+        scaled = np.sqrt(factors.U.diagonal())[:, None] * draws[alpha == value].T
+        draws[alpha == value] = factors.solve((factors.L @ scaled)[factors.perm_r]).T
+    return draws

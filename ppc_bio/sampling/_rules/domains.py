@@ -101,4 +101,9 @@ def parameters(relation: Relation | None = None, **domains: Domain) -> Parameter
     return ParameterDomains(domains, relation)
 
 
-BOUNDS_IN_ORDER = Relation(lambda *values: values[-2] <= values[-1], "lower must not exceed upper")
+def _in_order(*values: np.ndarray) -> np.ndarray:
+    return values[-2] <= values[-1]
+
+
+# Programs hold this one, and a lambda could not be pickled with them.
+BOUNDS_IN_ORDER = Relation(_in_order, "lower must not exceed upper")

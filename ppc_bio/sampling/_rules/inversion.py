@@ -21,6 +21,10 @@ from .recurrence import count_quantile
 LEAST_SHARE = 1e-9
 # or when it is about to underflow.
 _LEAST_MASS = 1e-290
+# So does a level, which is far smaller than the mass in the tail of a truncated distribution.
+_LEAST_LEVEL = 1e-300
+# SciPy squares a t statistic, so beyond this its tails are 0.
+_LARGEST_T = 1e154
 # The error allowed in a probability, as a share of the probability beyond the draw.
 _TOLERANCE = 1e-6
 # Beyond this many sigmas a normal's tail is exponential, to well within the tolerance.
@@ -57,6 +61,7 @@ def quantile_between(rng: Any, op: Any, lower: Any, upper: Any, values: list[Any
         under, over = special.ndtr(turned) * mass, special.ndtr(-turned) * mass
         left, level = below + under < above + over, np.minimum(below + under, above + over)
         usable = mass > np.maximum(LEAST_SHARE * np.minimum(below, above), _LEAST_MASS)
+        usable &= level > _LEAST_LEVEL
         slack = _TOLERANCE * np.minimum(under, over) + 1e-15 * level
         law = law_of(op, values)
         draws = _invert(op, values, law, left, blank(level, ~usable), slack, lower, upper)
@@ -124,6 +129,9 @@ def _invert(op: Any, values: Any, distribution: Law, left: Any, *arrays: Any) ->
             own = [np.broadcast_to(x, left.shape)[chosen] for x in (*arrays, *arguments)]
             guess = draws[chosen] if is_count(op) else None
             draws[chosen] = _invert_tail(law, side, guess, *own)
+    if op.name == "t":
+        mu, sigma = arguments[1:] or (0, 1)
+        return blank(draws, abs(draws - mu) > _LARGEST_T * sigma)
     return draws
 
 
