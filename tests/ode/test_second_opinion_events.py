@@ -74,6 +74,13 @@ def test_a_condition_fires_each_time_it_turns_true(by_scipy, condition, counts):
     assert solved.values[1].tolist() == counts
 
 
+@pytest.mark.parametrize(("compare", "late"), [(pt.ge, 0), (pt.eq, 0), (pt.gt, 1)])
+def test_a_timer_is_as_exact_as_time(by_scipy, compare, late):
+    reset = (lambda t, y, p: compare(y.x, 0.3), lambda t, y, p: {"x": 0, "n": y.n + 1})
+    solved = by_scipy(lambda t, y: 3, 0, [0.1, 0.7, 2], reset)
+    assert (solved.values[1] + late).tolist() == [1, 7, 20]
+
+
 def test_resting_on_a_threshold_is_no_crossing(by_scipy):
     solved = by_scipy(lambda t, y: 1 - y.x, 0, [1000], (lambda t, y, p: y.x >= 1, count))
     assert (solved.status, solved.values[1]) == (0, 0)
@@ -191,6 +198,15 @@ AT_ZERO = {"x": 0, "n": 0}
                 "doses": [ppc.Dose("x", lambda t, y, p: 1.0 * (y.x < 0.4), every=1, count=60)],
             },
         ),
+        (
+            lambda t, y, p: {"x": -p.k * y.x, "n": 1},
+            AT_ZERO,
+            {
+                "times": [9],
+                "doses": [ppc.Dose("x", lambda t, y, p: 1.0 * (y.n >= 6), every=3, count=3)],
+                "assignments": [(lambda t, y, p: y.n >= 3, lambda t, y, p: {"x": 1})],
+            },
+        ),
         (ball, {"x": 1, "v": 0}, {"times": [1, 2], "assignments": [BOUNCE]}),
         (
             lambda t, y, p: {"x": p.k * pt.sqrt(1 - t), "n": 1},
@@ -202,6 +218,7 @@ AT_ZERO = {"x": 0, "n": 0}
         "events at the outputs",
         "grazing",
         "long chain of decisions",
+        "timer",
         "bounces",
         "undefined ends",
     ],

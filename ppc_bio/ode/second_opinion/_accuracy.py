@@ -34,7 +34,7 @@ class Accuracy:
     """Each state is solved to `rtol` of its size, or to `atol`. `peak` is how large it gets.
 
     `loosest` is the `atol` that ignores tails: decays from which a state never grows back.
-    The equations run `pace` times as fast as the schedule.
+    The equations, but for timers, run `pace` times as fast as the schedule.
     """
 
     rtol: float

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import ancestors
 
-from ..engine import System
+from ..engine import Action, Delivery, Schedule, System
 from ._evaluate import GraphFunction, varying_nodes
 from ._rewriting import is_discrete, node_name, without_remainders
 
@@ -37,13 +37,24 @@ class TriggerFormulas(NamedTuple):
 class EventFormulas:
     """The `conditions` are computed from held values of the `comparisons` in them.
 
-    `lagging` marks the comparisons that change just after their instant.
+    `lagging` marks the comparisons that change just after their instant. `timers` marks the
+    states that move at one constant rate, which are compared as exactly as time is.
     """
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, schedule: Schedule) -> None:
         self._system, time = system, system.time
-        self._early = time - JUST_AFTER * abs(time)
-        self._late = time + (LEAD * abs(time) + _AFTER_ZERO)
+        changes = [
+            *system.assignments,
+            *(m for t in system.triggers for m in (t.held, t.assignment)),
+        ]
+        varying = {time, *system.states, *(target for own in changes for target in own)}
+        self.timers = np.array(
+            [varying.isdisjoint(ancestors([f])) for f in system.derivatives], bool
+        )
+        infused = (schedule.action == Action.DOSE) & (schedule.delivery != Delivery.BOLUS)
+        self.timers[schedule.target[infused]] = False
+        self._rates = {system.states[i]: system.derivatives[i] for i in np.flatnonzero(self.timers)}
+        self._lag, self._lead = -JUST_AFTER * abs(time), LEAD * abs(time) + _AFTER_ZERO
         self._position = {v: index for index, v in enumerate([*system.states, *system.params])}
         self.triggers = system.triggers
         conditions = [own.condition for own in self.triggers]
@@ -51,7 +62,7 @@ class EventFormulas:
         comparisons = _first_discrete(system, self.condition_graphs)
         self.comparisons = GraphFunction(system, comparisons)
         self.conditions = GraphFunction(system, self.condition_graphs, comparisons)
-        self.lagging = np.array([self._early in ancestors([own]) for own in comparisons], bool)
+        self.lagging = np.array([self._lag in ancestors([own]) for own in comparisons], bool)
         self.assignments = [self._assignment(changed) for changed in system.assignments]
         self.amounts = [self._function(amount) for amount in system.amounts]
         self.of_trigger = [
@@ -63,7 +74,6 @@ class EventFormulas:
             )
             for own in self.triggers
         ]
-        changes = [*system.assignments, *(m for t in self.triggers for m in (t.held, t.assignment))]
         formulas = [*comparisons, *system.amounts, *(v for own in changes for v in own.values())]
         decisions = _first_discrete(system, formulas)
         self.decides_on_states = not set(system.states).isdisjoint(ancestors(decisions))
@@ -78,7 +88,10 @@ class EventFormulas:
     def _with_exact_times(self, graphs: Sequence[Variable]) -> list[Variable]:
         """Two sides count as equal if they meet between a little before now and a little after."""
         graphs, time = without_remainders(self._system, graphs), self._system.time
-        views = {time: self._early}, {time: self._late}, (now := {time: time})
+        read = set(ancestors(graphs))
+        rates = {time: 1.0} | {state: rate for state, rate in self._rates.items() if state in read}
+        early, late = ({v: v + r * by for v, r in rates.items()} for by in (self._lag, self._lead))
+        views = early, late, (now := {v: v for v in rates})
         for node in varying_nodes(self._system, graphs):
             if now.keys().isdisjoint(node.inputs):
                 continue

@@ -90,8 +90,10 @@ class SegmentSolver:
                 and self.sides is None
                 and self._indicators_at(time, y)[self._past].any()
             ):
-                # Only time gets clearly past at once. The next test finds what has changed.
-                self.sides, times[-1] = self.thresholds.sides, time + LEAD * abs(time)
+                # Only time and timers are clearly past at once. The next test finds which.
+                lead, last = min(LEAD * abs(time), max(end - time, 0)), self.steps[-1]
+                self.sides, times[-1] = self.thresholds.sides, time + lead
+                y = last.states(last.end + lead)
             if len(times) > _WINDOW and time - times[-_WINDOW] < _CHATTER * (end - start):
                 raise SolveFailed(SolveStatus.STEP_LIMIT, time)
         return min(times[-1], end), y
@@ -256,6 +258,7 @@ class _RightHandSide:
         self._origin, self._clock, self._held = origin, segment.clock, held
         self._inflow = segment.inflow if segment.inflow.any() else None
         self._accuracy = segment.accuracy
+        self._paces = np.where(segment.equations.events.timers, 1, segment.accuracy.pace)
         self._latest: list = [0.0]
         self.start = segment.inflow  # The states at the start of the step, once there is one.
         self.undefined_at: float | None = None
@@ -272,7 +275,7 @@ class _RightHandSide:
                 return np.zeros_like(y)
         self._latest = values
         rates = values if self._inflow is None else self._inflow + values
-        return rates if pace == 1 else np.multiply(pace, rates)
+        return rates if pace == 1 else self._paces * rates
 
     def _at_zero(self, t: float, y: np.ndarray) -> list:
         """The derivatives with states clipped at zero, where a step or round-off overshot it."""

@@ -100,7 +100,7 @@ class ScipySolve(Op):
         results["event_times"] = claimed["event_times"]
         results["status"] = np.full(claimed["status"].shape, SolveStatus.STEP_LIMIT)
         results["failure_time"] = np.full(claimed["status"].shape, np.inf)
-        equations = ScipySystem(self.solve.system)
+        equations = ScipySystem(self.solve.system, self.solve.schedule)
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "lsoda")
             for draw, individual, budget in self._allotments(_shuffled(inputs)):

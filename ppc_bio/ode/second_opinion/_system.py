@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import ancestors
 
-from ..engine import System
+from ..engine import Schedule, System
 from ._evaluate import GraphFunction, is_scalar, varying_nodes
 from ._event_formulas import EventFormulas
 from ._rewriting import is_discrete, node_name, without_remainders
@@ -66,13 +66,13 @@ def changes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 class ScipySystem:
     """`held_derivatives` have their switches frozen, which keeps them smooth within a step."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, schedule: Schedule) -> None:
         self.n_states, self.n_params = len(system.states), len(system.params)
         self.n_outputs = len(system.outputs)
         channels = without_remainders(system, [*system.outputs, *system.derivatives])
         outputs, derivatives = channels[: self.n_outputs], channels[self.n_outputs :]
         self.time_dependent = system.time in set(ancestors(derivatives))
-        self.events = EventFormulas(system)
+        self.events = EventFormulas(system, schedule)
         self.indicators = EventIndicators(system, [*derivatives, *self.events.condition_graphs])
         self.held_derivatives = GraphFunction(system, derivatives, self.indicators.switches)
         self.channels = GraphFunction(system, channels)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ._accuracy import Accuracy
-from ._evaluate import GraphFunction
+from ._event_formulas import EventFormulas
 from ._system import changes
 
 # A state has crossed a threshold once it is past it by one to two times this many tolerances.
@@ -13,17 +13,18 @@ _NOISE = 3
 class Thresholds:
     """A comparison keeps its side until the states are clear of its threshold.
 
-    So a state that rests on one does not cross it. A state that still has the value that it was
-    given has no noise.
+    So a state that rests on one does not cross it. A timer has no noise, nor has a state that
+    still has the value that it was given.
     """
 
     def __init__(
-        self, comparisons: GraphFunction, accuracy: Accuracy, t: float, y: np.ndarray, p: np.ndarray
+        self, formulas: EventFormulas, accuracy: Accuracy, t: float, y: np.ndarray, p: np.ndarray
     ) -> None:
-        self.comparisons, self._accuracy, self.given = comparisons, accuracy, y.copy()
+        self.comparisons, self._accuracy, self.given = formulas.comparisons, accuracy, y.copy()
         # Unequal shares of alternating sign, which no formula cancels.
         index = np.arange(len(y))[:, None]
         self._shares = _NOISE * (-1.0) ** index * (1 + 0.618 * index % 1)
+        self._shares[formulas.timers] = 0
         self.sides = self.as_written(t, y, p)
 
     def as_written(self, t: float, y: np.ndarray, p: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class TriggerQueue:
     def read_afresh(self) -> None:
         """Forget how the states came to where they are."""
         of = self._of
-        self.thresholds = Thresholds(self._formulas.comparisons, of.accuracy, of.t, of.y, of.p)
+        self.thresholds = Thresholds(self._formulas, of.accuracy, of.t, of.y, of.p)
         self.begin_instant(self.thresholds.sides, 0.0)
 
     def begin_instant(self, sides: np.ndarray, elapsed: float) -> None:
