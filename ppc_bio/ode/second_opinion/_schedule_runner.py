@@ -268,11 +268,14 @@ class ScheduleRunner:
 
     def _equilibrate(self, kept: np.ndarray | bool) -> None:
         """Solve with the clock stopped, for ever longer, until only the `kept` states change."""
-        length, elapsed = 1e4, 0.0
+        # Only a schedule of a very short or long span suggests another time scale than 1.
+        span = np.ptp(self.schedule.time) or 1.0
+        scale = span / np.clip(span, 1, 1e4)
+        length, elapsed = 1e4 * scale, 0.0
         waiting = list(self.queue.firings) if self.queue else []
         with self._settling(self.t):
             self._test(only_intrinsic=True)
-            while length <= _LONGEST_SETTLING:
+            while length <= _LONGEST_SETTLING * scale:
                 start, end = self.y, elapsed + length
                 while elapsed < end:
                     if self.queue and any(own not in waiting for own in self.queue.firings):
@@ -282,7 +285,7 @@ class ScheduleRunner:
                     self._begin_instant(segment, elapsed)
                     self._test(only_intrinsic=True)
                 self.y = np.where(kept, start, self.y)
-                if length > 1e6 and self._change(start) < 10 * self.accuracy.rtol:
+                if length > 2e6 * scale and self._change(start) < 10 * self.accuracy.rtol:
                     return
                 length *= 10
         raise SolveFailed(SolveStatus.NO_STEADY_STATE, self.t)
