@@ -137,3 +137,12 @@ def test_a_tiny_pulse_beside_a_huge_state(engine):
     centre, stiffness = (grid.ravel() for grid in np.meshgrid(np.linspace(5, 15, 100), [0, 1e4]))
     values = engine.run(equations, [24], [1e12, 0], [centre, stiffness]).values
     assert_allclose(values[:, 1], 5e-13 * np.sqrt(np.pi), rtol=2e-5)
+
+
+def test_round_off_in_a_fast_rate_does_not_stall_the_start_of_a_cascade(engine):
+    def equations(t, y, p):
+        cascade = [1 - y[1], *(y[k] - y[k + 1] for k in range(1, 14))]
+        return [p[0] * (70 - y[0]) + pt.exp(-y[1]), *cascade]
+
+    solution = engine.run(equations, [100], [70] + [0] * 14, [[1e10, 1e14]], max_steps=2000)
+    assert_allclose(solution.values[:, [0, -1], 0], [[70, 1]] * 2, rtol=1e-6)

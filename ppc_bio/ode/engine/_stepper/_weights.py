@@ -76,3 +76,5 @@ def _weigh_peaks(work: Work, last_slopes: Rows) -> None:
             allowed = _RATE_SLACK * work.rtol * work.step * rate + work.atol[i] + LEAST_WEIGHT
             tighter = lanes & (work.largest[i] > 0.0) & (allowed < work.weight[i])
             work.weight[i] = where(tighter, allowed, work.weight[i])
+            # Below the state's last digits, round-off in its rate would pass for error.
+            work.noisy |= tighter & (allowed < 1e-14 * abs(work.y[i]))
