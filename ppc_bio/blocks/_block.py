@@ -106,7 +106,10 @@ class Block:
         return ()
 
     def failures(self, draws: "Draws") -> Iterable[BlockFailure]:
-        """Those that its record shows, whichever sampler made the draws."""
+        """Those that its record shows, whichever sampler made the draws.
+
+        This only lists them. A check is unknown where the variable or summary that it reads is NaN.
+        """
         return ()
 
     def readers(self, schema: "Schema") -> Mapping[str, Callable[["Draws"], "Quantity"]]:

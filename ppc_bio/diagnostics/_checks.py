@@ -78,7 +78,7 @@ class CheckSet:
         if callable(check.quantity):
             function = DrawFunction(check.quantity, name, probe)
             reads = function.needs
-            example = function({key: probe.values(key) for key in reads}).values
+            example = function(self.schema, {key: probe.values(key) for key in reads}).values
             # netCDF reads a slash as a group.
             name = unique(name.replace("/", "∕"), taken)
         else:
@@ -109,7 +109,7 @@ class CheckSet:
             seen = partial(test.resolution.seen, whole, draws, test.coverage, limits)
             return draws.memo(("seen", test), seen)
         inputs = {key: self.catalogue.quantity(draws, key).values for key in check.reads}
-        return draws.memo(("function", check.name), lambda: function(inputs))
+        return draws.memo(("function", check.name), lambda: function(draws.schema, inputs))
 
     def ranks(self, draws: Draws, check: BoundCheck) -> np.ndarray:
         """When each draw first violates each row, or else whether it is unknown or inside."""
@@ -144,7 +144,7 @@ class CheckSet:
         if not len(at):
             return ranks
         inputs = {key: self.catalogue.quantity(draws, key).values[at] for key in check.reads}
-        low, high = function.error_bounds(inputs, NOISE_RTOLS * check.rtol)
+        low, high = function.error_bounds(draws.schema, inputs, NOISE_RTOLS * check.rtol)
         result = self.quantity(draws, check).values[at]
         if not np.ndim(low):  # Intervals cannot follow the function.
             return ranks

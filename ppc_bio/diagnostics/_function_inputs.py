@@ -17,31 +17,24 @@ LARGEST_WHOLE = np.nextafter(2.0**63, 0)
 type Inputs = Mapping[str, xr.DataArray]
 
 
-def widened(schema: Schema, inputs: Inputs) -> Inputs:
-    """Integer variables as floats, whose sums and products cannot wrap around."""
-    return {
-        key: array.astype(float) if key in schema.variables and array.dtype.kind in "iu" else array
-        for key, array in inputs.items()
-    }
-
-
-def as_declared(schema: Schema, inputs: Inputs) -> Inputs:
-    """Discrete variables as integers or booleans again."""
-
-    def declared(name: str, array: xr.DataArray) -> xr.DataArray:
-        variable = schema.variables.get(name)
-        if variable is None or not variable.discrete or array.dtype.kind != "f":
-            return array
-        whole = array.fillna(0).clip(-LARGEST_WHOLE, LARGEST_WHOLE).round()
-        return whole.astype(bool if name in schema.booleans else np.int64)
-
-    return {name: declared(name, array) for name, array in inputs.items()}
-
-
-def user_data(schema: Schema, names: Iterable[Hashable]) -> Inputs:
+def user_data(schema: Schema, names: Iterable[Hashable]) -> list[str]:
     """Those of `names` that are the model's own `pm.Data`."""
-    own = (name for name in map(str, names) if not is_part(name))
-    return {name: schema.constants[name] for name in own if name in schema.constants.data_vars}
+    return [n for n in map(str, names) if n in schema.constants.data_vars and not is_part(n)]
+
+
+def _own_copy(schema: Schema, name: str, array: xr.DataArray, declared: bool) -> xr.DataArray:
+    """A function may write to it. Integers are floats, which cannot wrap, unless `declared`."""
+    values, variable = array.data, schema.variables.get(name)
+    if not isinstance(values, np.ndarray):
+        return array
+    if values.dtype.kind in "iu":
+        values = values.astype(np.int64 if declared else float)
+    elif declared and variable and variable.discrete and values.dtype.kind == "f":
+        whole = np.nan_to_num(values).clip(-LARGEST_WHOLE, LARGEST_WHOLE).round()
+        values = whole.astype(bool if name in schema.booleans else np.int64)
+    else:
+        values = values.copy()
+    return array.copy(deep=False, data=values)
 
 
 class _DrawsDataset(xr.Dataset):
@@ -72,12 +65,23 @@ class _DrawsDataset(xr.Dataset):
 
 
 def as_dataset(
-    schema: Schema, inputs: Inputs, data: Inputs, read: set[str] | None = None
+    schema: Schema,
+    inputs: Inputs,
+    data: Iterable[str],
+    declared: bool = False,
+    read: set[str] | None = None,
 ) -> xr.Dataset:
-    """The names that are looked up in it are added to `read`."""
-    drawn = {key: array.expand_dims(chain=[0]) for key, array in inputs.items()}
+    """The `inputs` with the named `data`. The names that are looked up are added to `read`."""
+    arrays = {name: _own_copy(schema, name, schema.constants[name], declared) for name in data}
+    for name, array in inputs.items():
+        arrays[name] = _own_copy(schema, name, array, declared).expand_dims(chain=[0])
+    dims = {str(dim) for array in arrays.values() for dim in array.dims}
+    labels = {
+        dim: {label: values.copy() for label, values in schema.annotations[dim].items()}
+        for dim in dims & schema.annotations.keys()
+    }
     own = {"__slots__": (), "_ppc_schema": schema, "_ppc_read": set() if read is None else read}
-    return annotate(type("Dataset", (_DrawsDataset,), own)({**data, **drawn}), schema.annotations)
+    return annotate(type("Dataset", (_DrawsDataset,), own)(arrays), labels)
 
 
 class FunctionProbe:
@@ -101,7 +105,7 @@ class FunctionProbe:
     @cached_property
     def _listed(self) -> Inputs:
         names = [*self._catalogue.variables, *self._catalogue.summaries]
-        return widened(self.schema, {name: self.values(name) for name in names})
+        return {name: self.values(name) for name in names}
 
     @property
     def _everything(self) -> Inputs:
@@ -163,16 +167,23 @@ class FunctionProbe:
     def _lend(
         self, call: Callable[[xr.Dataset], xr.DataArray], everything: bool, declared: bool
     ) -> xr.DataArray:
-        if (dataset := self._datasets.pop((everything, declared), None)) is None:
+        """What a function assigns to the Dataset, or to an array, must not reach the next one."""
+
+        def fresh() -> xr.Dataset:
             inputs = self._everything if everything else self._unambiguous
-            inputs = as_declared(self.schema, inputs) if declared else inputs
             data = user_data(self.schema, self.schema.constants)
-            dataset = as_dataset(self.schema, inputs, data, self._read)
-        before = list(dataset.variables.values())
+            return as_dataset(self.schema, inputs, data, declared, self._read)
+
+        if (shared := self._datasets.pop((everything, declared), None)) is None:
+            shared = fresh()
+            for name in shared.variables.keys() - shared.indexes.keys():
+                shared.variables[name].values.setflags(write=False)
+        before = list(shared.variables.values())
         try:
-            return call(dataset)
+            return call(shared)
+        except ValueError:  # It may have tried to write.
+            return call(fresh())
         finally:
-            # What a function assigns to the Dataset must not reach the next one.
-            after = dataset.variables.values()
+            after = shared.variables.values()
             if len(after) == len(before) and all(map(is_, after, before)):
-                self._datasets[everything, declared] = dataset
+                self._datasets[everything, declared] = shared

@@ -6,8 +6,9 @@ import numpy as np
 import xarray as xr
 
 from .._arrays import draws_with_nan
+from .._messages import first_few
 from ..blocks import Pair, Quantity, Schema
-from ._function_inputs import FunctionProbe, Inputs, as_dataset, as_declared, user_data, widened
+from ._function_inputs import FunctionProbe, Inputs, as_dataset, user_data
 from ._intervals import Intervals
 
 
@@ -18,16 +19,21 @@ class DrawFunction:
         self, function: Callable[[xr.Dataset], xr.DataArray], name: str, probe: FunctionProbe
     ) -> None:
         self._function, self._name = function, name
-        self._schema: Schema = probe.schema
         offered, result, read = probe.first_call(self._call)
-        self._data, needed = self._needed(offered, result, read)
+        self._data, needed = self._needed(probe.schema, offered, result, read)
         self.needs, self._shape = list(needed), result.shape[1:]
-        self._require_separate_draws(needed, result)
+        self._require_separate_draws(probe.schema, needed, result)
 
-    def __call__(self, inputs: Inputs) -> Quantity:
+    def __call__(self, schema: Schema, inputs: Inputs) -> Quantity:
         """The result. Where an input failed it has only those values that cannot depend on it."""
-        inputs = widened(self._schema, inputs)
-        result = self._apply(inputs)
+        try:
+            result = self._apply(schema, inputs, self._data)
+        except (AttributeError, KeyError) as error:
+            raise ValueError(
+                f"The function for {self._name!r} looks for something in some draws that it did "
+                f"not in the first, where it read {first_few(self.needs)}. Read every variable "
+                "before any `if`, or choose with `.where`."
+            ) from error
         if result.shape[1:] != self._shape:
             raise ValueError(
                 f"The function for {self._name!r} returns a shape that depends on the draws. "
@@ -39,41 +45,39 @@ class DrawFunction:
         if not failed.any():
             return Quantity(result)
         low, high = result.values.astype(float), result.values.astype(float)
-        low[failed], high[failed] = self._bounds({k: x[failed] for k, x in inputs.items()})
+        low[failed], high[failed] = self._bounds(
+            schema, {k: x[failed] for k, x in inputs.items()}, {}
+        )
         return Quantity(result.copy(data=np.where(low == high, low, np.nan)), bounds=(low, high))
 
-    def error_bounds(self, inputs: Inputs, share: float) -> Pair:
+    def error_bounds(self, schema: Schema, inputs: Inputs, share: float) -> Pair:
         """What the result can be if each continuous input is off by a share of itself."""
-        variables = self._schema.variables
-        exact = {key for key in inputs if key in variables and variables[key].discrete}
-        return self._bounds(
-            widened(self._schema, inputs), {key: share * (key not in exact) for key in inputs}
-        )
+        exact = {
+            key for key in inputs if key in schema.variables and schema.variables[key].discrete
+        }
+        return self._bounds(schema, inputs, {key: share * (key not in exact) for key in inputs})
 
-    def _bounds(self, damaged: Inputs, shares: Mapping[str, float] | None = None) -> Pair:
+    def _bounds(self, schema: Schema, inputs: Inputs, shares: Mapping[str, float]) -> Pair:
         """What the result can be, whatever the failed values are.
 
         The plain result is no guide, as xarray skips NaN in a reduction and compares it as False.
         """
         spans = {
-            key: x.copy(data=Intervals.around(x.values, shares[key] if shares else 0))
-            for key, x in damaged.items()
+            key: x.copy(data=Intervals.around(x.values, shares.get(key, 0)))
+            for key, x in inputs.items()
         }
         try:
-            result = self._evaluate(spans).data
+            result = self._call(as_dataset(schema, spans, self._data)).data
             return result.low, result.high
         except Exception:  # The function does something that intervals cannot follow.
             return np.array(-np.inf), np.array(np.inf)
 
-    def _apply(self, inputs: Inputs, data: Inputs | None = None) -> xr.DataArray:
+    def _apply(self, schema: Schema, inputs: Inputs, data: list[str]) -> xr.DataArray:
         try:
-            return self._evaluate(inputs, data)
+            return self._call(as_dataset(schema, inputs, data))
         except (TypeError, IndexError):
             # Indexing and the operators &, | and ~ refuse floats.
-            return self._evaluate(as_declared(self._schema, inputs), data)
-
-    def _evaluate(self, inputs: Inputs, data: Inputs | None = None) -> xr.DataArray:
-        return self._call(as_dataset(self._schema, inputs, self._data if data is None else data))
+            return self._call(as_dataset(schema, inputs, data, declared=True))
 
     def _call(self, dataset: xr.Dataset) -> xr.DataArray:
         size = dataset.sizes.get("draw")
@@ -93,28 +97,28 @@ class DrawFunction:
         return result.isel(chain=0, drop=True, missing_dims="ignore").transpose("draw", ...)
 
     def _needed(
-        self, offered: Inputs, result: xr.DataArray, read: set[str]
-    ) -> tuple[Inputs, Inputs]:
+        self, schema: Schema, offered: Inputs, result: xr.DataArray, read: set[str]
+    ) -> tuple[list[str], Inputs]:
         """The Data and the quantities that were `read`, if they give the `result`; or else all."""
         inputs = {key: offered[key] for key in sorted(read) if key in offered}
         # Data that it does not name may still bring a dimension, with its labels.
-        for names in (read, self._schema.constants):
-            data = user_data(self._schema, names)
+        for names in (read, schema.constants):
+            data = user_data(schema, names)
             try:
-                if _same(self._apply(inputs, data), result):
+                if _same(self._apply(schema, inputs, data), result):
                     return data, inputs
             except AttributeError as error:
-                # Dataset.where returns a plain Dataset, in which look-ups go unrecorded.
+                # Some operations return a plain Dataset, in which look-ups go unrecorded.
                 if error.name and error.name in offered and error.name not in read:
-                    return self._needed(offered, result, {*read, error.name})
+                    return self._needed(schema, offered, result, {*read, error.name})
             except Exception:  # However the user's code fails, it missed something.
                 continue
         return data, offered
 
-    def _require_separate_draws(self, probe: Inputs, result: xr.DataArray) -> None:
+    def _require_separate_draws(self, schema: Schema, probe: Inputs, result: xr.DataArray) -> None:
         for draw in range(len(result)):
             alone = {key: array[[draw]] for key, array in probe.items()}
-            if not _same(self._apply(alone), result[[draw]]):
+            if not _same(self._apply(schema, alone, self._data), result[[draw]]):
                 raise ValueError(
                     f"The function for {self._name!r} gives a draw another value when it is "
                     "alone. It must treat each draw on its own, without random numbers: do not "

@@ -46,6 +46,7 @@ class Intervals(NDArrayOperatorsMixin):
     def around(cls, values: np.ndarray, share: float = 0) -> "Intervals":
         """The values give or take a share of themselves, with any number for each NaN."""
         if values.dtype.kind != "f":
+            values = values if values.dtype == bool else values.astype(float)
             return cls(values, values)
         failed = np.isnan(values)
         low, high = np.sort([values * (1 - share), values * (1 + share)], axis=0)

@@ -23,15 +23,12 @@ MOST_SPREAD, SMALL_ERROR = 3.5, 0.04
 
 @dataclass(frozen=True)
 class VarianceSplit:
-    """Variances averaged over elements, and the fewest draws behind any. An unsure one is NaN."""
+    """Variances averaged over elements, the fewest draws behind any, and whether both are sure."""
 
     prior: float
     noise: float
     draws: int
-
-    @property
-    def steady(self) -> bool:
-        return not math.isnan(self.prior + self.noise)
+    steady: bool
 
 
 @dataclass(frozen=True)
@@ -122,7 +119,7 @@ class VarianceSums:
         heavy = error > noise * max(SMALL_ERROR, MOST_SPREAD / math.sqrt(self.draws))
         if overflowed or heavy or not error <= MOST_ERROR * noise < np.inf:
             noise = math.nan
-        return VarianceSplit(prior, noise, int(count.min()))
+        return VarianceSplit(prior, noise, int(count.min()), not math.isnan(prior + noise))
 
     def _relative_error(self) -> float:
         """That of the noise variance, by draws, since the elements of one draw are not separate."""

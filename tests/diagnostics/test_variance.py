@@ -29,7 +29,9 @@ def test_a_prior_variance_from_pairs_is_near_the_truth_or_withheld(noise_sd):
 
 def test_moderate_noise_is_split():
     split = VarianceSums.of(*simulated(1, constant(3))[1:]).split(False)
-    assert vars(split) == pytest.approx({"prior": 4, "noise": 9, "draws": 2000}, rel=0.15)
+    assert vars(split) == pytest.approx(
+        {"prior": 4, "noise": 9, "draws": 2000, "steady": True}, rel=0.15
+    )
 
 
 def test_known_means_give_the_prior_variance_under_any_noise():

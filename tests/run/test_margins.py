@@ -15,10 +15,22 @@ from scipy.optimize import brentq
 from scipy.special import ndtri
 
 import ppc_bio as ppc
+from ppc_bio.blocks import Draws
 from ppc_bio.run import _sources
 from ppc_bio.run._prepared import PreparedChecks
 from ppc_bio.run._stored import StoredDraws
 from ppc_bio.sampling import PreparedPrior, Sampler
+
+
+def in_batch(prepared, batch):
+    draws = Draws(prepared.check_set.schema, batch)
+    return [prepared.check_set.margins(draws, check) for check in prepared.check_set.checks]
+
+
+def over_normals(model, checks, free):
+    sampler_for = partial(PreparedPrior, free=free)
+    source_of = partial(_sources.from_model, sampler_for=sampler_for, draws=10, seed=1)
+    return PreparedChecks.of_model(model, source_of, checks, None, 1)
 
 
 def of_values(values, dims, check):
@@ -26,8 +38,8 @@ def of_values(values, dims, check):
     made_here = xr.Dataset(attrs={"ppc_bio_sampling": '{"seed": 1}'})
     tree = xr.DataTree.from_dict({"/": made_here, "prior": prior})
     source = _sources.from_stored(StoredDraws(tree))
-    (margins,) = PreparedChecks.of_source(source, [check], None, 1).margins(
-        source.batch(0, source.size)
+    (margins,) = in_batch(
+        PreparedChecks.of_source(source, [check], None, 1), source.batch(0, source.size)
     )
     assert_counts_agree([margins], ppc.check(tree, [check]))
     return margins
@@ -37,7 +49,7 @@ def of_model(model, checks, draws=200):
     source_of = partial(_sources.from_model, sampler_for=Sampler, draws=draws, seed=1)
     prepared = PreparedChecks.of_model(model, source_of, checks, None, 1)
     batch = prepared.source.batch(0, draws)
-    margins = prepared.margins(batch)
+    margins = in_batch(prepared, batch)
     assert_counts_agree(margins, ppc.check(model, checks, draws=draws, random_seed=1))
     return batch.values, margins
 
@@ -145,14 +157,21 @@ def test_margins_follow_a_hyperparameter_with_nothing_prepared_again():
     with pm.Model() as model:
         params = {"emax": pm.Uniform("emax", 0, 2.4)}
         ppc.ODE("pd", biomarker, initial={"C": 30}, params=params, times=[0, 3, 7])
-    sampler_for = partial(PreparedPrior, free={"emax": ["upper"]})
-    source_of = partial(_sources.from_model, sampler_for=sampler_for, draws=10, seed=1)
     check = ppc.Plausible("C", lower=0, where={"time": slice(0, 6)})
-    prepared = PreparedChecks.of_model(model, source_of, [check], None, 1)
+    prepared = over_normals(model, [check], {"emax": ["upper"]})
 
     def margin_at_99_percent(upper):
-        prior = prepared.source.sampler.with_values({("emax", "upper"): upper})
-        return prepared.margins(prior.from_normals(ndtri([[0.99]])))[0].overall.item()
+        return prepared.margins(ndtri([[0.99]]), {("emax", "upper"): upper})[0].overall.item()
 
     at_zero = 2 / (1 - np.exp(-0.4 * 6))
     assert brentq(margin_at_99_percent, 2, 2.4) == pytest.approx(at_zero / 0.99, rel=1e-5)
+
+
+def test_a_function_reads_freed_data_at_its_new_value():
+    with pm.Model(coords={"arm": ["a", "b"]}) as model:
+        pm.Normal("x", pm.Data("dose", [1.0, 2.0], dims="arm"), dims="arm")
+    prepared = over_normals(model, [ppc.Plausible(lambda d: d.x / d.dose, upper=2)], ["dose"])
+    new = {("dose", "value"): [10.0, 20.0]}
+    assert prepared.margins([[1, 1]], new)[0].overall.item() == pytest.approx(2 - 11 / 10)
+    with pytest.raises(ValueError, match="'dose' cannot change"):
+        over_normals(model, [ppc.Plausible("x", 0, by="dose")], ["dose"]).margins([[1, 1]], new)

@@ -48,3 +48,14 @@ def test_the_record_of_unaudited_draws_holds_no_sentence():
     assert "could not audit" in repr(report)
     assert "could not audit" not in report.idata.attrs[RUN_ATTRIBUTE]
     assert unknown_beside_a_failure(report.idata) == 1
+
+
+def test_format_1_keeps_a_variance_unsteady(tmp_path):
+    with xr.open_datatree(SAVED / "format1.nc", engine="h5netcdf") as tree:
+        run = json.loads(tree.load().attrs[RUN_ATTRIBUTE])
+    run["variance"] = {"y": {"prior": 40.0, "noise": 4.0, "draws": 200, "steady": False}}
+    tree.attrs[RUN_ATTRIBUTE] = json.dumps(run)
+    tree.to_netcdf(tmp_path / "report.nc", engine="h5netcdf")
+    report = ppc.load(tmp_path / "report.nc")
+    assert report.variance.loc["y", ["prior", "steady"]].tolist() == [40, False]
+    assert "The variance of y has no reliable split" in repr(report)
