@@ -94,8 +94,8 @@ class PreparedPrior(Sampler):
             if step.stream:
                 own = taken[step.stream]
                 # A block may record a number as the seed of what its summaries draw later.
-                only_seed = own is None or step.owner.endswith(part_name("", "seed"))
-                seeds.append(np.ones(1, bool) if only_seed else own)
+                recorded_seed = step.owner.endswith(part_name("", "seed"))
+                seeds.append(np.ones(1, bool) if own is None or recorded_seed else own)
                 block = slice(self.dimension, self.dimension + len(seeds[-1]))
                 self._blocks[step.stream], self.dimension = (block, own is None), block.stop
                 self.columns[step.owner] = slice(
