@@ -22,7 +22,7 @@ class NameIndex:
 
     def __init__(self, dynamics: Dynamics) -> None:
         description, views = dynamics.description, dynamics.species_views()
-        self._file, self._cutoffs = description.name, dynamics.cutoffs
+        self._description, self._cutoffs = description, dynamics.cutoffs
         names = dict(description.names)
         for view in views:
             species, _, measure = view.rpartition("_")
@@ -48,10 +48,15 @@ class NameIndex:
         found = self._identifiers.get(key, [self._cutoffs.get(key, key)])
         if len(found) > 1:
             raise ValueError(
-                f"{self._file} gives the name {key!r} to {first_few(found, 30)}. Use one of these "
-                "ids."
+                f"{self._description.name} gives the name {key!r} to "
+                f"{first_few(map(self._with_compartment, found), 30)}. Use one of these ids."
             )
         return found[0]
+
+    def _with_compartment(self, key: str) -> str:
+        if (species := self._description.species.get(key)) is None:
+            return key
+        return f"{key} (in {self._names.get(species.compartment, species.compartment)})"
 
     def by_identifier(self, *mappings: Mapping[str, Any] | None) -> dict[str, Any]:
         values, spellings = {}, dict[str, str]()

@@ -51,7 +51,7 @@ def test_an_id_wins_over_a_name(sbml_file, simulate):
         (
             {"A": "CRP", "B": "CRP"},
             {"CRP": 1},
-            "gives the name 'CRP' to A, B. Use one of these ids",
+            r"name 'CRP' to A \(in cell\), B .* Use one of these",
         ),
         ({"A": "CRP"}, {"CRP": 1, "A": 2}, "'CRP' and 'A' are the same quantity"),
         ({"A": "CRP"}, {"crp": 1}, "Did you mean 'CRP'"),
