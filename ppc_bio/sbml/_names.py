@@ -39,9 +39,10 @@ class NameIndex:
 
     def record(self, variables: Mapping[str, str]) -> None:
         """Give their names to these variables of the current model, listed by identifier."""
-        full = pm.modelcontext(None).name_for
-        named = [key for key in variables if key in self._names]
-        record_names({full(variables[key]): full(self._names[key]) for key in named})
+        model = pm.modelcontext(None)
+        prefix = model.prefix and f"{model.prefix}::"
+        named = {variables[key]: self._names[key] for key in variables if key in self._names}
+        record_names({model.name_for(own): prefix + name for own, name in named.items()})
 
     def identifier(self, key: Any) -> Any:
         """What is no name comes back as it is, to be refused where its role is known."""

@@ -7,7 +7,7 @@ import pytest
 
 import ppc_bio as ppc
 
-NAMES = {"A": "C-reactive protein", "B": "waste", "k": "elimination rate", "decay": "clearance"}
+NAMES = {"A": "C-reactive protein", "B": "waste/urine", "k": "elimination rate", "decay": "clearance"}
 
 
 def test_build_takes_names_wherever_it_takes_ids(sbml_file, simulate):
@@ -19,7 +19,7 @@ def test_build_takes_names_wherever_it_takes_ids(sbml_file, simulate):
         outputs=["clearance", "C-reactive protein_amount"],
         doses={"one": [ppc.Dose("C-reactive protein", 10, time=1)]},
         bioavailability={"C-reactive protein": 0.5},
-        atol={"waste": 1e-10},
+        atol={"waste/urine": 1e-10},
     )
     expected = 3 * np.exp(-2) + 5 * np.exp(-1)
     actual = [solved[key].item() for key in ("A", "A_amount", "decay")]
