@@ -4,9 +4,9 @@
 
 Each model is solved from 0 to 97, a span on whose 41 output times few events fall. Ours runs at its
 default tolerances, and libRoadRunner at the tightest of TOLERANCES that it can meet. They agree
-when no species differs by more than 0.1% of its peak. A model that differs is solved
-again at tighter tolerances, to tell the solver's error from a fault. libRoadRunner's results are
-cached.
+when no species differs by more than 0.1% of its peak. What libRoadRunner cannot resolve,
+a difference below FLOOR, does not count. A model that differs is solved again at tighter
+tolerances, to tell the solver's error from a fault. libRoadRunner's results are cached.
 """
 
 import argparse
@@ -29,7 +29,7 @@ ARCHIVE = Path(__file__).parents[2] / "shared" / "data" / "biomodels.tar.xz"
 CACHE = Path.home() / ".cache" / "ppc_bio" / "biomodels"
 TIMES = np.linspace(0, 97, 41)
 TOLERANCES = [(1e-10, 1e-22), (1e-10, 1e-16), (1e-8, 1e-14), (1e-6, 1e-12)]
-AGREEMENT = 1e-3
+AGREEMENT, FLOOR = 1e-3, TOLERANCES[0][1]
 TIME_LIMIT = 900
 
 
@@ -43,6 +43,17 @@ def extract(archive, numbers, folder):
                 files.extract(member, folder, filter="data")
                 paths[int(found[1])] = folder / member.name
     return dict(sorted(paths.items()))
+
+
+def stops(model):
+    """libRoadRunner misses the event `time == 5` unless it is asked for an output at 5."""
+    import libsbml
+
+    triggers = [event.getTrigger().getMath() for event in model.getListOfEvents()]
+    text = " ".join(map(libsbml.formulaToL3String, filter(None, triggers)))
+    written = map(float, re.findall(r"time == (\d[\d.e+-]*)", text))
+    extra = [*range(int(TIMES[-1])), *written] if "==" in text else []
+    return np.union1d(TIMES, [time for time in extra if time < TIMES[-1]])
 
 
 def reference(path):
@@ -62,16 +73,17 @@ def reference(path):
         selections[species.getId()] = species.getId() if is_amount else f"[{species.getId()}]"
     # Some models have no species, and hold their variables in parameters.
     selections = selections or {r.getVariable(): r.getVariable() for r in model.getListOfRules()}
+    times = stops(model)
     for rtol, atol in TOLERANCES:
         try:
             solver = roadrunner.RoadRunner(str(path))
             solver.integrator.relative_tolerance, solver.integrator.absolute_tolerance = rtol, atol
             solver.integrator.maximum_num_steps = 200_000
-            values = np.array(solver.simulate(times=TIMES, selections=list(selections.values())))
+            values = np.array(solver.simulate(times=times, selections=list(selections.values())))
         except RuntimeError:
             continue
         if np.isfinite(values).all():
-            return dict(zip(selections, values.T, strict=True))
+            return dict(zip(selections, values[np.isin(times, TIMES)].T, strict=True))
     return {}
 
 
@@ -83,8 +95,13 @@ def compare(path, theirs, **options):
     from ppc_bio._contract import SolveStatus
 
     try:
+        system = ppc.read_sbml(path)
+        # libRoadRunner shows 0 for a species to which the file gives no value.
+        theirs = {
+            k: v for k, v in theirs.items() if not math.isnan(system.initial.get(k, 0))
+        } or theirs
         with pm.Model() as model:
-            built = ppc.read_sbml(path).build("sbml model", TIMES, outputs=list(theirs), **options)
+            built = system.build("sbml model", TIMES, outputs=list(theirs), **options)
     except (ValueError, NotImplementedError) as error:
         return "refused", str(error)
     with warnings.catch_warnings(action="ignore"):
@@ -96,7 +113,7 @@ def compare(path, theirs, **options):
     for name, expected in theirs.items():
         ours = prior[name if name in built else f"{name}_"].values.ravel()
         gap, peak = np.abs(ours - expected).max(), np.abs(expected).max()
-        errors[name] = 0 if gap == 0 else gap / peak if peak and gap < math.inf else math.inf
+        errors[name] = 0 if gap <= FLOOR else gap / peak if peak and gap < math.inf else math.inf
     worst = max(errors, key=errors.get)
     outcome = "agrees" if errors[worst] <= AGREEMENT else "differs"
     return outcome, f"{worst} by {errors[worst]:.2g} of {np.abs(theirs[worst]).max():.2g}"

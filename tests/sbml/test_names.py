@@ -7,7 +7,12 @@ import pytest
 
 import ppc_bio as ppc
 
-NAMES = {"A": "C-reactive protein", "B": "waste/urine", "k": "elimination rate", "decay": "clearance"}
+NAMES = {
+    "A": "C-reactive protein",
+    "B": "waste/urine",
+    "k": "elimination rate",
+    "decay": "clearance",
+}
 
 
 def test_build_takes_names_wherever_it_takes_ids(sbml_file, simulate):
