@@ -5,7 +5,7 @@
 Each model is solved from 0 to 97, a span on whose 41 output times few events fall. Ours runs at its
 default tolerances, and libRoadRunner at the tightest of TOLERANCES that it can meet. They agree
 when no species differs by more than 0.1% of its peak. What libRoadRunner cannot resolve,
-a difference below FLOOR, does not count. A model that differs is solved again at tighter
+a difference below FLOOR, does not count. A model that differs or fails is solved again at other
 tolerances, to tell the solver's error from a fault. libRoadRunner's results are cached.
 """
 
@@ -30,6 +30,7 @@ CACHE = Path.home() / ".cache" / "ppc_bio" / "biomodels"
 TIMES = np.linspace(0, 97, 41)
 TOLERANCES = [(1e-10, 1e-22), (1e-10, 1e-16), (1e-8, 1e-14), (1e-6, 1e-12)]
 AGREEMENT, FLOOR = 1e-3, TOLERANCES[0][1]
+RETRIES = {"differs": [{"rtol": 1e-8}, {"rtol": 1e-10}], "failed": [{"atol": 1e-12}]}
 TIME_LIMIT = 900
 
 
@@ -121,9 +122,9 @@ def compare(path, theirs, **options):
 
 def investigate(path, theirs):
     outcome, detail = compare(path, theirs)
-    for rtol in (1e-8, 1e-10) if outcome == "differs" else ():
-        if compare(path, theirs, rtol=rtol)[0] == "agrees":
-            return "agrees only at a tighter rtol", f"{detail}; agrees at {rtol:g}"
+    for options in RETRIES.get(outcome, ()):
+        if compare(path, theirs, **options)[0] == "agrees":
+            return outcome, f"{detail}; agrees with {options}"
     return outcome, detail
 
 
