@@ -34,18 +34,17 @@ class EventFormulas:
 
     def trigger_fields(
         self, scalar: Callable[[Node, str], Any], values: Callable[[Mapping[str, Node]], Any]
-    ) -> tuple[Any, ...]:
-        """The solver's trigger, given how to convert a formula of some dtype, and new values."""
-        return (
-            scalar(self.condition, "bool"),
-            values(self.assignment),
-            values(self.held),
-            self.delay and scalar(self.delay, "float64"),
-            self.priority and scalar(self.priority, "float64"),
-            self.source.persistent,
-            self.source.starts_true,
-            True,  # It is intrinsic: a part of the model, and not of a protocol.
-        )
+    ) -> dict[str, Any]:
+        """What `Trigger` and `Conditional` share, given how to convert formulas and new values."""
+        return {
+            "condition": scalar(self.condition, "bool"),
+            "held": values(self.held),
+            "delay": self.delay and scalar(self.delay, "float64"),
+            "priority": self.priority and scalar(self.priority, "float64"),
+            "persistent": self.source.persistent,
+            "initially_true": self.source.starts_true,
+            "intrinsic": True,
+        }
 
 
 def translate_events(dynamics: Dynamics) -> list[EventFormulas]:

@@ -113,7 +113,10 @@ class SBMLSystem:
         tracer = _Tracer(dynamics.graph, dynamics.derivatives, constants, time_dim)
         inputs = dict(zip(values, _evaluate(list(values.values()), given), strict=True))
         events = [
-            Conditional(*event.trigger_fields(tracer.scalar, tracer.values))
+            Conditional(
+                update=tracer.values(event.assignment),
+                **event.trigger_fields(tracer.scalar, tracer.values),
+            )
             for event in self._events
         ]
         rates, others = tracer.values(dynamics.derivatives), tracer.values(kept)

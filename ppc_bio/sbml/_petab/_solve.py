@@ -174,7 +174,8 @@ class JointSolve:
             outputs=graphs[len(derivatives) :],
             assignments=tuple(map(values, assignments)),
             triggers=tuple(
-                Trigger(*event.trigger_fields(scalar, values)) for event in self._events
+                Trigger(assignment=values(event.assignment), **event.trigger_fields(scalar, values))
+                for event in self._events
             ),
         )
 
