@@ -53,7 +53,7 @@ def stops(model):
     triggers = [event.getTrigger().getMath() for event in model.getListOfEvents()]
     text = " ".join(map(libsbml.formulaToL3String, filter(None, triggers)))
     written = map(float, re.findall(r"time == (\d[\d.e+-]*)", text))
-    extra = [*range(int(TIMES[-1])), *written] if "==" in text else []
+    extra = [*np.arange(0, TIMES[-1], 0.5), *written] if "==" in text else []
     return np.union1d(TIMES, [time for time in extra if time < TIMES[-1]])
 
 
@@ -143,6 +143,10 @@ class Worker:
             self._pool = None
             raise
 
+    def close(self):
+        if self._pool:
+            self._pool.shutdown()
+
 
 def _within_limit(function, *arguments):
     signal.alarm(TIME_LIMIT)
@@ -183,6 +187,7 @@ def main():
                 outcome, detail = "crashed", repr(error)
             counts[outcome] += 1
             print(f"{number}\t{outcome}\t{time.perf_counter() - start:.1f} s\t{detail}", flush=True)
+    worker.close()
     total = counts.total() - counts.pop("skipped", 0)
     print(f"\nOf {total} models that libRoadRunner simulates:")
     for outcome, count in counts.most_common():

@@ -6,7 +6,7 @@ from benchmarks import biomodels
 
 pytestmark = pytest.mark.conformance
 
-SAMPLE = [1, 7, 10, 56, 101, 161, 234, 301, 537, 613]
+SAMPLE = [1, 7, 10, 56, 101, 149, 161, 301, 535, 613, 814]
 
 
 @pytest.fixture(scope="module")
