@@ -14,26 +14,3 @@ from ._schema import Draws, Schema
 from ._selection import SelectionBlock
 from .graph import EdgesBlock, GraphBlock, LinksBlock
 from .ode import OdeBlock
-
-__all__ = [
-    "Block",
-    "BlockFailure",
-    "BlockRecord",
-    "Draws",
-    "EdgesBlock",
-    "GeneBlock",
-    "GraphBlock",
-    "LinkEffectsBlock",
-    "LinksBlock",
-    "NamesBlock",
-    "NetworkEffectsBlock",
-    "OdeBlock",
-    "Pair",
-    "PathwaysBlock",
-    "PetabBlock",
-    "Quantity",
-    "Schema",
-    "SelectionBlock",
-    "StockOdeBlock",
-    "Summary",
-]
