@@ -13,7 +13,7 @@ from ._symbols import TIME, Node, is_number, symbols
 
 
 @dataclass(frozen=True, eq=False)
-class EventFormulas:
+class TranslatedEvent:
     """`held` is computed when the event is triggered, and `assignment` when it is executed."""
 
     source: SBMLEvent
@@ -47,14 +47,14 @@ class EventFormulas:
         }
 
 
-def translate_events(dynamics: Dynamics) -> list[EventFormulas]:
+def translate_events(dynamics: Dynamics) -> list[TranslatedEvent]:
     """Every event of a model, unless their order is random."""
     events = dynamics.description.events
     translated = [_translate(dynamics, event, number) for number, event in enumerate(events)]
     return _without_ties(dynamics, translated)
 
 
-def _translate(dynamics: Dynamics, event: SBMLEvent, number: int) -> EventFormulas:
+def _translate(dynamics: Dynamics, event: SBMLEvent, number: int) -> TranslatedEvent:
     def resolve(formula: Node | None) -> Node | None:
         return formula and dynamics.resolve([formula])[0]
 
@@ -73,12 +73,12 @@ def _translate(dynamics: Dynamics, event: SBMLEvent, number: int) -> EventFormul
     if event.cuts_off in dynamics.cutoffs.values():
         held, assignment = {}, values | {SAVED_PREFIX + event.cuts_off: symbol(event.cuts_off)}
     [condition] = dynamics.resolve([event.trigger])
-    return EventFormulas(
+    return TranslatedEvent(
         event, condition, assignment, held, resolve(event.delay), resolve(event.priority)
     )
 
 
-def _without_ties(dynamics: Dynamics, events: list[EventFormulas]) -> list[EventFormulas]:
+def _without_ties(dynamics: Dynamics, events: list[TranslatedEvent]) -> list[TranslatedEvent]:
     """SBML runs events of equal priority in random order, so refuse those whose order matters.
 
     Priorities that only meet during a solve become NaN there, which fails the draw.
@@ -107,7 +107,7 @@ def _without_ties(dynamics: Dynamics, events: list[EventFormulas]) -> list[Event
     return [replace(event, priority=guarded.get(event)) for event in events]
 
 
-def _interfere(first: EventFormulas, second: EventFormulas, conditions: list[set[str]]) -> bool:
+def _interfere(first: TranslatedEvent, second: TranslatedEvent, conditions: list[set[str]]) -> bool:
     """Whether one sets what the other uses, or each sets a part of some event's condition."""
     for writer, other in (first, second), (second, first):
         read = symbols(filter(None, [other.condition, other.priority, *other.assignment.values()]))
