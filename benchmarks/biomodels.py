@@ -4,9 +4,9 @@
 
 Each model is solved from 0 to 97, a span on whose 41 output times few events fall. Ours runs at its
 default tolerances, and libRoadRunner at the tightest of TOLERANCES that it can meet. They agree
-when no species differs by more than 0.1% of its peak. A model that differs is solved
-again at tighter tolerances, to tell the solver's error from a fault. libRoadRunner's results are
-cached.
+when no species differs by more than 0.1% of its peak. What libRoadRunner cannot resolve,
+a difference below FLOOR, does not count. A model that differs or fails is solved again at other
+tolerances, to tell the solver's error from a fault. libRoadRunner's results are cached.
 """
 
 import argparse
@@ -29,7 +29,8 @@ ARCHIVE = Path(__file__).parents[2] / "shared" / "data" / "biomodels.tar.xz"
 CACHE = Path.home() / ".cache" / "ppc_bio" / "biomodels"
 TIMES = np.linspace(0, 97, 41)
 TOLERANCES = [(1e-10, 1e-22), (1e-10, 1e-16), (1e-8, 1e-14), (1e-6, 1e-12)]
-AGREEMENT = 1e-3
+AGREEMENT, FLOOR = 1e-3, TOLERANCES[0][1]
+RETRIES = {"differs": [{"rtol": 1e-8}, {"rtol": 1e-10}], "failed": [{"atol": 1e-12}]}
 TIME_LIMIT = 900
 
 
@@ -43,6 +44,17 @@ def extract(archive, numbers, folder):
                 files.extract(member, folder, filter="data")
                 paths[int(found[1])] = folder / member.name
     return dict(sorted(paths.items()))
+
+
+def stops(model):
+    """libRoadRunner misses the event `time == 5` unless it is asked for an output at 5."""
+    import libsbml
+
+    triggers = [event.getTrigger().getMath() for event in model.getListOfEvents()]
+    text = " ".join(map(libsbml.formulaToL3String, filter(None, triggers)))
+    written = map(float, re.findall(r"time == (\d[\d.e+-]*)", text))
+    extra = [*np.arange(0, TIMES[-1], 0.5), *written] if "==" in text else []
+    return np.union1d(TIMES, [time for time in extra if time < TIMES[-1]])
 
 
 def reference(path):
@@ -62,16 +74,17 @@ def reference(path):
         selections[species.getId()] = species.getId() if is_amount else f"[{species.getId()}]"
     # Some models have no species, and hold their variables in parameters.
     selections = selections or {r.getVariable(): r.getVariable() for r in model.getListOfRules()}
+    times = stops(model)
     for rtol, atol in TOLERANCES:
         try:
             solver = roadrunner.RoadRunner(str(path))
             solver.integrator.relative_tolerance, solver.integrator.absolute_tolerance = rtol, atol
             solver.integrator.maximum_num_steps = 200_000
-            values = np.array(solver.simulate(times=TIMES, selections=list(selections.values())))
+            values = np.array(solver.simulate(times=times, selections=list(selections.values())))
         except RuntimeError:
             continue
         if np.isfinite(values).all():
-            return dict(zip(selections, values.T, strict=True))
+            return dict(zip(selections, values[np.isin(times, TIMES)].T, strict=True))
     return {}
 
 
@@ -83,8 +96,13 @@ def compare(path, theirs, **options):
     from ppc_bio._contract import SolveStatus
 
     try:
+        system = ppc.read_sbml(path)
+        # libRoadRunner shows 0 for a species to which the file gives no value.
+        theirs = {
+            k: v for k, v in theirs.items() if not math.isnan(system.initial.get(k, 0))
+        } or theirs
         with pm.Model() as model:
-            built = ppc.read_sbml(path).build("sbml model", TIMES, outputs=list(theirs), **options)
+            built = system.build("sbml model", TIMES, outputs=list(theirs), **options)
     except (ValueError, NotImplementedError) as error:
         return "refused", str(error)
     with warnings.catch_warnings(action="ignore"):
@@ -96,7 +114,7 @@ def compare(path, theirs, **options):
     for name, expected in theirs.items():
         ours = prior[name if name in built else f"{name}_"].values.ravel()
         gap, peak = np.abs(ours - expected).max(), np.abs(expected).max()
-        errors[name] = 0 if gap == 0 else gap / peak if peak and gap < math.inf else math.inf
+        errors[name] = 0 if gap <= FLOOR else gap / peak if peak and gap < math.inf else math.inf
     worst = max(errors, key=errors.get)
     outcome = "agrees" if errors[worst] <= AGREEMENT else "differs"
     return outcome, f"{worst} by {errors[worst]:.2g} of {np.abs(theirs[worst]).max():.2g}"
@@ -104,9 +122,9 @@ def compare(path, theirs, **options):
 
 def investigate(path, theirs):
     outcome, detail = compare(path, theirs)
-    for rtol in (1e-8, 1e-10) if outcome == "differs" else ():
-        if compare(path, theirs, rtol=rtol)[0] == "agrees":
-            return "agrees only at a tighter rtol", f"{detail}; agrees at {rtol:g}"
+    for options in RETRIES.get(outcome, ()):
+        if compare(path, theirs, **options)[0] == "agrees":
+            return outcome, f"{detail}; agrees with {options}"
     return outcome, detail
 
 
@@ -124,6 +142,10 @@ class Worker:
         except BrokenProcessPool:
             self._pool = None
             raise
+
+    def close(self):
+        if self._pool:
+            self._pool.shutdown()
 
 
 def _within_limit(function, *arguments):
@@ -165,6 +187,7 @@ def main():
                 outcome, detail = "crashed", repr(error)
             counts[outcome] += 1
             print(f"{number}\t{outcome}\t{time.perf_counter() - start:.1f} s\t{detail}", flush=True)
+    worker.close()
     total = counts.total() - counts.pop("skipped", 0)
     print(f"\nOf {total} models that libRoadRunner simulates:")
     for outcome, count in counts.most_common():

@@ -7,7 +7,12 @@ import pytest
 
 import ppc_bio as ppc
 
-NAMES = {"A": "C-reactive protein", "B": "waste", "k": "elimination rate", "decay": "clearance"}
+NAMES = {
+    "A": "C-reactive protein",
+    "B": "waste/urine",
+    "k": "elimination rate",
+    "decay": "clearance",
+}
 
 
 def test_build_takes_names_wherever_it_takes_ids(sbml_file, simulate):
@@ -19,7 +24,7 @@ def test_build_takes_names_wherever_it_takes_ids(sbml_file, simulate):
         outputs=["clearance", "C-reactive protein_amount"],
         doses={"one": [ppc.Dose("C-reactive protein", 10, time=1)]},
         bioavailability={"C-reactive protein": 0.5},
-        atol={"waste": 1e-10},
+        atol={"waste/urine": 1e-10},
     )
     expected = 3 * np.exp(-2) + 5 * np.exp(-1)
     actual = [solved[key].item() for key in ("A", "A_amount", "decay")]
@@ -51,7 +56,7 @@ def test_an_id_wins_over_a_name(sbml_file, simulate):
         (
             {"A": "CRP", "B": "CRP"},
             {"CRP": 1},
-            "gives the name 'CRP' to A, B. Use one of these ids",
+            r"name 'CRP' to A \(in cell\), B .* Use one of these",
         ),
         ({"A": "CRP"}, {"CRP": 1, "A": 2}, "'CRP' and 'A' are the same quantity"),
         ({"A": "CRP"}, {"crp": 1}, "Did you mean 'CRP'"),
