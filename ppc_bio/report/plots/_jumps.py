@@ -15,7 +15,7 @@ UNSEEN = 0.02
 NOISE = 1e-4
 
 
-class Intervals(NamedTuple):
+class OutputIntervals(NamedTuple):
     """Over (draw, individual, output): the ends and extremes of the interval up to each output."""
 
     start: np.ndarray
@@ -34,7 +34,7 @@ class Intervals(NamedTuple):
         return cls(start, values, np.minimum(start, values), np.maximum(start, values))
 
     def take(self, index: Any) -> "Intervals":
-        return Intervals(*(own[index] for own in self))
+        return OutputIntervals(*(own[index] for own in self))
 
     @property
     def flat(self) -> np.ndarray:
@@ -72,7 +72,7 @@ def before(values: np.ndarray) -> np.ndarray:
     return np.concatenate([values[..., :1], values[..., :-1]], axis=-1)
 
 
-def state_sides(state: Intervals, rate: Intervals, lengths: np.ndarray) -> Sides:
+def state_sides(state: OutputIntervals, rate: Intervals, lengths: np.ndarray) -> Sides:
     """For intervals of these `lengths`, if each holds one jump."""
     start, end, low, high = state
     unseen, noise = UNSEEN * (high - low), NOISE * (high - low)
@@ -98,7 +98,7 @@ def state_sides(state: Intervals, rate: Intervals, lengths: np.ndarray) -> Sides
     )
 
 
-def borrowed_sides(own: Intervals, state: Intervals, sides: Sides) -> Sides:
+def borrowed_sides(own: OutputIntervals, state: Intervals, sides: Sides) -> Sides:
     """The state's sides, on paths that rise and fall with it or always against it."""
     theirs, ours = state.heights(), own.heights()
     along, against = _disagree(theirs, ours), _disagree(theirs, 1 - ours)
@@ -121,7 +121,7 @@ def _disagree(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return ((np.maximum(*gaps) > UNSEEN) & (np.minimum(*gaps) < NOISE**2)).any(axis=0)
 
 
-def rescaled(state: Intervals, values: np.ndarray) -> Intervals | None:
+def rescaled(state: OutputIntervals, values: np.ndarray) -> Intervals | None:
     """The state's extremes on the scale of `values`, if on every path these are linear in it."""
     known = np.isfinite(state.end + values)
     count = np.maximum(known.sum(-1, keepdims=True), 1)
@@ -135,4 +135,4 @@ def rescaled(state: Intervals, values: np.ndarray) -> Intervals | None:
     if not (fits.all() and third.any()):
         return None
     ends = [means[1] + slope * (end - means[0]) for end in (state.low, state.high)]
-    return Intervals.of(values, np.minimum(*ends), np.maximum(*ends))
+    return OutputIntervals.of(values, np.minimum(*ends), np.maximum(*ends))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._jumps import Intervals, before
+from ._jumps import OutputIntervals, before
 
 # A jump moves the bands if this share of paths has it at one time, or half have it in an interval.
 NOTICEABLE = 0.05
@@ -35,7 +35,7 @@ class Lines:
     """
 
     times: np.ndarray
-    intervals: Intervals
+    intervals: OutputIntervals
     when: np.ndarray
     before: np.ndarray
     after: np.ndarray
@@ -43,7 +43,7 @@ class Lines:
     @classmethod
     def without_jumps(cls, times: np.ndarray, values: np.ndarray) -> "Lines":
         none = np.broadcast_to(np.nan, values.shape)
-        return cls(times, Intervals(none, values, none, none), none, none, none)
+        return cls(times, OutputIntervals(none, values, none, none), none, none, none)
 
     @property
     def values(self) -> np.ndarray:

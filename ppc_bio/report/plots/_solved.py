@@ -10,7 +10,7 @@ from ...blocks import OdeBlock
 from ...blocks.ode import JumpTimes
 from ...diagnostics.time import Timeline
 from ._facets import Facet
-from ._jumps import Intervals, Sides, before, borrowed_sides, rescaled, state_sides
+from ._jumps import OutputIntervals, Sides, before, borrowed_sides, rescaled, state_sides
 from ._lines import Lines
 from ._shown import ShownDraws
 
@@ -153,7 +153,7 @@ class SolvedPanel:
 
     def _sides(
         self, values: np.ndarray, timed: np.ndarray, flagged: bool, draws: np.ndarray
-    ) -> tuple[Intervals, np.ndarray, Sides]:
+    ) -> tuple[OutputIntervals, np.ndarray, Sides]:
         """The quantity's intervals, the positions of some, and the sides of jumps in those.
 
         They are the `timed` ones, any where the first draws prove a jump, and a few others.
@@ -172,7 +172,7 @@ class SolvedPanel:
                 screened = state_sides(state.take(few), rate.take(few), lengths)
                 chosen |= screened.proved.any(axis=(0, 1))
                 states.append((name, state, rate))
-        own, at = own or Intervals.joining(values), np.flatnonzero(chosen)
+        own, at = own or OutputIntervals.joining(values), np.flatnonzero(chosen)
         sides, index = Sides.unknown((*values.shape[:2], len(at))), (..., at)
         for name, state, rate in states:
             found = state_sides(state.take(index), rate.take(index), lengths[at])
@@ -198,7 +198,7 @@ class SolvedPanel:
         shape = tuple(len(coords.get(dim, ())) for dim in dims)
         return self.shown.array.shape[1:] == shape and self.shown.dims[-1] == self.timeline.dim
 
-    def _intervals(self, name: str, flagged: bool, draws: np.ndarray) -> Intervals | None:
+    def _intervals(self, name: str, flagged: bool, draws: np.ndarray) -> OutputIntervals | None:
         results = self.shown.results
         quantity = results.quantity(name, flagged) if name in results.catalogue else None
         if quantity is None or quantity.extremes is None:
@@ -206,7 +206,7 @@ class SolvedPanel:
         every = replace(self.shown, picks={**self.shown.picks, self.timeline.dim: self._records})
         low, high = (every.paths(self.timeline.dim, end[draws]) for end in quantity.extremes)
         values = self._paths(quantity.values.values[draws])
-        return Intervals.of(
+        return OutputIntervals.of(
             values, self._gathered(low, np.minimum), self._gathered(high, np.maximum)
         )
 
