@@ -24,16 +24,16 @@ class OutputIntervals(NamedTuple):
     high: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> "Intervals":
+    def of(cls, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> "OutputIntervals":
         return cls(before(values), values, low, high)
 
     @classmethod
-    def joining(cls, values: np.ndarray) -> "Intervals":
+    def joining(cls, values: np.ndarray) -> "OutputIntervals":
         """With the range of each two outputs in place of extremes that were not recorded."""
         start = before(values)
         return cls(start, values, np.minimum(start, values), np.maximum(start, values))
 
-    def take(self, index: Any) -> "Intervals":
+    def take(self, index: Any) -> "OutputIntervals":
         return OutputIntervals(*(own[index] for own in self))
 
     @property
@@ -72,7 +72,7 @@ def before(values: np.ndarray) -> np.ndarray:
     return np.concatenate([values[..., :1], values[..., :-1]], axis=-1)
 
 
-def state_sides(state: OutputIntervals, rate: Intervals, lengths: np.ndarray) -> Sides:
+def state_sides(state: OutputIntervals, rate: OutputIntervals, lengths: np.ndarray) -> Sides:
     """For intervals of these `lengths`, if each holds one jump."""
     start, end, low, high = state
     unseen, noise = UNSEEN * (high - low), NOISE * (high - low)
@@ -98,7 +98,7 @@ def state_sides(state: OutputIntervals, rate: Intervals, lengths: np.ndarray) ->
     )
 
 
-def borrowed_sides(own: OutputIntervals, state: Intervals, sides: Sides) -> Sides:
+def borrowed_sides(own: OutputIntervals, state: OutputIntervals, sides: Sides) -> Sides:
     """The state's sides, on paths that rise and fall with it or always against it."""
     theirs, ours = state.heights(), own.heights()
     along, against = _disagree(theirs, ours), _disagree(theirs, 1 - ours)
@@ -121,7 +121,7 @@ def _disagree(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return ((np.maximum(*gaps) > UNSEEN) & (np.minimum(*gaps) < NOISE**2)).any(axis=0)
 
 
-def rescaled(state: OutputIntervals, values: np.ndarray) -> Intervals | None:
+def rescaled(state: OutputIntervals, values: np.ndarray) -> OutputIntervals | None:
     """The state's extremes on the scale of `values`, if on every path these are linear in it."""
     known = np.isfinite(state.end + values)
     count = np.maximum(known.sum(-1, keepdims=True), 1)
