@@ -23,6 +23,8 @@ from ._system import ScipySystem
 DEFAULT_WORK = 3e7
 REVIEW_WORK = 3e6
 CLOSE_REVIEW_FACTOR = 10
+# Each event restarts LSODA, and a change of pace leaves more differences to clear.
+_MORE_FOR_DECISIONS = 4
 # Following a state far into its tail costs several times as much, so only some draws do.
 _DEEP_EVERY = 5
 _PER_INDIVIDUAL = ("time_of_max", "auc", "first_negative")
@@ -179,11 +181,13 @@ class CloseReview(Review):
 
     def _opinion(self, reference: ReferenceSolve, draw: int) -> _Finding:
         """Both ways in which a tied decision can go have to agree with the engine."""
+        if not reference.equations.events.decides_on_states:
+            return self._close_opinion(reference, draw)
         shared, work = reference.budget, reference.budget.work
-        for lean in (1, -1) if reference.equations.events.decides_on_states else (0,):
-            budget = WorkLimit(work)
+        for lean in (1, -1):
+            budget = WorkLimit(_MORE_FOR_DECISIONS * work)
             opinion = self._close_opinion(replace(reference, lean=lean, budget=budget), draw)
-            shared.work = min(shared.work, budget.work)
+            shared.work = min(shared.work, budget.work / _MORE_FOR_DECISIONS)
             if opinion[0] != reference.claimed_status or opinion[2]:
                 break
         return opinion
