@@ -212,7 +212,7 @@ def test_elementwise_deterministics():
         "scaled.auc",
         "scaled.before",
         "high.auc[:24]",
-        "running.max[:24]",
+        "running.max[:30]",
     ]
     inner, whole, before, above, running, k = computed(model, *names)
     assert_allclose(inner, 100 * (np.exp(-2 * k) - np.exp(-24 * k)), 1e-6)
@@ -440,3 +440,73 @@ def test_a_failure_leaves_only_later_windows_unknown():
 def test_bad_windows_are_refused(selector, message):
     with pytest.raises(ValueError, match=message):
         checked(daily(), Plausible("A.auc", 0, where={"time": selector}))
+
+
+@pytest.mark.parametrize("repeated", [False, True])
+def test_an_event_table_in_scenarios(repeated):
+    table = pd.DataFrame({"ID": [1, 1, 2, 2], "TIME": [0, 24, 0, 12], "AMT": [100, 0, 50, 0]})
+    events = ppc.read_events(table, compartments=["A"])
+    with pm.Model(coords={"subject": events.subjects, "arm": list("abc")}) as model:
+        arms = {str(factor): events.scaled(factor) for factor in (1, 2, 3)}
+        amount = (bolus(doses=events, dims="arm") if repeated else bolus(doses=arms))["A"]
+        pm.Deterministic("half", amount.T / 2, dims=model.named_vars_to_dims["A"][::-1])
+    names = [f"A.{summary}[1:10]" for summary in SUMMARIES]
+    *found, k = computed(model, *names, "A.half_life", "half.auc", "A.before", "A.cumulative_auc")
+    k, dose = k[:, None, None], np.outer([1, 1, 1] if repeated else [1, 2, 3], [1, 0.5])
+    high, low = (dose * left(k, t, [0]) for t in (1, 10))
+    ends, half_life = np.array([24, 12]), LN2 / k + 0 * dose
+    whole = dose * area(k, ends, [0])
+    exact = [low, high, 1 + 0 * low, low, (high - low) / k, half_life, half_life, whole / 2]
+    exact += [np.insert(x, [0, 1], 0, axis=-1) for x in (dose * left(k, ends, [0]), whole)]
+    for values, expected in zip(found, exact, strict=True):
+        assert_allclose(values, expected, 1e-5, strict=True)
+
+
+def test_an_indicator_that_stays_on_gives_exactly_the_whole_time():
+    with pm.Model() as model:
+        doses = [ppc.Dose("A", 100, every=24, count=400), ppc.Dose("A", 1e4, time=4032.5)]
+        amount = bolus(0.01, 0.03, doses=doses, times=[0, 48, 4033])["A"]
+        pm.Deterministic("boosted", pt.gt(amount, 5000), dims="time")
+    names = ["above.auc[24:48]", "above.auc[4032:4033]", "above.auc", "above.cumulative_auc"]
+    day, late, whole, so_far, boosted, _ = computed(model, *names, "boosted.auc[4032:4033]")
+    assert (day.tolist(), late.tolist(), whole.tolist()) == ([24] * 6, [1] * 6, [4033] * 6)
+    assert so_far.tolist() == [[0, 48, 4033]] * 6
+    assert_allclose(boosted, 0.5, 1e-10)
+    report = checked(
+        model,
+        Plausible(lambda d: d["above.auc[24:48]"] >= 24, lower=1),
+        Plausible(lambda d: 24 - d["above.auc[24:48]"], upper=0),
+        Plausible(lambda d: d["above"] >= 1, upper=0),
+    )
+    assert counts(report) == [[0, 0], [0, 0], [6, 0]]
+
+
+def test_a_subject_with_no_time_in_the_window_is_named():
+    table = pd.DataFrame({"ID": [1, 2, 3], "TIME": [0, 30, 40], "AMT": 100, "CMT": 1})
+    with pm.Model() as model:
+        bolus(doses=ppc.read_events(table))
+    for check, subjects in [
+        (Plausible("A.auc", 0, where=during(0, 10) | {"subject": [1, 3]}), "3"),
+        (Plausible(lambda d: d["A.max[0:10]"].mean("subject"), 0), "2, 3"),
+    ]:
+        reasons = set(checked(model, check).failures.reason)
+        assert reasons == {f"the window [0:10] lies outside the time solved for subject {subjects}"}
+
+
+def test_a_window_over_outputs_does_not_close_on_a_peak():
+    with pm.Model(coords={"subject": list("ab")}) as model:
+        params = {"k": pm.Uniform("k", 0.1, 0.2, dims="subject"), "ka": 1.0}
+        options = {"doses": [ppc.Dose("gut", 100, every=12, count=2)], "times": [0, 6, 12]}
+        initial = {"gut": 0, "A": 0}
+        pk = ppc.ODE("pk", absorption, initial=initial, params=params, dims="subject", **options)
+        pm.Deterministic("jumping", pk["gut"].mean(0), dims="time")
+        pm.Deterministic("smooth", pk["A"].mean(0), dims="time")
+        pm.Normal("noisy", pk["gut"][0], 1, dims="time")
+    for name in ("jumping.final", "jumping.min", "jumping.max", "noisy.final"):
+        with pytest.raises(ValueError, match=r"may fall on 12.*X\.before"):
+            checked(model, Plausible(name, lower=5, where=during(0, 12)))
+    with pytest.raises(ValueError, match="may fall on 12"):
+        checked(model, Plausible(lambda d: d["jumping.final[0:12]"], lower=5))
+    trough = Plausible(lambda d: d["gut.before"].sel(time=12).mean("subject"), lower=5)
+    others = [Plausible(name, upper=1) for name in ("jumping.final[0:6]", "smooth.final[0:12]")]
+    assert counts(checked(model, trough, *others)) == [[6, 0], [0, 0], [6, 0]]

@@ -360,7 +360,7 @@ def test_a_state_on_a_threshold_raises_no_false_alarm(equations, initial, checks
     assert checked(model, *(ppc.Plausible(*check) for check in checks)).ok
 
 
-def test_a_function_that_crosses_zero_by_the_solvers_error_is_unknown():
+def test_a_function_that_crosses_its_bound_by_the_solvers_error_is_unknown():
     def inhibited(t, y, p):
         return {"drug": -p.k * y.drug, "R": 3 / (1 + y.drug) - 0.3 * y.R}
 
@@ -369,8 +369,21 @@ def test_a_function_that_crosses_zero_by_the_solvers_error_is_unknown():
         ppc.ODE("o", inhibited, initial={"drug": 9, "R": 10}, params=params, times=[0, 10, 300])
     at_rest = ppc.Plausible(lambda d: d.R - 10 + 1e-7, upper=0, label="noise")
     fallen = ppc.Plausible(lambda d: d.R - 10, lower=0, label="real")
-    table = checked(model, at_rest, fallen).table
-    assert (table.violations.tolist(), table.unknown.tolist()) == ([0, 40], [40, 0])
+    functions = {  # Intervals have no rule for a power or an equality.
+        lambda d: d.R <= 10 - 1e-7: 0,
+        lambda d: d.R**2 <= 100 - 1e-6: 0,
+        lambda d: d.R.isel(time=0) ** 2 < d.R.isel(time=2) ** 2 - 1e-5: 0,
+        lambda d: d.R <= 9.99: 40,
+        lambda d: d.R**2 <= 99: 40,
+        lambda d: d.R == 3: 40,
+        lambda d: -d.R / (0 * d.k): 40,
+    }
+    report = checked(model, at_rest, fallen, *(ppc.Plausible(f, lower=1) for f in functions))
+    violations = [0, 40, *functions.values()]
+    assert report.table.violations.tolist() == violations
+    assert report.table.unknown.tolist() == [40 - count for count in violations]
+    assert "none failed" in words(report)
+    assert words(report).count("the solver's error could be the cause") == 4
 
 
 def test_a_draw_that_underflows_casts_no_doubt_on_the_others(model):

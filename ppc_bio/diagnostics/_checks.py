@@ -8,9 +8,11 @@ from itertools import count
 import numpy as np
 
 from .._arrays import draws_with_nan, per_draw_any
+from .._messages import first_few
 from ..blocks import Draws, Quantity
 from ..blocks.ode import ExtremesRequest, Request, solves_with_status
 from ._catalogue import Catalogue
+from ._failures import NAN_VALUE, NO_TIME_IN_WINDOW
 from ._function_inputs import FunctionProbe
 from ._functions import DrawFunction
 from ._hidden_failures import hidden_failures
@@ -21,6 +23,8 @@ from .time import TimeLimitation, TimeResolution
 # A solved value this many rtol from its bound is on it: no re-solve could tell the two apart.
 INDISTINCT_RTOLS = 0.01
 NOISE_RTOLS = 4
+# Far beyond this, a number may be whole only for want of digits.
+LARGEST_COUNTER = 1e9
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,8 @@ class BoundCheck:
     """A check tied to a model. `name` is what its quantity is kept under.
 
     `reads` are the quantities that it is computed from. `rtol` is the solver's tolerance where
-    the quantity may be a solver's result, and otherwise 0. `requests` are for further records
-    of a solve that it could use.
+    the quantity may be a solver's result, and otherwise 0. `input_rtol` is the same for
+    what it reads. `requests` are for further records of a solve that it could use.
     """
 
     range_test: RangeTest
@@ -37,6 +41,7 @@ class BoundCheck:
     function: DrawFunction | None
     reads: list[str]
     rtol: float
+    input_rtol: float
     requests: list[Request]
 
     @property
@@ -86,9 +91,7 @@ class CheckSet:
             reads = [name]
             example = self.schema.annotated(catalogue.quantity(sample, name).values)
         variables = [self.schema.variables.get(catalogue.variable_behind(key)) for key in reads]
-        computed = example.dtype.kind == "f" and any(
-            v is not None and v.role in ("deterministic", "unknown") for v in variables
-        )
+        computed = any(v is not None and v.role in ("deterministic", "unknown") for v in variables)
         rtols = [block.rtol for block in solves_with_status(self.schema)] if computed else []
         of_reads = [TimeResolution.of(key, catalogue) for key in reads]
         own = of_reads[0] if function is None else TimeResolution.of_function(name, of_reads)
@@ -98,7 +101,9 @@ class CheckSet:
         ]
         requests: list[Request] = [*test.requests, *(ExtremesRequest(e.variable) for e in unseen)]
         requests += [each.request for each in map(catalogue.exposures.find, reads) if each]
-        return BoundCheck(test, name, function, reads, max(rtols, default=0), requests)
+        rtol = max(rtols, default=0)
+        own_rtol = rtol if example.dtype.kind == "f" else 0
+        return BoundCheck(test, name, function, reads, own_rtol, rtol, requests)
 
     def quantity(self, draws: Draws, check: BoundCheck) -> Quantity:
         """What the check tests: its quantity, over the time that it covers."""
@@ -118,10 +123,9 @@ class CheckSet:
             ranks = check.range_test.ranks(self.quantity(draws, check), *check.slack)
             if check.function is None and self.audited:
                 return ranks
-            if check.function is not None and check.rtol and 0 in check.limits:
-                ranks = self._beyond_solver_error(draws, check, check.function, ranks)
             failed, untraceable = hidden_failures(draws, self.catalogue, check.reads, self.audited)
             unknown = untraceable[:, None] | (failed[:, None] & (ranks > check.unknown_rank))
+            unknown |= self.within_solver_error(draws, check)
             return np.where(unknown, check.unknown_rank, ranks)
 
         return draws.memo(check.range_test, compute)
@@ -132,36 +136,55 @@ class CheckSet:
         unknown = self.ranks(draws, check) == check.unknown_rank
         return Margins(*(np.where(unknown, np.nan, side) for side in margins))
 
-    def _beyond_solver_error(
-        self, draws: Draws, check: BoundCheck, function: DrawFunction, ranks: np.ndarray
-    ) -> np.ndarray:
-        """Leave unknown a violation that the solver's error could have caused.
+    def within_solver_error(self, draws: Draws, check: BoundCheck) -> np.ndarray:
+        """Over (draw, row), the violations of a function that the solver's error could have caused.
 
-        A bound of zero has no size to give it slack, and a function may be a difference.
+        Slack at the bounds cannot cover those, as a function may subtract or compare its inputs.
         """
-        unknown = check.unknown_rank
-        at = np.flatnonzero(per_draw_any(ranks < unknown))
-        if not len(at):
-            return ranks
-        inputs = {key: self.catalogue.quantity(draws, key).values[at] for key in check.reads}
-        low, high = function.error_bounds(draws.schema, inputs, NOISE_RTOLS * check.rtol)
-        result = self.quantity(draws, check).values[at]
-        if not np.ndim(low):  # Intervals cannot follow the function.
-            return ranks
-        mildest = Quantity(
-            result.copy(data=np.clip(np.clip(result.values, *check.limits), low, high))
-        )
-        sure = check.range_test.ranks(mildest, *check.slack) < unknown
-        ranks = ranks.copy()
-        ranks[at] = np.where(sure | (ranks[at] >= unknown), ranks[at], unknown)
-        return ranks
+        test, function = check.range_test, check.function
+
+        def compute() -> np.ndarray:
+            if function is None or not check.input_rtol:
+                return np.zeros((draws.size, len(test.levels)), bool)
+            quantity = self.quantity(draws, check)
+            found = test.ranks(quantity, *check.slack) < test.unknown_rank
+            if len(at := np.flatnonzero(per_draw_any(found))):
+                inputs = {k: self.catalogue.quantity(draws, k).values[at] for k in check.reads}
+                share = NOISE_RTOLS * check.input_rtol
+                shares = {key: share * self._inexact(draws, key, at) for key in inputs}
+                bounds = function.error_bounds(draws.schema, inputs, shares)
+                blurred = Quantity(quantity.values[at] * np.nan, bounds)
+                found[at] &= test.ranks(blurred, *check.slack) >= test.unknown_rank
+            return found
+
+        return draws.memo(("solver error", test), compute)
+
+    def _inexact(self, draws: Draws, name: str, at: np.ndarray) -> np.ndarray:
+        """All elements but those of a counter or an indicator, which is whole at every output."""
+        behind = self.catalogue.variable_behind(name)
+        names = (name, behind if behind in self.catalogue.trajectories else name)
+        with np.errstate(invalid="ignore"):
+            values = [self.catalogue.quantity(draws, each).values.values[at] for each in names]
+            own, path = ((x % 1 > 0) | (np.abs(x) > LARGEST_COUNTER) for x in values)
+        return (own.T | per_draw_any(path)).T
+
+    def why_undefined(self, draws: Draws, check: BoundCheck) -> str:
+        for exposure in filter(None, map(self.catalogue.exposures.find, check.reads)):
+            absent = exposure.absent_subjects(draws)
+            if absent.any() and check.function is None:
+                absent &= check.range_test.chosen[exposure.path.individual_dims[-1]]
+            if absent.any():
+                subjects = self.schema.coords[exposure.path.individual_dims[-1]][absent]
+                return NO_TIME_IN_WINDOW.format(exposure.window, first_few(subjects))
+        return NAN_VALUE
 
     def undefined(self, draws: Draws, check: BoundCheck) -> np.ndarray:
         """The draws that have failed because what the check tests is NaN."""
-        # A draw that is unknown only for want of a record, or of a level, has not failed.
+        # A draw that is unknown only for want of a record, a level or accuracy has not failed.
         if check.range_test.resolution.unanswered:
             return np.empty(0, int)
-        found = per_draw_any(self.ranks(draws, check) == check.unknown_rank)
+        found = self.ranks(draws, check) == check.unknown_rank
+        found = per_draw_any(found & ~self.within_solver_error(draws, check))
         if found.any() and check.range_test.limit in (
             TimeLimitation.UNRECORDED,
             TimeLimitation.GAPS,

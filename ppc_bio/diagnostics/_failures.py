@@ -8,6 +8,7 @@ from ..blocks import Draws
 
 COUNT_OVERFLOW = "count overflow"
 NAN_VALUE = "the value is NaN"
+NO_TIME_IN_WINDOW = "the window {} lies outside the time solved for subject {}"
 
 
 class FailureLog:

@@ -1,6 +1,7 @@
 """A user's function of the draws, evaluated so that it cannot hide a failed draw."""
 
 from collections.abc import Callable, Mapping
+from itertools import product
 
 import numpy as np
 import xarray as xr
@@ -10,6 +11,8 @@ from .._messages import first_few
 from ..blocks import Pair, Quantity, Schema
 from ._function_inputs import FunctionProbe, Inputs, as_dataset, user_data
 from ._intervals import Intervals
+
+type Shares = Mapping[str, np.ndarray]
 
 
 class DrawFunction:
@@ -50,14 +53,24 @@ class DrawFunction:
         )
         return Quantity(result.copy(data=np.where(low == high, low, np.nan)), bounds=(low, high))
 
-    def error_bounds(self, schema: Schema, inputs: Inputs, share: float) -> Pair:
-        """What the result can be if each continuous input is off by a share of itself."""
-        exact = {
-            key for key in inputs if key in schema.variables and schema.variables[key].discrete
-        }
-        return self._bounds(schema, inputs, {key: share * (key not in exact) for key in inputs})
+    def error_bounds(self, schema: Schema, inputs: Inputs, shares: Shares) -> Pair:
+        """What the result can be if each element of the inputs is off by a share of itself."""
+        low, high = self._bounds(schema, inputs, shares)
+        if np.ndim(low):
+            return low, high
+        # Intervals cannot follow it, so move the inputs: all together, and against each other.
+        ends: list[np.ndarray] = []
+        for sign, phase in product((-1, 1), (0, 2)):
+            moved, first = dict(inputs), 0
+            for key, x in inputs.items():
+                places, first = first + np.arange(x[0].size), first + x[0].size
+                if (error := shares[key] * np.cos(phase * places).reshape(x.shape[1:])).any():
+                    moved[key] = x * (1 + sign * error)
+            result = self(schema, moved)
+            ends += result.bounds or [result.values.values]
+        return np.min(ends, axis=0), np.max(ends, axis=0)
 
-    def _bounds(self, schema: Schema, inputs: Inputs, shares: Mapping[str, float]) -> Pair:
+    def _bounds(self, schema: Schema, inputs: Inputs, shares: Shares) -> Pair:
         """What the result can be, whatever the failed values are.
 
         The plain result is no guide, as xarray skips NaN in a reduction and compares it as False.

@@ -43,7 +43,7 @@ class Intervals(NDArrayOperatorsMixin):
         self.shape, self.ndim, self.size, self.dtype = low.shape, low.ndim, low.size, low.dtype
 
     @classmethod
-    def around(cls, values: np.ndarray, share: float = 0) -> "Intervals":
+    def around(cls, values: np.ndarray, share: np.ndarray | float = 0) -> "Intervals":
         """The values give or take a share of themselves, with any number for each NaN."""
         if values.dtype.kind != "f":
             values = values if values.dtype == bool else values.astype(float)
@@ -80,6 +80,7 @@ class Intervals(NDArrayOperatorsMixin):
     def astype(self, dtype: Any, **_: Any) -> "Intervals":
         if self.dtype == bool or np.dtype(dtype).kind == "f":
             return Intervals(self.low.astype(dtype), self.high.astype(dtype))
+        _require_no_finite_width([_ends(self)])
         return _exact_or_anything(self.low.astype(dtype), self.open)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -97,7 +98,8 @@ class Intervals(NDArrayOperatorsMixin):
             corners = [ufunc(a, b) for a in ends[0] for b in ends[1]]
             low, high = np.min(corners, axis=0), np.max(corners, axis=0)
             if ufunc is np.divide:
-                low = np.where(opened & (ends[1][0] <= 0) & (ends[1][1] >= 0), np.nan, low)
+                least, most = ends[1]
+                low = np.where((least < most) & (least <= 0) & (most >= 0), np.nan, low)
         elif ufunc is np.absolute:
             nearest, sizes = np.clip(0, *ends[0]), np.abs(ends[0])
             low, high = np.abs(nearest), sizes.max(axis=0)
@@ -105,6 +107,7 @@ class Intervals(NDArrayOperatorsMixin):
             # A failed value stands for a number, so a reduction must not skip it.
             low = high = np.isnan(ends[0][0])
         else:
+            _require_no_finite_width(ends)
             return _exact_or_anything(ufunc(*(low for low, _ in ends)), opened)
         return _widened(low, high, opened & ~skipped)
 
@@ -138,6 +141,12 @@ def _widened(low: np.ndarray, high: np.ndarray, opened: np.ndarray) -> Intervals
         return Intervals(low, high)
     lost = opened & (np.isnan(low) | np.isnan(high))
     return Intervals(np.where(lost, -np.inf, low), np.where(lost, np.inf, high))
+
+
+def _require_no_finite_width(ends: list[Ends]) -> None:
+    """Without a rule, a small error would turn into no knowledge at all."""
+    if any(a.dtype.kind == "f" and ((a < b) & np.isfinite(b - a)).any() for a, b in ends):
+        raise TypeError("Intervals have no rule for this operation.")
 
 
 def _exact_or_anything(values: np.ndarray, opened: np.ndarray) -> Intervals:

@@ -65,7 +65,7 @@ class Formula:
             raise NotElementwise
         self.slots: np.ndarray = self._slots
         self.individuals: np.ndarray = self.written.individual[self.slots.flat[self._firsts]]
-        self.course_shape: tuple[int, ...] = self.individuals.shape if table else self.other_shape
+        self.course_shape: tuple[int, ...] = self.other_shape + (int(subjects.max()) + 1,) * table
         self.quantities: np.ndarray | None = self._selections.get(expression)
         self.expression: TensorVariable = expression.astype("float64")
 

@@ -130,13 +130,15 @@ def window_record(formula: Formula, request: WindowRequest) -> TensorVariable:
         for tolerance in (rtol, rtol / TIGHTENING)
     )
     slots = schedule.slot_offset + np.arange(len(WindowSlot))[:, None]
+    margins = np.array([run.margin for _, run in runs])
+    unsolved_area = margins * fine.values[n, slots[WindowSlot.CLOSE]]
     record = WindowRecord(
         values=fine.values[n, slots],
         rough_values=rough.values[n, slots],
         low=fine.low[n, slots],
         high=fine.high[n, slots],
-        area=fine.auc[n + 1, None],
-        rough_area=rough.auc[n + 1, None],
+        area=fine.auc[n + 1, None] + unsolved_area,
+        rough_area=rough.auc[n + 1, None] + unsolved_area,
         peak_time=fine.time_of_max[n + 2, None],
         length=np.array([[run.length for _, run in runs]]),
         elapsed=np.array([[run.elapsed for _, run in runs]]),

@@ -89,7 +89,7 @@ class ExtraSolves:
         others: list[str | None] = [dim if dim in self._model.coords else None for dim in own]
         time = others.pop(follows.time_axis)
         if isinstance(request, WindowRequest):
-            return [None, *(block.individual_dims if block.table else others), None]
+            return [None, *others, *(block.individual_dims[-1:] if block.table else ()), None]
         return [None, *others, None] if isinstance(request, ExtremesRequest) else [*others, time]
 
     def _search(self, name: str) -> tuple[Formula | None, Dependence]:

@@ -151,13 +151,14 @@ class WindowRun(NamedTuple):
     """New rows that write each `WindowSlot`.
 
     The window is `length` long and closes `elapsed` after the occasion's start. The slots for the
-    slope are `step` apart.
+    slope are `step` apart, and the last slot comes a `margin` before the end.
     """
 
     rows: list[NewRow]
     length: float
     elapsed: float
     step: float
+    margin: float
 
 
 def window_runs(occasions: list[Occasion], window: Window, gate: int) -> list[WindowRun]:
@@ -176,5 +177,7 @@ def window_runs(occasions: list[Occasion], window: Window, gate: int) -> list[Wi
         if window.stop is None:
             closing[-1] = each.same_output(each.outputs[-1], len(times) - 1)
         rows = each.run([start, opening, each.gate_at(opening[0], gate), *closing])
-        runs.append(WindowRun(rows, closes - opens, closes - each.start, step))
+        runs.append(
+            WindowRun(rows, closes - opens, closes - each.start, step, closes - rows[-1].time)
+        )
     return runs

@@ -21,6 +21,10 @@ MOST_SENTENCES = 12
 MOST_DESCRIBED = 12
 # More values than this add nothing to a quantile that is printed to three figures.
 DESCRIBED_VALUES = 10**6
+WITHIN_SOLVER_ERROR = (
+    "Some draws violate it by so little that the solver's error could be the cause, so they are "
+    "unknown. Leave a margin in the bound or in the function's comparison, or lower rtol=."
+)
 UNSEEN_TIME = {
     TimeLimitation.UNRECORDED: (
         "The draws do not show what it did in all of the time checked, and more draws will not "
@@ -76,6 +80,8 @@ def row_remarks(results: Results, row: Row) -> Iterator[str]:
         needed = count.draws_to_settle(tolerate)
         if needed is not None:
             yield f"About {needed:,} draws would probably settle it."
+        elif row.position in row.check.solver_error_rows:
+            yield WITHIN_SOLVER_ERROR
         elif count.unknown and row.check.limit in UNSEEN_TIME:
             yield UNSEEN_TIME[row.check.limit]
         elif count.unknown:

@@ -1,6 +1,7 @@
 """Writing a finished tally as the record and the groups that a report reads and saves."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -58,7 +59,13 @@ def _run_record(tally: Tally, source: DrawSource) -> RunRecord:
         parameters=reducer.parameters,
         noisy=reducer.noisy,
         summaries={n: check_set.catalogue.summaries[n].description for n in reducer.summaries},
-        checks=[_check_record(check_set, check, parameters) for check in check_set.checks],
+        checks=[
+            replace(
+                _check_record(check_set, check, parameters),
+                solver_error_rows=sorted(row for of, row in sums.solver_error_rows if of == index),
+            )
+            for index, check in enumerate(check_set.checks)
+        ],
         failures=[FailureCount(*cause, n) for cause, n in sums.failure_counts.most_common()],
         verification=sums.verification + Verification(doubts=source.doubts),
         variance={

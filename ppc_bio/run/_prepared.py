@@ -69,7 +69,10 @@ class PreparedChecks:
 
         first = prepared(plain)
         answering = extra.answering(r for check in first.check_set.checks for r in check.requests)
-        return first if answering is model else prepared(source_of(answering))
+        if answering is not model:
+            return prepared(source_of(answering))
+        # A Deterministic that a function reads may have turned out to exist only at the outputs.
+        return first if first.source.schema.dependence == extra.dependence else prepared(plain)
 
     def margins(
         self, normals: ArrayLike, values: Mapping[tuple[str, str], ArrayLike] | None = None

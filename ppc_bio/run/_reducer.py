@@ -13,7 +13,7 @@ from .._arrays import dense
 from .._contract import Batch, Values, part_name
 from ..blocks import Draws, Schema
 from ..diagnostics import CheckSet, _roles
-from ..diagnostics._failures import NAN_VALUE, FailureLog
+from ..diagnostics._failures import FailureLog
 from ._batches import cut, picked
 from ._memory import MemoryPlan
 from .record import ranks_name, row_dim
@@ -37,6 +37,7 @@ class Reduced:
     flagged: dict[str, Values]
     failure_counts: Counter[tuple[str, str]]
     failure_rows: dict[str, np.ndarray]
+    solver_error_rows: frozenset[tuple[int, int]]
 
 
 class Reducer:
@@ -88,10 +89,14 @@ class Reducer:
 
     def reduce(self, draws: Draws, start: int) -> Reduced:
         log, rank_counts, marks = FailureLog(draws), [], []
-        for check in self.check_set.checks:
+        solver_error_rows: set[tuple[int, int]] = set()
+        for index, check in enumerate(self.check_set.checks):
             ranks = self.check_set.ranks(draws, check)
             rank_counts.append(_count_ranks(ranks, check.unknown_rank))
-            log.add(self.check_set.undefined(draws, check), check.name, NAN_VALUE)
+            if len(undefined := self.check_set.undefined(draws, check)):
+                log.add(undefined, check.name, self.check_set.why_undefined(draws, check))
+            left_open = self.check_set.within_solver_error(draws, check).any(axis=0)
+            solver_error_rows |= {(index, int(row)) for row in np.flatnonzero(left_open)}
             marks.append(ranks < check.unknown_rank)
         marks.append(log.failed[:, None])
         picks = [first_marked(m, self.plan.flagged) for m in compress(marks, self.flagging)]
@@ -111,6 +116,7 @@ class Reducer:
             apart,
             log.counts(),
             rows,
+            frozenset(solver_error_rows),
         )
 
     def _stored(

@@ -22,6 +22,8 @@ class Sums:
     failure_counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     verification: Verification = field(default_factory=Verification)
     variances: Mapping[str, VarianceSums] = field(default_factory=dict)
+    # By check and position, the rows in which the solver's error left a draw unknown.
+    solver_error_rows: frozenset[tuple[int, int]] = frozenset()
 
     def __add__(self, other: "Sums") -> "Sums":
         ranks = self.rank_counts or other.rank_counts
@@ -37,6 +39,7 @@ class Sums:
             self.failure_counts + other.failure_counts,
             self.verification + other.verification,
             variances,
+            self.solver_error_rows | other.solver_error_rows,
         )
 
 
@@ -62,7 +65,8 @@ class Tally:
             if piece.failure_rows and (room := MOST_LISTED_FAILURES - self._listed) > 0:
                 self._failure_rows.append({k: v[:room] for k, v in piece.failure_rows.items()})
                 self._listed += len(self._failure_rows[-1]["draw"])
-            extra += Sums(piece.size, 0, piece.rank_counts, piece.failure_counts)
+            counts = piece.rank_counts, piece.failure_counts
+            extra += Sums(piece.size, 0, *counts, solver_error_rows=piece.solver_error_rows)
         self.sums += extra
 
     def _keep(self, piece: Reduced) -> None:

@@ -1,6 +1,6 @@
 """The block that an ODE records. An individual is one subject in one scenario."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, ClassVar, Literal
@@ -132,6 +132,20 @@ class OdeBlock(Block):
         if self.time_dim in variable.dims:
             return [variable.dims.index(self.time_dim)]
         return [axis for axis, own in enumerate(variable.shape) if own == self.n_times][::-1]
+
+    def output_times(self, schema: Schema) -> np.ndarray | None:
+        """The time of each output or record, if the draws have them all."""
+        labels = schema.annotations.get(self.time_dim, {}) if self.table else schema.coords
+        times = labels.get("time" if self.table else self.time_dim)
+        whole = times is not None and times.dtype.kind in "fiu" and len(times) == self.n_times
+        return times if whole else None
+
+    def jump_outputs(self, quantities: Collection[str]) -> list[int]:
+        """The outputs at which any of these states and outputs may jump."""
+        if self.jumps is None:
+            return list(range(self.n_times)) if self.views is None else []
+        channels = {at for at, name in enumerate(self.quantities) if name in quantities}
+        return [at for jump in self.jumps if channels & {*jump.channels} for at in jump.positions]
 
     def untimed_dims(self, schema: Schema) -> dict[str, np.ndarray]:
         """The output times, for each dimension of those variables that has other labels."""

@@ -8,8 +8,9 @@ import pandas as pd
 
 from .._quantity import Quantity, Summary
 from .._schema import Draws
+from ._block import OdeBlock
 from ._requests import BeforeRequest, CumulativeAreaRequest, Request, Window, WindowRequest
-from ._trajectory import Trajectory
+from ._trajectory import Trajectory, exact_if_constant
 from ._window_record import Bounded, WindowRecord
 
 # The solver takes a time this close to another for the same, or for just before it.
@@ -97,15 +98,22 @@ class Exposure:
         path, own = self.path, draws.labelled(self.path.name)
         if not self.unanswered:
             values = np.moveaxis(draws.dense(self.request.name), -1, path.time_axis)
+            if self.suffix == "cumulative_auc":
+                highest = (path.quantity(draws).extremes or (None, own.values))[1]
+                values = exact_if_constant(values, highest, path.elapsed)
         elif self.suffix == "before":
-            values = np.where(self._along_time(self._unbroken), own.values, np.nan)
+            values = np.where(path.along_time(self._unbroken), own.values, np.nan)
         else:
             values = np.full(own.shape, np.nan)
         return Quantity(own.copy(data=values))
 
-    def _along_time(self, vector: np.ndarray) -> np.ndarray:
-        ndim = 1 + len(self.path.schema.variables[self.path.name].dims)
-        return np.moveaxis(vector.reshape(*[1] * (ndim - 1), -1), -1, self.path.time_axis)
+    def absent_subjects(self, draws: Draws) -> np.ndarray:
+        """Which of an event table's subjects have no time in the window."""
+        block = self.path.block
+        if block is None or not block.table or self.suffix in OVER_TIME or self.unanswered:
+            return np.zeros(1, bool)
+        absent = WindowRecord.read(draws.dense(self.request.name)).solved[..., 0] == 0
+        return absent.reshape(-1, absent.shape[-1]).any(axis=0)
 
     @cached_property
     def times(self) -> np.ndarray:
@@ -149,14 +157,32 @@ class Exposure:
 
     def _reduced(self, values: np.ndarray, chosen: np.ndarray, blank: float) -> np.ndarray:
         """Each individual's highest of the chosen elements."""
-        chosen_values = np.where(self._along_time(chosen), values, blank)
+        chosen_values = np.where(self.path.along_time(chosen), values, blank)
         return self.path.per_individual(chosen_values, np.maximum)
+
+    def _may_jump_at(self, time: float) -> bool:
+        """Whether any trajectory that the variable follows may."""
+        schema = self.path.schema
+        follows = (schema.dependence or {}).get(self.path.name)
+        for block in schema.blocks_of(OdeBlock) if follows else ():
+            at = block.jump_outputs((follows and follows.reads) or block.quantities)
+            times = block.output_times(schema)
+            if at and (times is None or np.isclose(times[at], time, TIME_RTOL, 0).any()):
+                return True
+        return False
 
     def _over_outputs(self, draws: Draws) -> np.ndarray:
         (start, stop), values = self._ends, draws.dense(self.path.name).astype(float)
         inside = (self.times >= start) & (self.times <= stop)
         if not inside.any():
             raise ValueError(f"{self.name!r} has no output time in its window. Widen it.")
+        if (self.times == stop).any() and self._may_jump_at(stop):
+            raise ValueError(
+                f"{self.path.name!r} exists only at the output times, and a dose or an assignment "
+                f"may fall on {stop:.10g}, so {self.name!r} would take the value after it. For a "
+                "trough, compute it in a function from X.before, where X is the state or output "
+                "that it follows. Otherwise end the window between two outputs."
+            )
         if self.suffix == "final":
             inside &= self.times == self.times[inside].max()
             inside[: np.flatnonzero(inside)[-1]] = False
@@ -182,7 +208,7 @@ class Exposure:
             sign = -1 if self.suffix == "min" else 1
             reached = (own.extremes or (values, values))[self.suffix == "max"]
             inside = (times >= start) & ((times < stop) | closing)
-            whole = self._along_time(inside & (since >= start) & (since < times))
+            whole = path.along_time(inside & (since >= start) & (since < times))
             surely = np.fmax(sign * values, np.where(whole, sign * reached, np.nan))
             floor = self._reduced(np.where(np.isnan(surely), -np.inf, surely), inside, -np.inf)
             if own.extremes and enclosed:

@@ -23,6 +23,8 @@ RECORDED = {
 }
 # Well above round-off, also in draws saved in single precision.
 RECORD_RTOL = 1e-3
+# The round-off in an area that is summed over the solver's steps.
+AREA_ROUND_OFF = 1e-11
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,30 @@ class Trajectory:
         return Quantity(self.schema.label(values, self.individual_dims))
 
     def recorded(self, draws: Draws, part: str) -> Quantity:
-        return Quantity(self.schema.label(self._part(draws, part), self.individual_dims))
+        values = self._part(draws, part)
+        if part == "auc":
+            highest = self.extreme(draws, highest=True).values.values
+            elapsed = self.per_individual(self.elapsed, np.maximum)
+            values = exact_if_constant(values, highest, elapsed)
+        return Quantity(self.schema.label(values, self.individual_dims))
+
+    def along_time(self, vector: np.ndarray) -> np.ndarray:
+        """A value for each output, shaped to broadcast against the draws."""
+        ndim = 1 + len(self.schema.variables[self.name].dims)
+        return np.moveaxis(vector.reshape(*[1] * (ndim - 1), -1), -1, self.time_axis)
+
+    @cached_property
+    def elapsed(self) -> np.ndarray:
+        """The time solved up to each output, `along_time`, and NaN where that is not known."""
+        block = self.block
+        if block is None or (times := block.output_times(self.schema)) is None:
+            return self.along_time(np.full(len(self.schema.coords[self.time_dim]), np.nan))
+        if not block.table:
+            return self.along_time(times - block.t0)
+        subjects = self.schema.annotations[block.time_dim]["subject"]
+        own = pd.Series(times).groupby(subjects)
+        turned_back = own.diff().clip(upper=0).fillna(0).groupby(subjects).cumsum()
+        return self.along_time((times - own.transform("first") - turned_back).to_numpy())
 
     def describe(self, summary: str) -> str:
         dims = " and ".join(self.individual_dims)
@@ -185,6 +210,13 @@ class Trajectory:
                 yield summary(part, text.format(name), partial(self.recorded, part=part))
         if self.block and self.records("rate") and self.name not in self.block.outputs:
             yield summary("rate", f"the derivative of {name} over time", self.rate, False)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def exact_if_constant(areas: np.ndarray, levels: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+    """So that an indicator which stays on gives the whole time, and not a hair less."""
+    exact = levels * elapsed
+    return np.where(np.abs(areas - exact) < AREA_ROUND_OFF * np.abs(areas), exact, areas)
 
 
 def read_extremes(draws: Draws, name: str, time_axis: int) -> np.ndarray:

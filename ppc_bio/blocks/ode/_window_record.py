@@ -117,7 +117,11 @@ class WindowRecord(NamedTuple):
         last, previous = self.values[WindowSlot.CLOSE], self.values[WindowSlot.TWO_STEPS_BEFORE]
         noisy |= faint & (last == previous) & ((peak > 0) | (self.piecewise == 0))
         error = np.where(noisy, 2 * (gap + np.maximum(peak, FAINT * earlier) * self.length), 0)
-        area, error = self.area.sum(axis=-1), error.sum(axis=-1)
+        # The area of a constant, such as an indicator that stays on, must have no round-off.
+        low, high = (self._inside(ends)[:-1] for ends in (self.low, self.high))
+        constant = (low.min(axis=0) == high.max(axis=0)) & np.isfinite(self.area)
+        area = np.where(constant, last * self.length, self.area).sum(axis=-1)
+        error = error.sum(axis=-1)
         least = np.where((self.low[WindowSlot.OPEN :] >= 0).all(axis=(0, -1)), 0, -np.inf)
         known = np.where(error <= AGREEMENT_IF_FAINT * np.abs(area), area, np.nan)
         return self._bounded(known, np.maximum(area - error, least), area + error)

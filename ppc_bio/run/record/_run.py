@@ -1,7 +1,7 @@
 """The description of a run. It holds data alone: a report makes its sentences from them."""
 
 import json
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any, NamedTuple
 
 import msgspec
@@ -21,6 +21,7 @@ class CheckRecord:
     Its quantity is kept under `name` and depends on `parameters`. `selected` has the positions
     that `where` chose along each dimension that it narrowed, and `times` the times checked.
     `coverage` says which time between them it covers, and `limit` what keeps it from seeing all.
+    In `solver_error_rows` some draws are unknown because the solver's error could decide them.
     """
 
     name: str
@@ -40,6 +41,7 @@ class CheckRecord:
     parameters: list[str]
     coverage: TimeCoverage
     limit: TimeLimitation
+    solver_error_rows: list[int] = field(default_factory=list)
 
     @property
     def limits(self) -> tuple[float, float]:
