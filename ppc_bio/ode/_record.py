@@ -65,6 +65,7 @@ def describe_solve(
         t0=float(t0),
         rtol=float(rtol),
         jumps=possible_jumps(solve.system, solve.schedule, n_times),
+        decided_doses=bool(solve.system.amounts),
         resets=reset_slots(solve.schedule),
         n_event_times=solution.event_times.type.shape[-2],
         **fields,

@@ -13,7 +13,7 @@ DOUBTS = {
     DoubtCause.SOLVERS_DISAGREE: (
         "SOLVERS DISAGREE on {block}",
         "An independent solver gives other results for {block} in {draws}, so these counts may be "
-        "wrong. Lower rtol= and atol= until the two agree.",
+        "wrong. Lower rtol= and atol= until the two agree, or move a threshold that is tied.",
     ),
     DoubtCause.TOLERANCE_TOO_LOOSE: (
         "TOLERANCE TOO LOOSE for {block}",

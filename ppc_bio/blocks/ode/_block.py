@@ -73,6 +73,8 @@ class OdeBlock(Block):
     rtol: float
     units: dict[str, str] = field(default_factory=dict)
     dose_times: dict[str, list[float]] = field(default_factory=dict)
+    # Some amounts are functions, so a dose that is due may not be given.
+    decided_doses: bool = False
     jumps: list[Jump] | None = None
     jump_times: list[JumpTimes] | None = None
     resets: list[int] = field(default_factory=list)

@@ -76,6 +76,10 @@ class SolvedPanel:
     def doses(self) -> np.ndarray:
         return np.array(self._own(self._block.dose_times) if self._block else [], float)
 
+    @property
+    def dose_label(self) -> str:
+        return "dose due, maybe held" if self._block and self._block.decided_doses else "dose"
+
     @cached_property
     def _all_jumps(self) -> list[JumpTimes]:
         if (block := self._block) is None:

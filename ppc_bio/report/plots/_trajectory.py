@@ -128,6 +128,8 @@ def _pooling_notes(curves: _Curves) -> Iterator[str]:
         yield "Boxes span the times that they pool. Rows of doses are left out."
     if across:
         yield f"Quantiles are taken across {across} within each draw."
+        if any(row.count.hits for row in curves.shown.rows):
+            yield "Violations in the outer subjects or between these times show without across=."
     elif pooled > 1:
         yield f"Bands pool {pooled:,} paths from each draw; across= tells the two apart."
 
@@ -231,7 +233,7 @@ def _panel(curves: _Curves, values: Axis) -> Panel:
     _add_extremes(panel, curves)
     _add_failures(panel, times, [*paths.violating, *paths.failed])
     _add_ranges(panel, solved)
-    panel.add("dose", doses, values.at(0.025), label="dose")
+    panel.add("dose", doses, values.at(0.025), label=solved.dose_label)
     if solved.has_events and not curves.binned:
         _add_unrecorded_jumps(panel, curves)
         _add_events(panel, curves)
