@@ -17,6 +17,7 @@ from ._tally import Tally
 from .record import CheckRecord, FailureCount, Results, RunRecord, Verification, ranks_name
 
 LIBRARIES = ("ppc_bio", "pymc", "pytensor", "arviz", "numpy", "scipy", "numba", "xarray")
+ENDLESS_SUMMARIES = ("first_negative", "half_life")
 
 
 def assemble(tally: Tally, source: DrawSource) -> Results:
@@ -145,7 +146,7 @@ def _draw_groups(tally: Tally) -> dict[str, xr.Dataset]:
     for name, values in kept.items():
         variable = schema.variables.get(name)
         # ArviZ can draw neither a block's records nor "never", which is infinite.
-        if is_part(name) or split_summary(name)[1] in ("first_negative", "half_life"):
+        if is_part(name) or (variable is None and split_summary(name)[1] in ENDLESS_SUMMARIES):
             group = "records"
         else:
             group = "prior_predictive" if variable and variable.role == "observed" else "prior"

@@ -219,3 +219,8 @@ def test_a_summary_is_plotted_over_the_windows_that_are_checked(drawn):
     assert plot.setting("xlabel")["string"] == "A.half_life[6:12]"
     assert plot.bars()[1].sum() == pytest.approx(100 * (1 - rising))
     assert "+∞ (not falling)" in plot.caption
+
+
+def test_a_dose_that_is_decided_when_due_is_not_marked_as_given(drawn):
+    dose = Dose("A", lambda t, y, p: 100.0 * (y.A < 20), every=12, count=4)
+    assert drawn(checked(times=TIMES, doses=[dose]), "C").mark("dose")["label"].endswith("held")
