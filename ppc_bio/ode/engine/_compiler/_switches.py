@@ -43,6 +43,7 @@ class SwitchingFunctions:
         self._waits: dict[Node, None] = {}
         self._held: dict[Node, Node] = {}
         self._sides: dict[Node, Node] = {}  # By test, inner ones first.
+        self._clear_tests: dict[Node, Node] = {}  # Comparisons, by more than round-off.
         self.gaps: list[Node] = []
         self.overshoots: list[Node] = []
         self._owners: list[Node] = []  # The side that each gap belongs to.
@@ -110,11 +111,12 @@ class SwitchingFunctions:
     def settled(self) -> list[Node]:
         """Each side anew: kept if its gaps are as the stepper last noted them, else as written.
 
-        So a quantity that rests on a threshold is not tipped over by an unrelated dose.
+        So a quantity that rests on a threshold is not tipped over by an unrelated dose. Values
+        that differ by round-off alone are equal, as a baseline that is written in two ways is.
         """
         done: dict[Node, Node] = {}
         for test, side in self._sides.items():
-            (written,) = rebuild([test], lambda _, node: node, done)
+            (written,) = rebuild([self._clear_tests.get(test, test)], lambda _, node: node, done)
             unmoved, before = self._graph.constant(1), ChainMap({side: side}, done)
             for k, owner in enumerate(self._owners):
                 if owner is side:
@@ -177,6 +179,7 @@ class SwitchingFunctions:
         if (test := excess > 0) not in self._sides:
             side = self._new_side(test)
             self._add_gap(side, side.select(excess, -excess), abs(a) + abs(b))
+            self._clear_tests[test] = excess > (0.5 * self.overshoots[-1]).call("min", 1e290)
         return self._sides[test]
 
     def _new_side(self, test: Node) -> Node:

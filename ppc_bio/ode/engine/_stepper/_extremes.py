@@ -29,6 +29,9 @@ from ._work import Rows, Work, evaluate
 
 # Round-off in samples grows by about this much in their hull.
 _HULL_GAIN = 100.0
+# A channel's `peak_phase`: on a plateau that it has approached, rising, fallen from its peak, or
+# within noise of the value that it started at or jumped to.
+_PLATEAU, _RISING, _FALLEN, _FLAT = -1.0, 0.0, 1.0, 2.0
 
 
 @compiled
@@ -53,12 +56,13 @@ def open_step(work: Work, taken: Mask) -> None:
         last_rate = where(exact, work.stages[END * n + i], last_rate)
         _find_turns(work, i, DENSE_TERMS, 0.002 * work.noise_bound[i], curved, start, width)
         _open(work, i, first, last, taken)
-        _summarise(work, i, first, mean, taken, start, width)
         for k in range(DENSE_TERMS - 1):
             hull[k] = hull[k + 1] - hull[k]
         slight = 0.01 * work.noise_bound[rate] * work.step + 1e-3 * work.rtol * abs(work.dense[i])
         _find_turns(work, rate, DENSE_TERMS - 1, slight, curved, start, width)
         _open(work, rate, snap(work, rate, first_rate), snap(work, rate, last_rate), taken)
+        _note_peak(work, i, first, work.closing[rate] > 0.0, taken, start, width)
+        _summarise(work, i, first, mean, taken, start, width)
 
 
 @compiled
@@ -100,6 +104,7 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
         # A ratio that starts as 0 / 0 has an area all the same, unless it grows towards the start.
         removable = opening & ~(values[0] == values[0]) & (abs(values[stride]) <= 2.0 * abs(middle))
         mean = where(removable, middle, mean)
+        _note_peak(work, c, values[0], taken & ~taken, taken, start, width)
         _summarise(work, c, values[0], mean, taken, start, width)
     return taken
 
@@ -255,36 +260,44 @@ def _open(work: Work, c: int, first: Lanes, last: Lanes, taken: Mask) -> None:
 
 
 @compiled
-def _summarise(
-    work: Work, c: int, first: Lanes, mean: Lanes, taken: Mask, start: Lanes, width: Lanes
+def _note_peak(
+    work: Work, c: int, first: Lanes, climbs: Mask, taken: Mask, start: Lanes, width: Lanes
 ) -> None:
-    """`peak_phase` is 1 once a channel has fallen from its peak, and -1 on a plateau."""
-    top, top_at, negative_at = first, start, where(first < 0.0, start, np.inf)
+    """Keep the time of a channel's maximum. It `climbs` where its rate is known to be positive."""
+    top, top_at, last, noise = first, start, work.closing[c], work.noise_bound[c]
     for k in range(3):
-        value = work.turn[2 * c + k] if k < 2 else work.closing[c]
+        value = work.turn[2 * c + k] if k < 2 else last
         at = work.turn_at[2 * c + k] if k < 2 else start + width
         higher = (at == at) & ~(value <= top) & (value == value)
         top, top_at = where(higher, value, top), where(higher, at, top_at)
-        negative_at = where(value < 0.0, smaller(negative_at, at), negative_at)
+    jumped = taken & (first > work.best[c] + noise)
+    best, phase = where(jumped, first, work.best[c]), where(jumped, _FLAT, work.peak_phase[c])
     # Of peaks that only noise tells apart the first counts, but a rise may be as slow as it likes.
-    best, noise, last, fallen = (
-        work.best[c],
-        work.noise_bound[c],
-        work.closing[c],
-        work.peak_phase[c] > 0.0,
+    tied = (phase == _FALLEN) | ((phase == _FLAT) & ~climbs)
+    better = taken & (top > best + where(tied, noise, 0.0))
+    # Noise also hides a rise along a plateau to a stop.
+    plateau = taken & (phase < _FALLEN) & (top - smaller(first, last) <= noise)
+    plateau &= (last >= best - noise) & (~(first == last) | (phase == _PLATEAU))
+    best, to_stop = where(better, top, best), plateau & work.stopping
+    time = work.y[-1] + where(to_stop, start + width, where(better, top_at, start)) * work.step
+    work.best[c], work.best_time[c] = (
+        best,
+        where(jumped | better | to_stop, time, work.best_time[c]),
     )
-    better = taken & (top > best + where(fallen, noise, 0.0))
-    # Noise also hides a rise along a plateau to a stop. One that is flat from the start is a tie.
-    plateau = ~fallen & (top - smaller(first, last) <= noise) & (last >= best - noise)
-    plateau &= taken & (~(first == last) | (work.peak_phase[c] < 0.0))
-    best = where(better, top, best)
-    to_stop = plateau & work.stopping
-    time = work.y[-1] + where(to_stop, start + width, top_at) * work.step
-    work.best[c], work.best_time[c] = best, where(better | to_stop, time, work.best_time[c])
-    peak_phase = where(plateau, -1.0, where(better, 0.0, work.peak_phase[c]))
-    work.peak_phase[c] = where(
-        taken, where(last < best - noise, 1.0, peak_phase), work.peak_phase[c]
-    )
+    phase = where(plateau, _PLATEAU, where(better, _RISING, phase))
+    work.peak_phase[c] = where(taken & (last < best - noise), _FALLEN, phase)
+
+
+@compiled
+def _summarise(
+    work: Work, c: int, first: Lanes, mean: Lanes, taken: Mask, start: Lanes, width: Lanes
+) -> None:
+    """Add a piece of the step to a channel's area, and look for its first negative value."""
+    negative_at = where(work.closing[c] < 0.0, start + width, np.inf)
+    for turn in range(2 * c, 2 * c + 2):
+        earlier = (work.turn[turn] < 0.0) & (work.turn_at[turn] < negative_at)
+        negative_at = where(earlier, work.turn_at[turn], negative_at)
+    negative_at = where(first < 0.0, start, negative_at)
     work.area[c] += where(taken & (work.step > 0.0), width * work.step * mean, 0.0)
     crossing = taken & (negative_at < np.inf) & (work.negative_time[c] == np.inf)
     if members(crossing):

@@ -15,6 +15,7 @@ from ._work import Rows, Work, evaluate
 # The slope of a step's polynomial is off by up to this many times its error, over the step size.
 _SLOPE_ERROR = 20.0
 _ROUND_OFF = 1e-7  # As a share of the noise.
+_LAST_DIGITS = 1e-14  # As a share of the terms of a difference.
 
 
 @compiled
@@ -90,7 +91,8 @@ def _weigh_differences(work: Work) -> None:
     """Tell a difference that rests at zero, and so is noise, from one that passes through it.
 
     The states' error only shifts the second in time, however large its noise. `resting` is the
-    share of the noise up to which a positive value is zero.
+    share of the noise up to which a positive value is zero. One that leaves its rest may first
+    have to cross zero, from the side on which noise had left it.
     """
     first, last = work.scratch, work.sample
     evaluate(work, work.exact_outputs, work.y, first)
@@ -100,9 +102,16 @@ def _weigh_differences(work: Work) -> None:
         if work.is_difference[j]:
             noise_bound, size = work.noise_bound[work.n + j], larger(abs(first[j]), abs(last[j]))
             brisk = abs(last[j] - first[j]) * whole_step > 100.0 * noise_bound
-            work.noise_cap[j] = where(brisk & (noise_bound > 0.01 * size), 1e-4 * size, np.inf)
-            work.resting[j] = where(~brisk & (size <= 100.0 * noise_bound), 1.0, _ROUND_OFF)
-            work.noise_bound[work.n + j] = smaller(noise_bound, work.noise_cap[j] + TINY)
+            leaving = (abs(first[j]) <= noise_bound) & (abs(last[j]) > noise_bound)
+            leaving &= (first[j] > 0.0) ^ (last[j] > 0.0)
+            residue = where(leaving, 2.0 * abs(first[j]), 0.0)
+            residue += _LAST_DIGITS * noise_bound / work.relative_noise[0]
+            capped = brisk & (noise_bound > 0.01 * size)
+            work.noise_cap[j] = where(capped, larger(residue, 1e-4 * size), np.inf)
+            rests = ~brisk & (size <= 100.0 * noise_bound)
+            noise_bound = smaller(noise_bound, work.noise_cap[j] + TINY)
+            share = smaller(1.0, larger(_ROUND_OFF, residue / noise_bound))
+            work.noise_bound[work.n + j], work.resting[j] = noise_bound, where(rests, 1.0, share)
 
 
 @compiled

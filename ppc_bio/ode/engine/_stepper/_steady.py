@@ -11,12 +11,12 @@ import numpy as np
 
 from ...._contract import SolveStatus
 from .._schedule import Action
-from .._workspace import ALL_SUSPENDED, PROTOCOL_SUSPENDED
-from ._clock import earliest, integrate_to, set_clock, shift_sensitivities
+from .._workspace import ALL_SUSPENDED, PROTOCOL_SUSPENDED, WIDE_GAP
+from ._clock import earliest, integrate_to, refresh, set_clock, shift_sensitivities
 from ._doses import STEPS_PER_STOP, deliver, infuse, load_initial_values, plan_dose
 from ._linking import compiled
 from ._tasks import TaskKind, cancel_doses
-from ._work import Lane
+from ._work import Lane, evaluate, work_of
 
 _FIRST_WINDOW, _WINDOWS, _CYCLES = 100.0, 15, 3000
 _MOST_EXTRAPOLATION = 1000.0
@@ -25,6 +25,8 @@ _FIRST_PAST, _PASTS = 8, 10
 # Until then a state has to settle to its own size, and afterwards only beside its peak.
 _PATIENT_WINDOWS, _PATIENT_CYCLES = 7, 600
 _NOTHING = 1e-30  # A share of a state's peak.
+# A drift counts from this share of the tolerance in a window, and this many times round-off.
+_LEAST_DRIFT, _ROUND_OFF_GAIN = 1e-7, 30.0
 
 
 class SteadyKind(IntEnum):
@@ -98,6 +100,7 @@ def _continue_from_past(lane: Lane) -> None:
         allowed = 100.0 * _tolerance(lane, i) * max(1.0, 1e5 * lane.rtol) + 10.0 * lane.atol[i]
         settled &= abs(lane.y[i] - lane.last_y[i]) <= allowed or _is_left_out(lane, i)
     if settled:
+        _rest_on_thresholds(lane)
         _end_search(lane)
     elif lane.cycles >= _PASTS:
         lane.status = SolveStatus.NO_STEADY_STATE.value
@@ -136,7 +139,12 @@ def continue_search(lane: Lane) -> None:
     lane.cycles += 1
     lane.steps_left += 0.25 * STEPS_PER_STOP
     unsettled = _first_unsettled(lane)
-    if unsettled == lane.n:
+    settled = unsettled == lane.n
+    if settled and lane.search == SteadyKind.REST:
+        settled = not (_drifts(lane) or _rest_on_thresholds(lane))
+    elif settled:
+        _rest_on_thresholds(lane)
+    if settled:
         _end_search(lane)
     elif lane.cycles >= (_WINDOWS if lane.search == SteadyKind.REST else _CYCLES):
         lane.status = SolveStatus.NO_STEADY_STATE.value
@@ -225,6 +233,57 @@ def _first_unsettled(lane: Lane) -> int:
         if not (abs(change) <= allowed or _is_left_out(lane, i)):
             return i
     return lane.n
+
+
+@compiled
+def _drifts(lane: Lane) -> bool:
+    """Whether a state keeps up its pace, so that a small change says nothing of how far it will go.
+
+    Round-off in the rates moves a conserved total steadily too, and all that follows it.
+    """
+    work, least = work_of(lane), _LEAST_DRIFT
+    evaluate(work, work.round_off, work.y, work.scratch)
+    fastest = 0.0
+    for i in range(lane.n_states):
+        change, scale = abs(lane.y[i] - lane.last_y[i]), _tolerance(lane, i)
+        onward, scatter = abs(lane.slope[i]) * lane.length, lane.scratch[i] * lane.length
+        if _is_left_out(lane, i) or lane.flips[i] >= 3.0:
+            continue
+        if not onward > _ROUND_OFF_GAIN * scatter:
+            least = max(least, _ROUND_OFF_GAIN * min(change, scatter) / scale)
+        elif onward > 0.5 * change:
+            fastest = max(fastest, onward / scale)
+    return fastest > least
+
+
+@compiled
+def _rest_on_thresholds(lane: Lane) -> bool:
+    """Read a steady state within its noise of a switch as on it, whichever side it came from.
+
+    Returns whether that may have changed a rate.
+    """
+    if not lane.n_gaps:
+        return False
+    work, in_rates = work_of(lane), False
+    refresh(lane)
+    evaluate(work, work.noise_of_gaps, work.y, work.scratch)
+    for j in range(lane.n_gaps):
+        k, noise = lane.side_of_gap[j], lane.scratch[j]
+        if lane.compares[j]:  # Equality makes a strict comparison false.
+            side, short = 0.0, lane.sides[k] == 1.0 and noise < WIDE_GAP
+        else:  # A rounding's second gap is to the whole number above.
+            side, short = (
+                lane.sides[k] + 1.0,
+                j > 0 and lane.side_of_gap[j - 1] == k and noise < 0.1,
+            )
+        if short and abs(lane.noted_gaps[j]) < noise:
+            lane.sides[k], in_rates = side, in_rates or j < lane.first_trigger_gap
+            evaluate(work, work.gaps, work.y, work.scratch)
+            for own in range(j if lane.compares[j] else j - 1, j + 1):
+                lane.noted_gaps[own] = lane.scratch[own]
+            refresh(lane)  # Later switches may read this one.
+            evaluate(work, work.noise_of_gaps, work.y, work.scratch)
+    return in_rates
 
 
 @compiled
