@@ -233,7 +233,7 @@ FIELDS = {
     **_fields(Storage.LANE_FLOAT, "next_slot first_slot"),
     **_fields(Storage.LANE_INT, "stretch_row"),
     # Its switches. `first_try` is a step that passed one and was taken again, shorter.
-    **_fields(Storage.LANE_FLAG, "settling sharp_rates sharp_outputs"),
+    **_fields(Storage.LANE_FLAG, "settling sharp_rates sharp_outputs from_switch"),
     **_fields(Storage.LANE_FLOAT, "switches_left chatter first_try"),
     # Its choice of steps and of method.
     **_fields(Storage.LANE_FLAG, "stiff rejected undefined opening must_reject stopping"),

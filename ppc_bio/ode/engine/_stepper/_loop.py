@@ -127,6 +127,8 @@ def _step(work: Work, active: Mask, stiff: bool) -> None:
         stopped &= stopped - 1
         lane = lane_of(work, k)
         lane.running = False
+        if lane.step > 0.0:
+            lane.from_switch = members(switched) >> k & 1 != 0
         if members(failed) >> k & 1:
             _fail(lane, members(unsure) >> k & 1 != 0)
         elif members(switched) >> k & 1:

@@ -93,7 +93,7 @@ def _reset(lane: Lane, time: float) -> None:
         lane.noted_gaps[j] = np.nan
     set_clock(lane, time)
     lane.next_firing, lane.d_jump_time, lane.suspended[0] = np.inf, np.inf, PROTOCOL_SUSPENDED
-    lane.dosed = lane.equilibrating = False
+    lane.dosed = lane.equilibrating = lane.from_switch = False
     if lane.n_triggers:
         call_for(lane, lane.on_reset)
 

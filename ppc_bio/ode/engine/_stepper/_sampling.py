@@ -98,12 +98,14 @@ def _weigh_differences(work: Work) -> None:
     evaluate(work, work.exact_outputs, work.y, first)
     evaluate(work, work.exact_outputs, work.y_new, last)
     whole_step = smaller(1e9, larger(1.0, _whole_step(work) / work.step))
+    # A switch may cut the step short at zero. But a peak between two switches is no residue.
+    after_stop = (work.elapsed == 0.0) & ~work.from_switch
     for j in range(work.n_outputs):
         if work.is_difference[j]:
             noise_bound, size = work.noise_bound[work.n + j], larger(abs(first[j]), abs(last[j]))
             brisk = abs(last[j] - first[j]) * whole_step > 100.0 * noise_bound
-            leaving = (abs(first[j]) <= noise_bound) & (abs(last[j]) > noise_bound)
-            leaving &= (first[j] > 0.0) ^ (last[j] > 0.0)
+            leaving = (abs(first[j]) <= noise_bound) & ((first[j] > 0.0) ^ (last[j] > first[j]))
+            leaving &= after_stop | (abs(last[j]) > noise_bound)
             residue = where(leaving, 2.0 * abs(first[j]), 0.0)
             residue += _LAST_DIGITS * noise_bound / work.relative_noise[0]
             capped = brisk & (noise_bound > 0.01 * size)
