@@ -296,6 +296,12 @@ def test_any_shape(name, arguments, cdf, edges, draw):
         if (name, edge) in [("Beta", 1e200), ("HyperGeometric", 10**9)] and batch.failures:
             assert "could not be inverted" in batch.failures[0].reason
             continue
+        if (name, edge) == ("StudentT", 0.02) and batch.failures:
+            # SciPy's quantiles overflow past 1e154, where 0.08% of this distribution lies.
+            (failure,) = batch.failures
+            assert "could not be inverted" in failure.reason
+            assert len(failure.positions) < 0.003 * DRAWS
+            x = np.delete(x, failure.positions)
         assert_follows(x, lambda x, edge=edge: cdf(x, float(edge)), whole)
 
 
