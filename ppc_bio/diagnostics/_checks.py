@@ -120,7 +120,7 @@ class CheckSet:
         """When each draw first violates each row, or else whether it is unknown or inside."""
 
         def compute() -> np.ndarray:
-            ranks = check.range_test.ranks(self.quantity(draws, check), *check.slack)
+            ranks = self._plain_ranks(draws, check)
             if check.function is None and self.audited:
                 return ranks
             failed, untraceable = hidden_failures(draws, self.catalogue, check.reads, self.audited)
@@ -129,6 +129,11 @@ class CheckSet:
             return np.where(unknown, check.unknown_rank, ranks)
 
         return draws.memo(check.range_test, compute)
+
+    def _plain_ranks(self, draws: Draws, check: BoundCheck) -> np.ndarray:
+        """Before hidden failures and the solver's error are allowed for."""
+        test, quantity = check.range_test, self.quantity(draws, check)
+        return draws.memo(("plain ranks", test), lambda: test.ranks(quantity, *check.slack))
 
     def margins(self, draws: Draws, check: BoundCheck) -> Margins:
         """How far each draw is from violating each row. Unknown where its rank is."""
@@ -147,7 +152,7 @@ class CheckSet:
             if function is None or not check.input_rtol:
                 return np.zeros((draws.size, len(test.levels)), bool)
             quantity = self.quantity(draws, check)
-            found = test.ranks(quantity, *check.slack) < test.unknown_rank
+            found = self._plain_ranks(draws, check) < test.unknown_rank
             if len(at := np.flatnonzero(per_draw_any(found))):
                 inputs = {k: self.catalogue.quantity(draws, k).values[at] for k in check.reads}
                 share = NOISE_RTOLS * check.input_rtol
