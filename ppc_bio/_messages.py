@@ -20,6 +20,11 @@ def first_few(
     return separator.join(map(str, shown)) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
+def counted(count: int | np.integer, noun: str) -> str:
+    """A count with its noun, as in "1 gene" and "1,200 genes"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def choices_text(wrong: str, choices: Iterable[str], most: int = 12) -> str:
     """The closest matches to a wrong name, then what there is to choose from."""
     choices = list(choices)

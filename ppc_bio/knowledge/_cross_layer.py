@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import pandas as pd
 
+from .._messages import counted
 from ._candidates import Candidates
 from ._columns import PAIR_ENDS, Column
 from ._identifiers import as_identifiers, match
 from ._inputs import check_oriented, is_matrix, matrix_listing, to_listing
 from ._listing import CleanPairs, Endpoints, usable_rows
 from ._meaning import interpret_pairs
-from ._notes import counted
 from ._signs import add_signs
 
 

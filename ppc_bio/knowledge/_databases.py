@@ -8,9 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._messages import counted
 from .._tables import Table, name_key
 from ._listing import Listing
-from ._notes import counted, examples, note
+from ._notes import examples, note
 
 _BIOGRID_ALIASES = ("synonyms", "swissprot", "trembl", "refseq")
 # For each end, the columns that name its organism. The first is preferred in notes.

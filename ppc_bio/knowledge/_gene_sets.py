@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._messages import counted
 from .._tables import find_column
 from ._columns import SET_ENDS, Column
 from ._identifiers import as_identifiers, identifier, match
@@ -16,7 +17,7 @@ from ._inputs import check_oriented, is_matrix, matrix_listing, to_listing
 from ._listing import Endpoints, usable_rows
 from ._meaning import without_negations
 from ._merge import merge_rows, pair_keys
-from ._notes import counted, examples, note
+from ._notes import examples, note
 from ._signs import add_signs
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._notes import counted, examples, note
+from .._messages import counted
+from ._notes import examples, note
 
 _MONTH = "jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sep|sept|oct|okt|nov|dec|dez"
 # Two digits must follow a month, because Oct-4 and the worm's sep-1 are real names.

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._messages import counted
 from ._candidates import Candidates
 from ._columns import PAIR_ENDS, Column
 from ._identifiers import as_identifiers, is_spreadsheet_damage, match
 from ._inputs import is_graph, is_matrix, matrix_listing, to_listing
 from ._listing import CleanPairs, Endpoints, Listing, usable_rows
 from ._meaning import interpret_pairs
-from ._notes import counted, note
+from ._notes import note
 from ._signs import add_signs
 
 

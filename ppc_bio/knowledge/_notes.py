@@ -5,14 +5,9 @@ from itertools import islice
 
 import numpy as np
 
-from .._messages import first_few
+from .._messages import counted, first_few
 
 type Count = int | np.integer
-
-
-def counted(count: Count, noun: str) -> str:
-    """A count with its noun, as in "1 gene" and "1,200 genes"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def examples(items: Iterable[object], most: int = 3, total: int | None = None) -> str:

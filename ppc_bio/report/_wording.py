@@ -82,7 +82,3 @@ def level_text(row: Row) -> str:
         value if isinstance(value, str) else f"{key} {label_text(value)}"
         for key, value in row.level.items()
     )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

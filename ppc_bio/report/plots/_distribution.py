@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..._contract import split_summary
+from ..._messages import counted
 from ...run.record import Row
 from .._numbers import percent
-from .._wording import counted, worst_first
+from .._wording import worst_first
 from ._axis import Axis, fit_axis, number, zeroed
 from ._bins import bar_outline, bin_edges, lattice_step
 from ._ranges import add_range, bound_values, range_notes
