@@ -1,6 +1,6 @@
 """Checks bound to a model once, and then applied to any batch of its draws."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -34,6 +34,9 @@ class BoundCheck:
     `reads` are the quantities that it is computed from. `rtol` is the solver's tolerance where
     the quantity may be a solver's result, and otherwise 0. `input_rtol` is the same for
     what it reads. `requests` are for further records of a solve that it could use.
+
+    `stated` is the check as the user wrote it. One with `quantile=` is bound once for each of its
+    bounds, and `range_test.check` is then an ordinary one-sided check, which `formula` describes.
     """
 
     range_test: RangeTest
@@ -43,6 +46,8 @@ class BoundCheck:
     rtol: float
     input_rtol: float
     requests: list[Request]
+    stated: Plausible
+    formula: str
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -61,6 +66,7 @@ class BoundCheck:
 class CheckSet:
     """The checks, prepared on a `sample` of a few draws.
 
+    `checks` has one for each that was given, but two for a quantile with two bounds.
     Draws that are not `audited` may pass a failure off as a number.
     """
 
@@ -73,19 +79,22 @@ class CheckSet:
         taken = {*self.catalogue.variables, *self.catalogue.summaries, *self.schema.coords}
         self.checks: list[BoundCheck] = []
         for check in checks:
-            self.checks.append(self._bind(check, sample, probe, taken))
+            self.checks += self._bind(check, sample, probe, taken)
             taken.add(self.checks[-1].name)
 
     def _bind(
         self, check: Plausible, sample: Draws, probe: FunctionProbe, taken: set[str]
-    ) -> BoundCheck:
+    ) -> Iterator[BoundCheck]:
         catalogue, name, function, where = self.catalogue, check.name, None, check.where or {}
         if callable(check.quantity):
-            function = DrawFunction(check.quantity, name, probe)
+            # Checks of one function under one name share its values.
+            same = (c for c in self.checks if c.stated.quantity is check.quantity)
+            earlier = next((c for c in same if c.stated.name == name), None)
+            function = (earlier and earlier.function) or DrawFunction(check.quantity, name, probe)
             reads = function.needs
             example = function(self.schema, {key: probe.values(key) for key in reads}).values
             # netCDF reads a slash as a group.
-            name = unique(name.replace("/", "∕"), taken)
+            name = earlier.name if earlier else unique(name.replace("/", "∕"), taken)
         else:
             name, where = catalogue.exposures.windowed(self.schema.resolve(name), where)
             reads = [name]
@@ -95,15 +104,19 @@ class CheckSet:
         rtols = [block.rtol for block in solves_with_status(self.schema)] if computed else []
         of_reads = [TimeResolution.of(key, catalogue) for key in reads]
         own = of_reads[0] if function is None else TimeResolution.of_function(name, of_reads)
-        test = RangeTest(check, example, self.schema, own, where)
         unseen = [
             each for each in of_reads if each.extreme and each.continuous and not each.recorded
         ]
-        requests: list[Request] = [*test.requests, *(ExtremesRequest(e.variable) for e in unseen)]
+        requests: list[Request] = [ExtremesRequest(each.variable) for each in unseen]
         requests += [each.request for each in map(catalogue.exposures.find, reads) if each]
         rtol = max(rtols, default=0)
         own_rtol = rtol if example.dtype.kind == "f" else 0
-        return BoundCheck(test, name, function, reads, own_rtol, rtol, requests)
+        for ordinary, formula in check.expanded():
+            test = RangeTest(ordinary, example, self.schema, own, where)
+            if check.quantile is not None and not test.single_valued:
+                raise _many_values(check, test)
+            wanted = [*test.requests, *requests]
+            yield BoundCheck(test, name, function, reads, own_rtol, rtol, wanted, check, formula)
 
     def quantity(self, draws: Draws, check: BoundCheck) -> Quantity:
         """What the check tests: its quantity, over the time that it covers."""
@@ -202,6 +215,17 @@ class CheckSet:
                 unbounded = check.range_test.ranks(quantity.of_draws(at), np.inf, np.inf)
                 found[at] |= per_draw_any(unbounded == check.unknown_rank)
         return np.flatnonzero(found)
+
+
+def _many_values(check: Plausible, test: RangeTest) -> ValueError:
+    dims = [d for d, chosen in test.chosen.items() if chosen.sum() > 1 and d not in check.by_keys]
+    dims = dims or [str(test.time_dim)]
+    summary = f" check a summary such as '{check.name}.max'," * test.resolution.over_time
+    return ValueError(
+        f"quantile= needs one value in each draw and row, but {check.name!r} has several, along "
+        f"{first_few(map(repr, dims))}. Give each its own row with by=, pick one with where=,"
+        f"{summary} or reduce them in a function."
+    )
 
 
 def unique(name: str, taken: Container[str]) -> str:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -27,6 +28,10 @@ class Plausible:
         The bounds. Give at least one.
     tolerate
         The share of draws that may violate. 0 makes the constraint hard.
+    quantile
+        Puts the range on this quantile across draws, such as 0.5 for the median. Each bound gets a
+        row: at most this share of the draws lie below `lower`, and at most the rest above `upper`.
+        It needs one value in each draw and row, and goes with neither `tolerate` nor `allow`.
     by
         Dimensions, or annotations along them, that get one row per level.
     where
@@ -43,6 +48,8 @@ class Plausible:
     >>> import ppc_bio as ppc
     >>> ppc.Plausible("C", 1, 20, where={"time": 168}, allow={"subject": 0.05}, tolerate=0.1)
     Plausible('1 <= C <= 20 where time=168, allowing 5% of subject', tolerate=0.1)
+    >>> ppc.Plausible("edges.density", 0.04, 0.06, quantile=0.5)
+    Plausible('0.04 <= median of edges.density <= 0.06', quantile=0.5)
     """
 
     quantity: str | Callable[[xr.Dataset], xr.DataArray]
@@ -50,6 +57,7 @@ class Plausible:
     upper: float | None = None
     _: KW_ONLY
     tolerate: float = 0
+    quantile: float | None = None
     by: str | Sequence[str] | None = None
     where: Mapping[str, Any] | None = None
     allow: Mapping[str, float] | None = None
@@ -81,6 +89,8 @@ class Plausible:
                     f"{dim!r} is in both by= and allow= for {self.name!r}. A row that covers one "
                     "element has no share to allow; keep it in one of them."
                 )
+        if self.quantile is not None:
+            self._require_quantile(self.quantile)
 
     def _require_range(self) -> None:
         if self.lower is None and self.upper is None:
@@ -106,6 +116,47 @@ class Plausible:
                 "Write 5% as 0.05."
             )
 
+    def _require_quantile(self, level: float) -> None:
+        self._require_share("quantile", level)
+        if not 0 < _complement(level) < 1:
+            raise ValueError(
+                f"quantile={level!r} for {self.name!r} is the lowest or highest value, which draws "
+                "cannot locate. Give a level such as 0.01 or 0.99, or leave quantile= out to bound "
+                "every draw."
+            )
+        if self.tolerate:
+            raise ValueError(
+                f"{self.name!r} has both quantile= and tolerate=, but the quantile already sets "
+                "the share of draws that may lie beyond each bound. Keep one of them."
+            )
+        if self.allow:
+            raise ValueError(
+                f"{self.name!r} has both quantile= and allow=, but quantile= is across draws, of "
+                "one value in each. For a quantile within a draw, check a function such as "
+                'lambda d: d.x.quantile(0.95, "subject").'
+            )
+
+    def expanded(self) -> list[tuple["Plausible", str]]:
+        """The ordinary checks that this stands for, each with its formula.
+
+        That is the check itself, or for a quantile a one-sided check of each bound. Values equal
+        to a bound are inside, so with ties these hold when any of the quantiles is in the range.
+        """
+        if self.quantile is None:
+            return [(self, self.formula)]
+        checks = []
+        for side, other, share in (
+            ("lower", "upper", float(self.quantile)),
+            ("upper", "lower", _complement(self.quantile)),
+        ):
+            if getattr(self, side) is not None:
+                alone = replace(self, **{other: None})  # type: ignore[arg-type]
+                suffix = f" ({side} bound)" * (getattr(self, other) is not None)
+                label = self.label + suffix if self.label else alone.formula
+                check = replace(alone, quantile=None, tolerate=share, label=label)
+                checks.append((check, alone.formula))
+        return checks
+
     @property
     def name(self) -> str:
         """The quantity's name; for a function, the label or else the function's own name."""
@@ -130,10 +181,13 @@ class Plausible:
     def formula(self) -> str:
         """The range, the selection and the allowance in one line."""
         lower, upper = (f"{b:,.10g}" if abs(b) >= 1e5 else f"{b:.10g}" for b in self.limits)
+        text = self.name
+        if self.quantile is not None:
+            text = f"{quantile_name(self.quantile)} of {text}"
         if self.upper is None:
-            text = f"{self.name} >= {lower}"
+            text = f"{text} >= {lower}"
         else:
-            text = f"{self.name} <= {upper}"
+            text = f"{text} <= {upper}"
             text = text if self.lower is None else f"{lower} <= {text}"
         if self.where:
             text += " where " + ", ".join(f"{k}={_selector_text(v)}" for k, v in self.where.items())
@@ -143,7 +197,17 @@ class Plausible:
         return text
 
     def __repr__(self) -> str:
-        return f"Plausible({self.label or self.formula!r}, tolerate={self.tolerate:g})"
+        share = f"quantile={self.quantile}" if self.quantile else f"tolerate={self.tolerate:g}"
+        return f"Plausible({self.label or self.formula!r}, {share})"
+
+
+def quantile_name(level: float) -> str:
+    return "median" if level == 0.5 else f"{100 * float(level):.10g}% quantile"
+
+
+def _complement(share: float) -> float:
+    """In decimals, so that 0.95 leaves exactly 0.05."""
+    return float(1 - Decimal(str(float(share))))
 
 
 def _selector_text(selector: Any) -> str:

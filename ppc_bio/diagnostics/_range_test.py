@@ -6,6 +6,7 @@ rank for unknown, then one for inside. "Any element" is then the lowest rank of 
 Margins are pooled in the same way, so a margin is negative exactly where the rank is a time.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -91,6 +92,17 @@ class RangeTest:
     @property
     def unknown_rank(self) -> int:
         return max(1, len(self.times))
+
+    @property
+    def single_valued(self) -> bool:
+        """Whether each row judges one value of a draw: one element, at one instant."""
+        if math.prod(int(chosen.sum()) for chosen in self.chosen.values()) > len(self.levels):
+            return False
+        if self.time_dim is None or not self.resolution.over_time:
+            return True
+        chosen, coverage = self.chosen[self.time_dim], self.coverage
+        lasting = (span.opens < span.closes for span in coverage.spans)
+        return not (chosen & coverage.whole(len(chosen))).any() and not any(lasting)
 
     def _shaped(self, dim: str, values: np.ndarray) -> np.ndarray:
         """The chosen part of a vector along `dim`, shaped to broadcast against one draw."""

@@ -12,7 +12,8 @@ from ..run.record import Results, Row
 from ._findings import described_quantities, findings
 from ._notes import notes
 from ._numbers import number, percent, share_text
-from ._wording import doubt_sentence, doubt_title, level_text, worst_first
+from ._quantiles import quantile_sentences
+from ._wording import beyond_text, doubt_sentence, doubt_title, level_text, worst_first
 
 WIDTH = 100
 INDENT = " " * 6
@@ -74,6 +75,7 @@ def row_kind(results: Results, row: Row) -> str:
 def row_remarks(results: Results, row: Row) -> Iterator[str]:
     """What would settle a row, and when its violations begin."""
     count, tolerate = row.count, row.check.tolerate
+    yield from quantile_sentences(results, row)
     if row.doubts:
         yield from map(doubt_sentence, row.doubts)
     elif row.verdict == "undecided":
@@ -174,11 +176,12 @@ def _check_lines(results: Results, rows: list[Row]) -> Iterator[str]:
     if check.label != check.formula:
         yield from _wrapped([f"Plausible: {check.formula}."], INDENT, INDENT)
     allowed = f"up to {percent(check.tolerate)} tolerated" if check.tolerate else "none tolerated"
+    beyond = beyond_text(check) if check.quantile else ""
     if worst.level:
-        yield f"{INDENT}Draws that violate, with {allowed}:"
+        yield f"{INDENT}Draws {beyond or 'that violate'}, with {allowed}:"
     for row in rows:
         share = share_text(row.count.hits, row.count.unknown, row.count.draws)
-        line = f"Violated in {share}; {allowed}."
+        line = f"{beyond.capitalize() or 'Violated'} in {share}; {allowed}."
         if row.level:
             line = f"{row.verdict.upper()}  {level_text(row)}: {share}"
         later = INDENT * 2 if row.level else INDENT

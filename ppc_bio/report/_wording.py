@@ -65,6 +65,12 @@ def tolerance_text(check: CheckRecord) -> str:
     return f"; {percent(check.tolerate)} tolerated" if check.tolerate else ""
 
 
+def beyond_text(check: CheckRecord) -> str:
+    """Where the draws lie that violate a one-sided check."""
+    side, bound = ("below", check.lower) if check.upper is None else ("above", check.upper)
+    return f"{side} {bound:,.10g}"
+
+
 def interval_text(count: Count) -> str:
     low, high = count.interval
     return f"{percent(low)} to {percent(high)}"

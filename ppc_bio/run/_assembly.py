@@ -10,12 +10,20 @@ import numpy as np
 import xarray as xr
 
 from .._contract import is_part, part_name, split_summary
-from ..diagnostics import BoundCheck, CheckSet
+from ..diagnostics import BoundCheck, CheckSet, Plausible
 from ..diagnostics._failures import COUNT_OVERFLOW
 from ._reducer import Reducer
 from ._sources import DrawSource
 from ._tally import Tally
-from .record import CheckRecord, FailureCount, Results, RunRecord, Verification, ranks_name
+from .record import (
+    CheckRecord,
+    FailureCount,
+    QuantileRange,
+    Results,
+    RunRecord,
+    Verification,
+    ranks_name,
+)
 
 LIBRARIES = ("ppc_bio", "pymc", "pytensor", "arviz", "numpy", "scipy", "numba", "xarray")
 ENDLESS_SUMMARIES = ("first_negative", "half_life")
@@ -95,8 +103,8 @@ def _check_record(check_set: CheckSet, bound: BoundCheck, parameters: set[str]) 
         causes = parameters if bound.function else parameters - behind
     return CheckRecord(
         name=bound.name,
-        label=check.label or check.formula,
-        formula=check.formula,
+        label=check.label or bound.formula,
+        formula=bound.formula,
         lower=None if check.lower is None else float(check.lower),
         upper=None if check.upper is None else float(check.upper),
         tolerate=float(check.tolerate),
@@ -111,7 +119,15 @@ def _check_record(check_set: CheckSet, bound: BoundCheck, parameters: set[str]) 
         parameters=catalogue.in_model_order(causes),
         coverage=test.coverage,
         limit=test.limit,
+        quantile=_quantile_range(bound.stated),
     )
+
+
+def _quantile_range(check: Plausible) -> QuantileRange | None:
+    if check.quantile is None:
+        return None
+    lower, upper = (None if b is None else float(b) for b in (check.lower, check.upper))
+    return QuantileRange(float(check.quantile), check.label or check.formula, lower, upper)
 
 
 def _dimensions(reducer: Reducer) -> tuple[dict[str, tuple[str, ...]], dict[str, np.ndarray]]:

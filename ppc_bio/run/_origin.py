@@ -12,6 +12,9 @@ class Origin:
 
     `discrete` has the types that failures may have turned into floats, and `random` names the
     random variables. `acceptance` is the share of the `proposals` kept, if any were rejected.
+
+    Draws with `effective_draws` are a subset of the prior, not the prior, and may be correlated:
+    together they are worth that many independent ones.
     """
 
     seed: int | None = None
@@ -20,3 +23,4 @@ class Origin:
     proposals: int = 0
     discrete: dict[str, str] = field(default_factory=dict)
     random: list[str] = field(default_factory=list)
+    effective_draws: float | None = None

@@ -132,7 +132,7 @@ def _check_sections(
     named = {*names, *(r.schema.resolve(n) for r in compared.reports.values() for n in names)}
 
     def is_named(row: Row) -> bool:
-        return not names or not {row.label, row.check.label, row.check.name}.isdisjoint(named)
+        return not names or not {row.label, *row.check.labels, row.check.name}.isdisjoint(named)
 
     rows = [versions for versions in compared.rows if is_named(_first(versions))]
     if not rows:
@@ -180,7 +180,7 @@ def _curves(compared: Compared, group: list[Versions], options: Options) -> Sect
 
 def _has(results: Results, name: str) -> bool:
     return results.schema.resolve(name) in results.catalogue or any(
-        name in (check.name, check.label) for check in results.checks
+        name in (check.name, *check.labels) for check in results.checks
     )
 
 

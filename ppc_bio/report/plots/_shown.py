@@ -55,7 +55,7 @@ class ShownDraws:
         cls, results: Results, name: str, options: Options, row: Row | None = None
     ) -> "ShownDraws":
         if name not in results.schema.variables:
-            name = next((c.name for c in results.checks if c.label == name), name)
+            name = next((c.name for c in results.checks if name in c.labels), name)
         name = results.schema.resolve(name)
         array = results.get(name)
         if not array.size:

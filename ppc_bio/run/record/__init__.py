@@ -2,7 +2,7 @@
 
 from ._migration import FORMAT_VERSION
 from ._results import DRAW_GROUPS, RUN_ATTRIBUTE, Results, Row, index_labels, ranks_name, row_dim
-from ._run import CheckRecord, FailureCount, RunRecord
+from ._run import CheckRecord, FailureCount, QuantileRange, RunRecord
 from ._verification import Doubt, DoubtCause, Recheck, Verification
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Doubt",
     "DoubtCause",
     "FailureCount",
+    "QuantileRange",
     "Recheck",
     "Results",
     "Row",

@@ -181,7 +181,7 @@ class Results:
 
     @cached_property
     def _checks_by_label(self) -> dict[str, CheckRecord]:
-        return {check.label: check for check in self.checks}
+        return {label: check for check in self.checks for label in check.labels}
 
     @cached_property
     def _dims_of_checked(self) -> dict[str, list[str]]:
@@ -217,17 +217,17 @@ class Results:
         )
 
     def find_row(self, row: int | str) -> Row:
-        """A row by position, by label, or by the name of its quantity."""
+        """A row by position, by label, or by the name of its quantity; of several, the worst."""
         if not isinstance(row, str):
             if -len(self.rows) <= row < len(self.rows):
                 return self.rows[row]
         elif named := [r for r in self.rows if r.label == row] or [
             r
             for r in self.rows
-            if row == r.check.label
+            if row in r.check.labels
             or self.schema.resolve(row) in (r.check.name, r.check.name.rpartition("[")[0])
         ]:
-            return next((r for r in named if r.verdict == "fail"), named[0])
+            return min(named, key=lambda r: (r.verdict != "fail", r.verdict == "pass"))
         labels = first_few((repr(r.label) for r in self.rows), 12) or "none"
         raise ValueError(
             f"The report has no row {row!r}. Give a position from 0 or a label; it has: {labels}."

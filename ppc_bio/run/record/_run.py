@@ -15,6 +15,16 @@ from ._verification import Verification
 
 
 @dataclass(frozen=True)
+class QuantileRange:
+    """The range that the user stated for the quantile at `level`, and its `label`."""
+
+    level: float
+    label: str
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(frozen=True)
 class CheckRecord:
     """A check as it was run.
 
@@ -22,6 +32,7 @@ class CheckRecord:
     that `where` chose along each dimension that it narrowed, and `times` the times checked.
     `coverage` says which time between them it covers, and `limit` what keeps it from seeing all.
     In `solver_error_rows` some draws are unknown because the solver's error could decide them.
+    A check with a `quantile` tests one bound of that range.
     """
 
     name: str
@@ -42,6 +53,12 @@ class CheckRecord:
     coverage: TimeCoverage
     limit: TimeLimitation
     solver_error_rows: list[int] = field(default_factory=list)
+    quantile: QuantileRange | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Its own label, and that of the quantile's range which it is a part of."""
+        return (self.label, self.quantile.label) if self.quantile else (self.label,)
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -1,0 +1,31 @@
+"""What a failing row of a quantile's range means."""
+
+from collections.abc import Iterator
+
+from ..diagnostics._plausible import quantile_name
+from ..run.record import Results, Row
+from ._wording import beyond_text
+
+
+def quantile_sentences(results: Results, row: Row) -> Iterator[str]:
+    """Which way the quantile is off and, if another is off the other way, what the two imply."""
+    if row.check.quantile is None or row.verdict != "fail":
+        return
+    level, too_low = row.check.quantile.level, row.check.upper is None
+    text = f"So the {quantile_name(level)} is {beyond_text(row.check)}"
+    for other in results.rows:
+        stated = other.check.quantile
+        opposite = (other.check.upper is None) != too_low
+        if stated and stated.level != level and opposite and _fails_on_the_same_value(other, row):
+            width = "narrow" if (level > stated.level) == too_low else "wide"
+            text += (
+                f", while the {quantile_name(stated.level)} is {beyond_text(other.check)}: the "
+                f"distribution is too {width}"
+            )
+            break
+    yield f"{text}."
+
+
+def _fails_on_the_same_value(other: Row, row: Row) -> bool:
+    ours, theirs = ((r.level, r.check.name, r.check.selected, r.check.times) for r in (row, other))
+    return ours == theirs and other.verdict == "fail"
