@@ -1,14 +1,15 @@
 """Checks bound to a model once, and then applied to any batch of its draws."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from typing import Any
 
 import numpy as np
 
 from .._arrays import draws_with_nan, per_draw_any
-from .._messages import first_few
+from .._messages import first_few, label_text
 from ..blocks import Draws, Quantity
 from ..blocks.ode import ExtremesRequest, Request, solves_with_status
 from ._catalogue import Catalogue
@@ -207,3 +208,13 @@ class CheckSet:
 def unique(name: str, taken: Container[str]) -> str:
     copies = (name if copy == 1 else f"{name} ({copy})" for copy in count(1))
     return next(copy for copy in copies if copy not in taken)
+
+
+def row_labels(checks: Iterable[tuple[str, Sequence[Mapping[str, Any]]]]) -> list[str]:
+    """A label of its own for each row, from each check's label and its levels of `by`."""
+    labels: dict[str, None] = {}
+    for label, levels in checks:
+        for level in levels:
+            within = ", ".join(f"{key}={label_text(value)}" for key, value in level.items())
+            labels[unique(f"{label} [{within}]" if level else label, labels)] = None
+    return list(labels)

@@ -89,7 +89,7 @@ def check(
     >>> report.table.verdict.tolist()
     ['fail']
     """
-    checks, memory, seed = _as_checks(checks), parse_memory(memory), resolve_seed(random_seed)
+    checks, memory, seed = as_checks(checks), parse_memory(memory), resolve_seed(random_seed)
     sampler_for = partial(Sampler, potentials=potentials, potential_bound=potential_bound)
     with ExitStack() as opened:
         if isinstance(source, str | os.PathLike):
@@ -107,7 +107,7 @@ def check(
                 _sources.from_stored(stored), checks, structure, seed
             )
         else:
-            _require_free_names(model)
+            require_free_names(model)
             prepared = PreparedChecks.of_model(
                 accelerated(model), source_of, checks, structure, seed, source is not model
             )
@@ -158,7 +158,7 @@ def _as_model(source: Any, model: BaseModel | None) -> BaseModel:
     return source
 
 
-def _require_free_names(model: BaseModel) -> None:
+def require_free_names(model: BaseModel) -> None:
     used = {*model.named_vars, *(dim for dims in model.named_vars_to_dims.values() for dim in dims)}
     for name in used.intersection(SAMPLE_DIMS):
         raise ValueError(
@@ -167,7 +167,7 @@ def _require_free_names(model: BaseModel) -> None:
         )
 
 
-def _as_checks(checks: Plausible | Iterable[Plausible]) -> list[Plausible]:
+def as_checks(checks: Plausible | Iterable[Plausible]) -> list[Plausible]:
     listed = (
         list(checks) if isinstance(checks, Iterable) and not isinstance(checks, str) else [checks]
     )

@@ -5,19 +5,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from numpy.typing import ArrayLike
-
 from .._arrays import dense
 from .._contract import Batch, Values
 from .._internals import BaseModel
 from ..blocks import Draws
 from ..blocks._declare import declare
 from ..blocks.ode import solves_with_status
-from ..diagnostics import CheckSet, Margins, Plausible
+from ..diagnostics import CheckSet, Plausible
 from ..diagnostics._variance import VarianceSums
 from ..ode import ExtraSolves
 from ..ode.second_opinion import closely_reviewed, reviewed, tighter
-from ..sampling import PreparedPrior
 from ._sources import REPLAY_STREAMS, DrawSource
 from .record import Verification
 from .verification import Verifier
@@ -73,26 +70,6 @@ class PreparedChecks:
             return prepared(source_of(answering))
         # A Deterministic that a function reads may have turned out to exist only at the outputs.
         return first if first.source.schema.dependence == extra.dependence else prepared(plain)
-
-    def margins(
-        self, normals: ArrayLike, values: Mapping[tuple[str, str], ArrayLike] | None = None
-    ) -> list[Margins]:
-        """Each check's, in what a `PreparedPrior` with these values draws from `normals`."""
-        assert isinstance(self.source.sampler, PreparedPrior)
-        prior, schema = self.source.sampler.with_values(values or {}), self.check_set.schema
-        if data := [name for name, _ in values or () if name in prior.constant_data]:
-            self._refuse_as_labels(data)
-            schema = replace(schema, constants=schema.constants.assign(prior.constant_data[data]))
-        draws = Draws(schema, prior.from_normals(normals))
-        return [self.check_set.margins(draws, check) for check in self.check_set.checks]
-
-    def _refuse_as_labels(self, data: Sequence[str]) -> None:
-        for check in (bound.range_test.check for bound in self.check_set.checks):
-            for name in {*check.by_keys, *(check.where or ()), *(check.allow or ())} & {*data}:
-                raise ValueError(
-                    f"{name!r} cannot change, since {check!r} picks its elements by it. Select by "
-                    "a dimension instead."
-                )
 
     def verified(self, draws: Draws, start: int) -> tuple[Draws, Verification]:
         """The draws from number `start` on, with those that are suspect solved again."""

@@ -10,9 +10,10 @@ import numpy as np
 import psutil
 
 from .._contract import Batch, Failure
-from ._batches import map_batches, positive_integer
+from ._batches import map_batches
 from ._sampler import BareSampler
 from ._values import dense
+from ._workers import positive_integer
 
 # Where a container's limit is kept, under the two versions of control groups.
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

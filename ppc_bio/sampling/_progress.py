@@ -2,6 +2,7 @@
 
 import sys
 import time
+from html import escape
 from typing import Any
 
 _DELAY_SECONDS = 1.0
@@ -9,34 +10,46 @@ _REFRESH = 0.2
 
 
 class ProgressBar:
+    """Shows how much of a `total` is done: by default as draws, or else with a `caption`.
+
+    Examples
+    --------
+    >>> from ppc_bio.sampling import ProgressBar
+    >>> bar = ProgressBar(10, enabled=False)
+    >>> bar.show(3, "round 3")
+    >>> bar.close(10, "done")
+    """
+
     def __init__(self, total: int, enabled: bool) -> None:
         self._total = total
         self._started = time.monotonic()
         self._due = self._started + _DELAY_SECONDS if enabled else float("inf")
         self._display: Any = None
 
-    def show(self, done: int) -> None:
+    def show(self, done: int, caption: str = "") -> None:
         if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + _REFRESH
         if self._display is None:
             self._display = (_NotebookBar if _in_notebook() else _TerminalBar)(self._total)
-        self._display.show(done, time.monotonic() - self._started)
+        self._display.show(done, self._timed(done, caption))
 
-    def close(self, done: int) -> None:
+    def close(self, done: int, caption: str = "") -> None:
         if self._display is not None:
-            self._display.show(done, time.monotonic() - self._started)
+            self._display.show(done, self._timed(done, caption))
             self._display.close()
+
+    def _timed(self, done: int, caption: str) -> str:
+        elapsed, total = time.monotonic() - self._started, self._total
+        if caption:
+            return f"{caption}, {elapsed:.0f} s"
+        left = f", {elapsed * (total - done) / done:.0f} s left" if 0 < done < total else ""
+        return f"{done:,} of {total:,} draws, {elapsed:.0f} s{left}"
 
 
 def _in_notebook() -> bool:
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
-
-
-def _caption(done: int, total: int, elapsed: float) -> str:
-    left = f", {elapsed * (total - done) / done:.0f} s left" if 0 < done < total else ""
-    return f"{done:,} of {total:,} draws, {elapsed:.0f} s{left}"
 
 
 class _TerminalBar:
@@ -45,7 +58,6 @@ class _TerminalBar:
         from rich.progress import BarColumn, Progress
 
         console = Console(stderr=True)
-        self._total = total
         self._bar = Progress(
             BarColumn(),
             "{task.description}",
@@ -56,8 +68,7 @@ class _TerminalBar:
         self._task = self._bar.add_task("", total=total)
         self._bar.start()
 
-    def show(self, done: int, elapsed: float) -> None:
-        caption = _caption(done, self._total, elapsed)
+    def show(self, done: int, caption: str) -> None:
         self._bar.update(self._task, completed=done, description=caption, refresh=True)
 
     def close(self) -> None:
@@ -73,9 +84,8 @@ class _NotebookBar:
         self._total = total
         self._handle = display({"text/plain": ""}, raw=True, display_id=True)
 
-    def show(self, done: int, elapsed: float) -> None:
-        caption = _caption(done, self._total, elapsed)
-        html = f'<progress value="{done}" max="{self._total}"></progress> {caption}'
+    def show(self, done: int, caption: str) -> None:
+        html = f'<progress value="{done}" max="{self._total}"></progress> {escape(caption)}'
         self._handle.update({"text/plain": caption, "text/html": html}, raw=True)
 
     def close(self) -> None:

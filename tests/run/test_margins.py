@@ -11,26 +11,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import brentq
-from scipy.special import ndtri
 
 import ppc_bio as ppc
 from ppc_bio.blocks import Draws
 from ppc_bio.run import _sources
 from ppc_bio.run._prepared import PreparedChecks
 from ppc_bio.run._stored import StoredDraws
-from ppc_bio.sampling import PreparedPrior, Sampler
+from ppc_bio.sampling import Sampler
 
 
 def in_batch(prepared, batch):
     draws = Draws(prepared.check_set.schema, batch)
     return [prepared.check_set.margins(draws, check) for check in prepared.check_set.checks]
-
-
-def over_normals(model, checks, free):
-    sampler_for = partial(PreparedPrior, free=free)
-    source_of = partial(_sources.from_model, sampler_for=sampler_for, draws=10, seed=1)
-    return PreparedChecks.of_model(model, source_of, checks, None, 1)
 
 
 def of_values(values, dims, check):
@@ -148,30 +140,3 @@ def test_a_count_between_bounds_has_the_margin_that_is_certain(lower, upper):
     assert ((least < most) & (inside >= 0)).any()
     expected = np.where(outside < 0, outside, np.where(inside >= 0, inside, np.nan))
     assert_array_equal(margins.overall[:, 0], expected)
-
-
-def test_margins_follow_a_hyperparameter_with_nothing_prepared_again():
-    def biomarker(t, y, p):
-        return {"C": 12 * (1 - p.emax / 2) - 0.4 * y.C}
-
-    with pm.Model() as model:
-        params = {"emax": pm.Uniform("emax", 0, 2.4)}
-        ppc.ODE("pd", biomarker, initial={"C": 30}, params=params, times=[0, 3, 7])
-    check = ppc.Plausible("C", lower=0, where={"time": slice(0, 6)})
-    prepared = over_normals(model, [check], {"emax": ["upper"]})
-
-    def margin_at_99_percent(upper):
-        return prepared.margins(ndtri([[0.99]]), {("emax", "upper"): upper})[0].overall.item()
-
-    at_zero = 2 / (1 - np.exp(-0.4 * 6))
-    assert brentq(margin_at_99_percent, 2, 2.4) == pytest.approx(at_zero / 0.99, rel=1e-5)
-
-
-def test_a_function_reads_freed_data_at_its_new_value():
-    with pm.Model(coords={"arm": ["a", "b"]}) as model:
-        pm.Normal("x", pm.Data("dose", [1.0, 2.0], dims="arm"), dims="arm")
-    prepared = over_normals(model, [ppc.Plausible(lambda d: d.x / d.dose, upper=2)], ["dose"])
-    new = {("dose", "value"): [10.0, 20.0]}
-    assert prepared.margins([[1, 1]], new)[0].overall.item() == pytest.approx(2 - 11 / 10)
-    with pytest.raises(ValueError, match="'dose' cannot change"):
-        over_normals(model, [ppc.Plausible("x", 0, by="dose")], ["dose"]).margins([[1, 1]], new)

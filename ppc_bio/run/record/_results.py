@@ -9,10 +9,10 @@ import numpy as np
 import xarray as xr
 
 from ..._contract import Batch, part_name
-from ..._messages import first_few, label_text
+from ..._messages import first_few
 from ...blocks import Draws, Pair, Quantity, Schema
 from ...diagnostics import Catalogue, Count, Verdict
-from ...diagnostics._checks import unique
+from ...diagnostics._checks import row_labels
 from ._migration import FORMAT_VERSION
 from ._run import CheckRecord, RunRecord
 from ._verification import Doubt
@@ -75,7 +75,7 @@ class Results:
     @cached_property
     def rows(self) -> list[Row]:
         rows: list[Row] = []
-        taken: set[str] = set()
+        labels = iter(row_labels((check.label, check.levels) for check in self.checks))
         for index, check in enumerate(self.checks):
             counts = self._rank_counts[index]
             doubts = tuple(
@@ -85,11 +85,8 @@ class Results:
             )
             violations, unknown = counts[:, :-1].sum(axis=1).tolist(), counts[:, -1].tolist()
             for position, level in enumerate(check.levels):
-                within = ", ".join(f"{key}={label_text(value)}" for key, value in level.items())
-                label = unique(f"{check.label} [{within}]" if level else check.label, taken)
-                taken.add(label)
                 count = Count(violations[position], unknown[position], self.run.draws)
-                rows.append(Row(label, check, index, position, level, count, doubts))
+                rows.append(Row(next(labels), check, index, position, level, count, doubts))
         return rows
 
     @cached_property

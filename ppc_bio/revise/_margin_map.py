@@ -1,0 +1,125 @@
+"""From rows of standard normals to the margins of every row of the checks."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._internals import BaseModel
+from ..blocks import Draws
+from ..diagnostics import Margins, Plausible
+from ..diagnostics._checks import row_labels
+from ..ode import accelerated
+from ..run import _sources
+from ..run._check import as_checks, require_free_names
+from ..run._prepared import PROBE_DRAWS, PreparedChecks
+from ..run.record import Verification
+from ..sampling import Potentials, PreparedPrior
+from ..sampling._hyperparameters import Free, Key
+
+
+class Requirement(NamedTuple):
+    """One row of the checks, under the label that a report gives it. `check` is number `number`."""
+
+    label: str
+    check: Plausible
+    number: int
+
+
+@dataclass(frozen=True)
+class MarginMap:
+    """Checks bound to a prepared prior. Threads can share it, and cloudpickle can send it."""
+
+    prepared: PreparedChecks
+
+    @classmethod
+    def of(
+        cls,
+        model: BaseModel,
+        checks: Plausible | Iterable[Plausible],
+        seed: int,
+        *,
+        free: Free = (),
+        structure: Mapping[str, Any] | None = None,
+        potentials: Potentials = None,
+        potential_bound: float = 0.0,
+    ) -> Self:
+        if not isinstance(model, BaseModel):
+            raise TypeError(
+                f"Expected a PyMC model, got a {type(model).__name__}. Existing draws will not do, "
+                "since new ones must be made."
+            )
+        if not (listed := as_checks(checks)):
+            raise ValueError('There are no checks. Give at least one, like ppc.Plausible("C", 0).')
+        require_free_names(model)
+        prior_for = partial(
+            PreparedPrior, free=free, potentials=potentials, potential_bound=potential_bound
+        )
+        source_of = partial(
+            _sources.from_model, sampler_for=prior_for, draws=PROBE_DRAWS, seed=seed
+        )
+        prepared = PreparedChecks.of_model(accelerated(model), source_of, listed, structure, seed)
+        bound = cls(prepared)
+        bound._refuse_free_labels()
+        return bound
+
+    def _refuse_free_labels(self) -> None:
+        data = {name for name, parameter in self.prior.hyperparameters if parameter == "value"}
+        for check in (bound.range_test.check for bound in self.prepared.check_set.checks):
+            for name in {*check.by_keys, *(check.where or ()), *(check.allow or ())} & data:
+                raise ValueError(
+                    f"{name!r} cannot be freed, since {check!r} picks its elements by it. Select "
+                    "by a dimension instead."
+                )
+
+    @property
+    def prior(self) -> PreparedPrior:
+        """It has the `dimension`, `columns`, `is_seed` and `map_batch_size` of the normals."""
+        assert isinstance(self.prepared.source.sampler, PreparedPrior)
+        return self.prepared.source.sampler
+
+    @cached_property
+    def requirements(self) -> list[Requirement]:
+        """In the order of the margins' columns, and of a report's rows."""
+        tests = [bound.range_test for bound in self.prepared.check_set.checks]
+        labels = iter(row_labels((t.check.label or t.check.formula, t.levels) for t in tests))
+        return [
+            Requirement(next(labels), test.check, number)
+            for number, test in enumerate(tests)
+            for _ in test.levels
+        ]
+
+    def with_values(self, values: Mapping[Key, ArrayLike]) -> Self:
+        """The same checks on the prior with other hyperparameters. Nothing is built again."""
+        prior, prepared = self.prior.with_values(values), self.prepared
+        schema = prepared.check_set.schema
+        if data := [name for name, _ in values if name in prior.constant_data]:
+            schema = replace(schema, constants=schema.constants.assign(prior.constant_data[data]))
+        source = replace(
+            prepared.source, schema=schema, sampler=prior, batch=partial(prior.draw, prepared.seed)
+        )
+        sample = Draws(schema, prepared.sample.batch)
+        return replace(self, prepared=replace(prepared, source=source, sample=sample))
+
+    def draws(self, normals: ArrayLike) -> tuple[Draws, np.ndarray]:
+        """A draw for each row, and its log weight, as `PreparedPrior.weighted_from_normals`."""
+        batch, log_weight = self.prior.weighted_from_normals(normals)
+        return Draws(self.prepared.sample.schema, batch), log_weight
+
+    def verified(self, draws: Draws, reviewed: bool = False) -> tuple[Draws, Verification]:
+        """With suspect solves repeated, as in `check`. If `reviewed`, SciPy solves a sample too."""
+        return self.prepared.verified(draws, start=0 if reviewed else 1)
+
+    def margins(self, draws: Draws) -> Margins:
+        """Over (draw, requirement): negative where violated, and NaN where unknown."""
+        check_set = self.prepared.check_set
+        each = [check_set.margins(draws, check) for check in check_set.checks]
+        return Margins(*(np.concatenate(side, axis=1) for side in zip(*each, strict=True)))
+
+    def __call__(self, normals: ArrayLike) -> tuple[Margins, np.ndarray]:
+        """The margins before any verification, and the log weights."""
+        draws, log_weight = self.draws(normals)
+        return self.margins(draws), log_weight
