@@ -1,0 +1,148 @@
+"""What `restrict` and `tail_probability` return."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import pandas as pd
+import xarray as xr
+
+from ...run._origin import ORIGIN_ATTRIBUTE
+from .._report import Report
+from . import _text
+from ._changes import ParameterChanges
+from ._record import SubsetResults
+
+if TYPE_CHECKING:
+    from arviz_plots import PlotCollection
+
+    from ..explanation import Explanation
+
+
+class Subset:
+    """A part of the prior: how probable it is, and equally weighted draws from it.
+
+    Print it, or leave it last in a notebook cell. ``subset["x"]`` gives the draws of any variable
+    or summary, over chain and draw.
+    """
+
+    def __init__(self, results: SubsetResults) -> None:
+        self._results = results
+
+    @property
+    def probability(self) -> float:
+        """Under the prior: of meeting the hard checks, or for a tail of violating."""
+        return self._results.estimate.probability
+
+    @property
+    def ci_low(self) -> float:
+        """The lower end of the 95% interval. It is 0 where a solve is in doubt."""
+        return self._results.estimate.low
+
+    @property
+    def ci_high(self) -> float:
+        """The upper end, which allows for the `unknown`. It is 1 where a solve is in doubt."""
+        return self._results.estimate.high
+
+    @property
+    def unknown(self) -> float:
+        """The share of the prior that may belong, but failed or could not be judged."""
+        return self._results.estimate.unknown
+
+    @property
+    def exact(self) -> bool:
+        """Whether the draws are independent, and follow the subset's distribution exactly."""
+        return self._results.record.exact and not self._results.doubts
+
+    @property
+    def effective_draws(self) -> float:
+        """How many independent draws these are worth."""
+        return self._results.record.effective_draws
+
+    @property
+    def ok(self) -> bool:
+        """Whether there are draws, the run finished, no solve is in doubt and no target is unmet."""
+        return self._results.ok
+
+    @cached_property
+    def report(self) -> Report:
+        """An ordinary check of the draws, for its summaries, plots and files."""
+        if self._results.members is None:
+            raise ValueError("No such draw was found, so there are none to show.")
+        return Report(self._results.members)
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """The draws, in the group `prior`. `check` takes them, and allows for `effective_draws`."""
+        if self._results.members is None:
+            none = self._results.prior.group("prior").isel(draw=slice(0), missing_dims="ignore")
+            return xr.DataTree.from_dict({"prior": none})
+        tree = self.report.idata
+        tree.attrs[ORIGIN_ATTRIBUTE] = msgspec.json.encode(self._results.origin).decode()
+        return tree
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """For each row of the checks, the share that violates: tolerated, in the prior, and here."""
+        rows = self._results.prior.rows
+        columns = {
+            "tolerate": [row.check.tolerate for row in rows],
+            "prior": [row.count.probability for row in rows],
+            "subset": self.report.table["probability"].to_numpy(),
+        }
+        return pd.DataFrame(columns, self.report.table.index)
+
+    @cached_property
+    def _changes(self) -> ParameterChanges:
+        return ParameterChanges.of(self._results.prior, self.report._results, self.effective_draws)
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """Each parameter in the prior and here, the most changed first.
+
+        `distance` is the largest change in the share of draws below any value, and `clear` says
+        whether it is more than chance would give.
+        """
+        return self._changes.table.copy()
+
+    @property
+    def correlations(self) -> pd.DataFrame:
+        """Rank correlations between parameters in the prior and here, the most changed first."""
+        return self._changes.correlations.copy()
+
+    def __getitem__(self, name: str) -> xr.DataArray:
+        return self.report[name]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def explain(self) -> "Explanation":
+        """Find the parameters, and a rule, that tell these draws from the rest of the prior."""
+        from ._contrast import explain_subset
+
+        return explain_subset(self._results)
+
+    def plot(self, quantity: str | None = None, **options: Any) -> "PlotCollection":
+        """Draw the parameters and pairs that changed most, or one quantity as a report does."""
+        from ..plots._options import Options
+        from ._plots import plot_changes
+
+        if self._results.members is None:
+            return Report(self._results.prior).plot(quantity, **options)
+        if quantity or {"kind", "row", "var_names"} & options.keys() or not self._changes.names:
+            return self.report.plot(quantity, **options)
+        return plot_changes(self._results, self._changes, Options.of(options))
+
+    def __repr__(self) -> str:
+        return _text.subset_text(self._results, self._changes if self._results.size else None)
+
+    def _repr_html_(self) -> str:
+        from .._pages import render
+
+        results = self._results
+        return render(
+            "subset.html",
+            headline=_text.headline(results),
+            run_line=_text.run_line(results),
+            sections=_text.sections(results, self._changes if results.size else None),
+        )

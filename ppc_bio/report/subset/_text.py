@@ -1,0 +1,140 @@
+"""A subset in words, as text and as the form that a notebook shows."""
+
+from collections.abc import Iterator, Sequence
+
+from ..._messages import counted, first_few
+from .._numbers import number, percent
+from .._text import _wrapped, failure_sentences
+from .._wording import doubt_sentence, doubt_title
+from ._changes import ParameterChanges
+from ._record import Method, SubsetResults
+
+MOST_LISTED = 5
+MOST_TARGETS = 12
+# Below this, a percentage is mostly zeros.
+SMALL = 1e-4
+
+type Sections = dict[str, list[str]]
+
+
+def chance(probability: float) -> str:
+    return f"{probability:.3g}" if 0 < probability < SMALL else percent(probability)
+
+
+def headline(results: SubsetResults) -> str:
+    record = results.record
+    flags = ["PARTIAL"] * record.partial + [doubt_title(doubt) for doubt in results.doubts]
+    flags += [f"{counted(len(results.missed), 'check')} NOT MET"] * bool(results.missed)
+    if not record.violating:
+        return "Restricted prior: " + ", ".join([*flags, counted(results.size, "draw")])
+    found = chance(results.estimate.probability) if results.size else "no violation found"
+    return "Tail probability: " + ", ".join([*flags, found])
+
+
+def run_line(results: SubsetResults) -> str:
+    record = results.record
+    counting = "Counting" if record.violating else "Rejection"
+    method = "Splitting" if record.method is Method.SPLITTING else counting
+    method += " and reweighting" * bool(record.pool)
+    return f"{method}, {record.evaluations:,} draws of the model, seed {results.prior.run.seed}"
+
+
+def unmet_sentence(labels: Sequence[str]) -> str:
+    """A search cannot prove that there is no way, so this says only that none was found."""
+    named = first_few(labels, MOST_TARGETS, separator="; ")
+    if len(labels) == 1:
+        return f"No way was found for the model to reach this target, so it was left out: {named}."
+    return f"No way was found to meet these targets together, so they were left out: {named}."
+
+
+def _probability_sentences(results: SubsetResults) -> Iterator[str]:
+    record, (probability, low, high, unknown) = results.record, results.estimate
+    stated = f"{chance(probability)} (95% interval {chance(low)} to {chance(high)})"
+    if not record.violating:
+        yield f"The prior meets the hard checks with probability {stated}."
+    elif results.size:
+        named = first_few((check.label for check in results.prior.checks), separator="; ")
+        yield f"The prior violates {named} with probability {stated}."
+    else:
+        yield "No violating draw was found, which does not show that there is none."
+    if closest := record.closest:
+        yield (
+            f"The search came within {number(closest.margin)} of violating {closest.label}, which "
+            f"the prior does with probability about {chance(closest.probability)}."
+        )
+    if unknown:
+        yield (
+            f"Another {chance(unknown)} of the prior's draws failed or could not be judged. They "
+            "are not among the draws, and the upper end of the interval allows for them."
+        )
+    if record.violating and record.method is Method.SPLITTING:
+        yield "This is an estimate. Only counting, as in check(), gives a guaranteed bound."
+    yield from map(doubt_sentence, results.doubts)
+
+
+def _draw_sentences(results: SubsetResults) -> Iterator[str]:
+    record = results.record
+    if not results.size:
+        return
+    if record.exact and not results.doubts:
+        yield f"The {results.size:,} draws are exact and independent."
+    else:
+        yield (
+            f"The {results.size:,} draws are not exact. {results.distinct:,} are distinct, and "
+            f"together they are worth about {record.effective_draws:,.0f} independent ones."
+        )
+    if record.pool:
+        yield f"They were picked by weight from {record.pool:,} that meet the hard checks."
+
+
+def _target_sentences(results: SubsetResults) -> Iterator[str]:
+    if results.record.violating or results.members is None:
+        return
+    yield from map(unmet_sentence, results.record.unmet)
+    missed = {row.label for row in results.missed}
+    pairs = zip(results.members.rows, results.prior.rows, strict=True)
+    shown = [(row, old) for row, old in pairs if row.check.tolerate or row.label in missed]
+    for row, old in sorted(shown, key=lambda pair: pair[0].label not in missed)[:MOST_TARGETS]:
+        yield (
+            f"{'NOT MET: ' * (row.label in missed)}{row.label}: violated by "
+            f"{percent(row.count.probability)} (prior {percent(old.count.probability)}; "
+            f"{percent(row.check.tolerate)} tolerated)."
+        )
+    if len(shown) > MOST_TARGETS:
+        yield f"The other {len(shown) - MOST_TARGETS:,} are in .table."
+
+
+def _change_sentences(changes: ParameterChanges) -> Iterator[str]:
+    def spread(median: float, low: float, high: float) -> str:
+        return f"{number(median)} ({number(low)} to {number(high)})"
+
+    moved = changes.table[changes.table["clear"]]
+    for name, line in moved.head(MOST_LISTED).iterrows():
+        old, new = (spread(*line[[f"{of}50%", f"{of}5%", f"{of}95%"]]) for of in ("prior ", ""))
+        yield f"{name}: median and central 90% {new}, from {old}."
+    yield f"{len(moved):,} of {len(changes.table):,} clearly changed; see .changes."
+    pairs = changes.correlations[changes.correlations["clear"]].head(MOST_LISTED)
+    if len(pairs):
+        listed = (
+            f"{first} and {second} {new:+.2f} (prior {round(old, 2) + 0:+.2f})"
+            for (first, second), old, new, *_ in pairs.itertuples()
+        )
+        yield f"The rank correlations that changed most: {', '.join(listed)}; see .correlations."
+
+
+def sections(results: SubsetResults, changes: ParameterChanges | None) -> Sections:
+    """Sentences under their headings. The first have none."""
+    found = {
+        "": [*_probability_sentences(results), *_draw_sentences(results)],
+        "Soft checks and quantiles": list(_target_sentences(results)),
+        "Parameters": list(_change_sentences(changes)) if changes and changes.names else [],
+        "Failed draws of the prior": failure_sentences(results.prior)[:MOST_LISTED],
+    }
+    return {title: sentences for title, sentences in found.items() if sentences}
+
+
+def subset_text(results: SubsetResults, changes: ParameterChanges | None) -> str:
+    lines = [headline(results), run_line(results)]
+    for title, sentences in sections(results, changes).items():
+        lines += ["", *[title] * bool(title), *_wrapped(sentences, "- ", "  ")]
+    return "\n".join(lines)

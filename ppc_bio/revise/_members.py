@@ -1,0 +1,93 @@
+"""From the normals of a subset's draws to the verified result."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._contract import Batch
+from ..diagnostics import Margins
+from ..diagnostics._failures import FailureLog
+from ..report.subset import Subset, SubsetRecord, SubsetResults
+from ..run._check import run
+from ..run._memory import DEFAULT_MEMORY, parse_memory
+from ..run._reducer import Reducer
+from ..run.record import Doubt, Results, Verification
+from ..sampling import PreparedPrior
+from ._margin_map import MarginMap
+
+PRIOR_DRAWS = 4000
+
+
+class Settled(NamedTuple):
+    """Margins after suspect solves were repeated. A draw may have `failed` outside the checks."""
+
+    margins: Margins
+    failed: np.ndarray
+    log_weight: np.ndarray
+    doubts: list[Doubt]
+
+
+def settled(margin_map: MarginMap, normals: np.ndarray) -> Settled:
+    """Judge at least one row of normals as `check` would."""
+    parts, found, step = [], Verification(), margin_map.prior.map_batch_size
+    for start in range(0, len(normals), step):
+        draws, log_weight = margin_map.draws(normals[start : start + step])
+        draws, verification = margin_map.verified(draws)
+        parts.append((*margin_map.margins(draws), FailureLog(draws).failed, log_weight))
+        found += verification
+    *sides, failed, log_weight = map(np.concatenate, zip(*parts, strict=True))
+    return Settled(Margins(*sides), failed, log_weight, found.doubts)
+
+
+def room_for(margin_map: MarginMap, draws: int, memory: int | str = DEFAULT_MEMORY) -> int:
+    """How many of the draws fit whole in the memory."""
+    prepared = margin_map.prepared
+    return Reducer(prepared.check_set, prepared.sample, draws, parse_memory(memory)).plan.whole
+
+
+def subset_of(
+    margin_map: MarginMap,
+    normals: np.ndarray,
+    record: SubsetRecord,
+    memory: int | str = DEFAULT_MEMORY,
+    **running: Any,
+) -> Subset:
+    """Check the draws that the normals give, and draws of the prior to compare them with.
+
+    `running` is as for `map_batches`. There must be `room_for` the draws.
+    """
+    prepared, prior = margin_map.prepared, margin_map.prior
+
+    def checked(**changes: Any) -> Results:
+        source = replace(prepared.source, **changes)
+        results = run(replace(prepared, source=source), parse_memory(memory), **running)
+        if results.run.partial:
+            raise KeyboardInterrupt
+        # The split of a variance assumes that the noise is free, and a subset may constrain it.
+        return Results(results.groups, replace(results.run, variance={}))
+
+    variables = prior.variables
+    origin = replace(
+        prepared.source.origin,
+        discrete={name: prior.dtypes[name] for name in variables if variables[name].discrete},
+        random=[name for name in variables if variables[name].role != "deterministic"],
+        effective_draws=record.effective_draws,
+    )
+    members = None
+    if len(normals):
+        members = checked(
+            size=len(normals),
+            batch_size=prior.map_batch_size,
+            batch=partial(_batch, prior, normals),
+            origin=origin,
+        )
+    reference = checked(size=room_for(margin_map, PRIOR_DRAWS, memory))
+    distinct = len({row.tobytes() for row in normals})
+    return Subset(SubsetResults(record, members, reference, distinct, origin))
+
+
+def _batch(prior: PreparedPrior, normals: np.ndarray, index: int, size: int) -> Batch:
+    start = index * prior.map_batch_size
+    return prior.weighted_from_normals(normals[start : start + size])[0]
