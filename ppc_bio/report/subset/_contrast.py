@@ -38,7 +38,9 @@ def explain_subset(results: SubsetResults) -> Explanation:
         for own, other in zip(*(read_parameters(r, names) for r in (members, prior)), strict=True)
     ]
     numbers, nobody = np.arange(size + len(others)), others[:0]
-    outcomes = Outcomes(numbers[:size], numbers[size:], nobody, Count(size, 0, len(numbers)), nobody)
+    outcomes = Outcomes(
+        numbers[:size], numbers[size:], nobody, Count(size, 0, len(numbers)), nobody
+    )
     with threadpool_limits(1):
         findings = investigate(parameters, outcomes)
     assert findings is not None

@@ -105,7 +105,8 @@ class SubsetResults:
 
     @property
     def ok(self) -> bool:
-        return bool(self.size) and not (self.record.partial or self.doubts or self.missed)
+        record = self.record
+        return not (record.violating or record.partial or self.doubts or self.missed)
 
 
 def tolerated(share: float, draws: int) -> int:

@@ -61,7 +61,7 @@ class Subset:
 
     @property
     def ok(self) -> bool:
-        """Whether there are draws, the run finished, no solve is in doubt and no target is unmet."""
+        """Whether a restriction finished, and met every check beyond doubt. False for a tail."""
         return self._results.ok
 
     @cached_property
@@ -83,7 +83,7 @@ class Subset:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """For each row of the checks, the share that violates: tolerated, in the prior, and here."""
+        """For each row of the checks, the share that violates: tolerated, prior, and here."""
         rows = self._results.prior.rows
         columns = {
             "tolerate": [row.check.tolerate for row in rows],
