@@ -1,0 +1,130 @@
+"""How far rows of normals are from meeting the hard checks, in one number whatever their units."""
+
+from concurrent.futures import Executor
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...diagnostics import Margins
+from ...diagnostics._failures import FailureLog
+from ...run.record import Doubt, Verification
+from ...sampling import ProgressBar, Workers
+from .._margin_map import MarginMap
+from .._members import settled
+
+SCALING_DRAWS = 1000
+
+
+class Assessment(NamedTuple):
+    """`shortfall` is 0 unless a hard row is known to be violated. `soft` has the other margins.
+
+    An `unjudged` draw has failed, or is unknown in some row.
+    """
+
+    shortfall: np.ndarray
+    unjudged: np.ndarray
+    soft: np.ndarray
+    log_weight: np.ndarray
+
+    @property
+    def member(self) -> np.ndarray:
+        return (self.shortfall == 0) & ~self.unjudged
+
+
+class Assessor:
+    """Spreads the work over the workers, and keeps the count of `evaluations` and the `doubts`.
+
+    `hard` and `soft` are positions among the map's requirements, and `tolerate` is for the soft.
+    """
+
+    def __init__(
+        self,
+        margin_map: MarginMap,
+        rng: np.random.Generator,
+        cores: int | None,
+        executor: Executor | None,
+        bar: ProgressBar,
+    ) -> None:
+        self.margin_map, self.prior, self._bar = margin_map, margin_map.prior, bar
+        tolerate = np.array([row.check.tolerate for row in margin_map.requirements], float)
+        self.hard = np.flatnonzero(tolerate == 0)
+        self.soft = np.flatnonzero((tolerate > 0) & (tolerate < 1))
+        self.tolerate = tolerate[self.soft]
+        self.evaluations = min(SCALING_DRAWS, self.prior.map_batch_size)
+        margins, _ = margin_map(rng.standard_normal((self.evaluations, self.prior.dimension)))
+        self._scales = np.array([_scale(column) for column in margins.overall.T])
+        self._workers = Workers(partial(_assess, margin_map, self._scales, self.soft), cores, executor)
+        self._found, self._done, self._stage = Verification(), 0, ""
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        return self._found.doubts
+
+    def labels(self, rows: np.ndarray) -> list[str]:
+        return [self.margin_map.requirements[row].label for row in rows]
+
+    def announce(self, stage: str, share: float = 0) -> None:
+        """What the progress bar says from now on, and how much of that stage is done."""
+        self._stage, self._done = stage, round(100 * min(share, 1))
+
+    def close(self) -> None:
+        self._bar.close(self._done, self._caption)
+
+    @property
+    def _caption(self) -> str:
+        return f"{self._stage}, {self.evaluations:,} draws"
+
+    def __call__(
+        self, normals: np.ndarray, verified: bool = False, hard: np.ndarray | None = None
+    ) -> Assessment:
+        """If `verified`, suspect solves are repeated. `hard` may name only some of those rows."""
+        step, parts = self.prior.map_batch_size, []
+        starts, hard = range(0, len(normals), step), self.hard if hard is None else hard
+        calls = ((normals[start : start + step], verified, hard) for start in starts)
+        for part, doubts in self._workers.map(calls, len(starts)):
+            parts.append(part)
+            self._found += Verification(doubts=doubts)
+            self.evaluations += len(part.shortfall)
+            self._bar.show(self._done, self._caption)
+        return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def shortfalls(self, normals: np.ndarray) -> np.ndarray:
+        """Over (draw, requirement), for up to a batch of the normals."""
+        margins, _ = self.margin_map(normals[: self.prior.map_batch_size])
+        return _shortfalls(margins.overall, self._scales)
+
+
+def _assess(
+    margin_map: MarginMap,
+    scales: np.ndarray,
+    soft: np.ndarray,
+    normals: np.ndarray,
+    verified: bool,
+    hard: np.ndarray,
+) -> tuple[Assessment, list[Doubt]]:
+    margins: Margins
+    if verified:
+        margins, failed, log_weight, doubts = settled(margin_map, normals)
+    else:
+        draws, log_weight = margin_map.draws(normals)
+        margins, failed, doubts = margin_map.margins(draws), FailureLog(draws).failed, []
+    overall = margins.overall
+    # In a length, unlike a maximum, a row with no gradation does not hide that of the others.
+    shortfall = np.hypot.reduce(_shortfalls(overall[:, hard], scales[hard]), axis=1, initial=0)
+    unjudged = failed | np.isnan(overall).any(axis=1)
+    return Assessment(shortfall, unjudged, overall[:, soft], log_weight), doubts
+
+
+@np.errstate(over="ignore")
+def _shortfalls(margins: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    return np.where(margins < 0, np.fmax(-margins / scales, np.finfo(float).tiny), 0)
+
+
+def _scale(margins: np.ndarray) -> float:
+    """How widely a row's margin varies in the prior; failing that, its size."""
+    finite = margins[np.isfinite(margins)]
+    if not finite.size:
+        return 1.0
+    low, high = np.quantile(finite, [0.25, 0.75])
+    return high - low or np.ptp(finite) or abs(low) or 1.0
