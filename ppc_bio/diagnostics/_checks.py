@@ -26,6 +26,8 @@ INDISTINCT_RTOLS = 0.01
 NOISE_RTOLS = 4
 # Far beyond this, a number may be whole only for want of digits.
 LARGEST_COUNTER = 1e9
+# Past this share of the draws, copying the violators costs more than comparing all.
+FEW_VIOLATE = 0.25
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,18 @@ class CheckSet:
         margins = check.range_test.margins(self.quantity(draws, check), *check.slack)
         unknown = self.ranks(draws, check) == check.unknown_rank
         return Margins(*(np.where(unknown, np.nan, side) for side in margins))
+
+    def side_counts(self, draws: Draws, check: BoundCheck) -> np.ndarray:
+        """For each row, the draws whose `lower` margin is negative, and those whose `upper` is."""
+        test, violates = check.range_test, self.ranks(draws, check) < check.unknown_rank
+        bounded = [bound is not None for bound in (test.check.lower, test.check.upper)]
+        if not all(bounded) or not len(at := np.flatnonzero(per_draw_any(violates))):
+            return np.outer(np.count_nonzero(violates, axis=0), bounded)
+        quantity = self.quantity(draws, check)
+        if len(at) < FEW_VIOLATE * draws.size:
+            quantity, violates = quantity.of_draws(at), violates[at]
+        sides = test.sides(quantity, *check.slack)
+        return np.column_stack([np.count_nonzero(violates & side, axis=0) for side in sides])
 
     def within_solver_error(self, draws: Draws, check: BoundCheck) -> np.ndarray:
         """Over (draw, row), the violations of a function that the solver's error could have caused.

@@ -203,6 +203,15 @@ class RangeTest:
         inside = self._time_rank.dtype.type(self.unknown_rank + 1)
         return self._pooled(np.where(violated, self._time_rank, inside - unknown), int(inside))
 
+    def sides(self, quantity: Quantity, below: float = 0, above: float = 0) -> list[np.ndarray]:
+        """Over (draw, row), what violates the lower bound alone, and the upper bound alone."""
+        (lower, upper), (_, low, high) = self._widened(below, above), self._reached(quantity)
+        masks = [low < lower, high > upper]
+        if quantity.bounds is not None:
+            floor, ceiling = map(self._take, quantity.bounds)
+            masks = [masks[0] | (ceiling < lower), masks[1] | (floor > upper)]
+        return [~self._pooled(~mask.any(self._plain_axes, keepdims=True), True) for mask in masks]
+
     def margins(self, quantity: Quantity, below: float = 0, above: float = 0) -> Margins:
         """The same comparison and the same pooling as `ranks`, of distances."""
         lower, upper = self._widened(below, above)
@@ -243,13 +252,19 @@ class RangeTest:
             values = pooling(values, all_excused)
         return values
 
-    def _elements(self, quantity: Quantity, lower: np.ndarray, upper: np.ndarray) -> _Elements:
+    def _reached(self, quantity: Quantity) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The value of each chosen element, and its lowest and highest in the time covered."""
         values = low = high = self._take(quantity.values.values)
-        unknown = np.isnan(values)
         if quantity.extremes is not None and self._between.any():
             low, high = map(self._take, quantity.extremes)
             if not self._between.all():
                 low, high = (np.where(self._between, end, values) for end in (low, high))
+        return values, low, high
+
+    def _elements(self, quantity: Quantity, lower: np.ndarray, upper: np.ndarray) -> _Elements:
+        values, low, high = self._reached(quantity)
+        unknown = np.isnan(values)
+        if low is not values or high is not values:
             unknown |= np.isnan(low) | np.isnan(high)
         if self.check.upper is None:
             violated = low < lower

@@ -10,7 +10,6 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ..blocks import OdeBlock
-from ..diagnostics import Count
 from ..run.record import Results, Row
 from ._findings import Findings, investigate
 from ._members import IndividualEffect, individual_effects
@@ -80,7 +79,7 @@ def diagnose(results: Results, row: Row | None) -> Diagnosis:
     else:
         subject, parameters = Subject.UNDECIDED, read_parameters(results, row.check.parameters)
         kept, nobody = row_outcomes(results, row), np.empty(0, int)
-        count = Count(row.count.unknown, 0, row.count.draws)
+        count = results.count(row.count.unknown)
         outcomes = Outcomes(kept.unknown, kept.fine, nobody, count, nobody)
         places = failure_places(results, kept.unknown)
 

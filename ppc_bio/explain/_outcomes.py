@@ -98,6 +98,6 @@ def failure_outcomes(results: Results, kept: int) -> Outcomes:
     known = kept if len(listed) == total else min(kept, listed[-1] + 1)
     fine = np.ones(known, bool)
     fine[listed[listed < known]] = False
-    count = Count(total, 0, results.run.draws)
+    count = results.count(total)
     apart = listed[: results.run.flagged]
     return Outcomes(listed, np.flatnonzero(fine), np.empty(0, int), count, apart)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..diagnostics import Count
 from ._outcomes import Outcomes
 
 # Below these on held-out draws, a rule would mislead more than it helps.
@@ -103,10 +102,10 @@ def measure(
     def in_prior(share: float) -> float:
         return float(share * weights[0] / (share * weights[0] + (1 - share) * weights[1]))
 
-    decided = Count(caught, 0, caught + false_alarms)
+    decided = held_out.count.of(caught, 0, caught + false_alarms)
     low, high = map(in_prior, decided.interval)
     open_share = float(unknown * weights[2] / max(1, weights @ counts))
-    covered = Count(caught, 0, len(held_out.hits))
+    covered = held_out.count.of(caught, 0, len(held_out.hits))
     return Rule(
         tuple(map(tuple, clauses)),
         in_prior(decided.probability) if caught else 0.0,

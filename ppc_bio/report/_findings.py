@@ -29,13 +29,13 @@ def findings(results: Results) -> list[str]:
         if name.endswith("_correlation"):
             means = get(name)
             block_name = str(means.dims[-1]).removesuffix(PAIRS)
-            lines += _correlation(of, means.values, get(f"{block_name}.pair_count").values)
+            lines += _correlation(results, of, means.values, get(f"{block_name}.pair_count").values)
         elif name == f"{of}.zero_fraction":
             lines += _counts(of, get(name).values, get(f"{of}.library_size").values)
         elif name == f"{of}.first_negative":
             # States of a pm.ode solve that no Deterministic names are pm_ode@y0 and so on.
             negatives[results.schema.display(of).replace("@y", " state ")] = get(name).values
-    return lines + _negatives(negatives)
+    return lines + _negatives(results, negatives)
 
 
 def described_quantities(results: Results) -> set[str]:
@@ -65,13 +65,16 @@ def _graph(block: GraphBlock, results: Results) -> Iterator[str]:
     if f"{name}.density" not in results.catalogue.summaries:
         return
     graph, count = CandidateGraph(results.schema, block), get(f"{name}.count").values
-    yield from _sizes(name, count, count, graph.candidates, graph.denominator, edge, "density")
+    yield from _sizes(
+        results, name, count, count, graph.candidates, graph.denominator, edge, "density"
+    )
     inclusion = get(f"{name}.inclusion")
     shares = _known(inclusion.values)
     if len(shares) and len(graph.group_sizes) > 1:
         groups = zip(inclusion[inclusion.dims[1]].values, shares.T, graph.group_sizes, strict=True)
         parts = [
-            f"{label}: {_mean(100 * share, '%')} of {size:,.0f}" for label, share, size in groups
+            f"{label}: {_mean(results, 100 * share, '%')} of {size:,.0f}"
+            for label, share, size in groups
         ]
         rest = f" in {name}.inclusion" * (len(parts) > _MOST_GROUPS_PRINTED)
         listed = first_few(parts, _MOST_GROUPS_PRINTED, separator="; ")
@@ -92,16 +95,26 @@ def _selection(block: SelectionBlock, results: Results) -> Iterator[str]:
     ends = ("lower_count", "upper_count") if block.has_chains(schema) else ("count", "count")
     lower, upper = (get(f"{name}.{end}").values for end in ends)
     if unmet := int((lower < upper).sum()):
+        share = share_text(results.count(unmet, 0, len(lower)))
         yield (
-            f"{name}: the chains did not meet in {share_text(unmet, 0, len(lower))}, as happens "
+            f"{name}: the chains did not meet in {share}, as happens "
             "near a tipping point. The figures below are bounds over all draws; raising "
             f"max_sweeps from {block.max_sweeps:,} may narrow them."
         )
-    yield from _sizes(name, lower, upper, nodes, f"{nodes:,} nodes", "selected node", "fraction")
+    yield from _sizes(
+        results, name, lower, upper, nodes, f"{nodes:,} nodes", "selected node", "fraction"
+    )
 
 
 def _sizes(
-    name: str, lower: np.ndarray, upper: np.ndarray, total: int, among: str, thing: str, ratio: str
+    results: Results,
+    name: str,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    total: int,
+    among: str,
+    thing: str,
+    ratio: str,
 ) -> Iterator[str]:
     """A count that lies between `lower` and `upper` in each draw, out of `total`."""
     least, most = _known(lower), _known(upper)
@@ -111,21 +124,21 @@ def _sizes(
     exact = np.array_equal(least, most)
     if exact:
         yield (
-            f"{name}: expected count {_described(least)} of {among}; {ratio} "
-            f"{_described(least / total)}{_failed(lower)}."
+            f"{name}: expected count {_described(results, least)} of {among}; {ratio} "
+            f"{_described(results, least / total)}{_failed(lower)}."
         )
     else:
         yield (
-            f"{name}: expected count between {_mean(least)} and {_mean(most)} of {among} (1% of "
-            f"draws may be as low as {number(_quantile(least, 0.01))}, and 1% as high as "
-            f"{number(_quantile(most, 0.99))}); {ratio} between {number(least.mean() / total)} "
-            f"and {number(most.mean() / total)}{_failed(lower)}."
+            f"{name}: expected count between {_mean(results, least)} and {_mean(results, most)} "
+            f"of {among} (1% of draws may be as low as {number(_quantile(least, 0.01))}, and 1% as "
+            f"high as {number(_quantile(most, 0.99))}); {ratio} between "
+            f"{number(least.mean() / total)} and {number(most.mean() / total)}{_failed(lower)}."
         )
 
     def chance(low: float, high: float) -> str:
         hits = int(((lower >= low) & (upper <= high)).sum())
         misses = int(((upper < low) | (lower > high)).sum())
-        return share_text(hits, len(lower) - hits - misses, len(lower))
+        return share_text(results.count(hits, len(lower) - hits - misses, len(lower)))
 
     # Events that happened equally often share a sentence.
     events: dict[str, list[str]] = {}
@@ -193,17 +206,19 @@ def _pathways(block: PathwaysBlock, results: Results) -> Iterator[str]:
     if len(sets) > 1:
         by_draw = values.reshape(len(values), -1)
         largest = np.maximum(by_draw.max(axis=1), -by_draw.min(axis=1))
-        yield f"{name}: a draw's largest |pathway mean| averages {_described(largest)}."
+        yield f"{name}: a draw's largest |pathway mean| averages {_described(results, largest)}."
 
 
-def _correlation(name: str, means: np.ndarray, pairs: np.ndarray) -> Iterator[str]:
+def _correlation(
+    results: Results, name: str, means: np.ndarray, pairs: np.ndarray
+) -> Iterator[str]:
     means = means[: len(pairs)]
     linked = _known(means[(pairs[: len(means)] > 0).all(axis=1)])
     if len(linked):
         yield (
-            f"{name}: mean |correlation| with a source is {_mean(linked[:, 0])} for linked pairs "
-            f"and {_mean(linked[:, 1])} for unlinked ones, over the {len(linked):,} of "
-            f"{len(means):,} draws that have both{_failed(means)}."
+            f"{name}: mean |correlation| with a source is {_mean(results, linked[:, 0])} for "
+            f"linked pairs and {_mean(results, linked[:, 1])} for unlinked ones, over the "
+            f"{len(linked):,} of {len(means):,} draws that have both{_failed(means)}."
         )
 
 
@@ -217,7 +232,7 @@ def _counts(name: str, zeros: np.ndarray, sizes: np.ndarray) -> Iterator[str]:
         )
 
 
-def _negatives(first_negatives: dict[str, np.ndarray]) -> list[str]:
+def _negatives(results: Results, first_negatives: dict[str, np.ndarray]) -> list[str]:
     """How often each trajectory goes below zero, from its `first_negative` draws."""
     sentences, never = [], []
     for name, times in first_negatives.items():
@@ -232,14 +247,14 @@ def _negatives(first_negatives: dict[str, np.ndarray]) -> list[str]:
         when = f"{median:.3g}" + (
             f" (5% to 95%: {early:.3g} to {late:.3g})" if early < late else ""
         )
-        share = share_text(negative.sum(), unknown.sum(), len(times))
+        share = share_text(results.count(negative.sum(), unknown.sum(), len(times)))
         sentences.append(f"{name} goes below zero in {share}, first at time {when}.")
     if len(sentences) > _MOST_NEGATIVES:
         more = len(sentences) - _MOST_NEGATIVES
         sentences[_MOST_NEGATIVES:] = [f"{more} more go below zero: see X.first_negative."]
     if never:
         names, unknowns, covered = zip(*never, strict=True)
-        share = share_text(0, max(unknowns), min(covered))
+        share = share_text(results.count(0, max(unknowns), min(covered)))
         sentences.append(f"Below zero in {share}: {first_few(names)}.")
     return sentences
 
@@ -263,18 +278,18 @@ def _tails(values: np.ndarray) -> str:
     return f"1% to 99%: {low} to {high}"
 
 
-def _described(values: np.ndarray) -> str:
+def _described(results: Results, values: np.ndarray) -> str:
     """A mean, with the prior's own spread and tails."""
     sd = values.std() if np.ptp(values) else 0
-    return f"{number(values.mean())} (sd {number(sd)}; {_tails(values)}; {_error(values)})"
+    return f"{number(values.mean())} (sd {number(sd)}; {_tails(values)}; {_error(results, values)})"
 
 
-def _mean(values: np.ndarray, unit: str = "") -> str:
-    return f"{number(values.mean())}{unit} ({_error(values)}{unit})"
+def _mean(results: Results, values: np.ndarray, unit: str = "") -> str:
+    return f"{number(values.mean())}{unit} ({_error(results, values)}{unit})"
 
 
-def _error(values: np.ndarray) -> str:
+def _error(results: Results, values: np.ndarray) -> str:
     """The Monte Carlo standard error of the mean of one value from each draw."""
     (draws,) = values.shape
-    error = values.std() / np.sqrt(draws) if np.ptp(values) else 0
+    error = values.std() / np.sqrt(draws * results.run.efficiency) if np.ptp(values) else 0
     return f"mcse {number(float(f'{error:.2g}'))}"

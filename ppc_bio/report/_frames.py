@@ -15,7 +15,17 @@ from ..run.record import Results
 QUANTILES = (0.01, 0.05, 0.5, 0.95, 0.99)
 STATISTICS = ["mean", "sd", *(f"{100 * q:g}%" for q in QUANTILES)]
 CHECK_COLUMNS = [
-    *("violations", "unknown", "draws", "probability", "mcse", "ci_low", "ci_high"),
+    *(
+        "violations",
+        "below",
+        "above",
+        "unknown",
+        "draws",
+        "probability",
+        "mcse",
+        "ci_low",
+        "ci_high",
+    ),
     *("verdict", "rationale"),
 ]
 FAILURE_COLUMNS = ["draw", "reason", "time", "variable", "within"]
@@ -26,7 +36,7 @@ MOST_POOLED_VALUES = 4_000_000
 def check_table(results: Results) -> pd.DataFrame:
     lines = [
         (
-            *(row.count.hits, row.count.unknown, row.count.draws),
+            *(row.count.hits, *(row.sides or (np.nan, np.nan)), row.count.unknown, row.count.draws),
             *(row.count.probability, row.count.mcse, *row.count.interval),
             *(row.verdict, row.check.rationale),
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..blocks import OdeBlock
 from ..blocks.ode import solves_with_status
 from ..run.record import Recheck, Results, Verification
+from ._numbers import number
 from ._wording import draws_text
 
 UNAUDITED = (
@@ -21,6 +22,14 @@ AUDITED = (
     "These draws were made elsewhere. They were audited against the model: parameters validated, "
     "and everything that follows from the random variables computed again."
 )
+SUBSET = (
+    "These draws are a restricted subset of the prior, not the prior: every share is of that "
+    "subset. Intervals and Monte Carlo errors count them as {} independent draws."
+)
+SEQUENTIAL = (
+    'The number of draws was chosen as the run went (draws="auto"). The intervals are widened, so '
+    "that they hold wherever it stops."
+)
 
 
 def notes(results: Results) -> list[str]:
@@ -30,6 +39,10 @@ def notes(results: Results) -> list[str]:
 
 def _notes(results: Results) -> Iterator[str]:
     run, schema = results.run, results.schema
+    if run.effective_draws is not None:
+        yield SUBSET.format(number(run.effective_draws))
+    if run.sequential_tail is not None:
+        yield SEQUENTIAL
     if run.foreign:
         yield AUDITED if run.audited else UNAUDITED
     if not run.audited and not solves_with_status(schema):

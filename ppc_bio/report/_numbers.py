@@ -19,12 +19,11 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e7 else f"{value:.3g}"
 
 
-def share_text(hits: int, unknown: int, draws: int) -> str:
+def share_text(count: Count) -> str:
     """A probability with its counts and its interval."""
-    count = Count(int(hits), int(unknown), int(draws))
     low, high = count.interval
-    undecided = f", {unknown:,} unknown" if unknown else ""
+    undecided = f", {count.unknown:,} unknown" if count.unknown else ""
     return (
-        f"{percent(count.probability)} ({hits:,} of {draws:,} draws{undecided}; "
+        f"{percent(count.probability)} ({count.hits:,} of {count.draws:,} draws{undecided}; "
         f"95% interval {percent(low)} to {percent(high)})"
     )

@@ -83,6 +83,7 @@ def _content(results: Results, rows: Sequence[Row]) -> dict[str, Any]:
         "checks": list(_listed(results, rows)),
         "hidden_rows": len(results.rows) - len(rows),
         "failures": _text.failure_sentences(results),
+        "implied_title": _text.implied_title(results),
         "implied": _text.implied_sentences(results),
         "notes": notes(results),
     }

@@ -13,10 +13,9 @@ def quantile_sentences(results: Results, row: Row) -> Iterator[str]:
         return
     level, too_low = row.check.quantile.level, row.check.upper is None
     text = f"So the {quantile_name(level)} is {beyond_text(row.check)}"
-    for other in results.rows:
+    for other in _failing_on_the_same_value(results, row):
         stated = other.check.quantile
-        opposite = (other.check.upper is None) != too_low
-        if stated and stated.level != level and opposite and _fails_on_the_same_value(other, row):
+        if stated and stated.level != level and (other.check.upper is None) != too_low:
             width = "narrow" if (level > stated.level) == too_low else "wide"
             text += (
                 f", while the {quantile_name(stated.level)} is {beyond_text(other.check)}: the "
@@ -26,6 +25,14 @@ def quantile_sentences(results: Results, row: Row) -> Iterator[str]:
     yield f"{text}."
 
 
-def _fails_on_the_same_value(other: Row, row: Row) -> bool:
-    ours, theirs = ((r.level, r.check.name, r.check.selected, r.check.times) for r in (row, other))
-    return ours == theirs and other.verdict == "fail"
+def _failing_on_the_same_value(results: Results, row: Row) -> Iterator[Row]:
+    first = 0
+    for check in results.checks:
+        if row.position < len(check.levels):
+            other = results.rows[first + row.position]
+            ours, theirs = (
+                (r.level, r.check.name, r.check.selected, r.check.times) for r in (row, other)
+            )
+            if ours == theirs and other.verdict == "fail":
+                yield other
+        first += len(check.levels)

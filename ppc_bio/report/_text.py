@@ -51,6 +51,8 @@ def run_line(results: Results) -> str:
     parts = [f"{run.draws:,} draws"]
     if results.run.partial:
         parts = [f"Interrupted after {run.draws:,} of {run.requested:,} draws"]
+    if run.effective_draws is not None:
+        parts[0] += f" from a subset of the prior (effective size {number(run.effective_draws)})"
     parts.append(f"{failed:,} failed" if failed else "none failed")
     parts += map(doubt_title, results.doubts)
     if run.seed is not None:
@@ -73,7 +75,7 @@ def row_kind(results: Results, row: Row) -> str:
 
 
 def row_remarks(results: Results, row: Row) -> Iterator[str]:
-    """What would settle a row, and when its violations begin."""
+    """What would settle a row, on which side its violations lie, and when they begin."""
     count, tolerate = row.count, row.check.tolerate
     yield from quantile_sentences(results, row)
     if row.doubts:
@@ -90,6 +92,7 @@ def row_remarks(results: Results, row: Row) -> Iterator[str]:
             yield "Failed draws leave it open, and more draws will not help: see report.failures."
         else:
             yield "The estimate equals the tolerance, so no number of draws is likely to settle it."
+    yield from _side_sentences(row)
     onset = results.onset(row)
     if onset is not None and count.hits and onset[0] < onset[-1]:
         at = np.unique(np.searchsorted(onset.values, np.array([1e-15, 0.5, 1]) * onset.values[-1]))
@@ -98,11 +101,30 @@ def row_remarks(results: Results, row: Row) -> Iterator[str]:
         yield f"Violated so far: {', '.join(steps)}."
 
 
+def _side_sentences(row: Row) -> Iterator[str]:
+    check, hits = row.check, row.count.hits
+    if not hits or row.sides is None or check.lower is None or check.upper is None:
+        return
+    sides = zip(row.sides, (beyond_text(check, side) for side in ("below", "above")), strict=True)
+    (below, under), (above, over) = sides
+    if check.allow:
+        yield f"Taking each bound alone, {below:,} violate {under} and {above:,} {over}."
+    elif below and above:
+        both = f" ({below + above - hits:,} do both)" * (below + above > hits)
+        yield f"Of these, {below:,} go {under} and {above:,} {over}{both}."
+    else:
+        yield f"All of these go {under if below else over}."
+
+
 def failure_sentences(results: Results) -> list[str]:
     return [
-        f"{each.variable}: {each.reason}, in {share_text(each.draws, 0, results.run.draws)}."
+        f"{each.variable}: {each.reason}, in {share_text(results.count(each.draws))}."
         for each in results.run.failures
     ]
+
+
+def implied_title(results: Results) -> str:
+    return f"What the {'prior' if results.run.effective_draws is None else 'subset'} implies"
 
 
 def implied_sentences(results: Results) -> list[str]:
@@ -180,7 +202,7 @@ def _check_lines(results: Results, rows: list[Row]) -> Iterator[str]:
     if worst.level:
         yield f"{INDENT}Draws {beyond or 'that violate'}, with {allowed}:"
     for row in rows:
-        share = share_text(row.count.hits, row.count.unknown, row.count.draws)
+        share = share_text(row.count)
         line = f"{beyond.capitalize() or 'Violated'} in {share}; {allowed}."
         if row.level:
             line = f"{row.verdict.upper()}  {level_text(row)}: {share}"
@@ -202,7 +224,7 @@ def report_text(results: Results) -> str:
         failures[MOST_SENTENCES:] = ["Rarer causes are in report.failures."]
     sections = {
         "Failed draws (counted, and listed in report.failures)": failures,
-        "What the prior implies": implied_sentences(results),
+        implied_title(results): implied_sentences(results),
         "Notes": notes(results),
     }
     for title, sentences in sections.items():

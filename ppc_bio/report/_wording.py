@@ -65,10 +65,10 @@ def tolerance_text(check: CheckRecord) -> str:
     return f"; {percent(check.tolerate)} tolerated" if check.tolerate else ""
 
 
-def beyond_text(check: CheckRecord) -> str:
-    """Where the draws lie that violate a one-sided check."""
-    side, bound = ("below", check.lower) if check.upper is None else ("above", check.upper)
-    return f"{side} {bound:,.10g}"
+def beyond_text(check: CheckRecord, side: str = "") -> str:
+    """Where the draws lie that violate on one side; by default, on a one-sided check's."""
+    side = side or ("below" if check.upper is None else "above")
+    return f"{side} {check.lower if side == 'below' else check.upper:,.10g}"
 
 
 def interval_text(count: Count) -> str:

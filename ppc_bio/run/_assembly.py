@@ -23,6 +23,7 @@ from .record import (
     RunRecord,
     Verification,
     ranks_name,
+    sides_name,
 )
 
 LIBRARIES = ("ppc_bio", "pymc", "pytensor", "arviz", "numpy", "scipy", "numba", "xarray")
@@ -34,17 +35,21 @@ def assemble(tally: Tally, source: DrawSource) -> Results:
         **_draw_groups(tally),
         "constant_data": tally.reducer.check_set.schema.constants,
         "observed_data": source.observed_data,
-        "counts": xr.Dataset(
-            {
-                ranks_name(i): ([part_name(f"check {i}", dim) for dim in ("row", "rank")], counts)
-                for i, counts in enumerate(tally.sums.rank_counts)
-            }
-        ),
+        "counts": _count_group(tally),
         "failures": _failure_group(tally),
     }
     # Through JSON, so that a new report is in every way a loaded one.
     run = RunRecord.from_json(_run_record(tally, source).to_json())
     return Results({name: group for name, group in groups.items() if group.data_vars}, run)
+
+
+def _count_group(tally: Tally) -> xr.Dataset:
+    counts = {}
+    for index, ranks in enumerate(tally.sums.rank_counts):
+        row, rank, side = (part_name(f"check {index}", dim) for dim in ("row", "rank", "side"))
+        counts[ranks_name(index)] = (row, rank), ranks
+        counts[sides_name(index)] = (row, side), tally.sums.side_counts[index]
+    return xr.Dataset(counts)
 
 
 def _run_record(tally: Tally, source: DrawSource) -> RunRecord:
@@ -61,7 +66,7 @@ def _run_record(tally: Tally, source: DrawSource) -> RunRecord:
         audited=source.audited,
         potentials=dict(source.origin.potentials),
         acceptance=sums.draws / sums.proposals if rejected else source.origin.acceptance,
-        flagged=reducer.plan.flagged,
+        flagged=tally.plan.flagged,
         variables=dict(schema.variables),
         booleans=sorted(schema.booleans),
         dependence=None if schema.dependence is None else dict(schema.dependence),
@@ -82,6 +87,8 @@ def _run_record(tally: Tally, source: DrawSource) -> RunRecord:
             for name, own in sums.variances.items()
             if (split := own.split(overflowed=(name, COUNT_OVERFLOW) in sums.failure_counts))
         },
+        sequential_tail=source.origin.sequential_tail,
+        effective_draws=source.origin.effective_among(sums.draws, source.size),
     )
 
 
@@ -150,7 +157,7 @@ def _dimensions(reducer: Reducer) -> tuple[dict[str, tuple[str, ...]], dict[str,
 
 
 def _draw_groups(tally: Tally) -> dict[str, xr.Dataset]:
-    schema, plan = tally.reducer.check_set.schema, tally.reducer.plan
+    schema, plan = tally.reducer.check_set.schema, tally.plan
     dims, coords = _dimensions(tally.reducer)
 
     def dataset(

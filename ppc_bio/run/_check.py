@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import count
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import xarray as xr
 
@@ -16,12 +17,13 @@ from ..diagnostics import Plausible
 from ..ode import accelerated
 from ..report import Report
 from ..report._files import open_tree
-from ..sampling import Sampler, map_batches, resolve_seed
+from ..sampling import ProgressBar, Sampler, Workers, resolve_seed
 from . import _sources
 from ._assembly import assemble
-from ._memory import DEFAULT_MEMORY, parse_memory
+from ._memory import DEFAULT_MEMORY, MemoryPlan, parse_memory
 from ._prepared import PreparedChecks
 from ._reducer import Reduced, Reducer
+from ._sequential import DEFAULT_DRAWS, needs_more_draws, sources_by_look
 from ._stored import StoredDraws
 from ._tally import Sums, Tally
 from .record import Results
@@ -34,7 +36,7 @@ def check(
     source: BaseModel | xr.DataTree | Report | str | os.PathLike[str],
     checks: Plausible | Iterable[Plausible] = (),
     *,
-    draws: int = 4000,
+    draws: int | Literal["auto"] = 4000,
     random_seed: Any = None,
     model: BaseModel | None = None,
     structure: Mapping[str, Any] | None = None,
@@ -57,7 +59,8 @@ def check(
     checks
         The plausible ranges. With none, the report describes the prior and gives no verdict.
     draws
-        How many draws to make from a model. Existing draws are all used.
+        How many draws to make from a model. Existing draws are all used. "auto" doubles them from
+        4,000 until every row is decided, or to a million, and widens the intervals to allow for it.
     random_seed
         Gives the same report whatever the `cores` or the `executor`.
     model
@@ -91,6 +94,7 @@ def check(
     """
     checks, memory, seed = as_checks(checks), parse_memory(memory), resolve_seed(random_seed)
     sampler_for = partial(Sampler, potentials=potentials, potential_bound=potential_bound)
+    sequential = False
     with ExitStack() as opened:
         if isinstance(source, str | os.PathLike):
             source = opened.enter_context(open_tree(source))
@@ -98,10 +102,10 @@ def check(
             stored = StoredDraws(source.idata if isinstance(source, Report) else source)
             source_of = partial(_sources.audited, stored, sampler_for=sampler_for, seed=seed)
         else:
-            model, count = _as_model(source, model), _as_count(draws)
-            source_of = partial(
-                _sources.from_model, sampler_for=sampler_for, draws=count, seed=seed
-            )
+            model, size = _as_model(source, model), _as_count(draws)
+            # Hard checks alone always stop at the first look, so their intervals need no widening.
+            sequential = draws == "auto" and any(c.tolerate or c.quantile for c in checks)
+            source_of = partial(_sources.from_model, sampler_for=sampler_for, draws=size, seed=seed)
         if model is None:
             prepared = PreparedChecks.of_source(
                 _sources.from_stored(stored), checks, structure, seed
@@ -112,38 +116,79 @@ def check(
                 accelerated(model), source_of, checks, structure, seed, source is not model
             )
         return Report(
-            run(prepared, memory, cores=cores, executor=executor, progressbar=progressbar)
+            run(
+                prepared,
+                memory,
+                sequential=sequential,
+                cores=cores,
+                executor=executor,
+                progressbar=progressbar,
+            )
         )
 
 
-def run(prepared: PreparedChecks, memory: int, **running: Any) -> Results:
-    """Count over all of the source's draws, or those finished before Ctrl-C."""
-    source = prepared.source
+def run(
+    prepared: PreparedChecks,
+    memory: int,
+    *,
+    sequential: bool = False,
+    cores: int | None = None,
+    executor: Executor | None = None,
+    progressbar: bool = True,
+) -> Results:
+    """Count over all of the source's draws, or those finished before Ctrl-C.
+
+    A `sequential` run takes further draws, look by look, while they may decide a row.
+    """
+    sources = list(sources_by_look(prepared.source)) if sequential else [prepared.source]
+    source = sources[0]
     tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory))
-    task = partial(_reduce_batch, prepared, tally.reducer)
-    with closing(map_batches(task, source.size, source.batch_size, **running)) as batches:
-        try:
-            for pieces, extra in batches:
-                tally.add(pieces, extra)
-        except KeyboardInterrupt:
-            if not tally.sums.draws:
-                raise
+    workers = Workers(partial(_reduce_batch, prepared, tally.reducer), cores, executor)
+    bar, indices = ProgressBar(sources[-1].size, progressbar), count()
+
+    def caption() -> str:
+        return f"{tally.sums.draws:,} draws, next look at {source.size:,}" * sequential
+
+    def show() -> None:
+        bar.show(tally.sums.draws, caption())
+
+    try:
+        for source in sources:
+            tally.plan_for(source.size)
+            starts, plan = range(tally.sums.draws, source.size, source.batch_size), tally.plan
+            calls = (
+                (next(indices), start, min(source.batch_size, source.size - start), plan)
+                for start in starts
+            )
+            with closing(workers.map(calls, len(starts), waiting=show)) as batches:
+                for pieces, extra in batches:
+                    tally.add(pieces, extra)
+                    show()
+            if source is sources[-1] or not needs_more_draws(assemble(tally, source).rows):
+                break
+    except KeyboardInterrupt:
+        if not tally.sums.draws:
+            raise
+    finally:
+        bar.close(tally.sums.draws, f"{tally.sums.draws:,} draws" * sequential)
     return assemble(tally, source)
 
 
 def _reduce_batch(
-    prepared: PreparedChecks, reducer: Reducer, index: int, size: int
+    prepared: PreparedChecks, reducer: Reducer, index: int, first: int, size: int, plan: MemoryPlan
 ) -> tuple[list[Reduced], Sums]:
-    """Draw one batch and reduce it, wherever this runs."""
+    """Draw one batch, from draw number `first` on, and reduce it, wherever this runs."""
     source = prepared.source
     batch = source.batch(index, size)
     pieces, extra = [], Sums(proposals=batch.proposals)
-    for draws, start in reducer.pieces(batch, index * source.batch_size):
+    # The split assumes that the noise is free, and a subset may have been chosen by it.
+    noisy = reducer.noisy if source.origin.effective_draws is None else []
+    for draws, start in reducer.pieces(batch, first):
         draws, verification = prepared.verified(draws, start)
         splits = index < SPLIT_BATCHES or start < min(SPLIT_DRAWS, source.size // 10)
-        variances = prepared.variances(draws, start, reducer.noisy) if splits else {}
+        variances = prepared.variances(draws, start, noisy) if splits else {}
         extra += Sums(verification=verification, variances=variances)
-        pieces.append(reducer.reduce(draws, start))
+        pieces.append(reducer.reduce(draws, start, plan))
     return pieces, extra
 
 
@@ -181,6 +226,10 @@ def as_checks(checks: Plausible | Iterable[Plausible]) -> list[Plausible]:
 
 
 def _as_count(draws: Any) -> int:
+    if isinstance(draws, str) and draws == "auto":
+        return DEFAULT_DRAWS
     if not isinstance(draws, Real) or not float(draws).is_integer() or float(draws) < 1:
-        raise ValueError(f"draws={draws!r} is not a whole number of at least 1. Try draws=4000.")
+        raise ValueError(
+            f'draws={draws!r} is not a whole number of at least 1. Try draws=4000, or "auto".'
+        )
     return int(float(draws))

@@ -54,5 +54,11 @@ class MemoryPlan:
         room -= extended * sum(sizes[name] for name in light)
         return cls(int(max(1, room // total)), extended, frozenset(light), flagged)
 
+    def after(self, earlier: "MemoryPlan", drawn: int) -> "MemoryPlan":
+        """This plan, without what an `earlier` one has dropped of the first `drawn` draws."""
+        whole = self.whole if earlier.whole >= drawn else min(self.whole, earlier.whole)
+        light = frozenset(n for n in self.light if earlier.kept(n) >= min(drawn, self.extended))
+        return MemoryPlan(whole, self.extended if light else whole, light, self.flagged)
+
     def kept(self, name: str) -> int:
         return self.extended if name in self.light else self.whole

@@ -14,7 +14,9 @@ class Origin:
     random variables. `acceptance` is the share of the `proposals` kept, if any were rejected.
 
     Draws with `effective_draws` are a subset of the prior, not the prior, and may be correlated:
-    together they are worth that many independent ones.
+    together they are worth that many independent ones. `subset_size` is how many they were, in case
+    some are later left out. Draws with a `sequential_tail` came from `draws="auto"`, and each end
+    of an interval on them may miss only that often.
     """
 
     seed: int | None = None
@@ -24,3 +26,11 @@ class Origin:
     discrete: dict[str, str] = field(default_factory=dict)
     random: list[str] = field(default_factory=list)
     effective_draws: float | None = None
+    subset_size: int | None = None
+    sequential_tail: float | None = None
+
+    def effective_among(self, draws: int, held: int) -> float | None:
+        """What this many are worth, of the `held` draws that carry this origin."""
+        if self.effective_draws is None:
+            return None
+        return float(min(draws, self.effective_draws * (draws / max(held, self.subset_size or 0))))

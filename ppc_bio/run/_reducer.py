@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -31,6 +32,7 @@ class Reduced:
     start: int
     size: int
     rank_counts: list[np.ndarray]
+    side_counts: list[np.ndarray]
     kept: dict[str, Values]
     flagged_draws: np.ndarray
     flagged_marks: list[np.ndarray]
@@ -41,10 +43,13 @@ class Reduced:
 
 
 class Reducer:
-    """Knows from a `sample` of a few draws what can be kept of those `requested`, in `memory`."""
+    """Knows from a `sample` of a few draws what can be kept of those `requested`, in `memory`.
+
+    `plan_for` gives the plan for another number of draws.
+    """
 
     def __init__(self, check_set: CheckSet, sample: Draws, requested: int, memory: int) -> None:
-        self.check_set, self.requested = check_set, requested
+        self.check_set = check_set
         schema, catalogue, checks = check_set.schema, check_set.catalogue, check_set.checks
         read = dict.fromkeys(name for check in checks for name in check.reads)
         self.noisy = _roles.noisy_variables(schema, read)
@@ -60,7 +65,10 @@ class Reducer:
         }
         # Kept draws are dense, and writing out a genome's zeros would take longer than drawing.
         charged = {k: n * (SPARSE_CHARGE if issparse(sample.raw(k)) else 1) for k, n in raw.items()}
-        self.plan = MemoryPlan.within(charged | derived, requested, len(checks), memory)
+        self.plan_for = partial(
+            MemoryPlan.within, charged | derived, checks=len(checks), memory=memory
+        )
+        self.plan = self.plan_for(requested)
         working = sum(derived.values()) + sum(raw.get(name, 0) for name in read)
         # The tally closes an entry once it has all the flagged draws it will take. That only saves
         # work: a worker in another process never hears of it, and its extra draws are discarded.
@@ -87,7 +95,7 @@ class Reducer:
             piece = cut(batch, offset, offset + self._piece_size)
             yield Draws(self.check_set.schema, piece), start + offset
 
-    def reduce(self, draws: Draws, start: int) -> Reduced:
+    def reduce(self, draws: Draws, start: int, plan: MemoryPlan) -> Reduced:
         log, rank_counts, marks = FailureLog(draws), [], []
         solver_error_rows: set[tuple[int, int]] = set()
         for index, check in enumerate(self.check_set.checks):
@@ -99,9 +107,9 @@ class Reducer:
             solver_error_rows |= {(index, int(row)) for row in np.flatnonzero(left_open)}
             marks.append(ranks < check.unknown_rank)
         marks.append(log.failed[:, None])
-        picks = [first_marked(m, self.plan.flagged) for m in compress(marks, self.flagging)]
+        picks = [first_marked(m, plan.flagged) for m in compress(marks, self.flagging)]
         flagged = np.unique(np.concatenate([np.empty(0, int), *picks]))
-        kept, apart = self._stored(draws, start, flagged)
+        kept, apart = self._stored(draws, start, flagged, plan)
         failed = np.flatnonzero(log.failed)[:MOST_LISTED_FAILURES]
         rows = {"draw": start + failed} | log.columns(failed) if len(failed) else {}
         if rows:
@@ -110,6 +118,7 @@ class Reducer:
             start,
             draws.size,
             rank_counts,
+            [self.check_set.side_counts(draws, check) for check in self.check_set.checks],
             kept,
             start + flagged,
             [mark[flagged] for mark in marks],
@@ -120,9 +129,9 @@ class Reducer:
         )
 
     def _stored(
-        self, draws: Draws, start: int, flagged: np.ndarray
+        self, draws: Draws, start: int, flagged: np.ndarray, plan: MemoryPlan
     ) -> tuple[dict[str, Values], dict[str, Values]]:
-        if start >= self.plan.extended:
+        if start >= plan.extended:
             if not len(flagged):
                 return {}, {}
             # Past the kept draws, summaries are needed only for the flagged ones.
@@ -130,7 +139,7 @@ class Reducer:
             return {}, {**few.batch.values, **{k: x.values for k, x in self._derived(few).items()}}
         derived = {name: array.values for name, array in self._derived(draws).items()}
         values = {**draws.batch.values, **derived}
-        room = {name: self.plan.kept(name) - start for name in values}
+        room = {name: plan.kept(name) - start for name in values}
         kept = {k: values[k][:n] if n < draws.size else values[k] for k, n in room.items() if n > 0}
         return kept, {name: array[flagged] for name, array in values.items() if len(flagged)}
 

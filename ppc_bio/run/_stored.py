@@ -12,7 +12,7 @@ from .._contract import Batch, Failure, VariableInfo, read_annotations
 from ..blocks import Schema
 from ..blocks.ode import solves_with_status
 from ._origin import ORIGIN_ATTRIBUTE, Origin
-from .record import RUN_ATTRIBUTE, Doubt, Results, index_labels
+from .record import RUN_ATTRIBUTE, Doubt, Results, RunRecord, index_labels
 
 BATCH_BYTES = 16_000_000
 
@@ -55,7 +55,7 @@ class StoredDraws:
         if RUN_ATTRIBUTE in attrs:
             results = Results.from_tree(tree)
             run, self.doubts, self.schema = results.run, results.doubts, results.schema
-            self.origin = Origin(run.seed, run.potentials, run.acceptance) if run.audited else None
+            self.origin = _origin_of(run) if run.audited else None
             # What an earlier check could not decide is no failure of the draw.
             derived = {check.name for check in results.checks} - self.schema.variables.keys()
             self._failures = self._failures[~self._failures["variable"].isin(derived)]
@@ -131,6 +131,17 @@ class StoredDraws:
             listed &= np.any([draws_with_nan(witness) for witness in witnesses], axis=0)
             if variable not in solves:
                 yield Failure(np.flatnonzero(listed), str(variable), str(reason))
+
+
+def _origin_of(run: RunRecord) -> Origin:
+    return Origin(
+        run.seed,
+        run.potentials,
+        run.acceptance,
+        effective_draws=run.effective_draws,
+        subset_size=run.draws,
+        sequential_tail=run.sequential_tail,
+    )
 
 
 def _with_chain(group: xr.Dataset) -> xr.Dataset:

@@ -19,6 +19,7 @@ class Sums:
     draws: int = 0
     proposals: int = 0
     rank_counts: Sequence[np.ndarray] = ()
+    side_counts: Sequence[np.ndarray] = ()
     failure_counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     verification: Verification = field(default_factory=Verification)
     variances: Mapping[str, VarianceSums] = field(default_factory=dict)
@@ -26,16 +27,14 @@ class Sums:
     solver_error_rows: frozenset[tuple[int, int]] = frozenset()
 
     def __add__(self, other: "Sums") -> "Sums":
-        ranks = self.rank_counts or other.rank_counts
-        if self.rank_counts and other.rank_counts:
-            ranks = [a + b for a, b in zip(self.rank_counts, other.rank_counts, strict=True)]
         variances = {**self.variances, **other.variances}
         for name in self.variances.keys() & other.variances.keys():
             variances[name] = self.variances[name] + other.variances[name]
         return Sums(
             self.draws + other.draws,
             self.proposals + other.proposals,
-            ranks,
+            _added(self.rank_counts, other.rank_counts),
+            _added(self.side_counts, other.side_counts),
             self.failure_counts + other.failure_counts,
             self.verification + other.verification,
             variances,
@@ -43,11 +42,15 @@ class Sums:
         )
 
 
+def _added(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+    return [a + b for a, b in zip(ours, theirs, strict=True)] if ours and theirs else ours or theirs
+
+
 class Tally:
     """The running totals of a check, and the draws that it keeps."""
 
     def __init__(self, reducer: Reducer) -> None:
-        self.reducer = reducer
+        self.reducer, self.plan = reducer, reducer.plan
         self.sums = Sums()
         self._kept: dict[str, np.ndarray] = {}
         self._flagged: list[dict[str, np.ndarray]] = []
@@ -57,6 +60,14 @@ class Tally:
         self._flagged_by_row = [np.zeros(count, int) for count in [*rows, 1]]
         self._flagged_by_check = [0] * (len(rows) + 1)
 
+    def plan_for(self, draws: int) -> None:
+        """Share the memory out again, for a run that goes on to this many draws."""
+        self.plan = self.reducer.plan_for(draws).after(self.plan, self.sums.draws)
+        for name, old in self._kept.items():
+            new = np.empty((self.plan.kept(name), *old.shape[1:]), old.dtype)
+            new[: len(old)] = old[: len(new)]
+            self._kept[name] = new
+
     def add(self, pieces: Sequence[Reduced], extra: Sums) -> None:
         """Take in one batch."""
         for piece in pieces:
@@ -65,14 +76,14 @@ class Tally:
             if piece.failure_rows and (room := MOST_LISTED_FAILURES - self._listed) > 0:
                 self._failure_rows.append({k: v[:room] for k, v in piece.failure_rows.items()})
                 self._listed += len(self._failure_rows[-1]["draw"])
-            counts = piece.rank_counts, piece.failure_counts
+            counts = piece.rank_counts, piece.side_counts, piece.failure_counts
             extra += Sums(piece.size, 0, *counts, solver_error_rows=piece.solver_error_rows)
         self.sums += extra
 
     def _keep(self, piece: Reduced) -> None:
         for name, values in piece.kept.items():
             if name not in self._kept:
-                shape = (self.reducer.plan.kept(name), *values.shape[1:])
+                shape = (self.plan.kept(name), *values.shape[1:])
                 self._kept[name] = np.empty(shape, values.dtype)
             if not np.can_cast(values.dtype, self._kept[name].dtype, "same_kind"):
                 # A first failure turns integers into floats, the smallest that hold them.
@@ -85,7 +96,7 @@ class Tally:
                 values.astype(place.dtype, copy=False).toarray(out=place)
 
     def _flag(self, piece: Reduced) -> None:
-        most, picks = self.reducer.plan.flagged, []
+        most, picks = self.plan.flagged, []
         for index, marks in enumerate(piece.flagged_marks):
             room = most - self._flagged_by_check[index]
             picks.append(first_marked(marks, most, self._flagged_by_row[index])[:room])
@@ -97,7 +108,10 @@ class Tally:
             self._flagged.append(values | {"draw": piece.flagged_draws[at]})
 
     def kept(self) -> dict[str, np.ndarray]:
-        return {name: values[: self.sums.draws] for name, values in self._kept.items()}
+        return {
+            name: values[: min(self.sums.draws, self.plan.kept(name))]
+            for name, values in self._kept.items()
+        }
 
     def flagged(self) -> dict[str, np.ndarray]:
         return self._joined(self._flagged)

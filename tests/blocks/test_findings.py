@@ -4,6 +4,7 @@ import pymc as pm
 import pytest
 
 import ppc_bio as ppc
+from ppc_bio.diagnostics import Count
 from ppc_bio.report._findings import two_modes
 from ppc_bio.report._numbers import share_text
 
@@ -19,9 +20,9 @@ def test_a_plausible_mean_that_hides_two_modes_is_pointed_out():
     count, text = report["edges.count"][0].values, text_of(report)
     assert "45 candidate undirected edges" in text
     assert "hides two modes" in text
-    assert f"no edge in {share_text((count == 0).sum(), 0, 1000)}" in text
-    assert f"(density ≤ 0.05) in {share_text((count <= 2).sum(), 0, 1000)}" in text
-    assert f"(density ≥ 0.95) in {share_text((count >= 43).sum(), 0, 1000)}" in text
+    assert f"no edge in {share_text(Count((count == 0).sum(), 0, 1000))}" in text
+    assert f"(density ≤ 0.05) in {share_text(Count((count <= 2).sum(), 0, 1000))}" in text
+    assert f"(density ≥ 0.95) in {share_text(Count((count >= 43).sum(), 0, 1000))}" in text
 
 
 @pytest.mark.parametrize("draws", [20, 4000])
@@ -50,7 +51,7 @@ def test_failed_draws_stay_in_the_denominator(lowest):
         ppc.Edges("edges", ppc.Network(nx.path_graph(3)), p=pm.Uniform("p", lowest, 2))
     report = ppc.check(model, draws=200, random_seed=1)
     count = report["edges.count"][0].values
-    empty = share_text((count == 0).sum(), np.isnan(count).sum(), 200)
+    empty = share_text(Count((count == 0).sum(), np.isnan(count).sum(), 200))
     assert ("all 200 draws failed" if lowest else empty) in text_of(report)
 
 

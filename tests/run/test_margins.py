@@ -50,6 +50,9 @@ def assert_counts_agree(margins, report):
     overall = np.hstack([each.overall for each in margins])
     assert_array_equal((overall < 0).sum(axis=0), report.table.violations)
     assert_array_equal(np.isnan(overall).sum(axis=0), report.table.unknown)
+    for side, column in (("lower", "below"), ("upper", "above")):
+        own = np.hstack([getattr(each, side) for each in margins])
+        assert_array_equal((own < 0).sum(axis=0), report.table[column])
 
 
 def test_a_margin_is_the_distance_to_each_bound():

@@ -64,7 +64,7 @@ def _default_row(results: Results) -> Row | None:
 
 def _in_words(results: Results, row: Row | None, diagnosis: Diagnosis) -> Explanation:
     count, places, findings = diagnosis.outcomes.count, diagnosis.places, diagnosis.findings
-    share, chance = share_text(count.hits, count.unknown, count.draws), ""
+    share, chance = share_text(count), ""
     if row is not None and diagnosis.subject is Subject.VIOLATING:
         title, chance = f"Why draws violate {row.label}", _chance(results, row)
         opening = [f"Violated in {share}.", *_doubted(row)]

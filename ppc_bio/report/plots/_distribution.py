@@ -40,11 +40,18 @@ def distribution(shown: ShownDraws) -> Section:
                 f"{early:,} of those violated before they failed, and count as violations."
             )
     if np.isfinite(pooled).any():
-        panel = _histogram(shown, series, rows[0] if rows else None, notes)
+        panel = _histogram(shown, series, _with_stated_range(rows[0]) if rows else None, notes)
     else:
         message = "Every draw failed" if np.isnan(pooled).all() else "No draw has a finite value"
         panel = blank(message, shown.axis_label)
     return Section(shown.title, [panel], [row_phrase(shown.results, row) for row in rows], notes)
+
+
+def _with_stated_range(row: Row) -> Row:
+    """A quantile's row tests one bound, but its plot shows both."""
+    if (stated := row.check.quantile) is None:
+        return row
+    return replace(row, check=replace(row.check, lower=stated.lower, upper=stated.upper))
 
 
 def _histogram(
@@ -53,9 +60,10 @@ def _histogram(
     pooled = np.concatenate(series)
     finite = zeroed(pooled[np.isfinite(pooled)], shown.negligible)
     bounds = bound_values(row.check) if row else []
-    rare = zeroed(_rare_violations(shown, row), shown.negligible) if row else np.empty(0)
+    marked = row if row and not row.check.quantile else None
+    rare = zeroed(_rare_violations(shown, marked), shown.negligible) if marked else np.empty(0)
     constant = finite.min() == finite.max()
-    needed = bounds if constant else _crossed_bounds(row, finite, rare)
+    needed = bounds if constant or not marked else _crossed_bounds(row, finite, rare)
     axis = fit_axis(
         finite,
         shown.axis_label,
@@ -96,7 +104,7 @@ def _histogram(
         steps = np.pad(heights[1].repeat(2), 1)
         panel.add("outline", edges.repeat(2), steps, label="upper bound")
     else:
-        beyond = series[0][outside(row.check, series[0])] if row else np.empty(0)
+        beyond = series[0][outside(marked.check, series[0])] if marked else np.empty(0)
         red = shares(beyond).repeat(4) * raised
         panel.add("dist", x, red, bars[0])
         if beyond.size:
@@ -105,7 +113,13 @@ def _histogram(
         add_range(panel, row.check, "x")
         notes += range_notes(axis, row.check)
         panel.add("rug", rare[axis.holds(rare)], 0.04 * top, label="a rare violation")
-        panel.corners = _tails(shown, row)
+    if marked:
+        panel.corners = _tails(shown, marked)
+    elif row and row.check.quantile and not np.isnan(pooled).any():
+        level = row.check.quantile.level
+        for at in {np.quantile(values, level, method="inverted_cdf") for values in series}:
+            if axis.holds(at):
+                panel.add("median", at, (0, top), label="the checked quantile", color="B1")
     return panel
 
 
@@ -131,37 +145,13 @@ def _rare_violations(shown: ShownDraws, row: Row) -> np.ndarray:
 
 def _tails(shown: ShownDraws, row: Row) -> tuple[str, str]:
     """The share of all draws on each side, where a row judges just the one element shown."""
-    if shown.size > 1 or not shown.is_exactly(shown.covered(row)):
+    if shown.size > 1 or row.sides is None or not shown.is_exactly(shown.covered(row)):
         return "", ""
-    (lower, upper), count = row.check.limits, row.count
-    below, about = count.hits * (row.check.upper is None), ""
-    if count.hits and np.isfinite(lower + upper):
-        # The counts do not tell the sides apart, so the kept violations share them out.
-        sides = _violations_by_side(shown, row)
-        if not sides.sum():
-            return "", ""
-        below, about = count.hits * sides[0] / sides.sum(), "≈" * int(sides.sum() < count.hits)
-    least = "≥" * bool(count.unknown)
+    least = "≥" * bool(row.count.unknown)
     left, right = (
-        f"{least}{about}{percent(hits / count.draws)} {word} {number(bound, 4)}"
+        f"{least}{percent(hits / row.count.draws)} {word} {number(bound, 4)}"
         if np.isfinite(bound)
         else ""
-        for hits, word, bound in ((below, "below", lower), (count.hits - below, "above", upper))
+        for hits, word, bound in zip(row.sides, ("below", "above"), row.check.limits, strict=True)
     )
     return left, right
-
-
-def _violations_by_side(shown: ShownDraws, row: Row) -> np.ndarray:
-    results, (lower, upper) = shown.results, row.check.limits
-    found = []
-    for flagged in (False, True):
-        violated = results.outcomes(row, flagged)["violated"].values
-        values = results.get(shown.name, flagged).values
-        quantity = shown.quantity(flagged) if np.isnan(values).any() else None
-        ends = quantity.bounds if quantity and quantity.bounds else (values, values)
-        if reached := results.reached(row.check, flagged):
-            ends = reached[1], reached[0]  # Either side of an instant may violate.
-        size = min(len(violated), len(ends[0]))
-        floor, ceiling = (shown.take(end[:size][violated[:size]]) for end in ends)
-        found.append(np.array([np.sum(ceiling < lower), np.sum(floor > upper)]))
-    return max(found, key=np.sum)

@@ -1,7 +1,7 @@
 """The kept draws of one quantity, with the rows that judge it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,7 @@ from ...diagnostics._selection import Labels
 from ...diagnostics.time import Timeline
 from ...run.record import CheckRecord, Results, Row
 from .._numbers import percent
-from .._wording import check_name, count_text, row_name, tolerance_text
+from .._wording import beyond_text, check_name, count_text, row_name, tolerance_text
 from ._axis import ROUND_OFF, round_off_in, zeroed
 from ._lettering import SMALL, shortened
 from ._options import Options
@@ -122,10 +122,15 @@ class ShownDraws:
         return picks
 
     def by_check(self) -> list["ShownDraws"]:
-        """A part for each check, narrowed to its `where`; without checks, the whole."""
-        groups: dict[int, list[Row]] = {}
+        """A part for each check, narrowed to its `where`; without checks, the whole.
+
+        The two bounds of a quantile share a part, unless each has rows of its own to list.
+        """
+        groups: dict[Hashable, list[Row]] = {}
         for row in self.rows:
-            groups.setdefault(row.index, []).append(row)
+            paired = not row.level and row.check.quantile
+            key = (paired, str(row.check.selected)) if paired else row.index
+            groups.setdefault(key, []).append(row)
         parts = [
             replace(self, rows=rows).within(selected(rows[0].check)) for rows in groups.values()
         ]
@@ -205,7 +210,8 @@ class ShownDraws:
         return self.take(self.results.get(self.name, flagged=True).values)
 
     def flagged_outside(self, row: Row) -> np.ndarray:
-        values = self.flagged()
+        """Those worth a mark. A quantile's range expects values on both sides of it."""
+        values = self.values[:0] if row.check.quantile else self.flagged()
         return values[outside(row.check, values) & np.isfinite(values)]
 
     def spread(self, levels: np.ndarray) -> Pair:
@@ -307,7 +313,8 @@ def row_title(results: Results, row: Row) -> str:
 
 
 def row_phrase(results: Results, row: Row, name: str = "") -> Phrase:
-    violated = f"violated in {count_text(row.count)}{tolerance_text(row.check)}"
+    beyond = beyond_text(row.check) if row.check.quantile else "violated"
+    violated = f"{beyond} in {count_text(row.count)}{tolerance_text(row.check)}"
     name = shortened(name or row_title(results, row), SMALL, NAME_WIDTH)
     return Phrase(f"{name}: {violated}", row.verdict)
 

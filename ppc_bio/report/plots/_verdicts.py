@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...diagnostics import Count
 from ...run.record import Results, Row
 from .._text import headline
 from .._wording import count_text, level_text, worst_first
@@ -145,5 +144,5 @@ def _add_onset(
         panel.add("points", times, 100 * share, color=colour, alpha=1, size=24)
     if banded:
         hits, inverse = np.unique(np.rint(share * count.draws).astype(int), return_inverse=True)
-        ends = np.array([Count(n, count.unknown, count.draws).interval for n in hits])[inverse]
+        ends = np.array([count.of(n, count.unknown).interval for n in hits])[inverse]
         panel.add("band", times, *(100 * ends.T), color=colour)

@@ -1,7 +1,16 @@
 """What a run found, as typed data, and the draws that it kept. Nothing here needs PyMC."""
 
 from ._migration import FORMAT_VERSION
-from ._results import DRAW_GROUPS, RUN_ATTRIBUTE, Results, Row, index_labels, ranks_name, row_dim
+from ._results import (
+    DRAW_GROUPS,
+    RUN_ATTRIBUTE,
+    Results,
+    Row,
+    index_labels,
+    ranks_name,
+    row_dim,
+    sides_name,
+)
 from ._run import CheckRecord, FailureCount, QuantileRange, RunRecord
 from ._verification import Doubt, DoubtCause, Recheck, Verification
 
@@ -22,4 +31,5 @@ __all__ = [
     "index_labels",
     "ranks_name",
     "row_dim",
+    "sides_name",
 ]

@@ -13,6 +13,7 @@ from ..._messages import first_few
 from ...blocks import Draws, Pair, Quantity, Schema
 from ...diagnostics import Catalogue, Count, Verdict
 from ...diagnostics._checks import row_labels
+from ...diagnostics._counting import TAIL
 from ._migration import FORMAT_VERSION
 from ._run import CheckRecord, RunRecord
 from ._verification import Doubt
@@ -25,6 +26,10 @@ def ranks_name(index: int) -> str:
     return part_name(f"check {index}", "ranks")
 
 
+def sides_name(index: int) -> str:
+    return part_name(f"check {index}", "sides")
+
+
 def row_dim(index: int) -> str:
     return part_name(f"check {index}", "row")
 
@@ -33,7 +38,9 @@ def row_dim(index: int) -> str:
 class Row:
     """One line of the table: row `position` of check number `index`, at the `by` values `level`.
 
-    With `doubts`, the count itself may be wrong, so it decides nothing.
+    `sides` counts the draws that violate the lower bound alone, and the upper bound alone; reports
+    from before format 4 may lack it. With `doubts`, the count itself may be wrong, so it decides
+    nothing.
     """
 
     label: str
@@ -42,6 +49,7 @@ class Row:
     position: int
     level: Mapping[str, Any]
     count: Count
+    sides: tuple[int, int] | None
     doubts: tuple[Doubt, ...] = ()
 
     @property
@@ -72,6 +80,12 @@ class Results:
     def group(self, name: str) -> xr.Dataset:
         return self.groups[name] if name in self.groups else xr.Dataset()
 
+    def count(self, hits: int, unknown: int = 0, draws: int | None = None) -> Count:
+        """A count among all of the run's draws or some, whose interval allows for their making."""
+        run = self.run
+        draws = run.draws if draws is None else int(draws)
+        return Count(int(hits), int(unknown), draws, run.sequential_tail or TAIL, run.efficiency)
+
     @cached_property
     def rows(self) -> list[Row]:
         rows: list[Row] = []
@@ -84,10 +98,19 @@ class Results:
                 if doubt.reaches(map(self.catalogue.variable_behind, check.reads))
             )
             violations, unknown = counts[:, :-1].sum(axis=1).tolist(), counts[:, -1].tolist()
+            sides = self._side_counts(index, violations)
             for position, level in enumerate(check.levels):
-                count = Count(violations[position], unknown[position], self.run.draws)
-                rows.append(Row(next(labels), check, index, position, level, count, doubts))
+                count, own = self.count(violations[position], unknown[position]), sides[position]
+                rows.append(Row(next(labels), check, index, position, level, count, own, doubts))
         return rows
+
+    def _side_counts(self, index: int, violations: list[int]) -> list[tuple[int, int] | None]:
+        if (stored := self.group("counts").get(sides_name(index))) is not None:
+            return list(map(tuple, stored.values.tolist()))
+        check = self.checks[index]
+        if check.lower is None or check.upper is None:
+            return [(0, count) if check.lower is None else (count, 0) for count in violations]
+        return [None] * len(violations)
 
     @cached_property
     def _rank_counts(self) -> list[np.ndarray]:

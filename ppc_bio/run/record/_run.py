@@ -90,6 +90,10 @@ class RunRecord:
     `foreign` draws come from another sampler, and may pass a failure off as a number unless they
     were `audited`. `potentials` says of each whether it was "prior" or "ignore". Up to `flagged`
     violating draws of each check were kept apart. `summaries` says what each one kept is.
+
+    A run with a `sequential_tail` chose its number of draws as it went, so each end of an interval
+    may miss only that often. Draws with `effective_draws` are a subset of the prior, and are worth
+    that many independent ones.
     """
 
     draws: int
@@ -112,11 +116,18 @@ class RunRecord:
     failures: list[FailureCount]
     verification: Verification
     variance: dict[str, VarianceSplit]
+    sequential_tail: float | None = None
+    effective_draws: float | None = None
     saved_text: SavedText | None = None
 
     @property
     def partial(self) -> bool:
         return self.draws < self.requested
+
+    @property
+    def efficiency(self) -> float:
+        """How many independent draws each of these is worth."""
+        return (self.effective_draws or self.draws) / self.draws
 
     @property
     def failed_draws(self) -> int:

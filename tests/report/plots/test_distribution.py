@@ -125,3 +125,18 @@ def test_round_off_is_drawn_as_zero_but_small_values_are_not(report_on, drawn):
     assert mixed.bars()[1][0] == pytest.approx(200 / 3)
     small = drawn(report_on(x=1e-17 * EVEN), "x")
     assert small.setting("xlim")["lims"][1] < 2e-17
+
+
+def test_tails_are_exact_although_few_draws_are_kept(report_on, drawn):
+    x = np.repeat([0, -2, 2], [7000, 1000, 2000])
+    plot = drawn(report_on([ppc.Plausible("x", -1, 1)], memory="2kB", x=x), "x")
+    assert "10% below −1 20% above 1" in plot.text
+
+
+def test_a_quantile_is_drawn_once_with_both_of_its_bounds(report_on, drawn):
+    report = report_on([ppc.Plausible("x", 0.5, 0.6, quantile=0.9)], x=np.arange(1, 1001) / 1000)
+    plot = drawn(report, "x")
+    assert len(plot.panels) == 1
+    assert plot.mark("violating_dist") is None
+    assert np.nanmax(plot.mark("median")["x"]) == 0.9
+    assert {0.5, 0.6} <= set(plot.mark("bound")["x"])
