@@ -30,7 +30,9 @@ CHECKS = [ppc.Plausible("D", -1, 1, tolerate=0.05, rationale="standardised")]
 def test_table_has_the_documented_columns_and_the_right_answer(contrast):
     report = ppc.check(contrast, CHECKS, draws=50_000, random_seed=1)
     row = report.table.iloc[0]
-    columns = "violations below above unknown draws probability mcse ci_low ci_high verdict rationale"
+    columns = (
+        "violations below above unknown draws probability mcse ci_low ci_high verdict rationale"
+    )
     assert list(report.table) == columns.split()
     assert row.probability == pytest.approx(0.2402, abs=4 * row.mcse)
     assert row.violations == (abs(report["D"]) > 1).sum()

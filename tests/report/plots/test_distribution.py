@@ -139,4 +139,5 @@ def test_a_quantile_is_drawn_once_with_both_of_its_bounds(report_on, drawn):
     assert len(plot.panels) == 1
     assert plot.mark("violating_dist") is None
     assert np.nanmax(plot.mark("median")["x"]) == 0.9
-    assert {0.5, 0.6} <= set(plot.mark("bound")["x"])
+    assert "below 0.5 in 49.9%" in plot.text
+    assert "above 0.6 in 40%" in plot.text
