@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from .._messages import first_few
 from ..blocks import OdeBlock
 from ..blocks.ode import solves_with_status
 from ..run.record import Recheck, Results, Verification
@@ -26,6 +27,7 @@ SUBSET = (
     "These draws are a restricted subset of the prior, not the prior: every share is of that "
     "subset. Intervals and Monte Carlo errors count them as {} independent draws."
 )
+HELD = "The draws kept their random variables, and all else was computed in the model given."
 SEQUENTIAL = (
     'The number of draws was chosen as the run went (draws="auto"). The intervals are widened, so '
     "that they hold wherever it stops."
@@ -41,6 +43,9 @@ def _notes(results: Results) -> Iterator[str]:
     run, schema = results.run, results.schema
     if run.effective_draws is not None:
         yield SUBSET.format(number(run.effective_draws))
+    if run.drawn_anew is not None:
+        anew = f" Drawn anew in each: {first_few(run.drawn_anew, 12)}." * bool(run.drawn_anew)
+        yield HELD + anew
     if run.sequential_tail is not None:
         yield SEQUENTIAL
     if run.foreign:

@@ -15,6 +15,8 @@ from ..diagnostics._checks import row_labels
 from ..ode import accelerated
 from ..run import _sources
 from ..run._check import as_checks, require_free_names
+from ..run._holding import definitions
+from ..run._origin import Definition
 from ..run._prepared import PROBE_DRAWS, PreparedChecks
 from ..run.record import Verification
 from ..sampling import Potentials, PreparedPrior
@@ -34,6 +36,7 @@ class MarginMap:
     """Checks bound to a prepared prior. Threads can share it, and cloudpickle can send it."""
 
     prepared: PreparedChecks
+    definitions: dict[str, Definition]
 
     @classmethod
     def of(
@@ -61,8 +64,11 @@ class MarginMap:
         source_of = partial(
             _sources.from_model, sampler_for=prior_for, draws=PROBE_DRAWS, seed=seed
         )
-        prepared = PreparedChecks.of_model(accelerated(model), source_of, listed, structure, seed)
-        bound = cls(prepared)
+        model = accelerated(model)
+        prepared = PreparedChecks.of_model(model, source_of, listed, structure, seed)
+        # Freed hyperparameters may change, so nothing is recorded of their prior.
+        chosen = prepared.source.origin.potentials
+        bound = cls(prepared, {} if free else definitions(model, prepared.check_set, chosen))
         bound._refuse_free_labels()
         return bound
 

@@ -74,6 +74,8 @@ def subset_of(
         discrete={name: prior.dtypes[name] for name in variables if variables[name].discrete},
         random=[name for name in variables if variables[name].role != "deterministic"],
         effective_draws=record.effective_draws,
+        subset_size=len(normals),
+        definitions=margin_map.definitions,
     )
     members = None
     if len(normals):

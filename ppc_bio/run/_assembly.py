@@ -89,6 +89,8 @@ def _run_record(tally: Tally, source: DrawSource) -> RunRecord:
         },
         sequential_tail=source.origin.sequential_tail,
         effective_draws=source.origin.effective_among(sums.draws, source.size),
+        definitions=source.origin.definitions,
+        drawn_anew=source.drawn_anew,
     )
 
 

@@ -1,7 +1,7 @@
 """`check`: from a model or its draws, through every batch, to a report."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from functools import partial
@@ -20,6 +20,7 @@ from ..report._files import open_tree
 from ..sampling import ProgressBar, Sampler, Workers, resolve_seed
 from . import _sources
 from ._assembly import assemble
+from ._holding import holding
 from ._memory import DEFAULT_MEMORY, MemoryPlan, parse_memory
 from ._prepared import PreparedChecks
 from ._reducer import Reduced, Reducer
@@ -64,7 +65,8 @@ def check(
     random_seed
         Gives the same report whatever the `cores` or the `executor`.
     model
-        The model behind existing draws, so that they can be audited and re-solved.
+        The model behind existing draws, so that they can be audited and re-solved. For the draws of
+        `restrict` or `tail_probability` it may differ in its doses, times, Data and Deterministics.
     structure
         Gene sets, networks or cross-layer tables by the name of one of your own variables, which
         then gets the structural summaries.
@@ -95,6 +97,7 @@ def check(
     checks, memory, seed = as_checks(checks), parse_memory(memory), resolve_seed(random_seed)
     sampler_for = partial(Sampler, potentials=potentials, potential_bound=potential_bound)
     sequential = False
+    source_of: Callable[[BaseModel], _sources.DrawSource]
     with ExitStack() as opened:
         if isinstance(source, str | os.PathLike):
             source = opened.enter_context(open_tree(source))
@@ -112,9 +115,10 @@ def check(
             )
         else:
             require_free_names(model)
-            prepared = PreparedChecks.of_model(
-                accelerated(model), source_of, checks, structure, seed, source is not model
-            )
+            model, replayed = accelerated(model), source is not model
+            if replayed and stored.origin and (defined := stored.origin.definitions):
+                source_of = holding(stored, defined, model, sampler_for, potentials, seed)
+            prepared = PreparedChecks.of_model(model, source_of, checks, structure, seed, replayed)
         return Report(
             run(
                 prepared,

@@ -7,6 +7,20 @@ ORIGIN_ATTRIBUTE = "ppc_bio_sampling"
 
 
 @dataclass(frozen=True)
+class Definition:
+    """How a model defined a random variable or a `potential`, as a `fingerprint`.
+
+    `noise` belongs to a measurement and not to the individual measured. A subset of the prior was
+    `chosen_by` the variable if its checks depend on it.
+    """
+
+    fingerprint: str
+    noise: bool = False
+    chosen_by: bool = False
+    potential: bool = False
+
+
+@dataclass(frozen=True)
 class Origin:
     """`potentials` says of each whether it was "prior" or "ignore".
 
@@ -15,8 +29,10 @@ class Origin:
 
     Draws with `effective_draws` are a subset of the prior, not the prior, and may be correlated:
     together they are worth that many independent ones. `subset_size` is how many they were, in case
-    some are later left out. Draws with a `sequential_tail` came from `draws="auto"`, and each end
-    of an interval on them may miss only that often.
+    some are later left out. With `definitions` they can be run through another model.
+
+    Draws with a `sequential_tail` came from `draws="auto"`, and each end of an interval on them
+    may miss only that often.
     """
 
     seed: int | None = None
@@ -27,6 +43,7 @@ class Origin:
     random: list[str] = field(default_factory=list)
     effective_draws: float | None = None
     subset_size: int | None = None
+    definitions: dict[str, Definition] = field(default_factory=dict)
     sequential_tail: float | None = None
 
     def effective_among(self, draws: int, held: int) -> float | None:

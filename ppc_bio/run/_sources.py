@@ -31,7 +31,8 @@ class DrawSource:
     """`batch(index, size)` gives a batch of the `size` draws, whose `chains` lie end to end.
 
     `foreign` draws come from another sampler. A `sampler` can repeat draws, and `dependents` are
-    then the variables that follow from each solve. `doubts` came with the draws.
+    then the variables that follow from each solve. `doubts` came with the draws. Where stored
+    draws are run through another model, `drawn_anew` names the random variables not held.
     """
 
     schema: Schema
@@ -45,6 +46,7 @@ class DrawSource:
     sampler: Sampler | None = None
     dependents: Mapping[str, Dependents] = field(default_factory=dict)
     doubts: list[Doubt] = field(default_factory=list)
+    drawn_anew: list[str] | None = None
 
     @property
     def audited(self) -> bool:
@@ -57,14 +59,14 @@ def from_model(model: BaseModel, sampler_for: SamplerFactory, draws: int, seed: 
     if not sampler.variables:
         raise ValueError("The model has no variables to draw. Define them inside `with model:`.")
     return DrawSource(
-        schema=_schema(sampler),
+        schema=schema_of(sampler),
         size=draws,
         batch_size=sampler.batch_size,
         batch=partial(sampler.draw, seed),
         observed_data=sampler.observed_data,
         origin=Origin(seed, sampler.potentials),
         sampler=sampler,
-        dependents=dependents(model, _honoured(sampler.potentials)),
+        dependents=dependents(model, honoured(sampler.potentials)),
     )
 
 
@@ -90,13 +92,13 @@ def audited(
     """Existing draws, with everything that follows from their random variables computed again."""
     source = from_stored(stored)
     if not source.foreign:
-        honoured = _honoured(source.origin.potentials)
-        sampler_for = partial(sampler_for, potentials=honoured or "ignore")
+        chosen = honoured(source.origin.potentials)
+        sampler_for = partial(sampler_for, potentials=chosen or "ignore")
     names = _audit.auditable(sampler_for(model).variables, stored.schema.variables)
     sampler = sampler_for(model, names)
     if source.foreign:
         _audit.refuse_stock_problems(sampler.stock_problems())
-    schema = _schema(sampler)
+    schema = schema_of(sampler)
     _audit.require_same_labels(schema, stored.schema)
 
     def replayed(index: int, size: int) -> Batch:
@@ -112,15 +114,15 @@ def audited(
         batch=replayed,
         origin=replace(source.origin, potentials=sampler.potentials),
         sampler=sampler,
-        dependents=dependents(model, _honoured(sampler.potentials)),
+        dependents=dependents(model, honoured(sampler.potentials)),
     )
 
 
-def _schema(sampler: Sampler) -> Schema:
+def schema_of(sampler: Sampler) -> Schema:
     coords = index_labels([sampler.constant_data]) | sampler.coords
     booleans = frozenset(name for name, dtype in sampler.dtypes.items() if dtype == "bool")
     return Schema(sampler.variables, coords, sampler.constant_data, booleans)
 
 
-def _honoured(potentials: Mapping[str, str]) -> list[str]:
+def honoured(potentials: Mapping[str, str]) -> list[str]:
     return [name for name, choice in potentials.items() if choice == "prior"]

@@ -1,6 +1,7 @@
 """Draws that were made earlier or elsewhere, read a batch at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -56,6 +57,9 @@ class StoredDraws:
             results = Results.from_tree(tree)
             run, self.doubts, self.schema = results.run, results.doubts, results.schema
             self.origin = _origin_of(run) if run.audited else None
+            if run.effective_draws is not None:
+                # A solve in doubt may have chosen the members, and so bears on all of their values.
+                self.doubts = [replace(d, variables=list(run.variables)) for d in self.doubts]
             # What an earlier check could not decide is no failure of the draw.
             derived = {check.name for check in results.checks} - self.schema.variables.keys()
             self._failures = self._failures[~self._failures["variable"].isin(derived)]
@@ -104,7 +108,10 @@ class StoredDraws:
         return Schema(variables, coords, constants, booleans)
 
     def batch(self, index: int, size: int) -> Batch:
-        start = index * self.batch_size
+        return self.draws_from(index * self.batch_size, size)
+
+    def draws_from(self, start: int, size: int, names: Collection[str] | None = None) -> Batch:
+        """With `names`, only those variables and their failures."""
         length, stop = self._chain_length, start + size
         spans = [
             (chain, slice(max(0, start - chain * length), stop - chain * length))
@@ -113,8 +120,12 @@ class StoredDraws:
         values = {
             name: np.concatenate([array[span].values for span in spans])
             for name, array in self._arrays.items()
+            if names is None or name in names
         }
-        return Batch(size, values, tuple(self._recorded_failures(start, stop, values)))
+        failures = self._recorded_failures(start, stop, values)
+        return Batch(
+            size, values, tuple(f for f in failures if names is None or f.variable in names)
+        )
 
     def _recorded_failures(
         self, start: int, stop: int, values: Mapping[str, np.ndarray]
@@ -140,6 +151,7 @@ def _origin_of(run: RunRecord) -> Origin:
         run.acceptance,
         effective_draws=run.effective_draws,
         subset_size=run.draws,
+        definitions=run.definitions,
         sequential_tail=run.sequential_tail,
     )
 

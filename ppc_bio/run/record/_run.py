@@ -10,6 +10,7 @@ import numpy as np
 from ..._contract import Dependence, VariableInfo
 from ...diagnostics._variance import VarianceSplit
 from ...diagnostics.time import TimeCoverage, TimeLimitation
+from .._origin import Definition
 from ._migration import FORMAT_VERSION, migrated
 from ._verification import Verification
 
@@ -93,7 +94,8 @@ class RunRecord:
 
     A run with a `sequential_tail` chose its number of draws as it went, so each end of an interval
     may miss only that often. Draws with `effective_draws` are a subset of the prior, and are worth
-    that many independent ones.
+    that many independent ones. Their `definitions` let another model run them: it then holds
+    their random variables, but for those `drawn_anew`.
     """
 
     draws: int
@@ -118,6 +120,8 @@ class RunRecord:
     variance: dict[str, VarianceSplit]
     sequential_tail: float | None = None
     effective_draws: float | None = None
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    drawn_anew: list[str] | None = None
     saved_text: SavedText | None = None
 
     @property

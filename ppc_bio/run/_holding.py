@@ -1,0 +1,181 @@
+"""Holding the random variables of stored draws, and computing all else in another model."""
+
+import zlib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import partial
+
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.type import RandomType
+
+from .._contract import Batch
+from .._internals import BaseModel
+from .._messages import first_few
+from ..blocks import Schema
+from ..diagnostics import CheckSet
+from ..diagnostics._roles import noisy_variables
+from ..ode.second_opinion import dependents
+from ..sampling import Potentials, Sampler
+from ._fingerprints import fingerprints
+from ._origin import Definition
+from ._sources import REPLAY_STREAMS, DrawSource, SamplerFactory, from_stored, honoured, schema_of
+from ._stored import StoredDraws
+
+ONLY_THE_DESIGN = (
+    "The model may differ in doses, times, Data and Deterministics, not in its priors."
+)
+
+
+def definitions(
+    model: BaseModel, check_set: CheckSet, potentials: Mapping[str, str]
+) -> dict[str, Definition]:
+    """Of a model's random variables and honoured Potentials, where the checks choose a subset."""
+    schema, weights = check_set.schema, honoured(potentials)
+    read = {check_set.catalogue.variable_behind(n) for c in check_set.checks for n in c.reads}
+    choosing = {each.name for each in ancestors(model[name] for name in [*read, *weights])}
+    noise = {*noisy_variables(schema), *(schema.dependence or ())}
+    names = [*(each.name for each in model.basic_RVs), *weights]
+    return {
+        name: Definition(digest, name in noise, name in choosing, name in weights)
+        for name, digest in fingerprints(model, names).items()
+    }
+
+
+def holding(
+    stored: StoredDraws,
+    defined: Mapping[str, Definition],
+    model: BaseModel,
+    sampler_for: SamplerFactory,
+    potentials: Potentials,
+    seed: int,
+) -> Callable[[BaseModel], DrawSource]:
+    """What makes a source from `model`, or from it with further solves.
+
+    `defined` says how the model behind the `stored` draws defined their variables.
+    """
+    source, names = from_stored(stored), {each.name for each in model.potentials}
+    if potentials is None and names <= source.origin.potentials.keys():
+        potentials = [n for n in honoured(source.origin.potentials) if n in names] or "ignore"
+    sampler_for = partial(sampler_for, potentials=potentials)
+    plain = sampler_for(model)
+    weights, random = honoured(plain.potentials), [each.name for each in model.basic_RVs]
+    digests = fingerprints(model, [*random, *weights])
+    held = _held(stored.schema, defined, schema_of(plain), digests)
+    anew = [name for name in random if name not in held]
+    _require_named_randomness(model)
+    _require_no_rejection(model, plain, anew, defined, digests)
+
+    noisy = noisy_variables(schema_of(plain))
+    own = {n: defined[n] for n in [*held, *weights]}
+    own |= {
+        n: Definition(digests[n], n in noisy or (n in defined and defined[n].noise)) for n in anew
+    }
+    origin = replace(source.origin, potentials=plain.potentials, definitions=own)
+    origin = replace(origin, seed=seed) if anew else origin
+    # What an earlier model drew anew from this seed is now held, and must not be drawn again.
+    stream = REPLAY_STREAMS + zlib.crc32(repr(sorted(held)).encode())
+    batch_size = min(stored.batch_size, plain.batch_size)
+
+    def source_of(answering: BaseModel) -> DrawSource:
+        sampler = plain if answering is model else sampler_for(answering)
+
+        def batch(index: int, size: int) -> Batch:
+            given = stored.draws_from(index * batch_size, size, held)
+            again = sampler.replay(given.values, size, seed, stream + index)
+            return replace(again, failures=given.failures + again.failures)
+
+        return replace(
+            source,
+            schema=schema_of(sampler),
+            batch_size=batch_size,
+            batch=batch,
+            observed_data=sampler.observed_data,
+            origin=origin,
+            sampler=sampler,
+            dependents=dependents(answering, []),
+            doubts=[replace(doubt, variables=list(sampler.variables)) for doubt in source.doubts],
+            drawn_anew=anew,
+        )
+
+    return source_of
+
+
+def _held(
+    stored: Schema, defined: Mapping[str, Definition], model: Schema, digests: Mapping[str, str]
+) -> list[str]:
+    """The stored random variables that keep their values. Only noise may go, or be drawn anew."""
+    for name, definition in defined.items():
+        if not (definition.potential or definition.noise or name in digests):
+            raise ValueError(
+                f"The draws hold the random variable {name!r}, but the model has none of that "
+                f"name, so they cannot be run through it. {ONLY_THE_DESIGN}"
+            )
+    changes = {
+        name: _change(name, stored, model, defined[name].fingerprint == digests[name])
+        for name in model.variables
+        if name in digests and name in defined and name in stored.variables
+    }
+    held = [name for name, change in changes.items() if not change]
+    while orphans := [name for name in held if not {*model.variables[name].parents} <= {*held}]:
+        held = [name for name in held if name not in orphans]
+        changes |= dict.fromkeys(orphans, "depends on a variable that is not held")
+    for name in (name for name, change in changes.items() if change):
+        if not defined[name].noise:
+            raise ValueError(
+                f"{name!r} {changes[name]}, so its draws cannot be held. {ONLY_THE_DESIGN}"
+            )
+        if defined[name].chosen_by:
+            raise ValueError(
+                f"The draws were chosen by the noisy {name!r}, which {changes[name]}, so its "
+                "stored values would be wrong here. Give it another name in this model, to have "
+                "it measured anew in the same draws."
+            )
+    return held
+
+
+def _change(name: str, stored: Schema, model: Schema, same_fingerprint: bool) -> str:
+    """How the model's variable differs from the stored one, if it does."""
+    theirs, ours = stored.variables[name], model.variables[name]
+    if ours.shape != theirs.shape:
+        return f"has shape {theirs.shape} in the draws and {ours.shape} in the model"
+    for their_dim, dim in zip(theirs.dims, ours.dims, strict=True):
+        if [*map(str, stored.coords[their_dim])] != [*map(str, model.coords[dim])]:
+            return f"has other labels along {dim!r} in the model than in the draws"
+    if same_fingerprint:
+        return ""
+    if theirs.formula and theirs.formula != ours.formula:
+        return f"was drawn from {theirs.formula}, but is {ours.formula} in the model"
+    return "depends on constants, Data, equations or doses that differ in the model"
+
+
+def _require_named_randomness(model: BaseModel) -> None:
+    for variable in model.deterministics:
+        roots = ancestors([variable], blockers=model.basic_RVs)
+        if any(isinstance(root.type, RandomType) for root in roots):
+            raise ValueError(
+                f"{variable.name!r} has randomness without a name, from .dist(), which the draws "
+                "cannot hold. Make that a named random variable, or leave model= out."
+            )
+
+
+def _require_no_rejection(
+    model: BaseModel,
+    sampler: Sampler,
+    anew: Collection[str],
+    defined: Mapping[str, Definition],
+    digests: Mapping[str, str],
+) -> None:
+    """Held draws cannot be turned down, so they must have met every constraint already."""
+    for name in honoured(sampler.potentials):
+        behind = {each.name for each in ancestors([model[name]])}
+        known = name in defined and defined[name].fingerprint == digests[name]
+        if not known or not behind.isdisjoint(anew):
+            raise ValueError(
+                f"The draws were not made under the Potential {name!r} as this model has it, and "
+                'none of them can be rejected now. Give potentials="ignore".'
+            )
+    if sampler.rejects and (constrained := sampler.stock_problems().keys() & {*anew}):
+        raise ValueError(
+            f"{first_few(map(repr, sorted(constrained)))} must be drawn anew, but has a transform "
+            "that may take rejection. Add it to the model that the draws are made from."
+        )
