@@ -12,6 +12,7 @@ from ._results import (
     sides_name,
 )
 from ._run import CheckRecord, FailureCount, QuantileRange, RunRecord
+from ._splitting import SplitStop, SplitWeakness
 from ._verification import Doubt, DoubtCause, Recheck, Verification
 
 __all__ = [
@@ -27,6 +28,8 @@ __all__ = [
     "Results",
     "Row",
     "RunRecord",
+    "SplitStop",
+    "SplitWeakness",
     "Verification",
     "index_labels",
     "ranks_name",

@@ -1,0 +1,264 @@
+"""From the descents of all the parts to one probability, and to what speaks against it."""
+
+import math
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ...diagnostics._counting import TAIL, Count
+from ...run.record import SplitStop, SplitWeakness
+from ...sampling._threads import one_blas_thread
+from ._counting import count_of, most_points, prior_draws
+from ._densities import REPLICATES
+from ._event import NUMBERS_PER_CALL, Event, Particles, Progress, Scorer
+from ._importance import Terms, terms_of
+from ._levels import Descent, Effort
+from ._points import effective_size, moved, resampled
+
+# Chains in all. A call of the score has a fixed cost, so cheap rows come in greater numbers.
+_FEWEST_CHAINS, _MOST_CHAINS, _USUAL_NUMBERS = 1000, 4000, 40_000
+_FEWEST_PRIOR_DRAWS = 5 * REPLICATES
+# A part that has sunk to this share of what the others hold is only added to the interval.
+_NEGLIGIBLE = 1e-3
+_LEAST_COVERED = 0.2
+_FEWEST_CARRYING = 5
+_LARGEST_ERROR = 0.3
+_GROSS_ERRORS = 5
+_T = float(stdtrit(REPLICATES - 1, 1 - TAIL))
+
+
+@dataclass(frozen=True)
+class SplitEstimate:
+    """The `probability` of the set and its 95% interval, or NaN if the set was not reached.
+
+    About `level_probability` of the draws have a score up to `level`, which is as far as it got,
+    and the `points` are from there. With any of the `weaknesses`, the interval reaches to that of
+    plain counting. `unknown_at_least` is positive if any chain met a failed draw.
+    """
+
+    probability: float
+    ci_low: float
+    ci_high: float
+    stop: SplitStop
+    level: float
+    level_probability: float
+    weaknesses: tuple[SplitWeakness, ...]
+    points: np.ndarray
+    replicate: np.ndarray
+    effective_points: float
+    evaluations: int
+    unknown_at_least: float
+
+
+class _Figure(NamedTuple):
+    """A probability and the standard error of its logarithm."""
+
+    value: float
+    error: float
+
+    @classmethod
+    def by_jackknife(cls, *, times: list[np.ndarray], over: list[np.ndarray]) -> "_Figure":
+        """The sum over parts of products and ratios of means. Each array is (part, replicate)."""
+        left_out = np.vstack([np.ones(REPLICATES), 1 - np.eye(REPLICATES)])
+        left_out /= left_out.sum(axis=1, keepdims=True)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            top, bottom = ([x @ left_out.T for x in side] for side in (times, over))
+            sums = (np.prod(top, axis=0) / np.prod(bottom, axis=0)).sum(axis=0)
+            error = math.sqrt((REPLICATES - 1) * np.log(sums[1:]).var())
+        return cls(float(sums[0]), math.inf if math.isnan(error) else error)
+
+    def end(self, errors: float) -> float:
+        return min(self.value * math.exp(min(errors * self.error, 100)), 1.0)
+
+
+class _Attempt:
+    """One run of every replicate, with a given effort."""
+
+    def __init__(self, scorer: Scorer, rng: np.random.Generator, effort: Effort, most: int) -> None:
+        self._scorer, self._rng, self._effort = scorer, rng, effort
+        prior, self._acceptance = _prior_sample(scorer, rng, effort.chains * REPLICATES, most)
+        self.counted: Count = count_of(prior)
+        parts = range(prior.scores.shape[1])
+        self.descents = [Descent(scorer, rng, part, prior, effort) for part in parts]
+        self.reached: list[Descent] = []
+        self.figure, self.weaknesses = _Figure(math.nan, math.inf), set[SplitWeakness]()
+        self.at_least, self.finished = self.counted.interval[0] / 2, False
+
+    def run(self) -> None:
+        while going := [each for each in self.descents if each.stop is None]:
+            highest = max(going, key=attrgetter("probability"))
+            found = sum(each.probability for each in self.descents if each.level == 0)
+            if highest.level != 0 and highest.probability < _NEGLIGIBLE * found:
+                break
+            highest.advance()
+        reached = [each for each in self.descents if each.stop is SplitStop.REACHED]
+        if reached:
+            given = self._scorer, self._rng, self._effort, self._acceptance.value
+            self._weigh(Terms(*np.stack([terms_of(each, *given) for each in reached], axis=1)))
+        elif _carrying(self.closest.weights) < _FEWEST_CARRYING:
+            self.weaknesses.add(SplitWeakness.FEW_REPLICATES)
+        # A part that stalled while it was still likely may hold more than all that were reached.
+        if self.unreached > self.figure.value:
+            self.weaknesses.add(SplitWeakness.REGION_MISSED)
+        if any(each.stuck for each in reached or self.descents):
+            self.weaknesses.add(SplitWeakness.CHAINS_STUCK)
+        self.reached, self.finished = reached, True
+
+    def _weigh(self, terms: Terms) -> None:
+        by_splitting = _Figure.by_jackknife(times=[terms.split], over=[])
+        # Where the fit covers little of a part, splitting stands alone.
+        covers = terms.split_covered.sum(axis=1) > _LEAST_COVERED * terms.split.sum(axis=1)
+        sampled, covered = np.where(
+            covers[:, None], [terms.sampled_covered, terms.split_covered], 1
+        )
+        bridged = _Figure.by_jackknife(times=[terms.split, sampled], over=[covered])
+        bridged = bridged._replace(error=math.hypot(bridged.error, self._acceptance.error))
+        self.figure = min(by_splitting, bridged, key=attrgetter("error"))
+        apart = _GROSS_ERRORS * math.hypot(by_splitting.error, bridged.error)
+        if self.figure.error > _LARGEST_ERROR or (
+            bridged.value > 0 and abs(math.log(bridged.value / by_splitting.value)) > apart
+        ):
+            self.weaknesses.add(SplitWeakness.REPLICATES_DISAGREE)
+        if _carrying(terms.split.sum(axis=0)) < _FEWEST_CARRYING:
+            self.weaknesses.add(SplitWeakness.FEW_REPLICATES)
+        # An unbiased estimate is seldom a hundred times too high, however wild its weights.
+        plain = _Figure.by_jackknife(times=[terms.sampled], over=[])
+        self.at_least = max(self.at_least, plain.value / 100, plain.end(-_GROSS_ERRORS))
+        self.compare(self.at_least)
+
+    def compare(self, at_least: float) -> None:
+        """With what other evidence shows the probability to exceed."""
+        if at_least > self.interval()[1] * (1 + _GROSS_ERRORS * self._acceptance.error):
+            self.weaknesses.add(SplitWeakness.REGION_MISSED)
+
+    @property
+    def closest(self) -> Descent:
+        """Of the parts, the one that has been ruled out least."""
+        return max(self.descents, key=attrgetter("probability"))
+
+    @property
+    def unreached(self) -> float:
+        """The most that the parts can hold which were not followed to the end."""
+        left = [each.weights for each in self.descents if each.stop is not SplitStop.REACHED]
+        return _Figure.by_jackknife(times=[np.array(left)], over=[]).end(_T) if left else 0.0
+
+    def interval(self) -> tuple[float, float]:
+        if math.isnan(self.figure.value):
+            return 0.0, min(self.unreached, self.counted.interval[1])
+        return self.figure.end(-_T), min(self.figure.end(_T) + self.unreached, 1.0)
+
+
+def split(
+    event: Event,
+    rng: np.random.Generator,
+    *,
+    points: int = 1000,
+    precision: float = 0.05,
+    max_evaluations: int = 4_000_000,
+    progress: Progress | None = None,
+) -> SplitEstimate:
+    """Estimate the probability of a rare set, and draw `points` from it.
+
+    While the relative error exceeds `precision`, or the estimate is weak, it starts again with more
+    effort, if `max_evaluations` leaves room for that. Ctrl-C gives what there is so far.
+    """
+    scorer, attempts, factor = Scorer(event, progress), list[_Attempt](), 1.0
+    with one_blas_thread():
+        try:
+            while factor:
+                before = scorer.evaluations
+                attempts.append(_Attempt(scorer, rng, _effort(event, factor), max_evaluations // 4))
+                attempts[-1].run()
+                for earlier in attempts[:-1]:
+                    attempts[-1].compare(earlier.at_least)
+                room = (max_evaluations - scorer.evaluations) / (scorer.evaluations - before)
+                factor *= _growth(attempts[-1], precision, room)
+            return _estimate(attempts[-1], scorer, rng, points, move=True)
+        except KeyboardInterrupt:
+            if not attempts:
+                raise
+            last = next((each for each in reversed(attempts) if each.finished), attempts[0])
+            found = _estimate(last, scorer, rng, points, move=False)
+            return replace(found, stop=SplitStop.INTERRUPTED)
+
+
+def _effort(event: Event, factor: float) -> Effort:
+    """More chains while memory allows, and then longer ones."""
+    cheap = min(event.rows_in(_USUAL_NUMBERS), event.batch_size)
+    room = max(event.rows_in(NUMBERS_PER_CALL) // REPLICATES, 2)
+    first = min(min(max(cheap, _FEWEST_CHAINS), _MOST_CHAINS) // REPLICATES, room)
+    chains = min(math.floor(factor * first), room)
+    return Effort(chains, factor * first / chains)
+
+
+def _growth(attempt: _Attempt, precision: float, room: float) -> float:
+    """The factor on the effort of another attempt, or 0 for none."""
+    error = attempt.figure.error if attempt.reached else 0
+    if error <= precision and not attempt.weaknesses:
+        return 0
+    growth = min(max(1.5 * (error / precision) ** 2, 3), 8, room)
+    return growth if growth >= 2 else 0
+
+
+def _prior_sample(
+    scorer: Scorer, rng: np.random.Generator, size: int, most: int
+) -> tuple[Particles, _Figure]:
+    """Exact draws, dealt out to the replicates, and the share of proposals that the prior keeps."""
+    found, sums = list[Particles](), np.zeros(3)
+    step = size
+    while (kept := sum(each.size for each in found)) < size and sums[0] < max(most, 1):
+        drawn, chance = prior_draws(scorer, rng, step)
+        found.append(drawn)
+        sums += step, chance.sum(), chance @ chance
+        step = min(2 * step, max(size, scorer.event.rows_in(NUMBERS_PER_CALL // 4)))
+    if kept < min(size, _FEWEST_PRIOR_DRAWS):
+        raise ValueError(
+            f"The prior kept {kept:,} of {sums[0]:,.0f} proposals, too few to start from. Raise "
+            "max_evaluations, tighten potential_bound, or write the Potentials as distributions."
+        )
+    prior = Particles.joined(found)._replace(replicate=np.arange(kept) % REPLICATES)
+    error = math.sqrt(max(sums[2] / sums[1] ** 2 - 1 / sums[0], 0))
+    return prior, _Figure(sums[1] / sums[0], error)
+
+
+def _carrying(weights: np.ndarray) -> float:
+    """The effective number of replicates."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _estimate(
+    attempt: _Attempt, scorer: Scorer, rng: np.random.Generator, size: int, move: bool
+) -> SplitEstimate:
+    descents, closest = attempt.reached or [attempt.closest], attempt.closest
+    weights = []
+    for each in descents:
+        replicate = each.particles.replicate
+        share = each.particles.share(each.part) if attempt.reached else 1
+        weights.append(share * each.weights[replicate] / np.bincount(replicate)[replicate])
+    examples = Particles.joined(each.particles for each in descents)
+    size = min(size, most_points(scorer.event))
+    points = resampled(examples, np.concatenate(weights), size, rng)
+    if attempt.reached and move and size:
+        points = moved(scorer, rng, points, examples)
+    points = points.at(rng.permutation(size))
+    low, high = attempt.interval()
+    if attempt.weaknesses:
+        counted = attempt.counted.interval
+        low, high = min(low, counted[0]), max(high, counted[1])
+    return SplitEstimate(
+        probability=min(attempt.figure.value, 1.0),
+        ci_low=low,
+        ci_high=high,
+        stop=SplitStop.REACHED if attempt.reached else closest.stop or SplitStop.INTERRUPTED,
+        level=0.0 if attempt.reached else float(closest.particles.score(closest.part).max()),
+        level_probability=attempt.figure.value if attempt.reached else closest.probability,
+        weaknesses=tuple(sorted(attempt.weaknesses)),
+        points=points.normals,
+        replicate=points.replicate,
+        effective_points=effective_size(points.normals, points.replicate),
+        evaluations=scorer.evaluations,
+        unknown_at_least=max(each.unknown_at_least for each in attempt.descents),
+    )
