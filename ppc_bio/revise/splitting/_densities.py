@@ -160,8 +160,8 @@ class Histograms:
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
         normals = rng.standard_normal((size, self.dimension))
         counts = rng.multinomial(size, self.shares).ravel()
-        bins = np.resize(np.arange(len(_NORMAL_SHARES)), len(counts)).repeat(counts)
-        bins = rng.permuted(bins.reshape(len(self.columns), size), axis=1).T
+        in_order = np.resize(np.arange(len(_NORMAL_SHARES)), len(counts)).repeat(counts)
+        bins = rng.permuted(in_order.reshape(len(self.columns), size), axis=1).T
         below, outwards = np.divmod(bins, _BINS_EACH_SIDE)
         beyond = _BEYOND[outwards] - rng.random(bins.shape) * _NORMAL_SHARES[bins]
         normals[:, self.columns] = ndtri(beyond) * (2 * below - 1)

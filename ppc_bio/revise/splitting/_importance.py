@@ -21,7 +21,7 @@ _MODERATE_WEIGHT = 100
 
 
 class Terms(NamedTuple):
-    """Each replicate's unbiased estimates for one part, of its probability or its covered region."""
+    """Each replicate's unbiased estimates, of a whole part and of its covered region."""
 
     split: np.ndarray
     split_covered: np.ndarray
@@ -31,7 +31,7 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True)
 class _Mixture:
-    densities: tuple[Gaussian, Histograms, Spread]
+    densities: tuple[Gaussian | Histograms | Spread, ...]
 
     @classmethod
     def fitted(cls, particles: Particles, is_seed: np.ndarray) -> Self:
