@@ -145,7 +145,9 @@ def test_what_would_need_rejection_or_has_no_name_is_refused(members):
     with pytest.raises(ValueError, match="'blurred' has randomness without a name"):
         ppc.check(members, model=unnamed)
     with plain() as ordered:
-        pm.Normal("steps", [0, 1] * ordered["k"], [1, 2], transform=pm.distributions.transforms.ordered)
+        pm.Normal(
+            "steps", [0, 1] * ordered["k"], [1, 2], transform=pm.distributions.transforms.ordered
+        )
     with pytest.raises(ValueError, match="'steps' must be drawn anew"):
         ppc.check(members, model=ordered)
 
