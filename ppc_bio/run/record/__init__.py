@@ -1,8 +1,18 @@
 """What a run found, as typed data, and the draws that it kept. Nothing here needs PyMC."""
 
 from ._migration import FORMAT_VERSION
-from ._results import DRAW_GROUPS, RUN_ATTRIBUTE, Results, Row, index_labels, ranks_name, row_dim
+from ._results import (
+    DRAW_GROUPS,
+    RUN_ATTRIBUTE,
+    Results,
+    Row,
+    index_labels,
+    ranks_name,
+    row_dim,
+    sides_name,
+)
 from ._run import CheckRecord, FailureCount, QuantileRange, RunRecord
+from ._splitting import SplitStop, SplitWeakness
 from ._verification import Doubt, DoubtCause, Recheck, Verification
 
 __all__ = [
@@ -18,8 +28,11 @@ __all__ = [
     "Results",
     "Row",
     "RunRecord",
+    "SplitStop",
+    "SplitWeakness",
     "Verification",
     "index_labels",
     "ranks_name",
     "row_dim",
+    "sides_name",
 ]
