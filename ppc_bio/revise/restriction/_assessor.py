@@ -1,17 +1,19 @@
 """How far rows of normals are from meeting the hard checks, in one number whatever their units."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...diagnostics import Margins
 from ...diagnostics._failures import FailureLog
 from ...run.record import Doubt, Verification
 from ...sampling import ProgressBar, Workers
 from .._margin_map import MarginMap
 from .._members import settled
+from ..splitting import Event
 
 SCALING_DRAWS = 1000
 
@@ -27,15 +29,29 @@ class Assessment(NamedTuple):
     soft: np.ndarray
     log_weight: np.ndarray
 
+
+@dataclass(frozen=True)
+class Pool:
+    """Verified members, with the replicate that each descends from and its `soft` margins.
+
+    The `log_weights` make them a sample of the prior given the hard checks.
+    """
+
+    normals: np.ndarray
+    replicate: np.ndarray
+    soft: np.ndarray
+    log_weights: np.ndarray
+
     @property
-    def member(self) -> np.ndarray:
-        return (self.shortfall == 0) & ~self.unjudged
+    def size(self) -> int:
+        return len(self.normals)
 
 
 class Assessor:
     """Spreads the work over the workers, and keeps the count of `evaluations` and the `doubts`.
 
     `hard` and `soft` are positions among the map's requirements, and `tolerate` is for the soft.
+    A row is `ungraded` if all draws that violate it do so by the same amount.
     """
 
     def __init__(
@@ -44,9 +60,10 @@ class Assessor:
         rng: np.random.Generator,
         cores: int | None,
         executor: Executor | None,
-        bar: ProgressBar,
+        progressbar: bool,
     ) -> None:
-        self.margin_map, self.prior, self._bar = margin_map, margin_map.prior, bar
+        self.margin_map, self.prior = margin_map, margin_map.prior
+        self._bar = ProgressBar(100, progressbar)
         tolerate = np.array([row.check.tolerate for row in margin_map.requirements], float)
         self.hard = np.flatnonzero(tolerate == 0)
         self.soft = np.flatnonzero((tolerate > 0) & (tolerate < 1))
@@ -54,6 +71,7 @@ class Assessor:
         self.evaluations = min(SCALING_DRAWS, self.prior.map_batch_size)
         margins, _ = margin_map(rng.standard_normal((self.evaluations, self.prior.dimension)))
         self._scales = np.array([_scale(column) for column in margins.overall.T])
+        self.ungraded = np.array([len(np.unique(own[own < 0])) == 1 < (own < 0).sum() for own in margins.overall.T])
         self._workers = Workers(partial(_assess, margin_map, self._scales, self.soft), cores, executor)
         self._found, self._done, self._stage = Verification(), 0, ""
 
@@ -89,6 +107,26 @@ class Assessor:
             self._bar.show(self._done, self._caption)
         return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def event(
+        self,
+        score: Callable[[Assessment], np.ndarray],
+        tilt: Callable[[Assessment], np.ndarray | float] = lambda found: 0,
+        **options: Any,
+    ) -> Event:
+        """The set in which the score is negative, with `tilt` added to the prior's log weight."""
+
+        def scored(normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            found = self(normals, **options)
+            return score(found), found.log_weight + tilt(found)
+
+        return Event(scored, self.prior.is_seed, self.prior.map_batch_size)
+
+    def pool(self, normals: np.ndarray, replicate: np.ndarray) -> Pool:
+        """Those of the draws that are members once verified."""
+        found = self(normals, verified=True)
+        kept = (found.shortfall == 0) & ~found.unjudged
+        return Pool(normals[kept], replicate[kept], found.soft[kept], np.zeros(kept.sum()))
+
     def shortfalls(self, normals: np.ndarray) -> np.ndarray:
         """Over (draw, requirement), for up to a batch of the normals."""
         margins, _ = self.margin_map(normals[: self.prior.map_batch_size])
@@ -103,7 +141,6 @@ def _assess(
     verified: bool,
     hard: np.ndarray,
 ) -> tuple[Assessment, list[Doubt]]:
-    margins: Margins
     if verified:
         margins, failed, log_weight, doubts = settled(margin_map, normals)
     else:

@@ -1,0 +1,126 @@
+"""Reweighting in stages, for targets that the draws at hand meet too seldom.
+
+This is sequential Monte Carlo. Each stage relaxes the bounds and the shares until the least
+reweighting is a mild one, resamples, and moves the draws under that reweighting. The next stage
+undoes it, so the last gives the same distribution as one reweighting of a vast pool would.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..splitting import decorrelated
+from ._assessor import Assessment, Assessor, Pool
+from ._conditioning import member_score
+from ._weights import Reweighting, least_reweighting
+
+# The share of the returned draws that need no repeat.
+LEAST_DISTINCT = 0.9
+LEAST_EFFICIENCY = 0.35
+# A stage raises no share by a greater factor. It tries milder ones by bisection.
+BOLDEST, BISECTIONS = 5.0, 6
+# Both sides of each bound keep this share of the draws, or nothing would set its penalty.
+LEAST_SIDE = 0.01
+# Draws that need a greater penalty are rarer than about 1e-13.
+UNREACHABLE_PENALTY = 30
+MOST_STAGES, MOST_IDLE_STAGES = 60, 3
+
+
+class Tilted(NamedTuple):
+    """The `weights` on the `pool` meet the targets. Where none were found, they are None."""
+
+    pool: Pool
+    weights: np.ndarray | None
+    penalties: np.ndarray
+
+
+class _Stage(NamedTuple):
+    """Its draws violate a row where the margin is under its threshold. The `last` relaxes none."""
+
+    thresholds: np.ndarray
+    reweighting: Reweighting
+    last: bool
+
+
+def reweighted(pool: Pool, tolerate: np.ndarray, rows: np.ndarray) -> Reweighting | None:
+    """In one step, for those `rows` of the soft ones."""
+    return least_reweighting(pool.soft[:, rows] < 0, tolerate[rows], pool.log_weights)
+
+
+def suffices(reweighting: Reweighting | None, draws: int) -> bool:
+    return reweighting is not None and reweighting.distinct_share(draws) >= LEAST_DISTINCT
+
+
+def tilted(
+    assessor: Assessor, rng: np.random.Generator, pool: Pool, rows: np.ndarray, draws: int
+) -> Tilted:
+    """Weights from which that many draws can be picked. Each stage moves twice as many."""
+    side = min(LEAST_SIDE, 0.5 / max(1, len(rows)))
+    needed = 1 - assessor.tolerate[rows].clip(side, 1 - side)
+    thresholds, penalties = np.full(len(rows), -np.inf), np.zeros(len(rows))
+    last, idle = False, 0
+    for number in range(1, MOST_STAGES):
+        found = reweighted(pool, assessor.tolerate, rows)
+        if found is not None and (last or suffices(found, draws)):
+            return Tilted(pool, *found)
+        if (stage := _boldest_stage(pool.soft[:, rows], pool.log_weights, needed)) is None:
+            break
+        advanced = (stage.thresholds > thresholds) | (stage.reweighting.penalties > penalties + 0.5)
+        idle = 0 if advanced.any() else idle + 1
+        thresholds, penalties, last = stage.thresholds, stage.reweighting.penalties, stage.last
+        if not last and (idle >= MOST_IDLE_STAGES or penalties.max() > UNREACHABLE_PENALTY):
+            break
+        assessor.announce(f"Reweighting, stage {number}", np.mean(thresholds == 0))
+        pool = _moved(assessor, rng, pool, rows, stage, 2 * draws)
+    # A row that is still relaxed may have no penalty, if no draw was found nearer to its bound.
+    return Tilted(pool, None, penalties + UNREACHABLE_PENALTY * (thresholds < 0))
+
+
+def _boldest_stage(
+    margins: np.ndarray, log_weights: np.ndarray, needed: np.ndarray
+) -> _Stage | None:
+    """`needed` is the share of the draws that must meet each row in the end."""
+    falling, size = -np.sort(-margins, axis=0), len(margins)
+
+    def stage(factor: float) -> _Stage | None:
+        # The threshold keeps clear of ties, so that a row of whole numbers advances too.
+        beyond = falling[(needed / factor * size).astype(int), np.arange(len(needed))]
+        thresholds = np.where(falling > beyond, falling, falling[0]).min(axis=0).clip(max=0)
+        violated = margins < thresholds
+        shares = np.minimum(factor * (1 - violated.mean(axis=0)), needed)
+        shares = np.where(beyond >= 0, needed, shares)
+        found = least_reweighting(violated, 1 - shares, log_weights)
+        last = not thresholds.any() and (shares == needed).all()
+        return found and _Stage(thresholds, found, bool(last))
+
+    def is_mild(stage: _Stage | None) -> bool:
+        return stage is not None and stage.reweighting.efficiency >= LEAST_EFFICIENCY
+
+    if is_mild(best := stage(BOLDEST)):
+        return best
+    low, high = 1.0, BOLDEST
+    for _ in range(BISECTIONS):
+        tried = stage(middle := np.sqrt(low * high))
+        low, high = (middle, high) if is_mild(tried) else (low, middle)
+        best = tried if is_mild(tried) or (tried and not is_mild(best)) else best
+    return best
+
+
+def _moved(
+    assessor: Assessor,
+    rng: np.random.Generator,
+    pool: Pool,
+    rows: np.ndarray,
+    stage: _Stage,
+    size: int,
+) -> Pool:
+    def tilt(found: Assessment | Pool) -> np.ndarray:
+        return -((found.soft[:, rows] < stage.thresholds) @ stage.reweighting.penalties)
+
+    ends = np.cumsum(stage.reweighting.weights)
+    at = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1])
+    event = assessor.event(member_score, tilt=tilt)
+    normals = decorrelated(event, rng, pool.normals[at], pool.replicate[at])
+    moved = assessor.pool(normals, pool.replicate[at])
+    return replace(moved, log_weights=-tilt(moved))
