@@ -37,8 +37,8 @@ MEDIANS = {
     "k_cetp": 0.3,
     "k_srb1": 0.27,
     "receptor_synthesis": 4,
-    "k_turnover": 0.8,
-    "k_degradation": 0.3,
+    "k_turnover": 1.1,
+    "k_degradation": 0.22,
     "pcsk9_synthesis": 16,
     "k_pcsk9": 2,
 }
@@ -111,25 +111,25 @@ def build_trial():
 
 
 RANGES = {
-    "LDL_C": (130, 190),  # mg/dL
-    "HDL_C": (40, 60),
-    "VLDL_C": (22, 32),
-    "IDL_C": (9, 13),
-    "PCSK9": (240, 400),  # ng/mL
-    "ldl_turnover": (0.26, 0.34),  # pools a day
-    "synthesis": (0.75, 1.0),  # g a day
-    "absorption": (0.55, 0.75),
-    "bile_synthesis": (0.42, 0.58),
-    "liver": (4.4, 5.6),  # g
-    "bile": (2.5, 3.5),
-    "tissue": (25, 35),
+    "LDL_C": (135, 175),  # mg/dL
+    "HDL_C": (43, 53),
+    "VLDL_C": (24, 29),
+    "IDL_C": (10, 12),
+    "PCSK9": (280, 360),  # ng/mL
+    "ldl_turnover": (0.27, 0.32),  # pools a day
+    "synthesis": (0.8, 0.95),  # g a day
+    "absorption": (0.6, 0.7),
+    "bile_synthesis": (0.46, 0.54),
+    "liver": (4.6, 5.4),  # g
+    "bile": (2.7, 3.3),
+    "tissue": (27, 33),
 }
 eligible = [ppc.Plausible(name, low, high) for name, (low, high) in RANGES.items()]
 baseline_table = [
-    ppc.Plausible("LDL_C", 146, 148, quantile=0.5, where={"time": 0}),
-    ppc.Plausible("LDL_C", 170, 174, quantile=0.9, where={"time": 0}),
-    ppc.Plausible("HDL_C", 46, 47, quantile=0.5, where={"time": 0}),
-    ppc.Plausible("PCSK9", 320, 330, quantile=0.5, where={"time": 0}),
+    ppc.Plausible("LDL_C", 149, 150, quantile=0.5, where={"time": 0}),
+    ppc.Plausible("LDL_C", 164, 166, quantile=0.9, where={"time": 0}),
+    ppc.Plausible("HDL_C", 46.5, 47, quantile=0.5, where={"time": 0}),
+    ppc.Plausible("PCSK9", 322, 326, quantile=0.5, where={"time": 0}),
 ]
 
 
@@ -138,9 +138,9 @@ def ldl_reduction(draws):
 
 
 response = [
-    ppc.Plausible(ldl_reduction, 35, 65, quantile=0.5, label="LDL-C reduction at week 12 (%)"),
-    ppc.Plausible("LDL_C.final", upper=100, tolerate=0.3, label="LDL-C at goal"),
-    ppc.Plausible("LDL_C", lower=25, tolerate=0.01, label="never very low"),
+    ppc.Plausible(ldl_reduction, 50, 70, quantile=0.5, label="LDL-C reduction at week 12 (%)"),
+    ppc.Plausible("LDL_C.final", upper=100, tolerate=0.1, label="LDL-C at goal"),
+    ppc.Plausible("LDL_C", lower=25, tolerate=0.02, label="never very low"),
 ]
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from .priors import PathwayEffects as PathwayEffects
 from .report import Report as Report
 from .report import compare as compare
 from .report import load as load
+from .revise.restriction import restrict as restrict
 from .run._check import check as check
 from .run._prior_predictive import sample_prior_predictive as sample_prior_predictive
 from .sbml import read_petab as read_petab

@@ -65,8 +65,7 @@ def subset_of(
         results = run(replace(prepared, source=source), parse_memory(memory), **running)
         if results.run.partial:
             raise KeyboardInterrupt
-        # The split of a variance assumes that the noise is free, and a subset may constrain it.
-        return Results(results.groups, replace(results.run, variance={}))
+        return results
 
     variables = prior.variables
     origin = replace(
@@ -77,17 +76,17 @@ def subset_of(
         subset_size=len(normals),
         definitions=margin_map.definitions,
     )
-    members = None
+    reference, members = checked(size=room_for(margin_map, PRIOR_DRAWS, memory)), None
     if len(normals):
         members = checked(
             size=len(normals),
             batch_size=prior.map_batch_size,
             batch=partial(_batch, prior, normals),
             origin=origin,
+            doubts=[*record.doubts, *reference.doubts],
         )
-    reference = checked(size=room_for(margin_map, PRIOR_DRAWS, memory))
     distinct = len({row.tobytes() for row in normals})
-    return Subset(SubsetResults(record, members, reference, distinct, origin))
+    return Subset(SubsetResults(record, members, reference, distinct))
 
 
 def _batch(prior: PreparedPrior, normals: np.ndarray, index: int, size: int) -> Batch:

@@ -1,7 +1,5 @@
 """The result that restrict and tail_probability share, made here from chosen normals."""
 
-import json
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pymc as pm
@@ -41,7 +39,7 @@ def kept(margin_map):
 def test_the_draws_say_that_they_are_a_subset(kept):
     assert kept.ok
     assert kept.idata.prior["baseline"].shape == kept["baseline"].shape == (1, 600)
-    assert json.loads(kept.idata.attrs["ppc_bio_sampling"])["effective_draws"] == 600
+    assert "subset" in repr(ppc.check(kept.idata, ppc.Plausible("kin", 1)))
     assert kept.table["subset"].tolist() == [0]
     assert kept.table["prior"].item() == pytest.approx(0.85, abs=0.02)
 

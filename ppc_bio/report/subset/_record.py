@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ...run._origin import Origin
 from ...run.record import Doubt, Results, Row
 
 
@@ -43,7 +42,8 @@ class SubsetRecord:
 
     `evaluations` counts every draw of the model that was made, and `doubts` arose in them. Draws
     that were reweighted come from a `pool` of that many. `unmet` has the labels of the rows that
-    were given up, in sets that could not be met together. A `partial` run was interrupted.
+    were given up, in sets that could not be met together. The `ungraded` rows gave no sign of how
+    near a draw was to meeting them. A `partial` run was interrupted.
     """
 
     violating: bool
@@ -57,6 +57,8 @@ class SubsetRecord:
     doubts: Sequence[Doubt] = ()
     pool: int = 0
     unmet: Sequence[Sequence[str]] = ()
+    ungraded: Sequence[str] = ()
+    weaknesses: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,6 @@ class SubsetResults:
     members: Results | None
     prior: Results
     distinct: int
-    origin: Origin
 
     @property
     def size(self) -> int:

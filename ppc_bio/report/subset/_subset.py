@@ -3,11 +3,9 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import pandas as pd
 import xarray as xr
 
-from ...run._origin import ORIGIN_ATTRIBUTE
 from .._report import Report
 from . import _text
 from ._changes import ParameterChanges
@@ -77,9 +75,7 @@ class Subset:
         if self._results.members is None:
             none = self._results.prior.group("prior").isel(draw=slice(0), missing_dims="ignore")
             return xr.DataTree.from_dict({"prior": none})
-        tree = self.report.idata
-        tree.attrs[ORIGIN_ATTRIBUTE] = msgspec.json.encode(self._results.origin).decode()
-        return tree
+        return self.report.idata
 
     @cached_property
     def table(self) -> pd.DataFrame:

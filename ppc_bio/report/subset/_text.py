@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..._messages import counted, first_few
+from ...diagnostics import Count
 from .._numbers import number, percent
 from .._text import _wrapped, failure_sentences
 from .._wording import doubt_sentence, doubt_title
@@ -45,6 +46,35 @@ def unmet_sentence(labels: Sequence[str]) -> str:
     if len(labels) == 1:
         return f"No way was found for the model to reach this target, so it was left out: {named}."
     return f"No way was found to meet these targets together, so they were left out: {named}."
+
+
+def _ungraded_sentence(labels: Sequence[str]) -> str:
+    return (
+        f"{first_few(labels, separator='; ')} has no gradation: like a boolean function, it does "
+        "not say how near a draw is to meeting it. Check the continuous quantity behind it instead."
+    )
+
+
+def conflict_message(labels: Sequence[str], ungraded: Sequence[str], counted: Count) -> str:
+    """Why there are no draws. With no `labels`, the nearest ones could not be judged."""
+    named, seen = first_few(labels, MOST_TARGETS, separator="; "), counted.hits
+    if not labels:
+        return (
+            "Every draw that might have met the checks failed or could not be judged. Run "
+            "check() on the model to see why."
+        )
+    if ungraded or seen:
+        why = _ungraded_sentence(ungraded) if ungraded else f"Splitting did not reach {named}."
+        return (
+            f"{why} Counting found {seen:,} of {counted.draws:,} draws that meet the hard checks, "
+            "and a larger proposals= lets it go on."
+        )
+    these = "this check" if len(labels) == 1 else "these checks together"
+    return (
+        f"No draw was found that meets {these}: {named}. That is no proof that there is none: the "
+        "search stops at a probability of 1e-12, or where it gets no nearer. Look at the units, "
+        "and widen a range or the prior."
+    )
 
 
 def _probability_sentences(results: SubsetResults) -> Iterator[str]:
@@ -90,7 +120,10 @@ def _draw_sentences(results: SubsetResults) -> Iterator[str]:
 def _target_sentences(results: SubsetResults) -> Iterator[str]:
     if results.record.violating or results.members is None:
         return
-    yield from map(unmet_sentence, results.record.unmet)
+    for labels in results.record.unmet:
+        yield unmet_sentence(labels)
+        if ungraded := [label for label in labels if label in results.record.ungraded]:
+            yield _ungraded_sentence(ungraded)
     missed = {row.label for row in results.missed}
     pairs = zip(results.members.rows, results.prior.rows, strict=True)
     shown = [(row, old) for row, old in pairs if row.check.tolerate or row.label in missed]

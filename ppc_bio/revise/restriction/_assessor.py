@@ -71,8 +71,12 @@ class Assessor:
         self.evaluations = min(SCALING_DRAWS, self.prior.map_batch_size)
         margins, _ = margin_map(rng.standard_normal((self.evaluations, self.prior.dimension)))
         self._scales = np.array([_scale(column) for column in margins.overall.T])
-        self.ungraded = np.array([len(np.unique(own[own < 0])) == 1 < (own < 0).sum() for own in margins.overall.T])
-        self._workers = Workers(partial(_assess, margin_map, self._scales, self.soft), cores, executor)
+        self.ungraded = np.array(
+            [len(np.unique(own[own < 0])) == 1 < (own < 0).sum() for own in margins.overall.T]
+        )
+        self._workers = Workers(
+            partial(_assess, margin_map, self._scales, self.soft), cores, executor
+        )
         self._found, self._done, self._stage = Verification(), 0, ""
 
     @property

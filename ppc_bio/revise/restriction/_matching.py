@@ -1,5 +1,6 @@
 """Meeting the soft checks and quantiles, and leaving out those that cannot be met."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -25,19 +26,20 @@ class Matched(NamedTuple):
 
     def effective_draws(self, independent: bool) -> float:
         """Allowing for repeats and, unless the pool's draws are `independent`, for correlation."""
-        repeats = np.bincount(self.picks)
-        most = len(self.picks) ** 2 / (repeats @ repeats)
+        normals = self.pool.normals[self.picks]
+        repeats = np.array([*Counter(row.tobytes() for row in normals).values()])
+        most = float(len(self.picks) ** 2 / (repeats @ repeats))
         if independent:
-            return float(most)
+            return most
         violated = self.pool.soft[self.picks][:, self.binding] < 0
         first, second = np.triu_indices(min(violated.shape[1], MOST_PAIRED_ROWS), 1)
         # Replicates differ in the shares that the targets fix overall, and that is no error.
         fixed = np.column_stack([np.ones(len(violated)), violated])
-        for values in (self.pool.normals[self.picks], violated[:, first] & violated[:, second]):
+        for values in (normals, violated[:, first] & violated[:, second]):
             free = values - fixed @ np.linalg.lstsq(fixed, values)[0]
             if (varies := free.std(axis=0) > 1e-6).any():
                 most = min(most, effective_size(free[:, varies], self.pool.replicate[self.picks]))
-        return float(most)
+        return most
 
 
 def matched(

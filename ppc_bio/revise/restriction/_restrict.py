@@ -13,6 +13,7 @@ from ..._messages import first_few
 from ...diagnostics import Count, Plausible
 from ...report.subset import Method, Subset, SubsetRecord
 from ...run._memory import DEFAULT_MEMORY, parse_memory
+from ...run.record import SplitWeakness
 from ...sampling import Potentials, resolve_seed
 from ...sampling._threads import one_blas_thread
 from ...sampling._workers import positive_integer
@@ -124,7 +125,7 @@ def _members(
     soft = np.arange(len(assessor.soft))
     planned = max(draws, min(FEWEST_PLANNED, room // 2)) if len(soft) else draws
     size = 2 * planned if len(soft) else draws
-    rejection, weaknesses = Rejection(assessor, rng, size, budget), ()
+    rejection, weaknesses = Rejection(assessor, rng, size, budget), tuple[SplitWeakness, ...]()
     counted = rejection.gathers(size) or (rejection.interrupted and rejection.size > 0)
     if rejection.interrupted and (len(soft) or not counted):
         raise KeyboardInterrupt

@@ -6,6 +6,7 @@ undoes it, so the last gives the same distribution as one reweighting of a vast 
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ LEAST_SIDE = 0.01
 # Draws that need a greater penalty are rarer than about 1e-13.
 UNREACHABLE_PENALTY = 30
 MOST_STAGES, MOST_IDLE_STAGES = 60, 3
+# Chains seldom cross a bound with such a penalty, and need other steps on each side of it.
+DIVIDING_PENALTY, MOST_DIVIDING = 3, 3
 
 
 class Tilted(NamedTuple):
@@ -62,7 +65,7 @@ def tilted(
     last, idle = False, 0
     for number in range(1, MOST_STAGES):
         found = reweighted(pool, assessor.tolerate, rows)
-        if found is not None and (last or suffices(found, draws)):
+        if found is not None and (last or (number == 1 and suffices(found, draws))):
             return Tilted(pool, *found)
         if (stage := _boldest_stage(pool.soft[:, rows], pool.log_weights, needed)) is None:
             break
@@ -115,12 +118,28 @@ def _moved(
     stage: _Stage,
     size: int,
 ) -> Pool:
+    penalties = stage.reweighting.penalties
+    # Moving each stratum apart is slower, so it is kept for the draws that will be returned.
+    strongest = np.argsort(-penalties, kind="stable")[: MOST_DIVIDING * stage.last]
+    dividing = strongest[penalties[strongest] > DIVIDING_PENALTY]
+
+    def violated(found: Assessment | Pool) -> np.ndarray:
+        return found.soft[:, rows] < stage.thresholds
+
     def tilt(found: Assessment | Pool) -> np.ndarray:
-        return -((found.soft[:, rows] < stage.thresholds) @ stage.reweighting.penalties)
+        return -(violated(found) @ penalties)
+
+    def strata(found: Assessment | Pool) -> np.ndarray:
+        return violated(found)[:, dividing] @ 2 ** np.arange(len(dividing))
+
+    def score_within(stratum: int, found: Assessment) -> np.ndarray:
+        return np.where(strata(found) == stratum, member_score(found), 1)
 
     ends = np.cumsum(stage.reweighting.weights)
     at = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1])
-    event = assessor.event(member_score, tilt=tilt)
-    normals = decorrelated(event, rng, pool.normals[at], pool.replicate[at])
-    moved = assessor.pool(normals, pool.replicate[at])
+    normals, replicate, stratum_of = pool.normals[at], pool.replicate[at], strata(pool)[at]
+    for stratum in np.unique(stratum_of):
+        own, event = stratum_of == stratum, assessor.event(partial(score_within, stratum), tilt)
+        normals[own] = decorrelated(event, rng, normals[own], replicate[own])
+    moved = assessor.pool(normals, replicate)
     return replace(moved, log_weights=-tilt(moved))
