@@ -162,12 +162,12 @@ class CheckSet:
         test, violates = check.range_test, self.ranks(draws, check) < check.unknown_rank
         bounded = [bound is not None for bound in (test.check.lower, test.check.upper)]
         if not all(bounded) or not len(at := np.flatnonzero(per_draw_any(violates))):
-            return np.outer(np.count_nonzero(violates, axis=0), bounded)
+            return np.outer(_per_row(violates), bounded)
         quantity = self.quantity(draws, check)
         if len(at) < FEW_VIOLATE * draws.size:
             quantity, violates = quantity.of_draws(at), violates[at]
         sides = test.sides(quantity, *check.slack)
-        return np.column_stack([np.count_nonzero(violates & side, axis=0) for side in sides])
+        return np.column_stack([_per_row(violates & side) for side in sides])
 
     def within_solver_error(self, draws: Draws, check: BoundCheck) -> np.ndarray:
         """Over (draw, row), the violations of a function that the solver's error could have caused.
@@ -230,6 +230,11 @@ class CheckSet:
                 unbounded = check.range_test.ranks(quantity.of_draws(at), np.inf, np.inf)
                 found[at] |= per_draw_any(unbounded == check.unknown_rank)
         return np.flatnonzero(found)
+
+
+def _per_row(marks: np.ndarray) -> np.ndarray:
+    # A batch's count fits in 32 bits, which NumPy adds twice as fast.
+    return marks.sum(axis=0, dtype=np.int32).astype(int)
 
 
 def _many_values(check: Plausible, test: RangeTest) -> ValueError:

@@ -196,10 +196,7 @@ class RangeTest:
     ) -> np.ndarray:
         """The rank of each draw in each row, with the range widened by `below` and `above`."""
         elements = self._elements(quantity, *self._widened(below, above))
-        violated, unknown = (
-            mask.any(axis=self._plain_axes, keepdims=True) if self._plain_axes else mask
-            for mask in (elements.violated, elements.unknown)
-        )
+        violated, unknown = map(self._in_any, (elements.violated, elements.unknown))
         inside = self._time_rank.dtype.type(self.unknown_rank + 1)
         return self._pooled(np.where(violated, self._time_rank, inside - unknown), int(inside))
 
@@ -210,7 +207,7 @@ class RangeTest:
         if quantity.bounds is not None:
             floor, ceiling = map(self._take, quantity.bounds)
             masks = [masks[0] | (ceiling < lower), masks[1] | (floor > upper)]
-        return [~self._pooled(~mask.any(self._plain_axes, keepdims=True), True) for mask in masks]
+        return [~self._pooled(~self._in_any(mask), True) for mask in masks]
 
     def margins(self, quantity: Quantity, below: float = 0, above: float = 0) -> Margins:
         """The same comparison and the same pooling as `ranks`, of distances."""
@@ -246,8 +243,13 @@ class RangeTest:
         (lower, upper), per_draw = self.check.limits, (-1, *[1] * len(self.dims))
         return np.reshape(lower - below, per_draw), np.reshape(upper + above, per_draw)
 
+    def _in_any(self, mask: np.ndarray) -> np.ndarray:
+        """Over the dimensions that are neither time, nor in `by` or `allow`."""
+        return mask.any(axis=self._plain_axes, keepdims=True) if self._plain_axes else mask
+
     def _pooled(self, values: np.ndarray, all_excused: float) -> np.ndarray:
-        values = values.min(axis=self._time_axis).reshape(len(values), -1)
+        values = values.min(axis=self._time_axis) if self._time_axis else values
+        values = values.reshape(len(values), -1)
         for pooling in self._poolings:
             values = pooling(values, all_excused)
         return values
