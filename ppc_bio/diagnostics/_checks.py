@@ -18,7 +18,7 @@ from ._function_inputs import FunctionProbe
 from ._functions import DrawFunction
 from ._hidden_failures import hidden_failures
 from ._plausible import Plausible
-from ._range_test import Margins, RangeTest
+from ._range_test import Margins, RangeTest, Rising
 from .time import TimeLimitation, TimeResolution
 
 # A solved value this many rtol from its bound is on it: no re-solve could tell the two apart.
@@ -151,9 +151,9 @@ class CheckSet:
         test, quantity = check.range_test, self.quantity(draws, check)
         return draws.memo(("plain ranks", test), lambda: test.ranks(quantity, *check.slack))
 
-    def margins(self, draws: Draws, check: BoundCheck) -> Margins:
+    def margins(self, draws: Draws, check: BoundCheck, scale: Rising = np.asarray) -> Margins:
         """How far each draw is from violating each row. Unknown where its rank is."""
-        margins = check.range_test.margins(self.quantity(draws, check), *check.slack)
+        margins = check.range_test.margins(self.quantity(draws, check), *check.slack, scale=scale)
         unknown = self.ranks(draws, check) == check.unknown_rank
         return Margins(*(np.where(unknown, np.nan, side) for side in margins))
 

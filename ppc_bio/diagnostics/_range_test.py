@@ -7,8 +7,9 @@ Margins are pooled in the same way, so a margin is negative exactly where the ra
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ from .time import TimeCoverage, TimeLimitation, Timeline, TimeResolution, cover
 MAX_ROWS = 100_000
 # While margins are pooled, an unknown one lies between the negative ones and zero.
 _UNKNOWN_MARGIN = -np.finfo(float).tiny
+
+type Rising = Callable[[np.ndarray], np.ndarray]
 
 
 class Margins(NamedTuple):
@@ -209,25 +212,30 @@ class RangeTest:
             masks = [masks[0] | (ceiling < lower), masks[1] | (floor > upper)]
         return [~self._pooled(~self._in_any(mask), True) for mask in masks]
 
-    def margins(self, quantity: Quantity, below: float = 0, above: float = 0) -> Margins:
-        """The same comparison and the same pooling as `ranks`, of distances."""
+    def margins(
+        self, quantity: Quantity, below: float = 0, above: float = 0, scale: Rising = np.asarray
+    ) -> Margins:
+        """The same comparison and the same pooling as `ranks`, of distances along a `scale`."""
         lower, upper = self._widened(below, above)
-        overall = self._margin(quantity, lower, upper)
+        margin = partial(self._margin, quantity, scale)
+        overall = margin(lower, upper)
         unbounded = np.full(overall.shape, np.inf)
         if self.check.upper is None:
             return Margins(overall, unbounded, overall)
         if self.check.lower is None:
             return Margins(unbounded, overall, overall)
         endless = np.full_like(lower, np.inf)
-        sides = self._margin(quantity, lower, endless), self._margin(quantity, -endless, upper)
-        return Margins(*sides, overall)
+        return Margins(margin(lower, endless), margin(-endless, upper), overall)
 
     @np.errstate(invalid="ignore", over="ignore")
-    def _margin(self, quantity: Quantity, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    def _margin(
+        self, quantity: Quantity, scale: Rising, lower: np.ndarray, upper: np.ndarray
+    ) -> np.ndarray:
         low, high, violated, unknown = self._elements(quantity, lower, upper)
-        distance = np.fmin(low - lower, upper - high)
+        lower, upper, least = scale(lower), scale(upper), scale(low)
+        distance = np.fmin(least - lower, upper - (least if high is low else scale(high)))
         if quantity.bounds is not None:
-            floor, ceiling = map(self._take, quantity.bounds)
+            floor, ceiling = (scale(self._take(end)) for end in quantity.bounds)
             # Of a violation the mildest that it can be, and of an inside value the closest.
             floor, ceiling = np.where(violated, (ceiling, floor), (floor, ceiling))
             distance = np.fmin(distance, np.fmin(floor - lower, upper - ceiling))

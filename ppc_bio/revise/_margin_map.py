@@ -46,6 +46,7 @@ class MarginMap:
         seed: int,
         *,
         free: Free = (),
+        most_normals: float = np.inf,
         structure: Mapping[str, Any] | None = None,
         potentials: Potentials = None,
         potential_bound: float = 0.0,
@@ -59,7 +60,11 @@ class MarginMap:
             raise ValueError('There are no checks. Give at least one, like ppc.Plausible("C", 0).')
         require_free_names(model)
         prior_for = partial(
-            PreparedPrior, free=free, potentials=potentials, potential_bound=potential_bound
+            PreparedPrior,
+            free=free,
+            most_normals=most_normals,
+            potentials=potentials,
+            potential_bound=potential_bound,
         )
         source_of = partial(
             _sources.from_model, sampler_for=prior_for, draws=PROBE_DRAWS, seed=seed
@@ -110,9 +115,9 @@ class MarginMap:
         sample = Draws(schema, prepared.sample.batch)
         return replace(self, prepared=replace(prepared, source=source, sample=sample))
 
-    def draws(self, normals: ArrayLike) -> tuple[Draws, np.ndarray]:
+    def draws(self, normals: ArrayLike, seed: int = 0) -> tuple[Draws, np.ndarray]:
         """A draw for each row, and its log weight, as `PreparedPrior.weighted_from_normals`."""
-        batch, log_weight = self.prior.weighted_from_normals(normals)
+        batch, log_weight = self.prior.weighted_from_normals(normals, seed)
         return Draws(self.prepared.sample.schema, batch), log_weight
 
     def verified(self, draws: Draws, reviewed: bool = False) -> tuple[Draws, Verification]:

@@ -23,11 +23,10 @@ from .._messages import first_few
 from .._model_copy import copied_graph, model_of_graph
 from ._model import FreeInputs
 from ._parametrisations import (
-    conversions,
     family_of,
     is_point_mass,
+    parametrisation,
     stored_parameters,
-    without_padding,
 )
 from ._rules.domains import REAL, Domain
 from ._running import value_of
@@ -191,20 +190,12 @@ def _remade(
 ) -> Variable:
     """A random variable with the parameters that `visit` replaces, or else the variable itself.
 
-    Its parametrisation is the first that has the most of the `wanted` names. The distributions
-    that it is built from are visited too. Their parameters get a number, as in `mu[1]`, where a
-    name would be ambiguous.
+    The distributions that it is built from are visited too. Their parameters get a number, as in
+    `mu[1]`, where a name would be ambiguous.
     """
     node = variable.owner
     inputs, places = list(node.inputs), stored_parameters(node)
-    stored = {name: without_padding(inputs[at]) for at, (name, _) in places.items()}
-    options = [
-        (each, {x: domain for x, domain in places.values() if x not in each.stored} | each.domains)
-        for each in conversions(node, stored)
-    ]
-    conversion, domains = max(options, key=lambda x: sum(label(k) in wanted for k in x[1]))
-    read = conversion.read(*(stored[name] for name in conversion.stored))
-    old = stored | dict(zip(conversion.domains, read, strict=True))
+    conversion, domains, old = parametrisation(node, lambda name: label(name) in wanted)
     new = {}
     for name, domain in domains.items():
         if (graph := visit(label(name), old[name], domain, family_of(node.op))) is not None:

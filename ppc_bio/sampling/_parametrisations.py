@@ -26,6 +26,7 @@ _COMPOSITES: dict[str, Inputs] = {
     "Hurdle": {1: ("w", WEIGHT)},
     "LKJCorr": {3: ("eta", POSITIVE)},
     "LogitNormal": {1: ("mu", REAL), 2: ("sigma", SCALE)},
+    "LogUniform": {2: ("lower", POSITIVE), 3: ("upper", POSITIVE)},
     "Mixture": {1: ("w", WEIGHT)},
     "MvStudentT": {2: ("nu", POSITIVE), 3: ("mu", REAL), 4: ("scale", FINITE)},
     "ZeroSumNormal": {2: ("sigma", SCALE)},
@@ -202,7 +203,7 @@ def stored_parameters(node: Apply) -> Inputs:
     return {at: each for at, each in found.items() if not (each[1].whole or each[0] in hidden)}
 
 
-def conversions(node: Apply, stored: dict[str, Variable]) -> list[Conversion]:
+def _conversions(node: Apply, stored: dict[str, Variable]) -> list[Conversion]:
     """The parametrisations of a random variable. Where the graph shows it, the user's is first."""
     family = family_of(getattr(node.op, "base_rv_op", node.op))
     if "w" in stored and len(node.inputs) == 4 and is_point_mass(node.inputs[2]):
@@ -213,6 +214,28 @@ def conversions(node: Apply, stored: dict[str, Variable]) -> list[Conversion]:
     by_scale = family == "Exponential" and not _operands(stored["scale"], scalar.Reciprocal)
     by_p = family == "NegativeBinomial" and _mean_in_logit(stored["p"]) is None
     return found[::-1] if by_scale or by_p else found
+
+
+class Parametrisation(NamedTuple):
+    """`domains` are those of its parameters. `graphs` has them, and the stored ones too."""
+
+    conversion: Conversion
+    domains: dict[str, Domain]
+    graphs: dict[str, Variable]
+
+
+def parametrisation(node: Apply, is_wanted: Callable[[str], bool]) -> Parametrisation:
+    """The first of a random variable's that has the most of the wanted names."""
+    places = stored_parameters(node)
+    stored = {name: without_padding(node.inputs[at]) for at, (name, _) in places.items()}
+    options = [
+        (each, {x: domain for x, domain in places.values() if x not in each.stored} | each.domains)
+        for each in _conversions(node, stored)
+    ]
+    conversion, domains = max(options, key=lambda option: sum(map(is_wanted, option[1])))
+    read = conversion.read(*(stored[name] for name in conversion.stored))
+    graphs = stored | dict(zip(conversion.domains, read, strict=True))
+    return Parametrisation(conversion, domains, graphs)
 
 
 def is_point_mass(variable: Variable) -> bool:

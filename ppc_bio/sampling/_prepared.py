@@ -37,6 +37,9 @@ class PreparedPrior(Sampler):
     free : list of str, or dict
         Variables whose constant parameters may all move, or `pm.Data`. `{"kin": ["sigma"]}`
         frees only some.
+    most_normals : int, optional
+        A variable that would take more normals takes none. It is drawn the ordinary way, which
+        can be far quicker, from the `seed` given with the normals.
 
     Attributes
     ----------
@@ -68,6 +71,7 @@ class PreparedPrior(Sampler):
         var_names: Iterable[str] | None = None,
         *,
         free: Free = (),
+        most_normals: float = np.inf,
         potentials: Potentials = None,
         potential_bound: float = 0.0,
     ) -> None:
@@ -91,8 +95,7 @@ class PreparedPrior(Sampler):
         self.dimension, seeds = 0, [np.zeros(0, bool)]
         # By name, so that the same normals give the same draw however a model is ordered.
         for step in sorted(self._whole.steps, key=lambda step: step.owner):
-            if step.stream:
-                own = taken[step.stream]
+            if step.stream and np.size(own := taken[step.stream]) <= most_normals:
                 # A block may record a number as the seed of what its summaries draw later.
                 recorded_seed = step.owner.endswith(part_name("", "seed"))
                 seeds.append(np.ones(1, bool) if own is None or recorded_seed else own)
@@ -147,7 +150,7 @@ class PreparedPrior(Sampler):
             )
         return self.weighted_from_normals(normals)[0]
 
-    def weighted_from_normals(self, normals: ArrayLike) -> tuple[Batch, np.ndarray]:
+    def weighted_from_normals(self, normals: ArrayLike, seed: int = 0) -> tuple[Batch, np.ndarray]:
         """Proposals, and the log of the chance that rejection would keep each.
 
         Where that is NaN the whole draw has failed. It is 0 unless the prior `rejects`.
@@ -157,8 +160,8 @@ class PreparedPrior(Sampler):
             raise ValueError(f"normals must have shape (draws, {self.dimension}), got {z.shape}.")
         if not -_LARGEST_NORMAL <= z.min(initial=0) <= z.max(initial=0) <= _LARGEST_NORMAL:
             raise ValueError(f"normals must lie between -{_LARGEST_NORMAL} and {_LARGEST_NORMAL}.")
-        sources = {key: Normals(z[:, at], seed) for key, (at, seed) in self._blocks.items()}
-        run = BatchRun(self._whole, len(z), seed=0, key=(), normals=sources)
+        sources = {key: Normals(z[:, at], only) for key, (at, only) in self._blocks.items()}
+        run = BatchRun(self._whole, len(z), seed, key=(), normals=sources)
         with one_blas_thread():
             outputs = run.outputs(self._whole, {})
         terms = len(self._rejection.terms)

@@ -54,7 +54,7 @@ class BatchRun:
 
     Where a `given` variable is NaN it is drawn afresh if it is `renewed`, and otherwise stays so.
     `into` has memory for some slots, which an Op with `accepts_into` fills in place.
-    `normals`, by stream, takes the place of the generators.
+    `normals`, by stream, take the place of generators.
     """
 
     whole: Program
@@ -65,7 +65,7 @@ class BatchRun:
     swap: Callable[[Any], Any] | None = None
     renewed: frozenset[str] = frozenset()
     into: Mapping[int, np.ndarray] = field(default_factory=dict)
-    normals: Mapping[tuple[int, ...], Normals] | None = None
+    normals: Mapping[tuple[int, ...], Normals] = field(default_factory=dict)
     log: FailureMasks = field(default_factory=FailureMasks)
     _clean: WeakValueDictionary[int, np.ndarray] = field(default_factory=WeakValueDictionary)
 
@@ -99,7 +99,7 @@ class BatchRun:
             return [self._named(step, inputs[0])], False
         rng: Any = None
         if step.stream:
-            rng = self.stream(step.stream) if self.normals is None else self.normals[step.stream]
+            rng = self.normals.get(step.stream) or self.stream(step.stream)
         call = OpCall(step.op, step.node, inputs, self.size, rng, wanted, step.memo, self.swap)
         if self.into and (type(step.op) in _DRAWN_IN_PLACE or writes_in_place(step.op)):
             call.into = [self.into.get(slot) for slot in step.outputs]

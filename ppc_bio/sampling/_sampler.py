@@ -30,7 +30,8 @@ _VARYING_SHAPE = "has a shape that differs between draws, so its draws do not fo
 class BareSampler:
     """All of `Sampler` but the labels, which drawing does not need and workers need not get.
 
-    `shapes` and `dtypes` give the form of one draw of each variable returned.
+    `shapes` and `dtypes` give the form of one draw of each variable returned, and
+    `bytes_per_draw` all that is written to make one.
 
     Examples
     --------
@@ -73,6 +74,7 @@ class BareSampler:
         folded = replace(lowered.program, constants=lowered.program.constants | found.constants)
         whole = folded.computing(folded.outputs)
         self.batch_size = batch_size(whole, found, self.rejects)
+        self.bytes_per_draw = bytes_per_draw(whole, found)
         self._looped = bool(found.looped)
         # Which limits a step can magnify depends on the signs of constants before folding.
         self._unfolded = lowered.program.computing(needed) if free.shared else None
