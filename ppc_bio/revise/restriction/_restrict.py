@@ -170,6 +170,6 @@ def _meets_targets(pool: Pool, tolerate: np.ndarray, draws: int) -> bool:
     """Whether the pool would pass every soft check, and its first draws keep within them too."""
     return all(
         Count(violated.sum(), 0, pool.size).verdict(share) == "pass"
-        and violated[:draws].mean() <= share
+        and violated[:draws].sum() <= share * (draws - 1)
         for violated, share in zip(pool.soft.T < 0, tolerate, strict=True)
     )
