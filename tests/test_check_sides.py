@@ -43,6 +43,7 @@ def test_a_comparison_has_the_sides():
     check = ppc.Plausible("x", 0, 1)
     comparison = ppc.compare({"low": on([-1, -1, 0], check), "high": on([0, 0, 2], check)})
     assert sides(comparison) == [[2, 2, 0], [1, 0, 1]]
+    assert "66.7% below, 0% above" in str(comparison)
 
 
 def test_earlier_formats_know_the_sides_of_one_sided_checks_only():

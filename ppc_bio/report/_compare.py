@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..run.record import Row
 from . import _frames
-from ._numbers import number
+from ._numbers import number, percent
 from ._report import Report
 from ._text import MOST_DESCRIBED, MOST_ROWS, headline, run_line
 from ._wording import SEVERITY, count_text, tolerance_text
@@ -108,7 +108,7 @@ class Comparison:
             first = next(iter(versions.values()))
             alike = len({row.check.tolerate for row in versions.values()}) == 1
             lines = [
-                (str(label), row.verdict, count_text(row.count))
+                (str(label), row.verdict, count_text(row.count) + _sides_text(row))
                 if (row := versions.get(label))
                 else (str(label), "", "not checked")
                 for label in self.reports
@@ -157,6 +157,14 @@ class Comparison:
         from ._pages import render
 
         return render("comparison.html", **self._content)
+
+
+def _sides_text(row: Row) -> str:
+    """A revision can move the violations from one side to the other, and leave their share."""
+    if not row.count.hits or row.sides is None or None in (row.check.lower, row.check.upper):
+        return ""
+    below, above = (percent(draws / row.count.draws) for draws in row.sides)
+    return f"; {below} below, {above} above"
 
 
 def _spread_text(line: Mapping[str, Any] | None) -> str:

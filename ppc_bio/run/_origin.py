@@ -50,4 +50,5 @@ class Origin:
         """What this many are worth, of the `held` draws that carry this origin."""
         if self.effective_draws is None:
             return None
-        return float(min(draws, self.effective_draws * (draws / max(held, self.subset_size or 0))))
+        share = draws / max(held, self.subset_size or 0)
+        return float(min(draws, max(1, share * self.effective_draws)))

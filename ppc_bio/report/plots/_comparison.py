@@ -119,6 +119,8 @@ def _runs_line(compared: Compared) -> str:
     ]
     cut_short = [compared.label_text(label) for label, own in reports.items() if own.run.partial]
     line = f"{draws} draws in each report; failed: {', '.join(failed) or 'none'}"
+    subsets = [compared.label_text(k) for k, own in reports.items() if own.run.effective_draws]
+    line += f". A subset of the prior: {', '.join(subsets)}" * bool(subsets)
     return line + f". Interrupted: {', '.join(cut_short)}" * bool(cut_short)
 
 
