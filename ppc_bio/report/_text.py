@@ -111,9 +111,9 @@ def _side_sentences(row: Row) -> Iterator[str]:
         yield f"Taking each bound alone, {below:,} violate {under} and {above:,} {over}."
     elif below and above:
         both = f" ({below + above - hits:,} do both)" * (below + above > hits)
-        yield f"Of these, {below:,} go {under} and {above:,} {over}{both}."
+        yield f"Of the violations, {below:,} go {under} and {above:,} {over}{both}."
     else:
-        yield f"All of these go {under if below else over}."
+        yield f"All of the violations go {under if below else over}."
 
 
 def failure_sentences(results: Results) -> list[str]:
