@@ -28,7 +28,9 @@ def test_sides_cover_the_draws_that_are_not_kept(bound):
     report = on(x, *checks, ppc.Plausible("x", upper=bound), memory="2kB")
     below, above = np.sum(x < -bound), np.sum(x > bound)
     assert sides(report) == [[below + above, below, above], [below, below, 0], [above, 0, above]]
-    assert f"Of the violations, {below:,} go below {-bound} and {above:,} above {bound}." in str(report)
+    assert f"Of the violations, {below:,} go below {-bound} and {above:,} above {bound}." in str(
+        report
+    )
 
 
 def test_a_draw_can_violate_on_both_sides_or_on_neither_alone():
