@@ -10,8 +10,10 @@ from scipy import signal, stats
 
 import ppc_bio as ppc
 from ppc_bio.diagnostics import Count
-from ppc_bio.run._sequential import LOOKS
+from ppc_bio.run._sequential import looks_up_to
 from ppc_bio.run._tally import Tally
+
+LOOKS = looks_up_to(10**6)
 
 
 @pytest.fixture(scope="module")
@@ -155,6 +157,18 @@ def test_existing_draws_are_all_used_with_plain_intervals(model):
     assert str(auto(tree, check)) == str(ppc.check(tree, [check]))
 
 
-def test_another_word_is_refused(model):
+@pytest.mark.parametrize("most", [4000, 4001, 16_000, 20_000])
+def test_max_draws_is_the_last_look(model, most):
+    assert auto(model, share_above(0.05, 0.05), max_draws=most).table.draws.item() == most
+
+
+def test_the_looks_spend_the_whole_error_rate_and_no_more():
+    for most in (4001, 16_000, 2 * 10**7):
+        assert sum(look.tail for look in looks_up_to(most)) == pytest.approx(0.025)
+
+
+def test_another_word_or_too_low_a_ceiling_is_refused(model):
+    with pytest.raises(ValueError, match="give draws=100"):
+        auto(model, max_draws=100)
     with pytest.raises(ValueError, match='draws=4000, or "auto"'):
         ppc.check(model, draws="many")

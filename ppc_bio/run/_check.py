@@ -18,6 +18,7 @@ from ..ode import accelerated
 from ..report import Report
 from ..report._files import open_tree
 from ..sampling import ProgressBar, Sampler, Workers, resolve_seed
+from ..sampling._workers import positive_integer
 from . import _sources
 from ._assembly import assemble
 from ._holding import holding
@@ -38,6 +39,7 @@ def check(
     checks: Plausible | Iterable[Plausible] = (),
     *,
     draws: int | Literal["auto"] = 4000,
+    max_draws: int = 10**6,
     random_seed: Any = None,
     model: BaseModel | None = None,
     structure: Mapping[str, Any] | None = None,
@@ -61,7 +63,9 @@ def check(
         The plausible ranges. With none, the report describes the prior and gives no verdict.
     draws
         How many draws to make from a model. Existing draws are all used. "auto" doubles them from
-        4,000 until every row is decided, or to a million, and widens the intervals to allow for it.
+        4,000 until every row is decided, and widens the intervals to allow for it.
+    max_draws
+        Where "auto" stops at the latest. It is at least 4,000.
     random_seed
         Gives the same report whatever the `cores` or the `executor`.
     model
@@ -96,7 +100,7 @@ def check(
     """
     checks, memory, seed = as_checks(checks), parse_memory(memory), resolve_seed(random_seed)
     sampler_for = partial(Sampler, potentials=potentials, potential_bound=potential_bound)
-    sequential = False
+    most = None
     source_of: Callable[[BaseModel], _sources.DrawSource]
     with ExitStack() as opened:
         if isinstance(source, str | os.PathLike):
@@ -106,8 +110,7 @@ def check(
             source_of = partial(_sources.audited, stored, sampler_for=sampler_for, seed=seed)
         else:
             model, size = _as_model(source, model), _as_count(draws)
-            # Hard checks alone always stop at the first look, so their intervals need no widening.
-            sequential = draws == "auto" and any(c.tolerate or c.quantile for c in checks)
+            most = _ceiling(max_draws, checks) if draws == "auto" else None
             source_of = partial(_sources.from_model, sampler_for=sampler_for, draws=size, seed=seed)
         if model is None:
             prepared = PreparedChecks.of_source(
@@ -123,7 +126,7 @@ def check(
             run(
                 prepared,
                 memory,
-                sequential=sequential,
+                max_draws=most,
                 cores=cores,
                 executor=executor,
                 progressbar=progressbar,
@@ -135,17 +138,17 @@ def run(
     prepared: PreparedChecks,
     memory: int,
     *,
-    sequential: bool = False,
+    max_draws: int | None = None,
     cores: int | None = None,
     executor: Executor | None = None,
     progressbar: bool = True,
 ) -> Results:
     """Count over all of the source's draws, or those finished before Ctrl-C.
 
-    A `sequential` run takes further draws, look by look, while they may decide a row.
+    With `max_draws` it takes further draws, look by look, while they may decide a row.
     """
-    sources = list(sources_by_look(prepared.source)) if sequential else [prepared.source]
-    source = sources[0]
+    sources = list(sources_by_look(prepared.source, max_draws)) if max_draws else [prepared.source]
+    source, sequential = sources[0], bool(max_draws)
     tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory))
     workers = Workers(partial(_reduce_batch, prepared, tally.reducer), cores, executor)
     bar, indices = ProgressBar(sources[-1].size, progressbar), count()
@@ -227,6 +230,17 @@ def as_checks(checks: Plausible | Iterable[Plausible]) -> list[Plausible]:
                 'ppc.Plausible("C", lower=0), and give the number of draws as draws=.'
             )
     return listed
+
+
+def _ceiling(max_draws: Any, checks: Sequence[Plausible]) -> int | None:
+    """None for a run that must end at its first look, whose intervals need no widening."""
+    if (most := positive_integer("max_draws", max_draws)) < DEFAULT_DRAWS:
+        raise ValueError(
+            f'max_draws={max_draws} is below the {DEFAULT_DRAWS:,} draws that "auto" starts with. '
+            f"Raise it, or give draws={max_draws}."
+        )
+    soft = any(check.tolerate or check.quantile for check in checks)
+    return most if soft and most > DEFAULT_DRAWS else None
 
 
 def _as_count(draws: Any) -> int:

@@ -4,6 +4,7 @@ The chance that an interval misses is shared out among the looks in advance. All
 together, by the union bound, whichever look the run stops at and for whatever reason.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +14,6 @@ from ._sources import DrawSource
 from .record import Row
 
 DEFAULT_DRAWS = 4000
-MOST_DRAWS = 10**6
 
 
 class Look(NamedTuple):
@@ -23,14 +23,17 @@ class Look(NamedTuple):
     tail: float
 
 
-_LATER = [min(DEFAULT_DRAWS * 2**doublings, MOST_DRAWS) for doublings in range(1, 9)]
-# Most runs end at the first look, so it gets half.
-LOOKS = (Look(DEFAULT_DRAWS, TAIL / 2), *(Look(n, TAIL / 2 / len(_LATER)) for n in _LATER))
+def looks_up_to(most: int) -> list[Look]:
+    """The default draws, doubled until they reach `most`, which lies above them."""
+    doublings = math.ceil(math.log2(most / DEFAULT_DRAWS))
+    later = [min(DEFAULT_DRAWS * 2**n, most) for n in range(1, doublings + 1)]
+    # Most runs end at the first look, so it gets half.
+    return [Look(DEFAULT_DRAWS, TAIL / 2), *(Look(n, TAIL / 2 / doublings) for n in later)]
 
 
-def sources_by_look(source: DrawSource) -> Iterator[DrawSource]:
+def sources_by_look(source: DrawSource, most: int) -> Iterator[DrawSource]:
     """The source as it would be recorded if the run ended at each look."""
-    for look in LOOKS:
+    for look in looks_up_to(most):
         origin = replace(source.origin, sequential_tail=look.tail)
         yield replace(source, size=look.draws, origin=origin)
 
