@@ -23,3 +23,4 @@ from .run._check import check as check
 from .run._prior_predictive import sample_prior_predictive as sample_prior_predictive
 from .sbml import read_petab as read_petab
 from .sbml import read_sbml as read_sbml
+from .revise._tail_probability import tail_probability as tail_probability

@@ -21,6 +21,7 @@ _WIDENING = 1.2
 _LEAST_SCALE = 1e-7
 _BIN_WIDTH, _BINS_EACH_SIDE = 0.5, 18
 _LEAST_NORMAL_SHARE = 0.03
+_EXTREME_SCALE = 5
 
 
 def in_first_half(replicate: np.ndarray) -> np.ndarray:
@@ -188,3 +189,19 @@ class Spread:
 
     def log_ratio(self, normals: np.ndarray) -> np.ndarray:
         return normals**2 @ (1 - self.scales**-2) / 2 - np.log(self.scales).sum()
+
+
+@dataclass(frozen=True)
+class OneExtreme:
+    """The prior, with any one column far out, to find a heavy tail that the score hid."""
+
+    dimension: int
+
+    def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        normals = rng.standard_normal((size, self.dimension))
+        normals[np.arange(size), rng.integers(self.dimension, size=size)] *= _EXTREME_SCALE
+        return normals
+
+    def log_ratio(self, normals: np.ndarray) -> np.ndarray:
+        ratios = np.exp(normals**2 * ((1 - _EXTREME_SCALE**-2) / 2))
+        return np.log(ratios.mean(axis=1) / _EXTREME_SCALE)

@@ -34,8 +34,9 @@ _T = float(stdtrit(REPLICATES - 1, 1 - TAIL))
 class SplitEstimate:
     """The `probability` of the set and its 95% interval, or NaN if the set was not reached.
 
-    About `level_probability` of the draws have a score up to `level`, which is as far as it got,
-    and the `points` are from there. With any of the `weaknesses`, the interval reaches to that of
+    Unless the `stop` says that it was reached, `part` got only as far as a score of `level`, which
+    about `level_probability` of the draws reach. The `points` are from there, if no other part was
+    reached. With any of the `weaknesses`, the interval reaches to that of
     plain counting. `unknown_at_least` is positive if any chain met a failed draw.
     """
 
@@ -43,6 +44,7 @@ class SplitEstimate:
     ci_low: float
     ci_high: float
     stop: SplitStop
+    part: int
     level: float
     level_probability: float
     weaknesses: tuple[SplitWeakness, ...]
@@ -85,7 +87,8 @@ class _Attempt:
         self.descents = [Descent(scorer, rng, part, prior, effort) for part in parts]
         self.reached: list[Descent] = []
         self.figure, self.weaknesses = _Figure(math.nan, math.inf), set[SplitWeakness]()
-        self.at_least, self.finished = self.counted.interval[0] / 2, False
+        self.at_least = replace(self.counted, tail=1e-3).interval[0]
+        self._sampled, self.finished = 0.0, False
 
     def run(self) -> None:
         while going := [each for each in self.descents if each.stop is None]:
@@ -100,9 +103,6 @@ class _Attempt:
             self._weigh(Terms(*np.stack([terms_of(each, *given) for each in reached], axis=1)))
         elif _carrying(self.closest.weights) < _FEWEST_CARRYING:
             self.weaknesses.add(SplitWeakness.FEW_REPLICATES)
-        # A part that stalled while it was still likely may hold more than all that were reached.
-        if self.unreached > self.figure.value:
-            self.weaknesses.add(SplitWeakness.REGION_MISSED)
         if any(each.stuck for each in reached or self.descents):
             self.weaknesses.add(SplitWeakness.CHAINS_STUCK)
         self.reached, self.finished = reached, True
@@ -124,20 +124,25 @@ class _Attempt:
             self.weaknesses.add(SplitWeakness.REPLICATES_DISAGREE)
         if _carrying(terms.split.sum(axis=0)) < _FEWEST_CARRYING:
             self.weaknesses.add(SplitWeakness.FEW_REPLICATES)
-        # An unbiased estimate is seldom a hundred times too high, however wild its weights.
+        # Importance draws also land where no chain went. However wild their weights, their mean is
+        # unbiased, and so seldom many times too high.
         plain = _Figure.by_jackknife(times=[terms.sampled], over=[])
-        self.at_least = max(self.at_least, plain.value / 100, plain.end(-_GROSS_ERRORS))
-        self.compare(self.at_least)
+        self._sampled = plain.value
+        self.compare(max(self.at_least, plain.value / 30, plain.end(-3.5)))
+        if SplitWeakness.REGION_MISSED in self.weaknesses:
+            self.figure = max(self.figure, plain)
 
     def compare(self, at_least: float) -> None:
         """With what other evidence shows the probability to exceed."""
-        if at_least > self.interval()[1] * (1 + _GROSS_ERRORS * self._acceptance.error):
+        self.at_least = max(self.at_least, at_least)
+        if at_least > self.figure.end(_T) + self.unreached:
             self.weaknesses.add(SplitWeakness.REGION_MISSED)
 
     @property
     def closest(self) -> Descent:
         """Of the parts, the one that has been ruled out least."""
-        return max(self.descents, key=attrgetter("probability"))
+        left = [each for each in self.descents if each.stop is not SplitStop.REACHED]
+        return max(left or self.descents, key=attrgetter("probability"))
 
     @property
     def unreached(self) -> float:
@@ -148,7 +153,8 @@ class _Attempt:
     def interval(self) -> tuple[float, float]:
         if math.isnan(self.figure.value):
             return 0.0, min(self.unreached, self.counted.interval[1])
-        return self.figure.end(-_T), min(self.figure.end(_T) + self.unreached, 1.0)
+        high = max(self.figure.end(_T), self._sampled) + self.unreached
+        return self.figure.end(-_T), min(high, 1.0)
 
 
 def split(
@@ -236,7 +242,7 @@ def _estimate(
     weights = []
     for each in descents:
         replicate = each.particles.replicate
-        share = each.particles.share(each.part) if attempt.reached else 1
+        share = each.particles.counts_for(each.part) if attempt.reached else 1
         weights.append(share * each.weights[replicate] / np.bincount(replicate)[replicate])
     examples = Particles.joined(each.particles for each in descents)
     size = min(size, most_points(scorer.event))
@@ -248,13 +254,17 @@ def _estimate(
     if attempt.weaknesses:
         counted = attempt.counted.interval
         low, high = min(low, counted[0]), max(high, counted[1])
+    # A part that stalled while it was still likely may hold more than those that were reached.
+    stalled = closest.stop is SplitStop.PLATEAU and attempt.unreached > attempt.figure.value / 10
+    whole = attempt.reached and not stalled
     return SplitEstimate(
         probability=min(attempt.figure.value, 1.0),
         ci_low=low,
         ci_high=high,
-        stop=SplitStop.REACHED if attempt.reached else closest.stop or SplitStop.INTERRUPTED,
-        level=0.0 if attempt.reached else float(closest.particles.score(closest.part).max()),
-        level_probability=attempt.figure.value if attempt.reached else closest.probability,
+        stop=SplitStop.REACHED if whole else closest.stop or SplitStop.INTERRUPTED,
+        part=closest.part,
+        level=0.0 if whole else float(closest.particles.score(closest.part).max()),
+        level_probability=attempt.figure.value if whole else closest.probability,
         weaknesses=tuple(sorted(attempt.weaknesses)),
         points=points.normals,
         replicate=points.replicate,

@@ -62,10 +62,13 @@ class Particles(NamedTuple):
     def unknown(self) -> np.ndarray:
         return np.isnan(self.scores).any(axis=1) & (self.score() >= 0)
 
-    def share(self, part: int) -> np.ndarray:
-        """A row that lies in several parts is divided among them, so that it counts once."""
-        inside = self.scores < 0
-        return inside[:, part] / np.maximum(inside.sum(axis=1), 1)
+    def counts_for(self, part: int) -> np.ndarray:
+        """Whether a row counts for this part: only for the first that it lies in.
+
+        No score leads to minus infinity, so no part can leave such a row for another to find.
+        """
+        own = self.scores[:, part]
+        return np.isneginf(own) | ((own < 0) & ~(self.scores[:, :part] < 0).any(axis=1))
 
 
 @dataclass

@@ -10,11 +10,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ._densities import REPLICATES, Gaussian, Histograms, Spread, in_first_half, other_halves
+from ._densities import REPLICATES, Gaussian, Histograms, OneExtreme, Spread, in_first_half, other_halves
 from ._event import Particles, Scorer
 from ._levels import Descent, Effort
 
-_MIXTURE_SHARES = np.array([0.45, 0.45, 0.1])
+_MIXTURE_SHARES = np.array([0.4, 0.4, 0.1, 0.1])
 _DRAWS_PER_CHAIN = 16
 # A draw whose weight is this many times the probability is half covered.
 _MODERATE_WEIGHT = 100
@@ -31,12 +31,12 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True)
 class _Mixture:
-    densities: tuple[Gaussian | Histograms | Spread, ...]
+    densities: tuple[Gaussian | Histograms | Spread | OneExtreme, ...]
 
     @classmethod
     def fitted(cls, particles: Particles, is_seed: np.ndarray) -> Self:
-        given = particles, is_seed
-        return cls((Gaussian.fitted(*given), Histograms.fitted(*given), Spread.fitted(*given)))
+        fits = (kind.fitted(particles, is_seed) for kind in (Gaussian, Histograms, Spread))
+        return cls((*fits, OneExtreme(len(is_seed))))
 
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
         sizes = zip(self.densities, rng.multinomial(size, _MIXTURE_SHARES), strict=True)
@@ -66,18 +66,18 @@ def terms_of(
     for _ in range(calls):
         normals = np.concatenate([mixture.draw(rng, halves.shape[1]) for mixture in mixtures])
         drawn = scorer(normals, rng.permuted(halves, axis=1).ravel())
-        drawn = drawn.at(drawn.score(part) < 0)
-        found.append((drawn.replicate, weights(drawn), drawn.share(part)))
-    replicate, weight, share = map(np.concatenate, zip(*found, strict=True))
-    own_weight, own_share = weights(particles), particles.share(part)
+        drawn = drawn.at(drawn.counts_for(part))
+        found.append((drawn.replicate, weights(drawn)))
+    replicate, weight = map(np.concatenate, zip(*found, strict=True))
+    own_weight, counted = weights(particles), particles.counts_for(part)
     sizes = np.bincount(particles.replicate, minlength=REPLICATES).clip(1)
 
     def by_splitting(values: np.ndarray) -> np.ndarray:
-        sums = np.bincount(particles.replicate, own_share * values, REPLICATES)
+        sums = np.bincount(particles.replicate, counted * values, REPLICATES)
         return descent.weights * sums / sizes
 
     def by_sampling(values: np.ndarray) -> np.ndarray:
-        return np.bincount(replicate, share * values, REPLICATES) / (calls * effort.chains)
+        return np.bincount(replicate, values, REPLICATES) / (calls * effort.chains)
 
     moderate = _MODERATE_WEIGHT * descent.probability
     return Terms(
