@@ -90,7 +90,10 @@ def bernoulli():
 
 def logistic_ode():
     with pm.Model() as model:
-        params = {"r": pm.LogNormal("r", np.log(0.3), 0.3), "K": pm.LogNormal("K", np.log(100), 0.5)}
+        params = {
+            "r": pm.LogNormal("r", np.log(0.3), 0.3),
+            "K": pm.LogNormal("K", np.log(100), 0.5),
+        }
         ppc.ODE(
             "growth",
             lambda t, y, p: {"y": p.r * y.y * (1 - y.y / p.K)},
@@ -133,7 +136,10 @@ def misleading_slope():
 
 def trough_ode():
     with pm.Model() as model:
-        params = {"CL": pm.LogNormal("CL", np.log(4), 0.3), "V": pm.LogNormal("V", np.log(40), 0.25)}
+        params = {
+            "CL": pm.LogNormal("CL", np.log(4), 0.3),
+            "V": pm.LogNormal("V", np.log(40), 0.25),
+        }
         ppc.ODE(
             "pk",
             lambda t, y, p: ({"amount": -p.CL / p.V * y.amount}, {"conc": y.amount / p.V}),

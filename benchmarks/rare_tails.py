@@ -20,7 +20,8 @@ import ppc_bio as ppc
 from ._tails import TAILS
 from ._timing import show
 
-PEER_DRAWS = 10_000
+# A block is one step of all its chains. A larger one would cut the chains short.
+PEER_CHAINS, PEER_STEPS = 1000, 10
 
 
 def ours(tail, seed):
@@ -41,8 +42,8 @@ def openturns(tail, seed):
     )
     output = ot.CompositeRandomVector(function, ot.RandomVector(ot.Normal(tail.dimension)))
     algorithm = ot.SubsetSampling(ot.ThresholdEvent(output, ot.Less(), 0.0))
-    algorithm.setMaximumOuterSampling(1)
-    algorithm.setBlockSize(PEER_DRAWS)
+    algorithm.setMaximumOuterSampling(PEER_STEPS)
+    algorithm.setBlockSize(PEER_CHAINS)
     try:
         algorithm.run()
     except (RuntimeError, TypeError):  # Its C++ errors arrive as either.

@@ -19,8 +19,8 @@ from .priors import PathwayEffects as PathwayEffects
 from .report import Report as Report
 from .report import compare as compare
 from .report import load as load
+from .revise._tail_probability import tail_probability as tail_probability
 from .run._check import check as check
 from .run._prior_predictive import sample_prior_predictive as sample_prior_predictive
 from .sbml import read_petab as read_petab
 from .sbml import read_sbml as read_sbml
-from .revise._tail_probability import tail_probability as tail_probability

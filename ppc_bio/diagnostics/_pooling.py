@@ -40,7 +40,9 @@ class OrderStatistic:
         for numbers, columns in self.alike:
             size = columns.shape[1]
             excused = self._excused(size)
-            groups = values.reshape(len(values), *columns.shape) if self.in_order else values[:, columns]
+            groups = (
+                values.reshape(len(values), *columns.shape) if self.in_order else values[:, columns]
+            )
             if not excused:
                 pooled[:, numbers] = groups.min(axis=2)
             elif values.dtype == bool:

@@ -176,7 +176,7 @@ def _unknown(scores: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
 
 
 class _Found(NamedTuple):
-    """If splitting met failed draws, it puts them at `unknown_at_least`, and `plain` bounds them."""
+    """`unknown_at_least` is of failed draws that the record does not yet allow for."""
 
     record: SubsetRecord
     normals: np.ndarray
@@ -258,7 +258,9 @@ def _by_counting(plain: Counted) -> _Found:
     size = max(counted.draws, 1)
     record = SubsetRecord(
         violating=True,
-        estimate=Estimate(counted.hits / size, *counted.interval, counted.unknown / size),
+        estimate=Estimate(
+            counted.hits / size or math.nan, *counted.interval, counted.unknown / size
+        ),
         method=Method.COUNTING,
         evaluations=plain.proposals,
         effective_draws=len(plain.points),

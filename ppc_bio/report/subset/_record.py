@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ...run._origin import Origin
-from ...run.record import Doubt, Results, Row
+from ...run.record import Doubt, Results, Row, SplitStop, SplitWeakness
 
 
 class Method(Enum):
@@ -54,6 +54,8 @@ class SubsetRecord:
     exact: bool
     partial: bool = False
     closest: Closest | None = None
+    stop: SplitStop | None = None
+    weaknesses: Sequence[SplitWeakness] = ()
     doubts: Sequence[Doubt] = ()
     pool: int = 0
     unmet: Sequence[Sequence[str]] = ()
@@ -104,9 +106,13 @@ class SubsetResults:
         ]
 
     @property
+    def reliable(self) -> bool:
+        return not (self.record.weaknesses or self.doubts)
+
+    @property
     def ok(self) -> bool:
         record = self.record
-        return not (record.violating or record.partial or self.doubts or self.missed)
+        return self.reliable and not (record.violating or record.partial or self.missed)
 
 
 def tolerated(share: float, draws: int) -> int:

@@ -55,6 +55,11 @@ class Subset:
         return self._results.record.exact and not self._results.doubts
 
     @property
+    def reliable(self) -> bool:
+        """False if a solve is in doubt, or the replicates of splitting do not support it."""
+        return self._results.reliable
+
+    @property
     def effective_draws(self) -> float:
         """How many independent draws these are worth."""
         return self._results.record.effective_draws

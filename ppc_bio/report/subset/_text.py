@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..._messages import counted, first_few
+from ...run.record import SplitStop, SplitWeakness
 from .._numbers import number, percent
 from .._text import _wrapped, failure_sentences
 from .._wording import doubt_sentence, doubt_title
@@ -14,6 +15,13 @@ MOST_TARGETS = 12
 # Below this, a percentage is mostly zeros.
 SMALL = 1e-4
 
+WEAKNESSES = {
+    SplitWeakness.FEW_REPLICATES: "a few of its replicates carry nearly all of it",
+    SplitWeakness.REPLICATES_DISAGREE: "its replicates disagree",
+    SplitWeakness.CHAINS_STUCK: "its chains hardly moved",
+    SplitWeakness.REGION_MISSED: "other draws found a region that its chains had missed",
+}
+
 type Sections = dict[str, list[str]]
 
 
@@ -24,6 +32,7 @@ def chance(probability: float) -> str:
 def headline(results: SubsetResults) -> str:
     record = results.record
     flags = ["PARTIAL"] * record.partial + [doubt_title(doubt) for doubt in results.doubts]
+    flags += ["UNRELIABLE"] * bool(record.weaknesses)
     flags += [f"{counted(len(results.missed), 'check')} NOT MET"] * bool(results.missed)
     if not record.violating:
         return "Restricted prior: " + ", ".join([*flags, counted(results.size, "draw")])
@@ -56,19 +65,35 @@ def _probability_sentences(results: SubsetResults) -> Iterator[str]:
         named = first_few((check.label for check in results.prior.checks), separator="; ")
         yield f"The prior violates {named} with probability {stated}."
     else:
-        yield "No violating draw was found, which does not show that there is none."
+        yield (
+            "No violating draw was found, which does not show that there is none. Counting puts "
+            f"the probability below {chance(high)}."
+        )
+    if record.weaknesses:
+        reasons = ", and ".join(WEAKNESSES[each] for each in record.weaknesses)
+        yield (
+            f"The estimate is unreliable: {reasons}. So the interval is only what counting "
+            "guarantees, and the draws may not be typical."
+        )
     if closest := record.closest:
         yield (
-            f"The search came within {number(closest.margin)} of violating {closest.label}, which "
-            f"the prior does with probability about {chance(closest.probability)}."
+            f"The search came within {number(closest.margin)} of violating {closest.label}. The "
+            f"prior comes that close with probability about {chance(closest.probability)}."
         )
+        if record.stop is SplitStop.PLATEAU:
+            yield (
+                "There the check has no gradation to follow, so only counting bounds what lies "
+                "beyond. For a boolean function, check the continuous quantity behind it. Leave "
+                "out a bound that cannot be crossed, or count further with a larger "
+                "max_evaluations=."
+            )
     if unknown:
         yield (
             f"Another {chance(unknown)} of the prior's draws failed or could not be judged. They "
             "are not among the draws, and the upper end of the interval allows for them."
         )
     if record.violating and record.method is Method.SPLITTING:
-        yield "This is an estimate. Only counting, as in check(), gives a guaranteed bound."
+        yield "Splitting gives an estimate, not a bound, so it never turns a verdict into a pass."
     yield from map(doubt_sentence, results.doubts)
 
 

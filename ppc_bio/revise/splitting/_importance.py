@@ -10,7 +10,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ._densities import REPLICATES, Gaussian, Histograms, OneExtreme, Spread, in_first_half, other_halves
+from ._densities import (
+    REPLICATES,
+    Gaussian,
+    Histograms,
+    OneExtreme,
+    Spread,
+    in_first_half,
+    other_halves,
+)
 from ._event import Particles, Scorer
 from ._levels import Descent, Effort
 
