@@ -28,7 +28,9 @@ def test_sides_cover_the_draws_that_are_not_kept(bound):
     report = on(x, *checks, ppc.Plausible("x", upper=bound), memory="2kB")
     below, above = np.sum(x < -bound), np.sum(x > bound)
     assert sides(report) == [[below + above, below, above], [below, below, 0], [above, 0, above]]
-    assert f"Of these, {below:,} go below {-bound} and {above:,} above {bound}." in str(report)
+    assert f"Of the violations, {below:,} go below {-bound} and {above:,} above {bound}." in str(
+        report
+    )
 
 
 def test_a_draw_can_violate_on_both_sides_or_on_neither_alone():
@@ -43,6 +45,7 @@ def test_a_comparison_has_the_sides():
     check = ppc.Plausible("x", 0, 1)
     comparison = ppc.compare({"low": on([-1, -1, 0], check), "high": on([0, 0, 2], check)})
     assert sides(comparison) == [[2, 2, 0], [1, 0, 1]]
+    assert "66.7% below, 0% above" in str(comparison)
 
 
 def test_earlier_formats_know_the_sides_of_one_sided_checks_only():
