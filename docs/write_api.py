@@ -12,7 +12,7 @@ from ppc_bio.report.subset import Subset
 
 SECTIONS = {
     "Checking": "check Plausible sample_prior_predictive Report load compare",
-    "Revising": "restrict",
+    "Revising": "restrict tail_probability",
     "Knowledge": "GeneSets Network CrossLayer read_gene_sets read_network read_cross_layer",
     "Priors": "PathwayEffects Edges Links LinkEffects MRF NetworkEffects",
     "ODEs": "ODE Dose read_events accelerate read_sbml read_petab",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ...run.record import Doubt, Results, Row
+from ...run.record import Doubt, Results, Row, SplitStop, SplitWeakness
 
 
 class Method(Enum):
@@ -54,11 +54,12 @@ class SubsetRecord:
     exact: bool
     partial: bool = False
     closest: Closest | None = None
+    stop: SplitStop | None = None
+    weaknesses: Sequence[SplitWeakness] = ()
     doubts: Sequence[Doubt] = ()
     pool: int = 0
     unmet: Sequence[Sequence[str]] = ()
     ungraded: Sequence[str] = ()
-    weaknesses: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,13 @@ class SubsetResults:
         ]
 
     @property
+    def reliable(self) -> bool:
+        return not (self.record.weaknesses or self.doubts)
+
+    @property
     def ok(self) -> bool:
         record = self.record
-        return not (record.violating or record.partial or self.doubts or self.missed)
+        return self.reliable and not (record.violating or record.partial or self.missed)
 
 
 def tolerated(share: float, draws: int) -> int:
