@@ -153,7 +153,8 @@ class CheckSet:
 
     def margins(self, draws: Draws, check: BoundCheck, scale: Rising = np.asarray) -> Margins:
         """How far each draw is from violating each row. Unknown where its rank is."""
-        margins = check.range_test.margins(self.quantity(draws, check), *check.slack, scale=scale)
+        below, above = check.slack
+        margins = check.range_test.margins(self.quantity(draws, check), below, above, scale)
         unknown = self.ranks(draws, check) == check.unknown_rank
         return Margins(*(np.where(unknown, np.nan, side) for side in margins))
 

@@ -95,7 +95,7 @@ class PreparedPrior(Sampler):
         self.dimension, seeds = 0, [np.zeros(0, bool)]
         # By name, so that the same normals give the same draw however a model is ordered.
         for step in sorted(self._whole.steps, key=lambda step: step.owner):
-            if step.stream and np.size(own := taken[step.stream]) <= most_normals:
+            if step.stream and ((own := taken[step.stream]) is None or len(own) <= most_normals):
                 # A block may record a number as the seed of what its summaries draw later.
                 recorded_seed = step.owner.endswith(part_name("", "seed"))
                 seeds.append(np.ones(1, bool) if own is None or recorded_seed else own)
