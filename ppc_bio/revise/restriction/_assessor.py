@@ -16,6 +16,7 @@ from .._members import settled
 from ..splitting import Event
 
 SCALING_DRAWS = 1000
+SLOW_BATCH = 1000
 
 
 class Assessment(NamedTuple):
@@ -102,6 +103,8 @@ class Assessor:
     ) -> Assessment:
         """If `verified`, suspect solves are repeated. `hard` may name only some of those rows."""
         step, parts = self.prior.map_batch_size, []
+        # Slow draws go in half batches, since all the chains together make only one.
+        step = -(-step // 2) if step <= SLOW_BATCH else step
         starts, hard = range(0, len(normals), step), self.hard if hard is None else hard
         calls = ((normals[start : start + step], verified, hard) for start in starts)
         for part, doubts in self._workers.map(calls, len(starts)):
