@@ -1,88 +1,140 @@
-"""The smallest set of features that predicts the violations as well as all of them do."""
+"""The smallest set of features that predicts the draws' severity as well as all of them do."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
-from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
 
 from ._forest import Effect, Forest
-from ._outcomes import Sample
+from ._outcomes import FEWEST, HELD_OUT_EVERY
 from ._parameters import Columns, Feature, ParameterDraws
-from ._screening import Screening, quantile_places, screen, standardised
+from ._ranks import quantile_places, standardised
+from ._screening import Screening, screen
+from ._severity import Severity
 from ._terms import Combination, find_terms
 
 LEAST_SHARE, LEAST_Z = 0.004, 3.0
 # A feature that stands out alone needs less proof that the forest uses it.
 LEAST_Z_CONFIRMING = 1.5
+LEAST_Z_AT_BOUND = 2.0
+# As many violating draws as the search sees of the fewest that give a rule.
+CONFIRMING = FEWEST - FEWEST // HELD_OUT_EVERY
 CORRELATED = 0.3
+# A feature acts far from the bound if it surely has under this part of its share at the bound.
+FAR = 0.25
+# Margins say little about violations once such features have this share of them.
+MISLEADING = 0.05
 
 
 @dataclass(frozen=True)
 class Causes:
     """What one set of parameters explains. `columns` has the features to blame, strongest first.
 
-    `importance` is by row of the ranking, and `explained` is for all of them together.
+    `shares` has each one's share on each side of `severity`, 0 where it does not act. `importance`
+    is by row of the ranking, and `explained` is for all together. `far` features move the margin,
+    but take no draw across the bound. Of `unconfirmed` ones, the verdicts say neither.
     """
 
     parameters: Sequence[ParameterDraws]
+    severity: Severity
     screening: Screening
     columns: Columns = field(default_factory=dict)
     terms: Sequence[Combination] = ()
-    importance: dict[str, float] = field(default_factory=dict)
+    shares: dict[Feature, np.ndarray] = field(default_factory=dict)
+    importance: dict[str, Effect] = field(default_factory=dict)
     explained: float = 0.0
+    far: Sequence[Feature] = ()
+    unconfirmed: Sequence[Feature] = ()
 
 
-def find_causes(parameters: Sequence[ParameterDraws], sample: Sample) -> Causes:
-    screening, hit = screen(parameters, sample), sample.hit
+def find_causes(parameters: Sequence[ParameterDraws], severity: Severity) -> Causes:
+    screening = screen(parameters, severity)
     if not screening.columns:
-        return Causes(parameters, screening)
+        return Causes(parameters, severity, screening)
 
-    def fitted(features: Sequence[Feature], terms: Sequence[Combination] | None = None) -> Forest:
+    @cache
+    def terms(*features: Feature) -> list[Combination]:
         columns = {feature: screening.columns[feature] for feature in features}
-        terms = find_terms(columns, screening.pairs, hit) if terms is None else terms
-        return Forest(columns, terms, screening.pairs, hit)
+        return find_terms(columns, screening.pairs, severity.worse)
 
-    def needed(forest: Forest) -> list[Feature]:
-        effects = {feature: forest.effect([feature]) for feature in forest.columns}
-        passing = [f for f, effect in effects.items() if _counts(effect, f in screening.tails)]
-        return sorted(passing, key=lambda feature: -effects[feature].share)
+    def fitted(features: Sequence[Feature]) -> Forest:
+        columns = {feature: screening.columns[feature] for feature in features}
+        return Forest(columns, terms(*features), screening.pairs, severity)
 
     forest = fitted(list(screening.columns))
-    # A weak effect can drown in the forest's own noise and still be beyond doubt.
-    features = needed(forest) or list(screening.tails)[:1]
+    effects = {feature: forest.effect([feature]) for feature in forest.columns}
+    acts = {f: _counts(effect, screening.stands_out(f)) for f, effect in effects.items()}
+    far = {
+        f: acts[f][0] & (_only_far(effect, forest) | _fades(screening.z[f], severity) & ~acts[f][1])
+        for f, effect in effects.items()
+    }
+    sides = {feature: own.any(axis=0) & ~far[feature] for feature, own in acts.items()}
+    features = [feature for feature, own in sides.items() if own.any()]
+    features.sort(key=lambda f: -(effects[f].share[0] * sides[f]) @ severity.weights)
+    distant = [feature for feature, own in far.items() if own.any() and feature not in features]
     if not features:
-        return Causes(parameters, screening)
-    if set(features) != set(forest.columns):
+        # A weak effect can drown in the forest's own noise and still be beyond doubt.
+        features = [feature for feature in screening.tails if feature not in distant][:1]
+        sides = {feature: screening.stands_out(feature) for feature in features}
+    if not features:
+        return Causes(parameters, severity, screening, far=distant)
+    misleading = np.sum([effects[f].share[0] * own for f, own in far.items()], axis=0) > MISLEADING
+    severity = severity.ungraded(misleading)
+    if misleading.any() or set(features) != set(forest.columns):
         forest = fitted(features)
     for feature in reversed(features[1:]):
         # Trees use a stand-in for a cause as readily as the cause; only a refit tells them apart.
         if _has_stand_in(feature, forest.columns):
             without = fitted([other for other in features if other != feature])
-            if not _counts(forest.loss(without.errors), confirming=True):
+            if not (_counts(forest.loss(without.errors), np.True_) & sides[feature]).any():
                 forest = without
                 features.remove(feature)
+    effect = cache(lambda *own: forest.effect(own))
+    shares = {f: effect(f).share[0].clip(LEAST_SHARE) * sides[f] for f in features}
+    importance = {}
+    for suspect in dict.fromkeys(feature.suspect for feature in features):
+        own = [feature for feature in features if feature.suspect == suspect]
+        (share, error), acting = effect(*own), np.any([sides[f] for f in own], axis=0)
+        importance[suspect] = Effect(share[0].clip(LEAST_SHARE) * acting, error[0] * acting)
     columns = {feature: screening.columns[feature] for feature in features}
-    importance = {
-        suspect: max(LEAST_SHARE, forest.effect([f for f in features if f.suspect == suspect])[0])
-        for suspect in dict.fromkeys(feature.suspect for feature in features)
-    }
-    terms = find_terms(columns, screening.pairs, hit)
-    return Causes(parameters, screening, columns, terms, importance, forest.explained)
+    explained = float(forest.explained[0] @ severity.weights)
+    # Where most draws violate, whatever moves them is a cause.
+    usual, several = severity.beyond.mean(axis=1) > 0.5, severity.beyond.sum(axis=1) >= CONFIRMING
+    shown = {f: acts[f][1] | (screening.z[f][1] > LEAST_Z_AT_BOUND) | usual for f in features}
+    unconfirmed = [f for f in features if not (shown[f] & sides[f] & several).any()]
+    found = columns, terms(*features), shares, importance, explained, distant, unconfirmed
+    return Causes(parameters, severity, screening, *found)
 
 
-def explained_alone(values: np.ndarray, hit: np.ndarray) -> float:
-    """Sobol's first-order index: the share of the outcome's variance that one feature predicts."""
-    tree = DecisionTreeRegressor(max_leaf_nodes=6, min_samples_leaf=4, random_state=0)
-    even = np.arange(len(hit)) % 2 == 0
-    folds = [(np.flatnonzero(half), np.flatnonzero(~half)) for half in (even, ~even)]
-    predicted = cross_val_predict(tree, quantile_places(values[None]).T, hit * 1.0, cv=folds)
-    return max(0.0, float(1 - np.square(hit - predicted).mean() / hit.var()))
+def explained_alone(values: np.ndarray, severity: Severity) -> float:
+    """Sobol's first-order index: the share of the scores' variance that one feature predicts."""
+    places, scores = quantile_places(values[None]).T, severity.targets[0].T
+    even, errors = np.arange(len(values)) % 2 == 0, np.empty(scores.shape)
+    for half in (even, ~even):
+        tree = DecisionTreeRegressor(max_leaf_nodes=8, min_samples_leaf=4, random_state=0)
+        tree.fit(places[half], scores[half], check_input=False)
+        errors[~half] = scores[~half] - tree.tree_.value[tree.apply(places[~half], False), :, 0]
+    return float((scores.var(axis=0) - np.square(errors).mean(axis=0)).clip(0) @ severity.weights)
 
 
-def _counts(effect: Effect, confirming: bool) -> bool:
-    return effect.share > LEAST_SHARE and effect.z > (LEAST_Z_CONFIRMING if confirming else LEAST_Z)
+def _counts(effect: Effect, confirming: np.ndarray | np.bool) -> np.ndarray:
+    least_z = np.where(confirming, LEAST_Z_CONFIRMING, LEAST_Z)
+    return effect.share > np.maximum(LEAST_SHARE, least_z * effect.error)
+
+
+def _only_far(effect: Effect, forest: Forest) -> np.ndarray:
+    """For each side. Verdicts that the forest cannot predict, being too few, rule nothing out."""
+    expected = effect.share[0] * forest.explained[1] / forest.explained[0].clip(LEAST_SHARE)
+    return effect.share[1] + 2 * effect.error[1] < FAR * expected
+
+
+def _fades(z: np.ndarray, severity: Severity) -> np.ndarray:
+    """The same by a feature's own z-scores, which also works where noise decides the verdicts."""
+    expected = z[0] * severity.targets.prod(axis=0).mean(axis=1)
+    rarest = np.minimum(severity.beyond.sum(axis=1), (~severity.beyond).sum(axis=1))
+    return (z[1] < np.minimum(expected - LEAST_Z, LEAST_Z_AT_BOUND)) & (rarest >= CONFIRMING)
 
 
 def _has_stand_in(feature: Feature, columns: Columns) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ._parameters import ParameterDraws
-from ._screening import quantile_places, standardised
+from ._ranks import quantile_places, standardised
 
 MOST_DRAWS, MOST_VARIABLES = 4000, 1000
 DEPENDENT_Z = 5.0

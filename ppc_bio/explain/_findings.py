@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import sklearn
+
 from ._causes import Causes, find_causes
 from ._derived import probably_derived
-from ._outcomes import Outcomes, Sample
+from ._outcomes import FEWEST, Outcomes
 from ._parameters import Feature, ParameterDraws
 from ._rule import LEAST_SHARE, Rule, quality
 from ._rule_search import find_rule
 from ._screening import screen
+from ._severity import Severity
 
-# With fewer violating draws, or fine ones, nothing can be both fitted and measured.
-FEWEST = 15
 # Variables that look derived are set aside while the rest explain this share of what all do.
 ROOTS_SUFFICE = 0.75
 # A rule in hyperparameters is the one that a scientist can act on, if it fits this well.
@@ -27,20 +28,22 @@ class Findings:
     `rules` are those that fit, the preferred one first, and `rejected` is the direct causes' rule
     where none does. `derived` and `scarce` name parameters that were set aside: as consequences
     of others, and as having shown no effect in the few draws kept of them. `plain` is a
-    rougher rule without arithmetic, where the preferred one has fitted weights.
+    rougher rule without arithmetic, where the preferred one has fitted weights. Where too
+    few draws differ, nothing is `fitted`, and parameters are only screened.
     """
 
     outcomes: Outcomes
-    sample: Sample
     levels: Sequence[Causes]
     rules: Sequence[Rule] = ()
     rejected: Rule | None = None
     derived: Sequence[str] = ()
     scarce: Sequence[ParameterDraws] = ()
     plain: Rule | None = None
+    fitted: bool = True
 
     @property
     def too_few(self) -> bool:
+        """For a rule. Margins may still show the causes."""
         return self.outcomes.rarest < FEWEST
 
     @property
@@ -55,7 +58,7 @@ class Findings:
 def investigate(
     parameters: Sequence[ParameterDraws], outcomes: Outcomes, with_model: bool = True
 ) -> Findings | None:
-    """None where the kept draws are all of one kind, so that there is nothing to compare."""
+    """None where the kept draws are all alike, so that there is nothing to compare."""
     most = max(len(parameter.kept) for parameter in parameters)
     large = [parameter for parameter in parameters if len(parameter.kept) < most]
     fewest = min(len(parameter.kept) for parameter in parameters)
@@ -67,26 +70,33 @@ def investigate(
     return found and replace(found, scarce=large)
 
 
+@sklearn.config_context(skip_parameter_validation=True)
 def _investigate(
     parameters: Sequence[ParameterDraws], outcomes: Outcomes, with_model: bool
 ) -> Findings | None:
-    if not outcomes.rarest:
+    if not len(outcomes.hits):
         return None
-    if outcomes.rarest < FEWEST:
-        sample = outcomes.sample()
-        return Findings(outcomes, sample, [Causes(parameters, screen(parameters, sample))])
-    search, held_out = outcomes.split()
-    sample = search.sample()
-    levels, derived = [find_causes(parameters, sample)], []
+    search, held_out = outcomes.split() if outcomes.rarest >= FEWEST else (outcomes, None)
+    severity = Severity.of(search)
+    if not severity.varying.any():
+        return None
+    if held_out is None and severity.varying.max() < FEWEST:
+        screened = Causes(parameters, severity, screen(parameters, severity))
+        return Findings(outcomes, [screened], fitted=False)
+    levels, derived = [find_causes(parameters, severity)], []
     if not with_model and levels[0].columns:
         suspects = probably_derived(parameters)
         associated = [*levels[0].columns, *levels[0].screening.tails]
         if any(feature.parameter.name in suspects for feature in associated):
-            roots = find_causes([p for p in parameters if p.name not in suspects], sample)
+            roots = find_causes([p for p in parameters if p.name not in suspects], severity)
             if roots.explained >= ROOTS_SUFFICE * levels[0].explained:
                 levels, derived = [roots], [p.name for p in parameters if p.name in suspects]
     while len(levels) < MOST_LEVELS and (children := blamed_children(levels[-1])):
-        levels.append(find_causes([p for p in levels[-1].parameters if p not in children], sample))
+        levels.append(
+            find_causes([p for p in levels[-1].parameters if p not in children], severity)
+        )
+    if held_out is None:
+        return Findings(outcomes, levels, derived=derived)
     rules = [find_rule(level, search, held_out) for level in levels if level.columns]
     fitting = sorted(
         {str(rule): rule for rule in reversed(rules) if quality(rule, outcomes)}.values(),
@@ -94,7 +104,7 @@ def _investigate(
     )
     rejected = rules[0] if rules and not fitting else None
     plain = _plain_rule(levels, fitting, search, held_out)
-    return Findings(outcomes, sample, levels, fitting, rejected, derived, plain=plain)
+    return Findings(outcomes, levels, fitting, rejected, derived, plain=plain)
 
 
 def _plain_rule(

@@ -35,7 +35,7 @@ def individual_effects(
     draws = places.draws.index.to_numpy()[::step]
     for dim, positions in places.positions.items():
         for parameter in parameters:
-            along = results.schema.variables[parameter.name].dims == (dim,)
+            along = results.schema.variables[parameter.variable].dims == (dim,)
             if not along or parameter.size < FEWEST or parameter.discrete:
                 continue
             if place := _typical_place(parameter.take(draws), positions[::step]):

@@ -1,13 +1,16 @@
 """Which draws violated, and how they are shared between finding a rule and measuring it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..diagnostics import Count
+from ..diagnostics import Count, Margins
 from ..run.record import Results, Row
 
+# With fewer violating draws, or fine ones, no rule can be both fitted and measured.
+FEWEST = 15
 FITTED_DRAWS = 6000
 # A rare outcome gets at least this many of the fitted draws, where it has them.
 FITTED_RARE = 1000
@@ -28,6 +31,7 @@ class Outcomes:
 
     `count` covers the whole run. `apart` are the violating draws that were kept apart with every
     parameter. Where failures are explained, a failed draw takes the place of a violating one.
+    `margins` gives those of numbered draws: of the first `graded`, and of those kept apart.
     """
 
     hits: np.ndarray
@@ -35,6 +39,8 @@ class Outcomes:
     unknown: np.ndarray
     count: Count
     apart: np.ndarray
+    margins: Callable[[np.ndarray], Margins] | None = None
+    graded: int = 0
 
     @property
     def total_fine(self) -> int:
@@ -72,7 +78,7 @@ class Outcomes:
             draws[: max(FITTED_RARE, round(share * len(draws)))] for draws in (self.hits, self.fine)
         )
         hit = np.repeat([True, False], [len(hits), len(fine)])
-        weights = np.where(hit, self.count.hits / len(hits), self.total_fine / len(fine))
+        weights = np.where(hit, self.count.hits / len(hits), self.total_fine / max(1, len(fine)))
         return Sample(np.concatenate([hits, fine]), hit, weights)
 
 

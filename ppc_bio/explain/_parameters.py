@@ -8,6 +8,7 @@ import numpy as np
 
 from .._messages import label_text
 from ..run.record import Results
+from ._unpacking import is_packed, stored_names, unpacked
 
 # A matrix is also summarised along each dimension this short, as `max(eta[:, CL])`.
 MOST_SLICES = 12
@@ -31,7 +32,7 @@ class ParameterDraws:
 
     `kept` has the first draws of the run, and `apart` those numbered `apart_draws`. `labels` has
     the labels of each dimension, `ancestors` the random variables upstream, and `position` its
-    place in the model.
+    place in the model. `variable` is what the model calls it, or the factor that it is a part of.
     """
 
     name: str
@@ -40,6 +41,7 @@ class ParameterDraws:
     discrete: bool = False
     ancestors: frozenset[str] = frozenset()
     position: int = 0
+    variable: str = ""
     apart: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     apart_draws: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
@@ -123,35 +125,31 @@ class Feature:
 
 
 def read_parameters(results: Results, names: list[str]) -> list[ParameterDraws]:
-    """The named variables of a report. Those without elements are left out."""
+    """The parameters that the named variables stand for. Those without elements are left out."""
     flagged, schema = results.group("flagged"), results.schema
+    parts = {name: stored_names(name) for name in names if is_packed(name, schema)}
     if not results.schema.has_model:
         # Stock PyMC stores variables in an order that changes from one process to the next.
-        names = sorted(names, key=lambda name: (len(name), name))
+        names = sorted({*names}.difference(*parts.values()), key=lambda name: (len(name), name))
     homes = {
-        name: variable
+        str(name): variable
         for group in ("prior", "prior_predictive", "extended")
         for name, variable in results.group(group).variables.items()
     }
     apart_draws = flagged["draw"].values if results.has_flagged else np.empty(0, int)
-
-    def rows(values: np.ndarray) -> np.ndarray:
-        return values.reshape(values.shape[1], -1)
-
-    return [
-        ParameterDraws(
-            name,
-            rows(homes[name].values),
-            tuple(
-                schema.coords.get(dim, np.arange(size))
-                for dim, size in zip(info.dims, info.shape, strict=True)
-            ),
-            info.discrete,
-            frozenset(results.catalogue.upstream([name]) if info.parents else ()),
-            position,
-            rows(flagged.variables[name].values) if results.has_flagged else np.empty((0, 0)),
-            apart_draws,
-        )
-        for position, name in enumerate(names)
-        if 0 not in (info := schema.variables[name]).shape
-    ]
+    parameters: list[ParameterDraws] = []
+    for variable in names:
+        info, values = schema.variables[variable], homes[variable].values[0]
+        upstream = results.catalogue.upstream([variable]) if info.parents else ()
+        ancestors = frozenset(part for name in upstream for part in parts.get(name, [name]))
+        apart = flagged.variables[variable].values[0] if results.has_flagged else values[:0]
+        for (name, kept, labels), (_, late, _) in zip(
+            unpacked(variable, schema, homes, values),
+            unpacked(variable, schema, {}, apart),
+            strict=True,
+        ):
+            if size := kept[0].size:
+                kept, late = kept.reshape(-1, size), late.reshape(-1, size)
+                described = labels, info.discrete, ancestors, len(parameters), variable
+                parameters.append(ParameterDraws(name, kept, *described, late, apart_draws))
+    return parameters

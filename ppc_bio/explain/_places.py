@@ -1,19 +1,18 @@
 """Where in a quantity the violations are: which elements, which side, and how far out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from .._arrays import per_draw_any
 from .._messages import label_text
 from ..diagnostics._selection import Labels
 from ..run.record import Results, Row
 from ._outcomes import Outcomes
+from ._row_values import RowValues
 
-MOST_VALUES = 8_000_000
 PLACE_COLUMNS = ["dimension", "label", "share"]
 
 
@@ -24,41 +23,44 @@ class Places:
     `draws` has a row for each, worst first: its worst `value`, and the `time` and labels of that
     value. `shares` says how many of them are out of range at each label of each dimension.
     `positions` has the worst value's position along each dimension, in the order of `draws`,
-    and `cut_short` is the share of draws in which some of the quantity failed.
+    and `misses` how far out of range each is. `cut_short` is the share of draws in which some of
+    the quantity failed.
     """
 
     draws: pd.DataFrame
     shares: pd.DataFrame
     positions: dict[str, np.ndarray]
+    misses: np.ndarray = field(default_factory=lambda: np.empty(0))
     cut_short: float = 0.0
 
 
-def violation_places(results: Results, row: Row, outcomes: Outcomes) -> Places | None:
-    check = row.check
-    kept = results.get(check.name)
-    labels = Labels.of(check.name, kept, results.schema)
-    chosen = _chosen(row, kept, labels)
-    draws, values, low, high = _ranges(results, row, outcomes, kept, chosen)
+def violation_places(row: Row, kept: RowValues, outcomes: Outcomes) -> Places | None:
+    draws, chosen = outcomes.within(kept.size).hits[: kept.room], kept.chosen
     if not len(draws):
         return None
-    below, above = check.limits[0] - low, high - check.limits[1]
-    excess = np.fmax(np.fmax(below, above), -np.inf)
-    flat = excess.reshape(len(draws), -1).argmax(axis=1)
-    at = (np.arange(len(draws)), *np.unravel_index(flat, excess.shape[1:] or (1,))[: len(chosen)])
-    order = np.argsort(-excess[at], kind="stable")
+    margins, (values, low, high) = kept.margins(draws), kept.ranges(draws)
+    below = np.fmin(margins.lower, np.inf) <= np.fmin(margins.upper, np.inf)
+    lowest, highest = (
+        np.fmin(end, np.inf).reshape(len(draws), -1).argmin(axis=1) for end in (low, -1.0 * high)
+    )
+    worst = np.unravel_index(np.where(below, lowest, highest), low.shape[1:] or (1,))
+    at = (np.arange(len(draws)), *worst[: len(chosen)])
+    order = np.argsort(margins.overall, kind="stable")
+    outside = (low < row.check.limits[0]) | (high > row.check.limits[1])
     positions = {
         dim: own[where][order] for (dim, own), where in zip(chosen.items(), at[1:], strict=True)
     }
-    columns = {"value": np.where(below[at] == excess[at], low[at], high[at])[order]}
+    columns = {"value": np.where(below, low[at], high[at])[order].astype(float)}
     shares = []
-    for key, dim, names in _dimensions(row, labels):
+    for key, dim, names in _dimensions(row, kept.labels):
         columns[key] = names[positions[dim]]
         if key != "time":
             others = tuple(axis for axis, own in enumerate(chosen, 1) if own != dim)
-            shares.append(_shares(key, names[chosen[dim]], (excess > 0).any(axis=others)))
+            shares.append(_shares(key, names[chosen[dim]], outside.any(axis=others)))
     table = pd.DataFrame(columns, index=pd.Index(draws[order], name="draw"))
     joined = pd.concat(shares, ignore_index=True) if shares else no_shares()
-    return Places(table, joined, positions, float(per_draw_any(np.isnan(values)).mean()))
+    cut_short = float(per_draw_any(np.isnan(values)).mean())
+    return Places(table, joined, positions, -margins.overall[order], cut_short)
 
 
 def failure_places(results: Results, draws: np.ndarray | None = None) -> Places:
@@ -77,48 +79,6 @@ def failure_places(results: Results, draws: np.ndarray | None = None) -> Places:
 
 def no_shares() -> pd.DataFrame:
     return pd.DataFrame(columns=PLACE_COLUMNS)
-
-
-def _chosen(row: Row, kept: xr.DataArray, labels: Labels) -> dict[str, np.ndarray]:
-    """The positions that the row covers, along each dimension."""
-    chosen = {
-        str(dim): np.asarray(row.check.selected.get(str(dim), np.arange(kept.sizes[dim])))
-        for dim in kept.dims[1:]
-    }
-    for key, level in row.level.items():
-        if key in labels.by_key:
-            dim, values = labels.by_key[key]
-            values = row.check.coverage.labels(values) if dim == row.check.time_dim else values
-            own = pd.Index(values[chosen[dim]])
-            # A level went through JSON, so a date comes back as text.
-            same = own.isna() if pd.isna(level) else own == level
-            chosen[dim] = chosen[dim][same] if same.any() else chosen[dim]
-    return chosen
-
-
-def _ranges(
-    results: Results,
-    row: Row,
-    outcomes: Outcomes,
-    kept: xr.DataArray,
-    chosen: dict[str, np.ndarray],
-) -> tuple[np.ndarray, ...]:
-    """The violating draws that have the quantity, with each element's value, least and most."""
-    size = results.whole_draws().size if row.check.coverage.axis else len(kept)
-    room = max(50, MOST_VALUES // int(np.prod([len(own) for own in chosen.values()])))
-    draws = outcomes.within(size).hits[:room]
-    sources = [(False, draws[draws < size])]
-    if (draws >= size).any():
-        numbers = results.group("flagged")["draw"].values
-        sources.append((True, np.searchsorted(numbers, draws[draws >= size])))
-    ranges = []
-    for flagged, rows in sources:
-        index = np.ix_(rows, *chosen.values())
-        values = low = high = results.get(row.check.name, flagged).values[index].astype(float)
-        if reached := results.reached(row.check, flagged):
-            low, high = (end[index].astype(float) for end in reached)
-        ranges.append((values, low, high))
-    return draws, *map(np.concatenate, zip(*ranges, strict=True))
 
 
 def _dimensions(row: Row, labels: Labels) -> Iterator[tuple[str, str, np.ndarray]]:

@@ -9,8 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from ._causes import Causes
 from ._outcomes import Outcomes, Sample
+from ._ranks import centre, quantile_places
 from ._rule import Condition, Rule, correlation, measure
-from ._screening import centre, quantile_places
 from ._terms import Combination
 
 MOST_CONDITIONS = 4
@@ -38,7 +38,7 @@ type Clauses = tuple[tuple[Cut, ...], ...]
 
 def find_rule(causes: Causes, search: Outcomes, held_out: Outcomes) -> Rule:
     """The best short rule in the features to blame, found in `search`, measured on `held_out`."""
-    sample = search.sample()
+    sample = causes.severity.sample
     singles = [Combination.of(feature) for feature in causes.columns][:MOST_FEATURES]
     values = {term: term.values(causes.columns) for term in (*singles, *causes.terms)}
     scorer = _Scorer(values, sample)

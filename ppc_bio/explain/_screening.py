@@ -7,8 +7,9 @@ from enum import IntEnum
 import numpy as np
 from scipy import stats
 
-from ._outcomes import Sample
 from ._parameters import Feature, ParameterDraws
+from ._ranks import quantile_places, standardised
+from ._severity import Severity
 
 MOST_FITTED = 24
 
@@ -35,43 +36,52 @@ class Tail(IntEnum):
 class Screening:
     """The features, most suspect first, and those among them to fit.
 
-    `tails` says where each feature that stands out by itself lies in violating draws. `pairs`
-    interact, and `twins` maps a feature to an earlier one that orders the draws just as it does.
+    `tails` says where each feature that stands out by itself lies in violating draws, on each side
+    on which it does. `pairs` interact, and `twins` maps a feature to an earlier one
+    that orders the draws just as it does. `z` has the z-scores of each column's clearest tail, over
+    the first two axes of `Severity.targets`, and `least_z` is about what it takes to stand out.
     """
 
     order: list[Feature]
     columns: dict[Feature, np.ndarray]
-    tails: dict[Feature, Tail]
+    tails: dict[Feature, list[Tail | None]]
     pairs: list[FeaturePair]
     twins: dict[Feature, Feature]
+    z: dict[Feature, np.ndarray]
+    least_z: float = 0.0
+
+    def stands_out(self, feature: Feature) -> np.ndarray:
+        return np.array([tail is not None for tail in self.tails.get(feature, [None])])
 
 
-def screen(parameters: Sequence[ParameterDraws], sample: Sample) -> Screening:
+def screen(parameters: Sequence[ParameterDraws], severity: Severity) -> Screening:
     room = max(LEAST_ELEMENTS, MOST_RANKED // max(1, sum(p.size > 1 for p in parameters)))
-    found = _screen(parameters, sample, room, MOST_RANKED)
+    found = _screen(parameters, severity, room, MOST_RANKED)
     size = sum(parameter.size for parameter in parameters)
     if found.tails or found.pairs or not min(room, MOST_RANKED) < size <= MOST_PAIRED:
         return found
     # Only a pair that shows nothing singly can be left, and finding it means trying every pair.
-    return _screen(parameters, sample, size, 2 * size)
+    return _screen(parameters, severity, size, 2 * size)
 
 
 def _screen(
-    parameters: Sequence[ParameterDraws], sample: Sample, room: int, paired: int
+    parameters: Sequence[ParameterDraws], severity: Severity, room: int, paired: int
 ) -> Screening:
     """With up to `room` elements of each vector, and pairs of the first `paired` features."""
-    features = [f for p in parameters for f in (*p.aggregates, *_elements(p, sample, room))]
-    values = {f: v for f in features if np.ptp(v := _finite(f.values(sample.draws))) > 0}
+    features = [f for p in parameters for f in (*p.aggregates, *_elements(p, severity, room))]
+    draws = severity.sample.draws
+    values = {f: v for f in features if np.ptp(v := _finite(f.values(draws))) > 0}
     if not values:
-        return Screening([], {}, {}, [], {})
+        return Screening([], {}, {}, [], {}, {})
     features, places = list(values), quantile_places(np.array(list(values.values())))
     tested = sum(p.size + len(p.aggregates) for p in parameters)
-    chance, strength, tail = _tail_tests(places, sample.hit)
-    stands_out = chance < FALSE_ALARM / (len(Tail) * tested)
-    order = np.lexsort((-strength, chance))
+    chance, z, tail = _tail_tests(places, severity)
+    level = FALSE_ALARM / (len(Tail) * tested * len(severity.sides))
+    on_side, stands_out = chance < level, chance.min(axis=1) < level
+    order = np.lexsort((-z.max(axis=(1, 2)), chance.min(axis=1)))
     twins = _twins(places, order[: 4 * MOST_FITTED])
     order = order[~np.isin(order, list(twins))]
-    pairs = _interacting(places, order[:paired], sample.hit, tested)
+    pairs = _interacting(places, order[:paired], severity.worse, tested)
     chosen = [at for at in order if stands_out[at]][:MOST_FITTED]
     chosen += [at for pair in pairs for at in pair]
     sizes = np.array([features[at].parameter.size for at in order])
@@ -81,33 +91,18 @@ def _screen(
     return Screening(
         [features[at] for at in order],
         {features[at]: values[features[at]] for at in chosen},
-        {features[at]: Tail(tail[at]) for at in order if stands_out[at]},
+        {
+            features[at]: [
+                Tail(t) if own else None for t, own in zip(tail[at], on_side[at], strict=True)
+            ]
+            for at in order
+            if stands_out[at]
+        },
         [(features[min(pair)], features[max(pair)]) for pair in pairs],
         {features[twin]: features[first] for twin, first in twins.items()},
+        {features[at]: z[at] for at in chosen},
+        float(stats.norm.isf(level)),
     )
-
-
-def quantile_places(values: np.ndarray) -> np.ndarray:
-    """Each value's place within its row, between 0 and 1. Ties share one."""
-    order = np.argsort(values, axis=-1)
-    places = np.empty(values.shape, np.float32)
-    for row, at, own in zip(values, order, places, strict=True):
-        ascending = row[at]
-        edges = np.flatnonzero(np.r_[True, ascending[1:] != ascending[:-1], True])
-        own[at] = np.repeat((edges[:-1] + edges[1:]) / (2 * len(row)), np.diff(edges))
-    return places
-
-
-def centre(values: np.ndarray) -> float:
-    """A median that has values on both sides, even for a switch."""
-    return float(np.median(np.unique(values)))
-
-
-def standardised(rows: np.ndarray) -> np.ndarray:
-    """Rows whose dot products are correlations. A constant row becomes zeros."""
-    centred = rows - rows.mean(axis=-1, keepdims=True)
-    length = np.linalg.norm(centred, axis=-1, keepdims=True)
-    return centred / np.where(length > 1e-4, length, np.inf)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
@@ -120,42 +115,49 @@ def _finite(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), stand_ins, values.clip(known.min(), known.max()))
 
 
-def _elements(parameter: ParameterDraws, sample: Sample, most: int) -> list[Feature]:
-    """All elements, or the `most` whose mean or spread differs most in violating draws."""
+def _elements(parameter: ParameterDraws, severity: Severity, most: int) -> list[Feature]:
+    """All elements, or the `most` whose mean or spread follows severity most."""
     if parameter.size <= most:
         return [parameter.element(at) for at in range(parameter.size)]
-    target = np.stack([standardised(sample.hit.astype(float)), np.ones(len(sample.hit))])
-    middle = np.nan_to_num(np.median(parameter.take(sample.draws[-15:]), axis=0))
-    sums = np.zeros((2, 2, parameter.size))
+    draws = severity.sample.draws
+    target = np.vstack([severity.targets[0], np.ones(len(draws))])
+    middle = np.nan_to_num(np.median(parameter.take(draws[-15:]), axis=0))
+    sums = np.zeros((2, len(target), parameter.size))
     with np.errstate(all="ignore"):
-        for chunk in parameter.chunks(len(sample.draws)):
-            offsets = parameter.take(sample.draws[chunk]) - middle
+        for chunk in parameter.chunks(len(draws)):
+            offsets = parameter.take(draws[chunk]) - middle
             offsets[np.isnan(offsets)] = 0
             sums[0] += target[:, chunk] @ offsets
             sums[1] += target[:, chunk] @ np.abs(offsets, out=offsets)
-        shift = np.nan_to_num(np.abs(sums[:, 0]).max(axis=0) / sums[1, 1])
+        shift = np.nan_to_num(np.abs(sums[:, :-1]).max(axis=(0, 1)) / sums[1, -1])
     return [parameter.element(at) for at in np.sort(np.argsort(-shift, kind="stable")[:most])]
 
 
-def _tail_tests(places: np.ndarray, hit: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each feature's most telling tail: the p-value, the z-score, and which tail it is."""
-    share, size = hit.mean(), len(hit)
+def _tail_tests(places: np.ndarray, severity: Severity) -> tuple[np.ndarray, ...]:
+    """For each feature and side, of the most telling tail: the p-value, z-scores, and the tail."""
+    size, targets = places.shape[1], severity.targets
     # The rarer outcome is the one that gathers in a tail.
-    rare = standardised((hit if share <= 0.5 else ~hit).astype(np.float32))
+    flipped = severity.beyond.mean(axis=1, keepdims=True) > 0.5
+    rare = standardised(np.where(flipped, -targets, targets).astype(np.float32))
     outward = np.abs(2 * places - 1).clip(0.5 / size)
     scores, skews = [], []
     for nearness in (1 - places, places, 1 - outward, outward):
         score = standardised(-np.log(nearness))
-        scores.append(score @ rare * np.sqrt(size))
-        skews.append(np.einsum("ij,ij,ij->i", score, score, score) * (rare**3).sum() * size**0.5)
+        scores.append(rare @ score.T * np.sqrt(size))
+        cubes = np.einsum("ij,ij,ij->i", score, score, score)
+        skews.append((rare**3).sum(axis=-1, keepdims=True) * cubes * size**0.5)
     z = np.array(scores, float)
     # With few violations the sum is skewed, and a normal tail would cry wolf.
-    chance = stats.pearson3.sf(z, np.maximum(skews, 0))
+    chance = stats.pearson3.sf(z, np.maximum(skews, 0)).min(axis=0)
     # A switch scores the same for one extreme as for both.
     tail = (z > z.max(axis=0) - 0.01).argmax(axis=0)
     # A one-sided effect empties the opposite tail, so with both raised it is two-sided.
     tail[(tail < 2) & (z[:2].min(axis=0) > 0)] = Tail.EITHER
-    return chance.min(axis=0), z.max(axis=0), tail if share <= 0.5 else tail ^ 1
+    tail ^= flipped
+    # The verdicts name the tail unless the margins are clearer.
+    tail = np.where(chance[0] < chance[1], *tail)
+    clearest = np.take_along_axis(z, z[:, :1].argmax(axis=0)[None], axis=0)[0]
+    return chance.min(axis=0).T, np.moveaxis(clearest, -1, 0), tail.T
 
 
 def _twins(places: np.ndarray, leading: np.ndarray) -> dict[int, int]:

@@ -1,10 +1,11 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 
 import ppc_bio as ppc
-from ppc_bio.diagnostics import Count
+from ppc_bio.diagnostics import Count, Margins
 from ppc_bio.explain._findings import investigate
 from ppc_bio.explain._outcomes import Outcomes
 from ppc_bio.explain._parameters import ParameterDraws
@@ -19,9 +20,17 @@ def check():
 
 @pytest.fixture(scope="session")
 def fit():
-    """The ranking, and the rule or None, for named arrays of draws and the draws that violate."""
+    """The ranking, and the rule or None, for named arrays of draws.
 
-    def fit(arrays, hit):
+    `outcome` marks the draws that violate, or is a margin.
+    """
+
+    def fit(arrays, outcome):
+        hit = outcome if outcome.dtype == bool else outcome < 0
+
+        def margins(draws):
+            return Margins(outcome[draws], np.full(len(draws), np.inf), outcome[draws])
+
         parameters = [
             ParameterDraws(
                 name,
@@ -34,6 +43,8 @@ def fit():
         ]
         nobody, count = np.empty(0, int), Count(int(hit.sum()), 0, len(hit))
         outcomes = Outcomes(np.flatnonzero(hit), np.flatnonzero(~hit), nobody, count, nobody)
+        if outcome is not hit:
+            outcomes = replace(outcomes, margins=margins, graded=len(hit))
         findings = investigate(parameters, outcomes)
         return ranking_table(rank(findings)), next(iter(findings.rules), None)
 

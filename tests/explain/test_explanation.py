@@ -61,10 +61,10 @@ def test_a_wrong_row_is_named(report, row, error):
         report.explain(row)
 
 
-def test_every_draw_violating_points_away_from_the_prior(report):
+def test_draws_that_all_miss_by_far_point_to_the_units(report):
     why = report.explain("always")
     assert why.rule is None
-    assert why.ranking.importance.isna().all()
+    assert why.ranking.index[0] == NAME
     assert any("Every draw violates" in s and "units" in s for s in why.sentences)
 
 

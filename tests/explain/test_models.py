@@ -21,7 +21,7 @@ def test_noise_is_blamed_when_no_parameter_is(check):
         pm.Normal("y", level, 0.5 * level)
     why = check(model, [Plausible("y", lower=0)]).explain()
     assert why.rule is None
-    assert why.ranking.importance.tolist() == [0]
+    assert why.ranking.role.tolist() == ["far from the bound"]
     assert "That leaves the observation noise in y." in said(why)
 
 

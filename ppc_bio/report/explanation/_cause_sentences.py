@@ -8,8 +8,9 @@ import pandas as pd
 
 from ..._messages import first_few
 from ...explain import Subject
-from ...explain._findings import FEWEST, Findings
-from ...explain._ranking import Role, Suspect
+from ...explain._findings import Findings
+from ...explain._outcomes import FEWEST
+from ...explain._ranking import Role, SideEffect, Suspect, tied
 from ...explain._rule import LEAST_SHARE, Rule
 from ...explain._screening import Tail
 from .._numbers import percent
@@ -25,6 +26,7 @@ TAILS = {
     Tail.EITHER: ("either extreme", "at either extreme"),
     Tail.MIDDLE: ("middle", "in the middle of its range"),
 }
+SIDES = {"lower": "below", "upper": "above"}
 ROLES = {
     Role.CAUSE: "cause",
     Role.JOINT_CAUSE: "joint cause",
@@ -34,6 +36,7 @@ ROLES = {
     Role.BYSTANDER: "bystander",
     Role.TWIN: "same as {}",
     Role.DERIVED: "derived",
+    Role.FAR: "far from the bound",
     Role.NO_EFFECT: "no effect found",
     Role.TOO_FEW_DRAWS: "too few draws",
     Role.NOT_COMPARED: "nothing to compare",
@@ -63,15 +66,31 @@ def listed(names: Iterable[str], most: int = MOST_NAMED) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def ranking_table(suspects: Sequence[Suspect]) -> pd.DataFrame:
-    def when(suspect: Suspect) -> str:
-        if suspect.feature is None or suspect.tail is None:
-            return ""
-        name, tail = suspect.feature.name, TAILS[suspect.tail][0]
-        return tail if name == suspect.name else f"{name} {tail}"
+def _when(name: str, effect: Suspect | SideEffect) -> str:
+    if effect.feature is None or effect.tail is None:
+        return ""
+    feature, tail = effect.feature.name, TAILS[effect.tail][0]
+    return tail if feature == name else f"{feature} {tail}"
 
+
+def _on_side(suspects: Sequence[Suspect], side: str) -> list[tuple[str, SideEffect]]:
+    effects = [(s.name, effect) for s in suspects for effect in s.sides if effect.side == side]
+    return sorted(effects, key=lambda pair: -pair[1].importance)
+
+
+def sides_table(suspects: Sequence[Suspect]) -> pd.DataFrame:
+    rows = [
+        (word, name, effect.importance, _when(name, effect))
+        for side, word in SIDES.items()
+        for name, effect in _on_side(suspects, side)
+    ]
+    table = pd.DataFrame(rows, columns=["side", "parameter", "importance", "when"])
+    return table.set_index(["side", "parameter"]).astype({"importance": float})
+
+
+def ranking_table(suspects: Sequence[Suspect]) -> pd.DataFrame:
     return pd.DataFrame(
-        [(s.importance, s.alone, _role(s), when(s)) for s in suspects],
+        [(s.importance, s.alone, _role(s), _when(s.name, s)) for s in suspects],
         index=pd.Index([s.name for s in suspects], name="parameter", dtype=str),
         columns=["importance", "alone", "role", "when"],
     ).astype({"importance": float, "alone": float})
@@ -85,8 +104,10 @@ def cause_sentences(
     findings: Findings, suspects: Sequence[Suspect], words: Words, chance: str
 ) -> Iterator[str]:
     """`chance` names what is left to blame where the parameters are not."""
-    if findings.too_few:
-        yield from _too_few(findings, suspects, words)
+    if not findings.fitted:
+        yield from _too_few(findings, words)
+        if how := _how(suspects):
+            yield f"Even so, it is hardly chance that in the {words.adjective} draws {listed(how)}."
         return
     blamed = [suspect for suspect in suspects if suspect.importance > 0]
     if not blamed:
@@ -99,11 +120,13 @@ def cause_sentences(
             else "The rest has no pattern that these draws reveal"
         )
         yield (
-            f"The parameters predict only {findings.explained:.0%} of which draws {words.verb}, "
+            f"The parameters predict only {findings.explained:.0%} of how the draws differ, "
             f"led by {blamed[0].name}. {rest}."
         )
-    if how := _how(blamed)[:3]:
-        yield f"Draws tend to {words.verb.replace('are', 'be')} when {listed(how)}."
+    yield from _directions(findings, blamed, words)
+    if len(leaders := tied(blamed)) > 1:
+        names = [suspect.name for suspect in leaders]
+        yield f"These draws cannot tell which of {listed(names)} matters most."
     if joint := [suspect.name for suspect in blamed if suspect.role == Role.JOINT_CAUSE]:
         verb = "matters" if len(joint) == 1 else "matter"
         yield f"{listed(joint)} {verb} only jointly: one parameter at a time shows little."
@@ -112,24 +135,37 @@ def cause_sentences(
         names = [suspect.name for suspect in blamed if _role(suspect) == route]
         are = "are hyperparameters, and act" if names[1:] else "is a hyperparameter, and acts"
         yield f"{listed(names)} {are} {route}."
-    yield from _rule_sentences(findings, words)
+    yield from (_too_few if findings.too_few else _rule_sentences)(findings, words)
     yield from _set_aside(findings, suspects)
 
 
-def _how(suspects: Sequence[Suspect]) -> list[str]:
+def _directions(findings: Findings, blamed: Sequence[Suspect], words: Words) -> Iterator[str]:
+    """Where the leading causes lie: for each bound, if draws violate both."""
+    if len(findings.levels[0].severity.sides) > 1:
+        for side, word in SIDES.items():
+            if how := _how([effect for _, effect in _on_side(blamed, side)])[:3]:
+                yield f"Draws tend to go {word} the range when {listed(how)}."
+    elif how := _how(blamed)[:3]:
+        tend = "miss by more" if not findings.outcomes.total_fine else f"tend to {words.verb}"
+        yield f"Draws {tend.replace('are', 'be')} when {listed(how)}."
+
+
+def _how(effects: Sequence[Suspect | SideEffect]) -> list[str]:
     return [
-        f"{s.feature.name if s.feature else s.name} is {TAILS[s.tail][1]}"
-        for s in suspects
-        if s.tail is not None
+        f"{own.feature.name} is {TAILS[own.tail][1]}"
+        for own in effects
+        if own.feature is not None and own.tail is not None
     ]
 
 
-def _too_few(findings: Findings, suspects: Sequence[Suspect], words: Words) -> Iterator[str]:
+def _too_few(findings: Findings, words: Words) -> Iterator[str]:
     outcomes = findings.outcomes
     rare_hits = len(outcomes.hits) <= len(outcomes.fine)
     kind, total = (
         (words.adjective, outcomes.count.hits) if rare_hits else ("fine", outcomes.total_fine)
     )
+    if not total:
+        return
     needed = outcomes.count.draws * WANTED_DRAWS / total
     step = 10 ** math.floor(math.log10(needed))
     remedy = f"Try draws={math.ceil(needed / step) * step:_}"
@@ -137,8 +173,6 @@ def _too_few(findings: Findings, suspects: Sequence[Suspect], words: Words) -> I
         f"There are too few {kind} draws to find a rule and measure it: {outcomes.rarest}, where "
         f"{FEWEST} is the least. {remedy if total < FEWEST else 'Raise memory= to keep more'}."
     )
-    if how := _how(suspects):
-        yield f"Even so, it is hardly chance that in the {words.adjective} draws {listed(how)}."
 
 
 def _rule_sentences(findings: Findings, words: Words) -> Iterator[str]:
@@ -173,6 +207,12 @@ def _record(rule: Rule) -> str:
 def _set_aside(findings: Findings, suspects: Sequence[Suspect]) -> Iterator[str]:
     if findings.blamed and (names := [s.name for s in suspects if s.role == Role.BYSTANDER]):
         yield f"Associated, but adding nothing once the causes are known: {listed(names)}."
+    if names := [s.name for s in suspects if s.role == Role.FAR]:
+        yield f"Moving draws, but not across the bound: {listed(names)}."
+    if names := [s.name for s in suspects if s.role == Role.SUSPECT]:
+        yield f"Moving draws near the bound, with too few across it to confirm: {listed(names)}."
+    if names := [s.name for s in suspects if s.role == Role.TOO_FEW_DRAWS and s.feature]:
+        yield f"There are too few draws to show or to rule out an effect of {listed(names)}."
     for twin in [s for s in suspects if s.role == Role.TWIN][:MOST_NAMED]:
         (first,) = twin.others
         yield f"{twin.name} moves in lockstep with {first}, so the draws cannot tell them apart."
@@ -181,6 +221,6 @@ def _set_aside(findings: Findings, suspects: Sequence[Suspect]) -> Iterator[str]
     if findings.scarce:
         yield (
             f"Only {len(findings.scarce[0].kept):,} draws were kept of "
-            f"{listed(parameter.name for parameter in findings.scarce)}, and they show no effect. "
-            "Raise memory= to look closer."
+            f"{listed(parameter.name for parameter in findings.scarce)}, too few to rule out "
+            "an effect. Raise memory= to look closer."
         )

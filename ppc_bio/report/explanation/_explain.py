@@ -11,12 +11,14 @@ from ...explain._places import no_shares
 from ...run.record import Results, Row
 from .._numbers import share_text
 from . import _place_sentences as say
-from ._cause_sentences import WORDS, cause_sentences, listed, ranking_table
+from ._cause_sentences import WORDS, cause_sentences, listed, ranking_table, sides_table
 from ._explanation import Explanation
 
 FAILURES = "failures"
 NEARLY_ALL = 0.99
-SUSPECTS = "Suspect the units, the inputs (doses, initial values, times) or the model's structure"
+SUSPECTS = "the units, the inputs (doses, initial values, times) or the model's structure"
+# No draw is near a bound that the mildest misses by this share of the typical miss, or this factor.
+REMOTE_SHARE, REMOTE_FACTOR = 0.5, 10
 NO_MODEL = (
     "These draws came without their model, so a Deterministic can pass for a parameter. "
     "Give check() model= to settle that."
@@ -66,7 +68,7 @@ def _in_words(results: Results, row: Row | None, diagnosis: Diagnosis) -> Explan
     count, places, findings = diagnosis.outcomes.count, diagnosis.places, diagnosis.findings
     share, chance = share_text(count.hits, count.unknown, count.draws), ""
     if row is not None and diagnosis.subject is Subject.VIOLATING:
-        title, chance = f"Why draws violate {row.label}", _chance(results, row)
+        title, chance = f"Why draws violate {row.label}", _chance(results, row, diagnosis)
         opening = [f"Violated in {share}.", *_doubted(row)]
         if count.unknown:
             opening.append(
@@ -92,40 +94,51 @@ def _in_words(results: Results, row: Row | None, diagnosis: Diagnosis) -> Explan
     closing += [NO_MODEL] if findings and not results.schema.has_model else []
     explanation = Explanation(
         title,
-        (*opening, *_causes(diagnosis, chance), *closing),
+        (*opening, *_causes(diagnosis, row, chance), *closing),
         _ranking=ranking_table(diagnosis.suspects),
+        _sides=sides_table(diagnosis.suspects),
         _worst=diagnosis.worst,
         _places=places.shares if places else no_shares(),
         _plane=diagnosis.plane,
     )
-    if findings is None or findings.too_few:
+    if findings is None or not findings.fitted:
         return explanation
     return replace(explanation, rule=next(iter(findings.rules), None), explained=findings.explained)
 
 
-def _chance(results: Results, row: Row) -> str:
+def _chance(results: Results, row: Row, diagnosis: Diagnosis) -> str:
     """Any randomness in what a row checks, besides that of its parameters."""
-    check = row.check
     if noisy := say.noisy_inputs(results, row):
         return say.noise_to_blame(results, noisy)
-    if not check.parameters and check.name in results.run.parameters:
-        return ""
-    behind = dict.fromkeys(map(results.catalogue.variable_behind, check.reads))
-    free = {name for name, info in results.schema.variables.items() if info.role == "free"}
-    own = [name for name in behind if name in free and name not in check.parameters]
-    return f"the randomness of {listed(own)} itself" if own else ""
+    return f"the randomness of {listed(diagnosis.noise)} itself" if diagnosis.noise else ""
 
 
-def _causes(diagnosis: Diagnosis, chance: str) -> Iterator[str]:
+def _nearly_all(diagnosis: Diagnosis, row: Row | None, chance: str) -> str:
+    """The units are suspect only where no cause is found, or where no draw comes near the range."""
+    outcomes, findings, places = diagnosis.outcomes, diagnosis.findings, diagnosis.places
+    which = "Nearly every draw" if outcomes.total_fine else "Every draw"
+    which += " that could be judged" * bool(outcomes.count.unknown)
+    said = f"{which} {WORDS[diagnosis.subject].singular}"
+    if not (row and places and findings and findings.blamed) or np.isnan(places.misses).all():
+        rest = f", or {chance}" if chance else ""
+        return (
+            f"{said}, so the trouble is not in one corner of the prior. Suspect {SUSPECTS}{rest}."
+        )
+    if outcomes.total_fine:
+        return f"{said}, so draws are compared by how far they miss the range."
+    least, typical = np.nanquantile(places.misses, [0, 0.5], method="nearest")
+    said += f": the mildest misses the range by {least:.3g}, and a typical one by {typical:.3g}."
+    scale = max(abs(bound or 0) for bound in (row.check.lower, row.check.upper)) or np.inf
+    if least < min(REMOTE_SHARE * typical, REMOTE_FACTOR * scale):
+        return said
+    leader = diagnosis.suspects[0].name
+    return f"{said} None comes near, so move the whole prior of {leader}, or suspect {SUSPECTS}."
+
+
+def _causes(diagnosis: Diagnosis, row: Row | None, chance: str) -> Iterator[str]:
     outcomes, words = diagnosis.outcomes, WORDS[diagnosis.subject]
     if outcomes.total_fine < (1 - NEARLY_ALL) * (outcomes.count.hits + outcomes.total_fine):
-        which = "Nearly every draw" if outcomes.total_fine else "Every draw"
-        which += " that could be judged" * bool(outcomes.count.unknown)
-        rest = f", or {chance}" if chance else ""
-        yield (
-            f"{which} {words.singular}, so the trouble is not in one corner of the prior. "
-            f"{SUSPECTS}{rest}."
-        )
+        yield _nearly_all(diagnosis, row, chance)
     if diagnosis.findings:
         yield from cause_sentences(diagnosis.findings, diagnosis.suspects, words, chance)
     elif outcomes.total_fine and diagnosis.parameters:

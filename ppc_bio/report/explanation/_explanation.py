@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...explain import Plane, Rule
 from ...explain._places import no_shares
-from ._cause_sentences import ranking_table
+from ._cause_sentences import ranking_table, sides_table
 
 WIDTH = 100
 SHOWN_PARAMETERS, SHOWN_DRAWS = 8, 5
@@ -28,8 +28,8 @@ class Explanation:
     rule
         A short description of the violating draws. None where no simple rule fits.
     explained
-        The share of the variation between violating and fine draws that the parameters predict.
-        NaN where nothing could be fitted.
+        The share of the variation in the margin near the bound that the parameters predict. NaN
+        where nothing could be fitted.
 
     Examples
     --------
@@ -48,6 +48,7 @@ class Explanation:
     rule: Rule | None = None
     explained: float = float("nan")
     _ranking: pd.DataFrame = field(default_factory=lambda: ranking_table([]))
+    _sides: pd.DataFrame = field(default_factory=lambda: sides_table([]))
     _worst: pd.DataFrame = field(default_factory=pd.DataFrame)
     _places: pd.DataFrame = field(default_factory=no_shares)
     _plane: Plane | None = None
@@ -60,6 +61,11 @@ class Explanation:
         as a whole, or not at all, has one under its plain name.
         """
         return self._ranking.copy()
+
+    @property
+    def sides(self) -> pd.DataFrame:
+        """The causes of going `below` and `above` the range. Empty unless draws do both."""
+        return self._sides.copy()
 
     @property
     def worst(self) -> pd.DataFrame:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ...explain._findings import FEWEST
 from ...explain._members import IndividualEffect
+from ...explain._outcomes import FEWEST
 from ...explain._places import Places
 from ...explain._screening import Tail
 from ...run.record import Results, Row

@@ -6,8 +6,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ...diagnostics import Count
-from ...explain._findings import FEWEST, investigate
-from ...explain._outcomes import Outcomes
+from ...explain._findings import investigate
+from ...explain._outcomes import FEWEST, Outcomes
 from ...explain._parameters import read_parameters
 from ...explain._ranking import rank
 from ..explanation import Explanation
@@ -44,7 +44,7 @@ def explain_subset(results: SubsetResults) -> Explanation:
     with threadpool_limits(1):
         findings = investigate(parameters, outcomes)
     assert findings is not None
-    suspects = rank(findings)
+    suspects = rank(findings, noisy=bool(record.pool))
     mixture = (
         f"{size:,} {words.adjective} draws are set beside {len(others):,} other draws of the "
         "prior. Every share below is of that mixture, and is no probability under the prior."
