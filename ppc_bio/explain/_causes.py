@@ -22,6 +22,7 @@ LEAST_Z_AT_BOUND = 2.0
 # As many violating draws as the search sees of the fewest that give a rule.
 CONFIRMING = FEWEST - FEWEST // HELD_OUT_EVERY
 CORRELATED = 0.3
+SLIGHT = 0.1
 # A feature acts far from the bound if it surely has under this part of its share at the bound.
 FAR = 0.25
 # Margins say little about violations once such features have this share of them.
@@ -71,9 +72,13 @@ def find_causes(parameters: Sequence[ParameterDraws], severity: Severity) -> Cau
         for f, effect in effects.items()
     }
     sides = {feature: own.any(axis=0) & ~far[feature] for feature, own in acts.items()}
-    features = [feature for feature, own in sides.items() if own.any()]
-    features.sort(key=lambda f: -(effects[f].share[0] * sides[f]) @ severity.weights)
-    distant = [feature for feature, own in far.items() if own.any() and feature not in features]
+    strength = {
+        f: effects[f].share[0] * own @ severity.weights for f, own in sides.items() if own.any()
+    }
+    features = [
+        f for f in sorted(strength, key=lambda f: -strength[f]) if not _one_of_many(f, strength)
+    ]
+    distant = [feature for feature, own in far.items() if own.any() and feature not in strength]
     if not features:
         # A weak effect can drown in the forest's own noise and still be beyond doubt.
         features = [feature for feature in screening.tails if feature not in distant][:1]
@@ -100,10 +105,9 @@ def find_causes(parameters: Sequence[ParameterDraws], severity: Severity) -> Cau
         importance[suspect] = Effect(share[0].clip(LEAST_SHARE) * acting, error[0] * acting)
     columns = {feature: screening.columns[feature] for feature in features}
     explained = float(forest.explained[0] @ severity.weights)
-    # Where most draws violate, whatever moves them is a cause.
-    usual, several = severity.beyond.mean(axis=1) > 0.5, severity.beyond.sum(axis=1) >= CONFIRMING
-    shown = {f: acts[f][1] | (screening.z[f][1] > LEAST_Z_AT_BOUND) | usual for f in features}
-    unconfirmed = [f for f in features if not (shown[f] & sides[f] & several).any()]
+    unconfirmed = [
+        f for f in features if not _confirmed(acts[f], screening.z[f], sides[f], severity)
+    ]
     found = columns, terms(*features), shares, importance, explained, distant, unconfirmed
     return Causes(parameters, severity, screening, *found)
 
@@ -135,6 +139,18 @@ def _fades(z: np.ndarray, severity: Severity) -> np.ndarray:
     expected = z[0] * severity.targets.prod(axis=0).mean(axis=1)
     rarest = np.minimum(severity.beyond.sum(axis=1), (~severity.beyond).sum(axis=1))
     return (z[1] < np.minimum(expected - LEAST_Z, LEAST_Z_AT_BOUND)) & (rarest >= CONFIRMING)
+
+
+def _confirmed(acts: np.ndarray, z: np.ndarray, sides: np.ndarray, severity: Severity) -> bool:
+    """Whether the verdicts show its effect too. Where most draws violate, the margin suffices."""
+    shown = acts[1] | (z[1] > LEAST_Z_AT_BOUND) | (severity.beyond.mean(axis=1) > 0.5)
+    return bool(severity.beyond[shown & sides].sum() >= CONFIRMING)
+
+
+def _one_of_many(feature: Feature, strength: dict[Feature, float]) -> bool:
+    """Where a vector acts as a whole, luck decides which of its elements add a little."""
+    whole = (strength[f] for f in strength if f.aggregate and f.parameter is feature.parameter)
+    return feature.aggregate is None and strength[feature] < SLIGHT * sum(whole)
 
 
 def _has_stand_in(feature: Feature, columns: Columns) -> bool:

@@ -13,7 +13,7 @@ from ._screening import FeaturePair
 from ._severity import Severity
 from ._terms import Combination
 
-TREES = 20
+TREES = 15
 BAGGED_SHARE = 0.4
 
 
@@ -90,7 +90,7 @@ class Forest:
         return Effect(np.clip(share / 2, 0, 1), error / 2)
 
     def _predict(self, matrix: np.ndarray) -> np.ndarray:
-        votes = np.array([tree.value[tree.apply(matrix), :, 0] for tree in self._trees])
+        votes = np.array([tree.value.take(tree.apply(matrix), 0)[..., 0] for tree in self._trees])
         mean = np.einsum("tdk,td->kd", votes, self._unseen / self._unseen.sum(axis=0).clip(1))
         return mean.reshape(self._targets.shape)
 

@@ -137,6 +137,8 @@ def read_parameters(results: Results, names: list[str]) -> list[ParameterDraws]:
         for name, variable in results.group(group).variables.items()
     }
     apart_draws = flagged["draw"].values if results.has_flagged else np.empty(0, int)
+    # Indicators that may be unknown are floats.
+    indicators = {block.name for block in schema.blocks if block.indicators}
     parameters: list[ParameterDraws] = []
     for variable in names:
         info, values = schema.variables[variable], homes[variable].values[0]
@@ -150,6 +152,7 @@ def read_parameters(results: Results, names: list[str]) -> list[ParameterDraws]:
         ):
             if size := kept[0].size:
                 kept, late = kept.reshape(-1, size), late.reshape(-1, size)
-                described = labels, info.discrete, ancestors, len(parameters), variable
+                discrete = info.discrete or variable in indicators
+                described = labels, discrete, ancestors, len(parameters), variable
                 parameters.append(ParameterDraws(name, kept, *described, late, apart_draws))
     return parameters

@@ -1,7 +1,8 @@
 """Sharing the blame among parameters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -107,7 +108,9 @@ def tied(suspects: Sequence[Suspect]) -> list[Suspect]:
 def _unblamed(feature: Feature, findings: Findings, noisy: bool) -> Suspect:
     direct, name = findings.levels[0], feature.parameter.name
     tail = _joined(direct.screening.tails.get(feature, ()))
-    if any(far.parameter is feature.parameter for level in findings.levels for far in level.far):
+    far = any(own.parameter is feature.parameter for level in findings.levels for own in level.far)
+    excused = _accounted_for(feature.parameter, findings, noisy)
+    if far and excused:
         return Suspect(name, role=Role.FAR, feature=feature)
     if tail is not None and not findings.fitted:
         return Suspect(feature.suspect, np.nan, role=Role.SUSPECT, tail=tail, feature=feature)
@@ -116,16 +119,20 @@ def _unblamed(feature: Feature, findings: Findings, noisy: bool) -> Suspect:
         alone = explained_alone(direct.screening.columns[feature], direct.severity)
     if alone > ASSOCIATED and findings.blamed:
         return Suspect(name, alone=alone, role=Role.BYSTANDER, feature=feature)
-    if _cleared(feature.parameter, findings, noisy):
+    if excused and _enough_draws(findings):
         return Suspect(name, alone=alone, feature=feature)
     return Suspect(name, np.nan, alone, Role.TOO_FEW_DRAWS, feature=feature)
 
 
-def _cleared(parameter: ParameterDraws, findings: Findings, noisy: bool) -> bool:
-    """Whether an effect that matters would have shown, and something else is left to blame."""
+def _accounted_for(parameter: ParameterDraws, findings: Findings, noisy: bool) -> bool:
+    """Whether the violations have an explanation without it."""
+    hidden = parameter.size > 1 and 1 - findings.explained > MOST_UNEXPLAINED
+    return (noisy or bool(findings.blamed)) and not hidden
+
+
+def _enough_draws(findings: Findings) -> bool:
+    """Whether an effect that matters would have shown."""
     direct, unexplained = findings.levels[0], 1 - findings.explained
-    if not (findings.blamed or noisy) or (parameter.size > 1 and unexplained > MOST_UNEXPLAINED):
-        return False
     # What the causes explain hides no other effect, so it counts as further draws.
     needed = ((direct.screening.least_z + POWER_Z) / SHIFT_THAT_MATTERS) ** 2 * unexplained
     return findings.fitted and direct.severity.evidence.sum() >= max(needed, FEWEST)
@@ -156,7 +163,7 @@ def _blamed(findings: Findings) -> Iterator[Suspect]:
                 blamed = dict.fromkeys(f.parameter for f in findings.blamed)
                 through = tuple(p.name for p in blamed if feature.parameter.name in p.ancestors)
                 role = Role.HYPERPARAMETER if through else role
-            tail = _joined([side.tail for side in sides if side.feature == feature])
+            tail = _joined(compress(level.screening.tails.get(feature, ()), shares))
             importance, error = max(LEAST_SHARE, scale * importance), scale * errors @ weights
             yield Suspect(name, importance, alone, role, tail, feature, through, error, sides)
 
@@ -172,7 +179,7 @@ def _side_effects(level: Causes, name: str, scale: float) -> Iterator[SideEffect
             )
 
 
-def _joined(tails: Sequence[Tail | None]) -> Tail | None:
+def _joined(tails: Iterable[Tail | None]) -> Tail | None:
     """High for one bound and low for the other is either extreme."""
     distinct = {tail for tail in tails if tail is not None}
     return Tail.EITHER if len(distinct) > 1 else next(iter(distinct), None)

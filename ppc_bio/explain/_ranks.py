@@ -7,10 +7,15 @@ def quantile_places(values: np.ndarray) -> np.ndarray:
     """Each value's place within its row, between 0 and 1. Ties share one."""
     order = np.argsort(values, axis=-1)
     places = np.empty(values.shape, np.float32)
+    size = values.shape[-1]
+    untied = ((np.arange(size) + 0.5) / size).astype(np.float32)
     for row, at, own in zip(values, order, places, strict=True):
-        ascending = row[at]
-        edges = np.flatnonzero(np.r_[True, ascending[1:] != ascending[:-1], True])
-        own[at] = np.repeat((edges[:-1] + edges[1:]) / (2 * len(row)), np.diff(edges))
+        ascending = row.take(at)
+        if (steps := ascending[1:] != ascending[:-1]).all():
+            own[at] = untied
+        else:
+            edges = np.flatnonzero(np.r_[True, steps, True])
+            own[at] = np.repeat((edges[:-1] + edges[1:]) / (2 * size), np.diff(edges))
     return places
 
 

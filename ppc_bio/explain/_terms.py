@@ -168,7 +168,7 @@ def _weighted(columns: Columns, hit: np.ndarray, positive: set[Feature]) -> Iter
             matrix = (matrix - matrix.mean(axis=0)) / scale
         if not np.isfinite(matrix).all():
             continue
-        effects = LogisticRegression(max_iter=500).fit(INPUT_SD * matrix, hit).coef_[0]
+        effects = LogisticRegression(solver="newton-cholesky").fit(INPUT_SD * matrix, hit).coef_[0]
         order = np.argsort(-np.abs(effects))[:MOST_PARTS]
         order = order[np.abs(effects[order]) > 0.12 * np.abs(effects).max()]
         if len(order) > 1:

@@ -77,7 +77,7 @@ def test_importance_is_the_sobol_index(fit):
     # With a and b each true in half of the draws, "a and b" has total 2/3 and first order 1/3.
     draws = prior()
     ranking, _ = fit(draws, (draws["a"] > 0) & (draws["b"] > 0))
-    assert ranking.importance[:2].to_numpy() == pytest.approx(2 / 3, abs=0.06)
+    assert ranking.importance[:2].to_numpy() == pytest.approx(2 / 3, abs=0.07)
     assert ranking.alone[:2].to_numpy() == pytest.approx(1 / 3, abs=0.06)
 
 

@@ -128,7 +128,7 @@ def _nearly_all(diagnosis: Diagnosis, row: Row | None, chance: str) -> str:
         return f"{said}, so draws are compared by how far they miss the range."
     least, typical = np.nanquantile(places.misses, [0, 0.5], method="nearest")
     said += f": the mildest misses the range by {least:.3g}, and a typical one by {typical:.3g}."
-    scale = max(abs(bound or 0) for bound in (row.check.lower, row.check.upper)) or np.inf
+    scale = max(abs(bound) for bound in row.check.limits if np.isfinite(bound)) or np.inf
     if least < min(REMOTE_SHARE * typical, REMOTE_FACTOR * scale):
         return said
     leader = diagnosis.suspects[0].name

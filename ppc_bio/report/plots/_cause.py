@@ -32,6 +32,9 @@ def cause(results: Results, explanation: "Explanation", options: Options) -> Sec
     plane, rule, title = explanation.plane, explanation.rule, _title(results, explanation.title)
     if plane is None:
         return Section(title, [blank(explanation.sentences[0])])
+    # Importing it loads scikit-learn, which the other plots do not need.
+    from ...explain._diagnosis import MARGIN
+
     names, values = list(plane.values.columns), plane.values.to_numpy(float)
     outcomes = plane.outcome.to_numpy()
     present = [outcome for outcome in VISUAL_OF if (outcomes == outcome).any()]
@@ -46,6 +49,7 @@ def cause(results: Results, explanation: "Explanation", options: Options) -> Sec
             notes.append("Whole numbers are jittered.")
         blamed = own[(outcomes == present[0]) & np.isfinite(own)]
         include = np.quantile(blamed, [0.02, 0.98], method="nearest") if blamed.size else ()
+        include = (*include, 0) if name == MARGIN else include
         # The plane over-represents rare outcomes, so the prior's own draws show its shape best.
         prior = results.get(name).values if name in results.catalogue else finite
         scale = "linear" if whole else options.scale or _log_if_skewed(prior, finite)
@@ -67,6 +71,8 @@ def cause(results: Results, explanation: "Explanation", options: Options) -> Sec
             panel.add("bound", condition.threshold, panel.y.limits, label="rule")
         elif condition.term in names:
             panel.add("bound", panel.x.limits, condition.threshold, label="rule")
+    if names[-1] == MARGIN:
+        panel.add("bound", panel.x.limits, 0, label="bound")
     phrases = []
     if rule:
         scores = f"precision {percent(rule.precision)}, coverage {percent(rule.coverage)}"
