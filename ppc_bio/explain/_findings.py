@@ -77,7 +77,7 @@ def _investigate(
     if not len(outcomes.hits):
         return None
     search, held_out = outcomes.split() if outcomes.rarest >= FEWEST else (outcomes, None)
-    severity = Severity.of(search)
+    severity = Severity.of(search, for_rule=held_out is not None)
     if not severity.varying.any():
         return None
     if held_out is None and severity.varying.max() < FEWEST:

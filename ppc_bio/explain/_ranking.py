@@ -133,9 +133,10 @@ def _accounted_for(parameter: ParameterDraws, findings: Findings, noisy: bool) -
 def _enough_draws(findings: Findings) -> bool:
     """Whether an effect that matters would have shown."""
     direct, unexplained = findings.levels[0], 1 - findings.explained
+    evidence = direct.severity.evidence.sum() * findings.outcomes.count.efficiency
     # What the causes explain hides no other effect, so it counts as further draws.
     needed = ((direct.screening.least_z + POWER_Z) / SHIFT_THAT_MATTERS) ** 2 * unexplained
-    return findings.fitted and direct.severity.evidence.sum() >= max(needed, FEWEST)
+    return findings.fitted and evidence >= max(needed, FEWEST)
 
 
 def _blamed(findings: Findings) -> Iterator[Suspect]:
@@ -164,7 +165,8 @@ def _blamed(findings: Findings) -> Iterator[Suspect]:
                 through = tuple(p.name for p in blamed if feature.parameter.name in p.ancestors)
                 role = Role.HYPERPARAMETER if through else role
             tail = _joined(compress(level.screening.tails.get(feature, ()), shares))
-            importance, error = max(LEAST_SHARE, scale * importance), scale * errors @ weights
+            importance = max(LEAST_SHARE, scale * importance)
+            error = scale * errors @ weights / findings.outcomes.count.efficiency**0.5
             yield Suspect(name, importance, alone, role, tail, feature, through, error, sides)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from ._outcomes import FEWEST, Outcomes, Sample
+from ._outcomes import Outcomes, Sample
 from ._ranks import quantile_places
 
 # Margins are told apart within this many normal scores of the bound, or else in the nearest draws.
@@ -33,25 +33,22 @@ class Severity:
     worse: np.ndarray
 
     @classmethod
-    def of(cls, outcomes: Outcomes) -> "Severity":
+    def of(cls, outcomes: Outcomes, for_rule: bool) -> "Severity":
         graded = outcomes.within(outcomes.graded)
         # Margins of a few draws of a large quantity say less than the verdicts of them all.
-        scant = outcomes.rarest >= FEWEST and graded.rarest < min(outcomes.rarest, NEAR_DRAWS) / 2
+        scant = for_rule and graded.rarest < min(outcomes.rarest, NEAR_DRAWS) / 2
         if outcomes.margins is None or scant or not len(graded.hits):
             sample = outcomes.sample()
             return cls(sample, ("overall",), 1.0 * sample.hit[None], sample.hit[None], sample.hit)
         sample = graded.sample()
         margins, hit = outcomes.margins(sample.draws)._asdict(), sample.hit
-        beyond = {
-            side: own for side in ("lower", "upper") if (own := hit & (margins[side] < 0)).any()
-        }
-        if (
-            len(beyond) < 2
-            or np.any([*beyond.values()], axis=0)[hit].mean() < 1 - MOST_ON_NEITHER_SIDE
-        ):
+        past = {side: hit & (margins[side] < 0) for side in ("lower", "upper")}
+        beyond = {side: own for side, own in past.items() if own.any()}
+        if (past["lower"] | past["upper"])[hit].mean() < 1 - MOST_ON_NEITHER_SIDE:
             beyond = {"overall": hit}
         scores = [_near_bound(_places(margins[side], own), own) for side, own in beyond.items()]
-        places, least = _places(margins["overall"], hit), min(BOUNDARY_DRAWS / len(hit), 0.25)
+        places = _places(np.min([margins[side] for side in beyond], axis=0), hit)
+        least = min(BOUNDARY_DRAWS / len(hit), 0.25)
         worse = places > np.clip(1 - hit.mean(), least, 1 - least)
         worse = worse if np.ptp(1 * worse) else hit
         return cls(sample, tuple(beyond), np.array(scores), np.array([*beyond.values()]), worse)

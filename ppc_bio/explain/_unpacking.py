@@ -65,22 +65,26 @@ def unpacked(
 def _names(sds: np.ndarray, schema: Schema, kept: Mapping[str, xr.Variable]) -> np.ndarray:
     """PyMC leaves sds unlabelled. They get the labels of a variable that each scales in turn."""
     size = sds.shape[-1]
+    sds = sds.mean(axis=tuple(range(1, sds.ndim - 1)))
     for name, info in schema.variables.items():
         for axis, dim in enumerate(info.dims, 1):
             if info.shape[axis - 1] != size or dim.startswith(f"{name}_dim_") or name not in kept:
                 continue
-            own = kept[name].values[0]
-            draws = min(
-                len(own), len(sds), MOST_DRAWS, max(100, MOST_VALUES // max(1, own[0].size))
-            )
-            own = np.moveaxis(np.nan_to_num(1.0 * own[:draws]), axis, 0)
-            # A Deterministic of the sds follows them, and an effect strays further with them.
-            for sizes in (own, np.abs(own - np.median(own, axis=1, keepdims=True))):
-                rows = sizes.reshape(size, draws, -1), sds[:draws].reshape(draws, -1, size).T
-                first, second = rows[0].mean(axis=2), rows[1].mean(axis=1)
-                z = standardised(quantile_places(first)) @ standardised(quantile_places(second)).T
-                if (
-                    z.argmax(axis=1) == np.arange(size)
-                ).all() and z.diagonal().min() > LEAST_Z / draws**0.5:
-                    return schema.coords[dim]
+            if _scales(sds, kept[name].values[0], axis):
+                return schema.coords[dim]
     return np.arange(size)
+
+
+@np.errstate(all="ignore")
+def _scales(sds: np.ndarray, values: np.ndarray, axis: int) -> bool:
+    """Whether each slice along `axis` follows its own sd, and more than it does any other."""
+    draws = min(len(values), len(sds), MOST_DRAWS, max(100, MOST_VALUES // max(1, values[0].size)))
+    values = np.moveaxis(np.nan_to_num(1.0 * values[:draws]), axis, 0)
+    places = standardised(quantile_places(sds[:draws].T))
+    # A Deterministic of the sds rises with them, and an effect strays further.
+    for sizes in (values, np.abs(values - np.median(values, axis=1, keepdims=True))):
+        means = sizes.reshape(len(sizes), draws, -1).mean(axis=2)
+        z = standardised(quantile_places(means)) @ places.T * np.sqrt(draws)
+        if (z.diagonal() >= z.max(axis=1).clip(LEAST_Z)).all():
+            return True
+    return False

@@ -45,6 +45,11 @@ def test_without_a_failing_row_the_default_is_one_with_violations(check, model):
     assert str(check(model, checks).explain().rule) == f"{NAME} > 0.90"
 
 
+def test_a_quantile_that_passes_is_not_the_default(check, model):
+    why = check(model, [Plausible("y", 0.4, 0.6, quantile=0.5)]).explain()
+    assert why.sentences == ("Every check passes, and no draw failed.",)
+
+
 def test_nothing_to_explain(check, model, report):
     for why in (report.explain("clean"), report.explain("failures"), check(model).explain()):
         assert repr(why).startswith("Nothing to explain")

@@ -199,3 +199,17 @@ def test_margins_of_kept_draws_are_those_of_the_check(check):
         expected = check_set.margins(draws, check_set.checks[row.index])
         found = RowValues(results, row).margins(np.arange(60))
         assert np.array(found) == pytest.approx(np.array(expected)[..., row.position], abs=1e-6)
+
+
+def test_a_bound_that_no_draw_violates_gives_no_cause(check):
+    with pm.Model() as model:
+        pm.Deterministic("y", pt.stack([pm.Uniform("a"), pm.Normal("b") + 9]))
+    why = check(model, [Plausible("y", 0, 11.5)], draws=1000).explain()
+    assert why.sides.index.tolist() == [("above", "b")]
+    assert why.ranking.role["a"] in ("no effect found", "too few draws")
+
+
+def test_margins_come_from_the_few_kept_draws_of_a_large_quantity(check, genes):
+    report = check(genes, [Plausible("lfc", -3, 3)], draws=600, memory="4MB")
+    assert report["lfc"].sizes["draw"] < 150
+    assert report.explain().ranking.loc["sd", ["role", "when"]].tolist() == ["cause", "high"]

@@ -33,6 +33,7 @@ def explain(results: Results, row: int | str | Plausible | None = None) -> Expla
         chosen = _default_row(results)
         if chosen is None and not results.run.failures:
             why = "No draw violates a check" if results.rows else "There are no checks"
+            why = "Every check passes" if any(own.count.hits for own in results.rows) else why
             return Explanation("Nothing to explain", (f"{why}, and no draw failed.",))
     elif isinstance(row, bool) or not isinstance(row, str | int | np.integer):
         raise TypeError(
@@ -57,7 +58,8 @@ def _doubted(row: Row) -> list[str]:
 
 def _default_row(results: Results) -> Row | None:
     failing = [row for row in results.rows if row.verdict == "fail"]
-    violated = [row for row in results.rows if row.count.hits]
+    # A quantile's row expects a share of the draws beyond its bound.
+    violated = [row for row in results.rows if row.count.hits and not row.check.quantile]
     undecided = [row for row in results.rows if row.count.unknown]
     open_rows = [row for row in results.rows if row.verdict == "undecided"]
     open_rows = [row for row in open_rows if row.count.hits or row.count.unknown]

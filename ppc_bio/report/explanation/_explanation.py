@@ -64,7 +64,7 @@ class Explanation:
 
     @property
     def sides(self) -> pd.DataFrame:
-        """The causes of going `below` and `above` the range. Empty unless draws do both."""
+        """The causes of going `below` the range, and `above` it: `importance` and `when`."""
         return self._sides.copy()
 
     @property
