@@ -49,7 +49,7 @@ def cause(results: Results, explanation: "Explanation", options: Options) -> Sec
             notes.append("Whole numbers are jittered.")
         blamed = own[(outcomes == present[0]) & np.isfinite(own)]
         include = np.quantile(blamed, [0.02, 0.98], method="nearest") if blamed.size else ()
-        include = (*include, 0) if name == MARGIN else include
+        include = np.append(include, [0] * (name == MARGIN))
         # The plane over-represents rare outcomes, so the prior's own draws show its shape best.
         prior = results.get(name).values if name in results.catalogue else finite
         scale = "linear" if whole else options.scale or _log_if_skewed(prior, finite)
