@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ...run._origin import Origin
-from ...run.record import Doubt, Results, Row
+from ...run.record import Doubt, Results, Row, SplitStop, SplitWeakness
 
 
 class Method(Enum):
@@ -43,7 +42,8 @@ class SubsetRecord:
 
     `evaluations` counts every draw of the model that was made, and `doubts` arose in them. Draws
     that were reweighted come from a `pool` of that many. `unmet` has the labels of the rows that
-    were given up, in sets that could not be met together. A `partial` run was interrupted.
+    were given up, in sets that could not be met together. The `ungraded` rows gave no sign of how
+    near a draw was to meeting them. A `partial` run was interrupted.
     """
 
     violating: bool
@@ -54,9 +54,12 @@ class SubsetRecord:
     exact: bool
     partial: bool = False
     closest: Closest | None = None
+    stop: SplitStop | None = None
+    weaknesses: Sequence[SplitWeakness] = ()
     doubts: Sequence[Doubt] = ()
     pool: int = 0
     unmet: Sequence[Sequence[str]] = ()
+    ungraded: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,6 @@ class SubsetResults:
     members: Results | None
     prior: Results
     distinct: int
-    origin: Origin
 
     @property
     def size(self) -> int:
@@ -104,9 +106,13 @@ class SubsetResults:
         ]
 
     @property
+    def reliable(self) -> bool:
+        return not (self.record.weaknesses or self.doubts)
+
+    @property
     def ok(self) -> bool:
         record = self.record
-        return not (record.violating or record.partial or self.doubts or self.missed)
+        return self.reliable and not (record.violating or record.partial or self.missed)
 
 
 def tolerated(share: float, draws: int) -> int:

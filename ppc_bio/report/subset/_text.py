@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from ..._messages import counted, first_few
+from ...diagnostics import Count
+from ...run.record import SplitStop, SplitWeakness
 from .._numbers import number, percent
 from .._text import _wrapped, failure_sentences
 from .._wording import doubt_sentence, doubt_title
@@ -14,6 +16,13 @@ MOST_TARGETS = 12
 # Below this, a percentage is mostly zeros.
 SMALL = 1e-4
 
+WEAKNESSES = {
+    SplitWeakness.FEW_REPLICATES: "a few of its replicates carry nearly all of it",
+    SplitWeakness.REPLICATES_DISAGREE: "its replicates disagree",
+    SplitWeakness.CHAINS_STUCK: "its chains hardly moved",
+    SplitWeakness.REGION_MISSED: "other draws found a region that its chains had missed",
+}
+
 type Sections = dict[str, list[str]]
 
 
@@ -24,6 +33,7 @@ def chance(probability: float) -> str:
 def headline(results: SubsetResults) -> str:
     record = results.record
     flags = ["PARTIAL"] * record.partial + [doubt_title(doubt) for doubt in results.doubts]
+    flags += ["UNRELIABLE"] * bool(record.weaknesses)
     flags += [f"{counted(len(results.missed), 'check')} NOT MET"] * bool(results.missed)
     if not record.violating:
         return "Restricted prior: " + ", ".join([*flags, counted(results.size, "draw")])
@@ -47,6 +57,35 @@ def unmet_sentence(labels: Sequence[str]) -> str:
     return f"No way was found to meet these targets together, so they were left out: {named}."
 
 
+def _ungraded_sentence(labels: Sequence[str]) -> str:
+    return (
+        f"{first_few(labels, separator='; ')} has no gradation: like a boolean function, it does "
+        "not say how near a draw is to meeting it. Check the continuous quantity behind it instead."
+    )
+
+
+def conflict_message(labels: Sequence[str], ungraded: Sequence[str], counted: Count) -> str:
+    """Why there are no draws. With no `labels`, the nearest ones could not be judged."""
+    named, seen = first_few(labels, MOST_TARGETS, separator="; "), counted.hits
+    if not labels:
+        return (
+            "Every draw that might have met the checks failed or could not be judged. Run "
+            "check() on the model to see why."
+        )
+    if ungraded or seen:
+        why = _ungraded_sentence(ungraded) if ungraded else f"Splitting did not reach {named}."
+        return (
+            f"{why} Counting found {seen:,} of {counted.draws:,} draws that meet the hard checks, "
+            "and a larger proposals= lets it go on."
+        )
+    these = "this check" if len(labels) == 1 else "these checks together"
+    return (
+        f"No draw was found that meets {these}: {named}. That is no proof that there is none: the "
+        "search stops at a probability of 1e-12, or where it gets no nearer. Look at the units, "
+        "and widen a range or the prior."
+    )
+
+
 def _probability_sentences(results: SubsetResults) -> Iterator[str]:
     record, (probability, low, high, unknown) = results.record, results.estimate
     stated = f"{chance(probability)} (95% interval {chance(low)} to {chance(high)})"
@@ -56,19 +95,35 @@ def _probability_sentences(results: SubsetResults) -> Iterator[str]:
         named = first_few((check.label for check in results.prior.checks), separator="; ")
         yield f"The prior violates {named} with probability {stated}."
     else:
-        yield "No violating draw was found, which does not show that there is none."
+        yield (
+            "No violating draw was found, which does not show that there is none. Counting puts "
+            f"the probability below {chance(high)}."
+        )
+    if record.weaknesses:
+        reasons = ", and ".join(WEAKNESSES[each] for each in record.weaknesses)
+        yield (
+            f"The estimate is unreliable: {reasons}. So the interval is only what counting "
+            "guarantees, and the draws may not be typical."
+        )
     if closest := record.closest:
         yield (
-            f"The search came within {number(closest.margin)} of violating {closest.label}, which "
-            f"the prior does with probability about {chance(closest.probability)}."
+            f"The search came within {number(closest.margin)} of violating {closest.label}. The "
+            f"prior comes that close with probability about {chance(closest.probability)}."
         )
+        if record.stop is SplitStop.PLATEAU:
+            yield (
+                "There the check has no gradation to follow, so only counting bounds what lies "
+                "beyond. For a boolean function, check the continuous quantity behind it. Leave "
+                "out a bound that cannot be crossed, or count further with a larger "
+                "max_evaluations=."
+            )
     if unknown:
         yield (
             f"Another {chance(unknown)} of the prior's draws failed or could not be judged. They "
             "are not among the draws, and the upper end of the interval allows for them."
         )
     if record.violating and record.method is Method.SPLITTING:
-        yield "This is an estimate. Only counting, as in check(), gives a guaranteed bound."
+        yield "Splitting gives an estimate, not a bound, so it never turns a verdict into a pass."
     yield from map(doubt_sentence, results.doubts)
 
 
@@ -90,7 +145,10 @@ def _draw_sentences(results: SubsetResults) -> Iterator[str]:
 def _target_sentences(results: SubsetResults) -> Iterator[str]:
     if results.record.violating or results.members is None:
         return
-    yield from map(unmet_sentence, results.record.unmet)
+    for labels in results.record.unmet:
+        yield unmet_sentence(labels)
+        if ungraded := [label for label in labels if label in results.record.ungraded]:
+            yield _ungraded_sentence(ungraded)
     missed = {row.label for row in results.missed}
     pairs = zip(results.members.rows, results.prior.rows, strict=True)
     shown = [(row, old) for row, old in pairs if row.check.tolerate or row.label in missed]
