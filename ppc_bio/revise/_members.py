@@ -1,5 +1,7 @@
 """From the normals of a subset's draws to the verified result."""
 
+import math
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,7 +19,7 @@ from ..run.record import Doubt, Results, Verification
 from ..sampling import PreparedPrior
 from ._margin_map import MarginMap
 
-PRIOR_DRAWS = 4000
+PRIOR_DRAWS, PRIOR_MEMORY_SHARE = 4000, 0.25
 
 
 class Settled(NamedTuple):
@@ -39,6 +41,11 @@ def settled(margin_map: MarginMap, normals: np.ndarray) -> Settled:
         found += verification
     *sides, failed, log_weight = map(np.concatenate, zip(*parts, strict=True))
     return Settled(Margins(*sides), failed, log_weight, found.doubts)
+
+
+def repeats(normals: np.ndarray) -> np.ndarray:
+    """How often each distinct row occurs."""
+    return np.array(list(Counter(hash(row.tobytes()) for row in normals).values()))
 
 
 def room_for(margin_map: MarginMap, draws: int, memory: int | str = DEFAULT_MEMORY) -> int:
@@ -76,7 +83,8 @@ def subset_of(
         subset_size=len(normals),
         definitions=margin_map.definitions,
     )
-    reference, members = checked(size=room_for(margin_map, PRIOR_DRAWS, memory)), None
+    room = math.ceil(PRIOR_MEMORY_SHARE * parse_memory(memory))
+    reference, members = checked(size=room_for(margin_map, PRIOR_DRAWS, room)), None
     if len(normals):
         members = checked(
             size=len(normals),
@@ -85,8 +93,7 @@ def subset_of(
             origin=origin,
             doubts=[*record.doubts, *reference.doubts],
         )
-    distinct = len({row.tobytes() for row in normals})
-    return Subset(SubsetResults(record, members, reference, distinct))
+    return Subset(SubsetResults(record, members, reference, len(repeats(normals))))
 
 
 def _batch(prior: PreparedPrior, normals: np.ndarray, index: int, size: int) -> Batch:

@@ -114,6 +114,18 @@ def test_targets_are_met_where_the_prior_seldom_goes(plain):
     assert abs(np.corrcoef(x >= 5, y >= 3)[0, 1]) < 3.5 / np.sqrt(subset.effective_draws)
 
 
+def test_extreme_quantiles_keep_the_draws_between_them(plain):
+    checks = Plausible("x", 4, 4.1, quantile=0.9), Plausible("x", 5, 6, quantile=0.99)
+    x = values(restricted(plain, *checks), "x")
+    assert (np.mean(x >= 4), np.mean(x >= 5)) == pytest.approx((0.11, 0.02), abs=0.0101)
+
+
+def test_a_target_that_whole_draws_cannot_meet_is_reported(plain):
+    with pytest.warns(UserWarning, match="do not meet"):
+        subset = restricted(plain, Plausible("x", 0, 0, quantile=0.5), draws=11)
+    assert "no room to round" in repr(subset)
+
+
 @pytest.mark.parametrize(
     ("impossible", "named"),
     [

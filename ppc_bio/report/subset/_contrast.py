@@ -30,8 +30,9 @@ def explain_subset(results: SubsetResults) -> Explanation:
         return Explanation(title, ("No random parameter lies upstream of the checks.",))
     others, size = _others(results), members.whole_draws().size
     if min(size, len(others)) < FEWEST:
-        counts = f"{size:,} {words.adjective} draws and {len(others):,} others"
-        return Explanation(title, (f"There are {counts}, and a comparison needs {FEWEST} each.",))
+        needs = f"{FEWEST} {words.adjective} draws and as many others"
+        has = f"{size:,} and {len(others):,}"
+        return Explanation(title, (f"A comparison needs {needs}, and there are {has}.",))
 
     parameters = [
         replace(own, kept=np.vstack([own.kept[:size], other.kept[others]]), apart_draws=others[:0])

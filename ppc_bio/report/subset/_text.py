@@ -90,7 +90,8 @@ def _probability_sentences(results: SubsetResults) -> Iterator[str]:
     record, (probability, low, high, unknown) = results.record, results.estimate
     stated = f"{chance(probability)} (95% interval {chance(low)} to {chance(high)})"
     if not record.violating:
-        yield f"The prior meets the hard checks with probability {stated}."
+        if unknown or any(not check.tolerate for check in results.prior.checks):
+            yield f"The prior meets the hard checks with probability {stated}."
     elif results.size:
         named = first_few((check.label for check in results.prior.checks), separator="; ")
         yield f"The prior violates {named} with probability {stated}."
@@ -139,7 +140,7 @@ def _draw_sentences(results: SubsetResults) -> Iterator[str]:
             f"together they are worth about {record.effective_draws:,.0f} independent ones."
         )
     if record.pool:
-        yield f"They were picked by weight from {record.pool:,} that meet the hard checks."
+        yield f"They were picked by weight from a pool of {record.pool:,}."
 
 
 def _target_sentences(results: SubsetResults) -> Iterator[str]:
@@ -150,6 +151,8 @@ def _target_sentences(results: SubsetResults) -> Iterator[str]:
         if ungraded := [label for label in labels if label in results.record.ungraded]:
             yield _ungraded_sentence(ungraded)
     missed = {row.label for row in results.missed}
+    if missed.difference(*results.record.unmet):
+        yield "Some targets leave no room to round to whole draws. Widen them, or change draws=."
     pairs = zip(results.members.rows, results.prior.rows, strict=True)
     shown = [(row, old) for row, old in pairs if row.check.tolerate or row.label in missed]
     for row, old in sorted(shown, key=lambda pair: pair[0].label not in missed)[:MOST_TARGETS]:

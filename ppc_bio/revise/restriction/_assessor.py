@@ -47,6 +47,9 @@ class Pool:
     def size(self) -> int:
         return len(self.normals)
 
+    def at(self, positions: np.ndarray) -> "Pool":
+        return Pool(*(each[positions] for each in vars(self).values()))
+
 
 class Assessor:
     """Spreads the work over the workers, and keeps the count of `evaluations` and the `doubts`.
@@ -71,10 +74,7 @@ class Assessor:
         self.tolerate = tolerate[self.soft]
         self.evaluations = min(SCALING_DRAWS, self.prior.map_batch_size)
         margins, _ = margin_map(rng.standard_normal((self.evaluations, self.prior.dimension)))
-        self._scales = np.array([_scale(column) for column in margins.overall.T])
-        self.ungraded = np.array(
-            [len(np.unique(own[own < 0])) == 1 < (own < 0).sum() for own in margins.overall.T]
-        )
+        self._scales, self.ungraded = _scales(margins.overall), _ungraded(margins.overall)
         self._workers = Workers(
             partial(_assess, margin_map, self._scales, self.soft), cores, executor
         )
@@ -165,10 +165,17 @@ def _shortfalls(margins: np.ndarray, scales: np.ndarray) -> np.ndarray:
     return np.where(margins < 0, np.fmax(-margins / scales, np.finfo(float).tiny), 0)
 
 
-def _scale(margins: np.ndarray) -> float:
-    """How widely a row's margin varies in the prior; failing that, its size."""
-    finite = margins[np.isfinite(margins)]
-    if not finite.size:
-        return 1.0
-    low, high = np.quantile(finite, [0.25, 0.75])
-    return high - low or np.ptp(finite) or abs(low) or 1.0
+def _scales(margins: np.ndarray) -> np.ndarray:
+    """For each row the interquartile range of its margin; failing that its range, or its size."""
+    ascending = np.sort(np.where(np.isfinite(margins), margins, np.nan), axis=0)
+    last = np.maximum(np.isfinite(margins).sum(axis=0) - 1, 0)
+    at = np.outer([0, 0.25, 0.75, 1], last).astype(int)
+    least, low, high, most = np.take_along_axis(ascending, at, axis=0)
+    choices = [high - low, most - least, np.abs(least)]
+    return np.select([choice > 0 for choice in choices], choices, 1.0)
+
+
+def _ungraded(margins: np.ndarray) -> np.ndarray:
+    violating = margins < 0
+    worst = margins.min(axis=0, where=violating, initial=0)
+    return (violating.sum(axis=0) > 1) & ((margins == worst) == violating).all(axis=0)

@@ -118,9 +118,8 @@ def by_splitting(
             "the ranges, or lower rtol= and atol=."
         )
     if pool.size < size:
-        again = np.arange(size) % pool.size
-        points = decorrelated(event, rng, pool.normals[again], pool.replicate[again])
-        pool = assessor.pool(points, pool.replicate[again])
+        pool = pool.at(np.arange(size) % pool.size)
+        pool = assessor.pool(decorrelated(event, rng, pool.normals, pool.replicate), pool.replicate)
     return pool, estimate, found
 
 

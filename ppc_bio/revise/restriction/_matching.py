@@ -1,11 +1,11 @@
 """Meeting the soft checks and quantiles, and leaving out those that cannot be met."""
 
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from ...report.subset._text import unmet_sentence
+from .._members import repeats
 from ..splitting import effective_size
 from ._assessor import Assessor, Pool
 from ._conflict import smallest_conflict
@@ -27,8 +27,7 @@ class Matched(NamedTuple):
     def effective_draws(self, independent: bool) -> float:
         """Allowing for repeats and, unless the pool's draws are `independent`, for correlation."""
         normals = self.pool.normals[self.picks]
-        repeats = np.array([*Counter(row.tobytes() for row in normals).values()])
-        most = float(len(self.picks) ** 2 / (repeats @ repeats))
+        most = float(len(normals) ** 2 / np.square(repeats(normals)).sum())
         if independent:
             return most
         violated = self.pool.soft[self.picks][:, self.binding] < 0

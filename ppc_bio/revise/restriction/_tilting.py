@@ -5,12 +5,14 @@ reweighting is a mild one, resamples, and moves the draws under that reweighting
 undoes it, so the last gives the same distribution as one reweighting of a vast pool would.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from .._members import repeats
 from ..splitting import decorrelated
 from ._assessor import Assessment, Assessor, Pool
 from ._conditioning import member_score
@@ -21,13 +23,12 @@ LEAST_DISTINCT = 0.9
 LEAST_EFFICIENCY = 0.35
 # A stage raises no share by a greater factor. It tries milder ones by bisection.
 BOLDEST, BISECTIONS = 5.0, 6
-# Both sides of each bound keep this share of the draws, or nothing would set its penalty.
-LEAST_SIDE = 0.01
+# In the stages each side of a bound keeps this share of the draws, enough to move and to weigh.
+LEAST_SIDE = 0.1
 # Draws that need a greater penalty are rarer than about 1e-13.
 UNREACHABLE_PENALTY = 30
-MOST_STAGES, MOST_IDLE_STAGES = 60, 3
-# Chains seldom cross a bound with such a penalty, and need other steps on each side of it.
-DIVIDING_PENALTY, MOST_DIVIDING = 3, 3
+MOST_STAGES, MOST_IDLE_STAGES = 60, 5
+MOST_MOVED_APART = 8
 
 
 class Tilted(NamedTuple):
@@ -60,7 +61,9 @@ def tilted(
 ) -> Tilted:
     """Weights from which that many draws can be picked. Each stage moves twice as many."""
     side = min(LEAST_SIDE, 0.5 / max(1, len(rows)))
-    needed = 1 - assessor.tolerate[rows].clip(side, 1 - side)
+    # Shares keep their order, so that two quantiles of one quantity keep draws between them.
+    stated, staged = [0, 2 * side, 1 - 2 * side, 1], [side, 2 * side, 1 - 2 * side, 1 - side]
+    needed = np.interp(1 - assessor.tolerate[rows], stated, staged)
     thresholds, penalties = np.full(len(rows), -np.inf), np.zeros(len(rows))
     last, idle = False, 0
     for number in range(1, MOST_STAGES):
@@ -72,7 +75,7 @@ def tilted(
         advanced = (stage.thresholds > thresholds) | (stage.reweighting.penalties > penalties + 0.5)
         idle = 0 if advanced.any() else idle + 1
         thresholds, penalties, last = stage.thresholds, stage.reweighting.penalties, stage.last
-        if not last and (idle >= MOST_IDLE_STAGES or penalties.max() > UNREACHABLE_PENALTY):
+        if idle >= MOST_IDLE_STAGES or (not last and penalties.max() > UNREACHABLE_PENALTY):
             break
         assessor.announce(f"Reweighting, stage {number}", np.mean(thresholds == 0))
         pool = _moved(assessor, rng, pool, rows, stage, 2 * draws)
@@ -118,28 +121,26 @@ def _moved(
     stage: _Stage,
     size: int,
 ) -> Pool:
-    penalties = stage.reweighting.penalties
-    # Moving each stratum apart is slower, so it is kept for the draws that will be returned.
-    strongest = np.argsort(-penalties, kind="stable")[: MOST_DIVIDING * stage.last]
-    dividing = strongest[penalties[strongest] > DIVIDING_PENALTY]
-
     def violated(found: Assessment | Pool) -> np.ndarray:
         return found.soft[:, rows] < stage.thresholds
 
     def tilt(found: Assessment | Pool) -> np.ndarray:
-        return -(violated(found) @ penalties)
+        return -(violated(found) @ stage.reweighting.penalties)
 
-    def strata(found: Assessment | Pool) -> np.ndarray:
-        return violated(found)[:, dividing] @ 2 ** np.arange(len(dividing))
+    def score_meeting(row: int, found: Assessment) -> np.ndarray:
+        return np.where(violated(found)[:, row], 1, member_score(found))
 
-    def score_within(stratum: int, found: Assessment) -> np.ndarray:
-        return np.where(strata(found) == stratum, member_score(found), 1)
+    def move(pool: Pool, which: np.ndarray, score: Callable[[Assessment], np.ndarray]) -> Pool:
+        normals, event = pool.normals, assessor.event(score, tilt)
+        normals[which] = decorrelated(event, rng, normals[which], pool.replicate[which])
+        return assessor.pool(normals, pool.replicate)
 
     ends = np.cumsum(stage.reweighting.weights)
     at = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1])
-    normals, replicate, stratum_of = pool.normals[at], pool.replicate[at], strata(pool)[at]
-    for stratum in np.unique(stratum_of):
-        own, event = stratum_of == stratum, assessor.event(partial(score_within, stratum), tilt)
-        normals[own] = decorrelated(event, rng, normals[own], replicate[own])
-    moved = assessor.pool(normals, replicate)
-    return replace(moved, log_weights=-tilt(moved))
+    pool = move(pool.at(at), np.ones(size, bool), member_score)
+    # Steps that suit most draws are too long for those in a narrow tail, which need their own.
+    for row in np.argsort(-stage.reweighting.penalties, kind="stable")[:MOST_MOVED_APART]:
+        meeting = ~violated(pool)[:, row]
+        if len(repeats(pool.normals[meeting])) < LEAST_DISTINCT * meeting.sum():
+            pool = move(pool, meeting, partial(score_meeting, row))
+    return replace(pool, log_weights=-tilt(pool))
