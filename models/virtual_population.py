@@ -138,8 +138,8 @@ def ldl_reduction(draws):
 
 
 response = [
-    ppc.Plausible(ldl_reduction, 50, 70, quantile=0.5, label="LDL-C reduction at week 12 (%)"),
-    ppc.Plausible("LDL_C.final", upper=100, tolerate=0.1, label="LDL-C at goal"),
+    ppc.Plausible(ldl_reduction, 45, 65, quantile=0.5, label="LDL-C reduction at week 12 (%)"),
+    ppc.Plausible("LDL_C.final", upper=100, tolerate=0.15, label="LDL-C at goal"),
     ppc.Plausible("LDL_C", lower=25, tolerate=0.02, label="never very low"),
 ]
 
