@@ -79,7 +79,9 @@ def known_answer():
         "intervals that cover": f"{ours['covers'].sum()} of {SEEDS}",
         "rms error %": 100 * np.sqrt(np.mean(ours["error"] ** 2)),
         "effective draws reported": ours["effective"].median(),
-        "seen in the mode's share": share * (1 - share) / np.mean((ours["lower mode"] - share) ** 2),
+        "seen in the mode's share": share
+        * (1 - share)
+        / np.mean((ours["lower mode"] - share) ** 2),
         "times as fast": rows[1]["seconds"] / rows[0]["seconds"],
     }
     show("restrict's probability, effective size and speed", [figures])

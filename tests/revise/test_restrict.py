@@ -12,6 +12,7 @@ from scipy import stats
 import ppc_bio as ppc
 from ppc_bio import Plausible
 from ppc_bio.revise.restriction._assessor import Assessor
+from ppc_bio.run.verification._agreement import Agreement
 
 norm = stats.norm
 
@@ -175,6 +176,13 @@ def test_a_model_that_always_fails_is_refused():
         restricted(model, Plausible("y", 0))
 
 
+def test_a_range_in_which_every_draw_fails_is_not_called_a_plain_conflict():
+    with pm.Model() as model:
+        pm.Normal("y", 0, 2 - pm.Normal("x"))
+    with pytest.raises(ValueError, match=r"x >= 2\.5.*Some draws failed"):
+        restricted(model, Plausible("x", 2.5))
+
+
 @pytest.mark.parametrize("bound", [1, 3.5])
 def test_a_potential_is_part_of_the_prior(bound):
     with pm.Model() as model:
@@ -215,7 +223,15 @@ def test_a_knowledge_block():
     assert values(subset, "edges.count").min() == 9
 
 
-def turnover(doses=(), times=(0,), **options):
+def test_structure_gives_a_plain_variable_its_summaries():
+    network = ppc.Network([(f"a{i}", f"b{i}") for i in range(4)])
+    with pm.Model() as model:
+        pm.Bernoulli("on", 0.5, shape=4)
+    subset = restricted(model, Plausible("on.count", 3), structure={"on": network})
+    assert_probability(subset, 5 / 16)
+
+
+def turnover(doses=(), times=(0,)):
     with pm.Model() as model:
         params = {name: pm.LogNormal(name, 0, 0.5) for name in ("kin", "kout")}
         ppc.ODE(
@@ -225,7 +241,7 @@ def turnover(doses=(), times=(0,), **options):
             params=params,
             times=times,
             doses=doses,
-            **{"equilibrate": True} | options,
+            equilibrate=True,
         )
     return model
 
@@ -245,10 +261,9 @@ def test_virtual_patients_can_be_dosed():
 
 
 def test_a_doubtful_solve_reaches_the_result(monkeypatch):
-    from ppc_bio.run.verification._agreement import Agreement
-
     monkeypatch.setattr(Agreement, "paths_differ", lambda self: np.True_)
-    subset = restricted(turnover(), Plausible("C", 1, 1.01), draws=200)
+    with pytest.warns(UserWarning, match="cannot be vouched for"):
+        subset = restricted(turnover(), Plausible("C", 1, 1.01), draws=200)
     assert (subset.ok, subset.exact, subset.ci_low, subset.ci_high) == (False, False, 0, 1)
     assert not ppc.check(subset.idata, Plausible("kin", 0)).ok
 

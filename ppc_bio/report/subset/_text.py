@@ -64,8 +64,8 @@ def _ungraded_sentence(labels: Sequence[str]) -> str:
     )
 
 
-def conflict_message(labels: Sequence[str], ungraded: Sequence[str], counted: Count) -> str:
-    """Why there are no draws. With no `labels`, the nearest ones could not be judged."""
+def conflict_message(labels: Sequence[str], ungraded: Sequence[str], counted: Count, failures: bool) -> str:
+    """Why there are no draws. With no `labels`, `failures` left none to judge."""
     named, seen = first_few(labels, MOST_TARGETS, separator="; "), counted.hits
     if not labels:
         return (
@@ -79,10 +79,11 @@ def conflict_message(labels: Sequence[str], ungraded: Sequence[str], counted: Co
             "and a larger proposals= lets it go on."
         )
     these = "this check" if len(labels) == 1 else "these checks together"
+    failed = " Some draws failed, and those might have met them; check() shows why." * failures
     return (
         f"No draw was found that meets {these}: {named}. That is no proof that there is none: the "
         "search stops at a probability of 1e-12, or where it gets no nearer. Look at the units, "
-        "and widen a range or the prior."
+        f"and widen a range or the prior.{failed}"
     )
 
 

@@ -80,7 +80,11 @@ class Rejection:
     def _propose(self, proposals: int, size: int) -> None:
         self._assessor.announce("Rejection", self.size / size)
         event = self._assessor.event(_known_member, verified=True)
-        found = count(event, self._rng, proposals, keep=size - self.size, until_kept=True)
+        try:
+            found = count(event, self._rng, proposals, keep=size - self.size, until_kept=True)
+        except KeyboardInterrupt:
+            self.interrupted = True
+            return
         old, new = self.count, found.count
         self.count = Count(old.hits + new.hits, old.unknown + new.unknown, old.draws + new.draws)
         self._points = np.concatenate([self._points, found.points])
@@ -162,4 +166,6 @@ def _refuse(
         shortfalls = assessor.shortfalls(closest)[:, assessor.hard].mean(axis=0)
         rows = smallest_conflict(assessor.hard[np.argsort(-shortfalls, kind="stable")], hold)
     ungraded = rows[assessor.ungraded[rows]] if found.stop is SplitStop.PLATEAU else rows[:0]
-    raise ValueError(conflict_message(assessor.labels(rows), assessor.labels(ungraded), counted))
+    failures = bool(counted.unknown or found.unknown_at_least)
+    labels = assessor.labels(rows), assessor.labels(ungraded)
+    raise ValueError(conflict_message(*labels, counted, failures))

@@ -105,6 +105,8 @@ def restrict(
     if missed := subset._results.missed:
         named = first_few((row.label for row in missed), separator="; ")
         warnings.warn(f"The draws do not meet {named}. Print the result for why.", stacklevel=2)
+    if not subset.reliable:
+        warnings.warn("These draws cannot be vouched for. Print the result for why.", stacklevel=2)
     return subset
 
 
