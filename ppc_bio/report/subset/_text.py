@@ -64,7 +64,9 @@ def _ungraded_sentence(labels: Sequence[str]) -> str:
     )
 
 
-def conflict_message(labels: Sequence[str], ungraded: Sequence[str], counted: Count, failures: bool) -> str:
+def conflict_message(
+    labels: Sequence[str], ungraded: Sequence[str], counted: Count, failures: bool
+) -> str:
     """Why there are no draws. With no `labels`, `failures` left none to judge."""
     named, seen = first_few(labels, MOST_TARGETS, separator="; "), counted.hits
     if not labels:
