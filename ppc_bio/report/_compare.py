@@ -142,15 +142,8 @@ class Comparison:
 
     def __repr__(self) -> str:
         content = self._content
-        width = max(len(str(label)) for label in self.reports)
-        lines = []
-        for title, own in [(content["title"], content["runs"]), *content["entries"]]:
-            room = max(len(verdict) for _, verdict, _ in own)
-            lines.append(title)
-            for label, verdict, text in own:
-                cells = [label.ljust(width), verdict.upper().ljust(room), text]
-                lines.append("  " + "  ".join(filter(None, cells)))
-            lines.append("")
+        entries = [(content["title"], content["runs"]), *content["entries"]]
+        lines = [line for title, own in entries for line in [*entry_lines(title, own), ""]]
         return "\n".join([*lines, *content["notes"]]).rstrip()
 
     def _repr_html_(self) -> str:
@@ -165,6 +158,15 @@ def _sides_text(row: Row) -> str:
         return ""
     below, above = (percent(draws / row.count.draws) for draws in row.sides)
     return f"; {below} below, {above} above"
+
+
+def entry_lines(title: str, lines: Sequence[tuple[str, str, str]]) -> Iterator[str]:
+    """A title, over columns of labels, verdicts and results."""
+    width, room = (max(len(line[column]) for line in lines) for column in (0, 1))
+    yield title
+    for label, verdict, text in lines:
+        cells = [label.ljust(width), verdict.upper().ljust(room), text]
+        yield "  " + "  ".join(filter(None, cells))
 
 
 def _spread_text(line: Mapping[str, Any] | None) -> str:

@@ -178,7 +178,7 @@ def shown_rows(results: Results, most: int = MOST_ROWS) -> list[Row]:
     return worst_first(results.rows)[:most]
 
 
-def _wrapped(sentences: Iterable[str], first: str, later: str) -> Iterator[str]:
+def wrapped(sentences: Iterable[str], first: str, later: str) -> Iterator[str]:
     for sentence in sentences:
         yield textwrap.fill(
             sentence, WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
@@ -191,12 +191,12 @@ def _check_lines(results: Results, rows: list[Row]) -> Iterator[str]:
     kind = row_kind(results, worst)
     title = (check.label if worst.level else worst.label) + (f" ({kind})" if kind else "")
     title += f": {check.rationale}" if check.rationale else ""
-    yield from _wrapped([title], f"{worst.verdict.upper()}  ", INDENT)
+    yield from wrapped([title], f"{worst.verdict.upper()}  ", INDENT)
     if description := results.run.summaries.get(check.name):
         name = results.schema.display(check.name)
-        yield from _wrapped([f"{name} is {description.rstrip('.')}."], INDENT, INDENT)
+        yield from wrapped([f"{name} is {description.rstrip('.')}."], INDENT, INDENT)
     if check.label != check.formula:
-        yield from _wrapped([f"Plausible: {check.formula}."], INDENT, INDENT)
+        yield from wrapped([f"Plausible: {check.formula}."], INDENT, INDENT)
     allowed = f"up to {percent(check.tolerate)} tolerated" if check.tolerate else "none tolerated"
     beyond = beyond_text(check) if check.quantile else ""
     if worst.level:
@@ -207,9 +207,9 @@ def _check_lines(results: Results, rows: list[Row]) -> Iterator[str]:
         if row.level:
             line = f"{row.verdict.upper()}  {level_text(row)}: {share}"
         later = INDENT * 2 if row.level else INDENT
-        yield from _wrapped([line], INDENT, later)
+        yield from wrapped([line], INDENT, later)
         if row.verdict != "pass":
-            yield from _wrapped(row_remarks(results, row), later, later)
+            yield from wrapped(row_remarks(results, row), later, later)
 
 
 def report_text(results: Results) -> str:
@@ -229,5 +229,5 @@ def report_text(results: Results) -> str:
     }
     for title, sentences in sections.items():
         if sentences:
-            lines += ["", title, *_wrapped(sentences, "- ", "  ")]
+            lines += ["", title, *wrapped(sentences, "- ", "  ")]
     return "\n".join(lines)

@@ -24,7 +24,7 @@ from ._threads import one_blas_thread
 from ._values import Fixed
 
 # Beyond this, the probability of a normal's tail underflows.
-_LARGEST_NORMAL = 37
+LARGEST_NORMAL = 37
 
 
 class PreparedPrior(Sampler):
@@ -158,8 +158,8 @@ class PreparedPrior(Sampler):
         z = np.asarray(normals, dtype=float)
         if z.ndim != 2 or z.shape[1] != self.dimension or not len(z):
             raise ValueError(f"normals must have shape (draws, {self.dimension}), got {z.shape}.")
-        if not -_LARGEST_NORMAL <= z.min(initial=0) <= z.max(initial=0) <= _LARGEST_NORMAL:
-            raise ValueError(f"normals must lie between -{_LARGEST_NORMAL} and {_LARGEST_NORMAL}.")
+        if not -LARGEST_NORMAL <= z.min(initial=0) <= z.max(initial=0) <= LARGEST_NORMAL:
+            raise ValueError(f"normals must lie between -{LARGEST_NORMAL} and {LARGEST_NORMAL}.")
         sources = {key: Normals(z[:, at], only) for key, (at, only) in self._blocks.items()}
         run = BatchRun(self._whole, len(z), seed, key=(), normals=sources)
         with one_blas_thread():

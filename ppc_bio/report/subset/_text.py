@@ -6,7 +6,7 @@ from ..._messages import counted, first_few
 from ...diagnostics import Count
 from ...run.record import SplitStop, SplitWeakness
 from .._numbers import number, percent
-from .._text import _wrapped, failure_sentences
+from .._text import failure_sentences, wrapped
 from .._wording import doubt_sentence, doubt_title
 from ._changes import ParameterChanges
 from ._record import Method, SubsetResults
@@ -200,5 +200,5 @@ def sections(results: SubsetResults, changes: ParameterChanges | None) -> Sectio
 def subset_text(results: SubsetResults, changes: ParameterChanges | None) -> str:
     lines = [headline(results), run_line(results)]
     for title, sentences in sections(results, changes).items():
-        lines += ["", *[title] * bool(title), *_wrapped(sentences, "- ", "  ")]
+        lines += ["", *[title] * bool(title), *wrapped(sentences, "- ", "  ")]
     return "\n".join(lines)
