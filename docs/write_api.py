@@ -7,17 +7,18 @@ import ppc_bio as ppc
 from ppc_bio.explain import Rule
 from ppc_bio.ode.events import EventTable
 from ppc_bio.report import Comparison
+from ppc_bio.report.calibration import Calibration
 from ppc_bio.report.explanation import Explanation
 from ppc_bio.report.subset import Subset
 
 SECTIONS = {
     "Checking": "check Plausible sample_prior_predictive Report load compare",
-    "Revising": "restrict tail_probability",
+    "Revising": "calibrate restrict tail_probability",
     "Knowledge": "GeneSets Network CrossLayer read_gene_sets read_network read_cross_layer",
     "Priors": "PathwayEffects Edges Links LinkEffects MRF NetworkEffects",
     "ODEs": "ODE Dose read_events accelerate read_sbml read_petab",
 }
-RETURNED = [Subset, Explanation, Rule, Comparison, EventTable]
+RETURNED = [Calibration, Subset, Explanation, Rule, Comparison, EventTable]
 
 
 def signature(function):

@@ -20,6 +20,7 @@ from .report import Report as Report
 from .report import compare as compare
 from .report import load as load
 from .revise._tail_probability import tail_probability as tail_probability
+from .revise.calibration import calibrate as calibrate
 from .revise.restriction import restrict as restrict
 from .run._check import check as check
 from .run._prior_predictive import sample_prior_predictive as sample_prior_predictive

@@ -149,7 +149,11 @@ class Comparison:
     def _repr_html_(self) -> str:
         from ._pages import render
 
-        return render("comparison.html", **self._content)
+        content = self._content
+        entries = [*content["entries"], ("Runs", content["runs"])]
+        return render(
+            "comparison.html", **{**content, "entries": entries, "run_line": "", "code": []}
+        )
 
 
 def _sides_text(row: Row) -> str:

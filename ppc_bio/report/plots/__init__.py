@@ -4,7 +4,7 @@ Each kind of plot builds sections of panels and marks (`_scene`), which `_drawin
 hands to a back end. Nothing else knows of Matplotlib's or Plotly's objects.
 """
 
-from ._comparison import Compared, plot_comparison
+from ._comparison import Compared, plot_calibration, plot_comparison
 from ._report_plots import plot_report
 
-__all__ = ["Compared", "plot_comparison", "plot_report"]
+__all__ = ["Compared", "plot_calibration", "plot_comparison", "plot_report"]

@@ -11,7 +11,7 @@ from arviz_plots import PlotCollection
 
 from ..._messages import label_text
 from ...run.record import CheckRecord, Results, Row
-from .._wording import level_text
+from .._wording import level_text, worst_first
 from ._axis import Axis, fit_axis
 from ._choice import compact, default_quantities
 from ._degrees import SUFFIX as DEGREES
@@ -101,6 +101,26 @@ def plot_comparison(
         notes = _left_out(len(names) - len(chosen), "quantities")
     else:
         sections, notes = _check_sections(compared, quantities, options)
+    return draw(sections, " ".join([f"{_runs_line(compared)}.", *notes]).rstrip("."), options)
+
+
+def plot_calibration(
+    before: Results,
+    after: Results,
+    moved: Sequence[str],
+    quantity: str | list[str] | None,
+    **given: Any,
+) -> PlotCollection:
+    """The variables whose priors `moved`, and then what the checks read, the worst first."""
+    compared, options = Compared({"old": before, "new": after}, [], [], ""), Options.of(given)
+    priors = [name for name in moved if name in after.run.parameters]
+    checked = list(dict.fromkeys(row.check.name for row in worst_first(before.rows)))
+    names = quantity_names(quantity, None) or list(dict.fromkeys([*priors, *checked]))
+    most = {*priors[:MOST_SECTIONS], *checked[:MOST_SECTIONS]}
+    chosen = [name for name in names if quantity or name in most]
+    each = options if len(chosen) == 1 else compact(options)
+    sections = [section for name in chosen for section in _quantity_sections(compared, name, each)]
+    notes = _left_out(len(names) - len(chosen), "quantities")
     return draw(sections, " ".join([f"{_runs_line(compared)}.", *notes]).rstrip("."), options)
 
 

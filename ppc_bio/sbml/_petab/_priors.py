@@ -13,6 +13,9 @@ from scipy import stats
 
 from ._log_uniform import LogUniform
 
+# PyMC's own truncation has parameters that can be freed, but loses digits far out in a tail.
+LEAST_USUAL_MASS = 0.01
+
 
 class _Family(NamedTuple):
     """A distribution in SciPy and in PyMC, and its quantile from below or from above."""
@@ -113,6 +116,12 @@ class TruncatedPrior:
         low, high = whole.sf(ends[::-1]) if above else whole.cdf(ends)
         if not high > low:
             raise ValueError(f"it has no probability between {self.lower:g} and {self.upper:g}")
+        usual = {"log-normal": pm.LogNormal.dist}.get(self.distribution, family.pymc)
+        if high - low > LEAST_USUAL_MASS and self.distribution != "log-laplace":
+            untruncated = usual(*map(np.float64, self.parameters))
+            if bounds := _finite(lower, self.upper):
+                return pm.Truncated(name, untruncated, *bounds)
+            return pm.modelcontext(None).register_rv(untruncated, name)
 
         def quantile(p: TensorVariable, inputs: tuple[Any, ...]) -> TensorVariable:
             value = family.quantile(p, above, *inputs[: family.size])
@@ -134,10 +143,11 @@ class TruncatedPrior:
             logp=logp,
             support_point=median,
             class_name="Truncated" + self.distribution.title().replace("-", ""),
-            default_transform=_interval(lower, self.upper),
+            default_transform=pm.distributions.transforms.Interval(*_finite(lower, self.upper)),
         )
 
 
-def _interval(lower: float, upper: float) -> Any:
+def _finite(lower: float, upper: float) -> list[Any]:
+    """With None for an infinite bound, and empty if both are."""
     bounds = [np.float64(bound) if math.isfinite(bound) else None for bound in (lower, upper)]
-    return None if bounds == [None, None] else pm.distributions.transforms.Interval(*bounds)
+    return [] if bounds == [None, None] else bounds
