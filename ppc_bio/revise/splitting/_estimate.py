@@ -13,8 +13,8 @@ from ...run.record import SplitStop, SplitWeakness
 from ...sampling._threads import one_blas_thread
 from ._counting import count_of, most_points, prior_draws
 from ._densities import REPLICATES
-from ._event import NUMBERS_PER_CALL, Event, Particles, Progress, Scorer
-from ._importance import Terms, terms_of
+from ._event import NUMBERS_PER_CALL, Event, Particles, Progress, Scorer, Weighted
+from ._importance import Terms, bridged
 from ._levels import Descent, Effort
 from ._points import effective_size, moved, resampled
 
@@ -23,10 +23,11 @@ _FEWEST_CHAINS, _MOST_CHAINS, _USUAL_NUMBERS = 1000, 4000, 40_000
 _FEWEST_PRIOR_DRAWS = 5 * REPLICATES
 # A part that has sunk to this share of what the others hold is only added to the interval.
 _NEGLIGIBLE = 1e-3
-_LEAST_COVERED = 0.2
 _FEWEST_CARRYING = 5
 _LARGEST_ERROR = 0.3
 _GROSS_ERRORS = 5
+# Each half is judged by a fit to the other, so their errors go together, which no jackknife sees.
+_CROSS_FITTING = math.sqrt(2)
 _T = float(stdtrit(REPLICATES - 1, 1 - TAIL))
 
 
@@ -85,7 +86,7 @@ class _Attempt:
         self.counted: Count = count_of(prior)
         parts = range(prior.scores.shape[1])
         self.descents = [Descent(scorer, rng, part, prior, effort) for part in parts]
-        self.reached: list[Descent] = []
+        self.reached: list[Weighted] = []
         self.figure, self.weaknesses = _Figure(math.nan, math.inf), set[SplitWeakness]()
         self.at_least = replace(self.counted, tail=1e-3).interval[0]
         self._sampled, self.finished = 0.0, False
@@ -98,28 +99,26 @@ class _Attempt:
                 break
             highest.advance()
         reached = [each for each in self.descents if each.stop is SplitStop.REACHED]
-        if reached:
-            given = self._scorer, self._rng, self._effort, self._acceptance.value
-            self._weigh(Terms(*np.stack([terms_of(each, *given) for each in reached], axis=1)))
+        given = self._scorer, self._rng, self._effort, self._acceptance.value
+        parts = [bridged(each, *given) for each in reached]
+        if parts:
+            self._weigh(Terms(*np.stack([terms for terms, _ in parts], axis=1)))
         elif _carrying(self.closest.weights) < _FEWEST_CARRYING:
             self.weaknesses.add(SplitWeakness.FEW_REPLICATES)
         if any(each.stuck for each in reached or self.descents):
             self.weaknesses.add(SplitWeakness.CHAINS_STUCK)
-        self.reached, self.finished = reached, True
+        self.reached, self.finished = [sample for _, sample in parts], True
 
     def _weigh(self, terms: Terms) -> None:
         by_splitting = _Figure.by_jackknife(times=[terms.split], over=[])
-        # Where the fit covers little of a part, splitting stands alone.
-        covers = terms.split_covered.sum(axis=1) > _LEAST_COVERED * terms.split.sum(axis=1)
-        sampled, covered = np.where(
-            covers[:, None], [terms.sampled_covered, terms.split_covered], 1
+        by_bridge = _Figure.by_jackknife(
+            times=[terms.split, terms.sampled_covered], over=[terms.split_covered]
         )
-        bridged = _Figure.by_jackknife(times=[terms.split, sampled], over=[covered])
-        bridged = bridged._replace(error=math.hypot(bridged.error, self._acceptance.error))
-        self.figure = min(by_splitting, bridged, key=attrgetter("error"))
-        apart = _GROSS_ERRORS * math.hypot(by_splitting.error, bridged.error)
+        error = math.hypot(_CROSS_FITTING * by_bridge.error, self._acceptance.error)
+        self.figure = min(by_splitting, by_bridge._replace(error=error), key=attrgetter("error"))
+        apart = _GROSS_ERRORS * math.hypot(by_splitting.error, error)
         if self.figure.error > _LARGEST_ERROR or (
-            bridged.value > 0 and abs(math.log(bridged.value / by_splitting.value)) > apart
+            by_bridge.value > 0 and abs(math.log(by_bridge.value / by_splitting.value)) > apart
         ):
             self.weaknesses.add(SplitWeakness.REPLICATES_DISAGREE)
         if _carrying(terms.split.sum(axis=0)) < _FEWEST_CARRYING:
@@ -238,16 +237,11 @@ def _carrying(weights: np.ndarray) -> float:
 def _estimate(
     attempt: _Attempt, scorer: Scorer, rng: np.random.Generator, size: int, move: bool
 ) -> SplitEstimate:
-    descents, closest = attempt.reached or [attempt.closest], attempt.closest
-    weights = []
-    for each in descents:
-        replicate = each.particles.replicate
-        share = each.particles.counts_for(each.part) if attempt.reached else 1
-        weights.append(share * each.weights[replicate] / np.bincount(replicate)[replicate])
-    examples = Particles.joined(each.particles for each in descents)
-    size = min(size, most_points(scorer.event))
-    points = resampled(examples, np.concatenate(weights), size, rng)
+    closest, size = attempt.closest, min(size, most_points(scorer.event))
+    sample = Weighted.joined(attempt.reached or [closest.sample])
+    points = resampled(sample, size, rng)
     if attempt.reached and move and size:
+        examples = resampled(sample, min(_MOST_CHAINS, most_points(scorer.event)), rng)
         points = moved(scorer, rng, points, examples)
     points = points.at(rng.permutation(size))
     low, high = attempt.interval()

@@ -71,6 +71,16 @@ class Particles(NamedTuple):
         return np.isneginf(own) | ((own < 0) & ~(self.scores[:, :part] < 0).any(axis=1))
 
 
+class Weighted(NamedTuple):
+    particles: Particles
+    weights: np.ndarray
+
+    @classmethod
+    def joined(cls, pieces: Iterable["Weighted"]) -> "Weighted":
+        particles, weights = zip(*pieces, strict=True)
+        return cls(Particles.joined(particles), np.concatenate(weights))
+
+
 @dataclass
 class Scorer:
     """Scores rows, and reports how many. `probability` is that of the level being worked on."""

@@ -19,17 +19,23 @@ from ._densities import (
     in_first_half,
     other_halves,
 )
-from ._event import Particles, Scorer
+from ._event import NUMBERS_KEPT, Particles, Scorer, Weighted
 from ._levels import Descent, Effort
 
 _MIXTURE_SHARES = np.array([0.4, 0.4, 0.1, 0.1])
 _DRAWS_PER_CHAIN = 16
 # A draw whose weight is this many times the probability is half covered.
 _MODERATE_WEIGHT = 100
+# Where the fit covers less of a part, splitting stands alone.
+_LEAST_COVERED = 0.2
+_LARGEST_LOG_WEIGHT = 100
 
 
 class Terms(NamedTuple):
-    """Each replicate's unbiased estimates, of a whole part and of its covered region."""
+    """Each replicate's unbiased estimates, of a whole part and of its covered region.
+
+    Those of the region are 1 if it is too small to be of use.
+    """
 
     split: np.ndarray
     split_covered: np.ndarray
@@ -56,41 +62,43 @@ class _Mixture:
         return particles.log_weight - mixed
 
 
-def terms_of(
+def bridged(
     descent: Descent, scorer: Scorer, rng: np.random.Generator, effort: Effort, acceptance: float
-) -> Terms:
-    """`acceptance` is the mean chance that the prior keeps a row."""
-    particles, part = descent.particles, descent.part
-    mixtures = [_Mixture.fitted(half, scorer.event.is_seed) for half in other_halves(particles)]
+) -> tuple[Terms, Weighted]:
+    """The terms of a part that was reached, and a sample of it that uses both kinds of draw.
 
-    def weights(rows: Particles) -> np.ndarray:
+    `acceptance` is the mean chance that the prior keeps a row.
+    """
+    particles, part, event = descent.particles, descent.part, scorer.event
+    mixtures = [_Mixture.fitted(half, event.is_seed) for half in other_halves(particles)]
+    moderate = _MODERATE_WEIGHT * descent.probability
+
+    def weights_and_cover(rows: Particles) -> tuple[np.ndarray, np.ndarray]:
         first, logs = in_first_half(rows.replicate), np.empty(rows.size)
         for mixture, own in zip(mixtures, (first, ~first), strict=True):
             logs[own] = mixture.log_weights(rows.at(own))
-        return np.exp(logs.clip(max=100)) / acceptance
+        weights = np.exp(logs.clip(max=_LARGEST_LOG_WEIGHT)) / acceptance
+        return weights, moderate / (moderate + weights)
 
-    calls, found = round(_DRAWS_PER_CHAIN * effort.length), []
+    calls, sums, kept = round(_DRAWS_PER_CHAIN * effort.length), np.zeros((2, REPLICATES)), []
     halves = np.arange(REPLICATES).repeat(effort.chains).reshape(2, -1)
+    room = event.rows_in(NUMBERS_KEPT // particles.scores.shape[1])
     for _ in range(calls):
         normals = np.concatenate([mixture.draw(rng, halves.shape[1]) for mixture in mixtures])
         drawn = scorer(normals, rng.permuted(halves, axis=1).ravel())
         drawn = drawn.at(drawn.counts_for(part))
-        found.append((drawn.replicate, weights(drawn)))
-    replicate, weight = map(np.concatenate, zip(*found, strict=True))
-    own_weight, counted = weights(particles), particles.counts_for(part)
-    sizes = np.bincount(particles.replicate, minlength=REPLICATES).clip(1)
+        weights, cover = weights_and_cover(drawn)
+        sums += [np.bincount(drawn.replicate, x, REPLICATES) for x in (weights, weights * cover)]
+        if sum(each.particles.size for each in kept) < room:
+            kept.append(Weighted(drawn, weights * cover / effort.chains))
 
-    def by_splitting(values: np.ndarray) -> np.ndarray:
-        sums = np.bincount(particles.replicate, counted * values, REPLICATES)
-        return descent.weights * sums / sizes
-
-    def by_sampling(values: np.ndarray) -> np.ndarray:
-        return np.bincount(replicate, values, REPLICATES) / (calls * effort.chains)
-
-    moderate = _MODERATE_WEIGHT * descent.probability
-    return Terms(
-        by_splitting(np.ones(particles.size)),
-        by_splitting(moderate / (moderate + own_weight)),
-        by_sampling(weight),
-        by_sampling(weight * moderate / (moderate + weight)),
-    )
+    own, cover = descent.sample.weights * particles.counts_for(part), weights_and_cover(particles)[1]
+    whole, covered = (np.bincount(particles.replicate, x, REPLICATES) for x in (own, own * cover))
+    if covered.sum() <= _LEAST_COVERED * whole.sum():
+        ones = np.ones(REPLICATES)
+        return Terms(whole, ones, sums[0] / (calls * effort.chains), ones), Weighted(particles, own)
+    terms = Terms(whole, covered, *sums / (calls * effort.chains))
+    sampled = Weighted.joined(kept)
+    rest = own * (1 - cover) * terms.sampled_covered.sum() / covered.sum()
+    pieces = [sampled._replace(weights=sampled.weights / len(kept)), Weighted(particles, rest)]
+    return terms, Weighted.joined(pieces)

@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 from ...run.record import SplitStop
 from ._chains import Chains
 from ._densities import REPLICATES
-from ._event import NUMBERS_KEPT, Particles, Scorer
+from ._event import NUMBERS_KEPT, Particles, Scorer, Weighted
 
 FLOOR = 1e-13
 _LEVEL_SHARE = 0.15
@@ -44,7 +44,7 @@ class Descent:
     ) -> None:
         self._scorer, self._rng, self._effort = scorer, rng, effort
         self._chains = Chains(scorer, rng, part)
-        room = scorer.event.rows_in(NUMBERS_KEPT) // (2 * REPLICATES)
+        room = scorer.event.rows_in(NUMBERS_KEPT // prior.scores.shape[1]) // (2 * REPLICATES)
         self._kept = max(effort.chains, min(_KEPT_PER_CHAIN * effort.chains, room))
         self.part, self.particles = part, prior
         self.weights, self.level = np.ones(REPLICATES), math.nan
@@ -54,6 +54,12 @@ class Descent:
     @property
     def probability(self) -> float:
         return float(self.weights.mean())
+
+    @property
+    def sample(self) -> Weighted:
+        """The particles, among which each replicate's weight is divided."""
+        replicate = self.particles.replicate
+        return Weighted(self.particles, self.weights[replicate] / np.bincount(replicate)[replicate])
 
     def advance(self) -> None:
         """Go down a level. In the set itself, run once more to spread the particles, and stop."""

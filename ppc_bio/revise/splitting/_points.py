@@ -3,34 +3,33 @@
 import numpy as np
 
 from ._chains import Chains
-from ._event import Event, Particles, Progress, Scorer
+from ._event import Event, Particles, Progress, Scorer, Weighted
 
 # A chain's correlation with its start is about exp(-mixing).
 _ENOUGH_MIXING, _MOST_MOVES = 3.0, 200
+_MOVES_PER_LOOK, _NEARLY_ALL = 20, 0.9
 
 
-def resampled(
-    particles: Particles, weights: np.ndarray, size: int, rng: np.random.Generator
-) -> Particles:
+def resampled(sample: Weighted, size: int, rng: np.random.Generator) -> Particles:
     """Systematic resampling, which repeats particles as little as the weights allow."""
-    ends = np.cumsum(weights)
+    particles, ends = sample.particles, np.cumsum(sample.weights)
     rows = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1], side="right")
     return particles.at(rows.clip(max=particles.size - 1))
 
 
 def moved(
-    scorer: Scorer,
-    rng: np.random.Generator,
-    starts: Particles,
-    examples: Particles,
-    most_moves: int = _MOST_MOVES,
+    scorer: Scorer, rng: np.random.Generator, starts: Particles, examples: Particles
 ) -> Particles:
-    """The `starts`, in their order, after chains within the set have forgotten them."""
+    """The `starts`, in their order, once chains within the set have made them independent."""
     order = np.argsort(starts.replicate, kind="stable")
     chains = Chains(scorer, rng, None)
     chains.start(starts.at(order), 0.0, examples)
-    while chains.mixing < _ENOUGH_MIXING and chains.moves < most_moves:
+    while chains.mixing < _ENOUGH_MIXING and chains.moves < _MOST_MOVES:
         chains.advance()
+        if chains.moves % _MOVES_PER_LOOK == 0:
+            worth = effective_size(chains.current.normals, chains.current.replicate)
+            if worth >= _NEARLY_ALL * starts.size:
+                break
     return chains.current.at(np.argsort(order))
 
 
