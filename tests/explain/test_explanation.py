@@ -45,6 +45,11 @@ def test_without_a_failing_row_the_default_is_one_with_violations(check, model):
     assert str(check(model, checks).explain().rule) == f"{NAME} > 0.90"
 
 
+def test_a_quantile_that_passes_is_not_the_default(check, model):
+    why = check(model, [Plausible("y", 0.4, 0.6, quantile=0.5)]).explain()
+    assert why.sentences == ("Every check passes, and no draw failed.",)
+
+
 def test_nothing_to_explain(check, model, report):
     for why in (report.explain("clean"), report.explain("failures"), check(model).explain()):
         assert repr(why).startswith("Nothing to explain")
@@ -61,10 +66,10 @@ def test_a_wrong_row_is_named(report, row, error):
         report.explain(row)
 
 
-def test_every_draw_violating_points_away_from_the_prior(report):
+def test_draws_that_all_miss_by_far_point_to_the_units(report):
     why = report.explain("always")
     assert why.rule is None
-    assert why.ranking.importance.isna().all()
+    assert why.ranking.index[0] == NAME
     assert any("Every draw violates" in s and "units" in s for s in why.sentences)
 
 

@@ -12,6 +12,7 @@ from scipy import stats
 import ppc_bio as ppc
 from ppc_bio import Plausible
 from ppc_bio.revise.restriction._assessor import Assessor
+from ppc_bio.run.verification._agreement import Agreement
 
 norm = stats.norm
 
@@ -114,6 +115,18 @@ def test_targets_are_met_where_the_prior_seldom_goes(plain):
     assert abs(np.corrcoef(x >= 5, y >= 3)[0, 1]) < 3.5 / np.sqrt(subset.effective_draws)
 
 
+def test_extreme_quantiles_keep_the_draws_between_them(plain):
+    checks = Plausible("x", 4, 4.1, quantile=0.9), Plausible("x", 5, 6, quantile=0.99)
+    x = values(restricted(plain, *checks), "x")
+    assert (np.mean(x >= 4), np.mean(x >= 5)) == pytest.approx((0.11, 0.02), abs=0.0101)
+
+
+def test_a_target_that_whole_draws_cannot_meet_is_reported(plain):
+    with pytest.warns(UserWarning, match="do not meet"):
+        subset = restricted(plain, Plausible("x", 0, 0, quantile=0.5), draws=11)
+    assert "no room to round" in repr(subset)
+
+
 @pytest.mark.parametrize(
     ("impossible", "named"),
     [
@@ -163,6 +176,13 @@ def test_a_model_that_always_fails_is_refused():
         restricted(model, Plausible("y", 0))
 
 
+def test_a_range_in_which_every_draw_fails_is_not_called_a_plain_conflict():
+    with pm.Model() as model:
+        pm.Normal("y", 0, 2 - pm.Normal("x"))
+    with pytest.raises(ValueError, match=r"x >= 2\.5.*Some draws failed"):
+        restricted(model, Plausible("x", 2.5))
+
+
 @pytest.mark.parametrize("bound", [1, 3.5])
 def test_a_potential_is_part_of_the_prior(bound):
     with pm.Model() as model:
@@ -203,7 +223,15 @@ def test_a_knowledge_block():
     assert values(subset, "edges.count").min() == 9
 
 
-def turnover(doses=(), times=(0,), **options):
+def test_structure_gives_a_plain_variable_its_summaries():
+    network = ppc.Network([(f"a{i}", f"b{i}") for i in range(4)])
+    with pm.Model() as model:
+        pm.Bernoulli("on", 0.5, shape=4)
+    subset = restricted(model, Plausible("on.count", 3), structure={"on": network})
+    assert_probability(subset, 5 / 16)
+
+
+def turnover(doses=(), times=(0,)):
     with pm.Model() as model:
         params = {name: pm.LogNormal(name, 0, 0.5) for name in ("kin", "kout")}
         ppc.ODE(
@@ -213,7 +241,7 @@ def turnover(doses=(), times=(0,), **options):
             params=params,
             times=times,
             doses=doses,
-            **{"equilibrate": True} | options,
+            equilibrate=True,
         )
     return model
 
@@ -233,10 +261,9 @@ def test_virtual_patients_can_be_dosed():
 
 
 def test_a_doubtful_solve_reaches_the_result(monkeypatch):
-    from ppc_bio.run.verification._agreement import Agreement
-
     monkeypatch.setattr(Agreement, "paths_differ", lambda self: np.True_)
-    subset = restricted(turnover(), Plausible("C", 1, 1.01), draws=200)
+    with pytest.warns(UserWarning, match="cannot be vouched for"):
+        subset = restricted(turnover(), Plausible("C", 1, 1.01), draws=200)
     assert (subset.ok, subset.exact, subset.ci_low, subset.ci_high) == (False, False, 0, 1)
     assert not ppc.check(subset.idata, Plausible("kin", 0)).ok
 

@@ -6,7 +6,7 @@ from ..._messages import counted, first_few
 from ...diagnostics import Count
 from ...run.record import SplitStop, SplitWeakness
 from .._numbers import number, percent
-from .._text import _wrapped, failure_sentences
+from .._text import failure_sentences, wrapped
 from .._wording import doubt_sentence, doubt_title
 from ._changes import ParameterChanges
 from ._record import Method, SubsetResults
@@ -64,8 +64,10 @@ def _ungraded_sentence(labels: Sequence[str]) -> str:
     )
 
 
-def conflict_message(labels: Sequence[str], ungraded: Sequence[str], counted: Count) -> str:
-    """Why there are no draws. With no `labels`, the nearest ones could not be judged."""
+def conflict_message(
+    labels: Sequence[str], ungraded: Sequence[str], counted: Count, failures: bool
+) -> str:
+    """Why there are no draws. With no `labels`, `failures` left none to judge."""
     named, seen = first_few(labels, MOST_TARGETS, separator="; "), counted.hits
     if not labels:
         return (
@@ -79,10 +81,11 @@ def conflict_message(labels: Sequence[str], ungraded: Sequence[str], counted: Co
             "and a larger proposals= lets it go on."
         )
     these = "this check" if len(labels) == 1 else "these checks together"
+    failed = " Some draws failed, and those might have met them; check() shows why." * failures
     return (
         f"No draw was found that meets {these}: {named}. That is no proof that there is none: the "
         "search stops at a probability of 1e-12, or where it gets no nearer. Look at the units, "
-        "and widen a range or the prior."
+        f"and widen a range or the prior.{failed}"
     )
 
 
@@ -90,7 +93,8 @@ def _probability_sentences(results: SubsetResults) -> Iterator[str]:
     record, (probability, low, high, unknown) = results.record, results.estimate
     stated = f"{chance(probability)} (95% interval {chance(low)} to {chance(high)})"
     if not record.violating:
-        yield f"The prior meets the hard checks with probability {stated}."
+        if unknown or any(not check.tolerate for check in results.prior.checks):
+            yield f"The prior meets the hard checks with probability {stated}."
     elif results.size:
         named = first_few((check.label for check in results.prior.checks), separator="; ")
         yield f"The prior violates {named} with probability {stated}."
@@ -139,7 +143,7 @@ def _draw_sentences(results: SubsetResults) -> Iterator[str]:
             f"together they are worth about {record.effective_draws:,.0f} independent ones."
         )
     if record.pool:
-        yield f"They were picked by weight from {record.pool:,} that meet the hard checks."
+        yield f"They were picked by weight from a pool of {record.pool:,}."
 
 
 def _target_sentences(results: SubsetResults) -> Iterator[str]:
@@ -150,6 +154,8 @@ def _target_sentences(results: SubsetResults) -> Iterator[str]:
         if ungraded := [label for label in labels if label in results.record.ungraded]:
             yield _ungraded_sentence(ungraded)
     missed = {row.label for row in results.missed}
+    if missed.difference(*results.record.unmet):
+        yield "Some targets leave no room to round to whole draws. Widen them, or change draws=."
     pairs = zip(results.members.rows, results.prior.rows, strict=True)
     shown = [(row, old) for row, old in pairs if row.check.tolerate or row.label in missed]
     for row, old in sorted(shown, key=lambda pair: pair[0].label not in missed)[:MOST_TARGETS]:
@@ -194,5 +200,5 @@ def sections(results: SubsetResults, changes: ParameterChanges | None) -> Sectio
 def subset_text(results: SubsetResults, changes: ParameterChanges | None) -> str:
     lines = [headline(results), run_line(results)]
     for title, sentences in sections(results, changes).items():
-        lines += ["", *[title] * bool(title), *_wrapped(sentences, "- ", "  ")]
+        lines += ["", *[title] * bool(title), *wrapped(sentences, "- ", "  ")]
     return "\n".join(lines)
