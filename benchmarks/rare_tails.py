@@ -79,10 +79,11 @@ def main():
             row |= {f"OpenTURNS {key}": peer[key] for key in ("covered", "error", "s")}
             row["cost ratio"] = (row["error"] / peer["error"]) ** 2 * row["s"] / peer["s"]
         rows.append({"problem": name, "probability": tail.probability} | row)
-        print(f"{name}: {row['covered']} of {options.seeds} covered", flush=True)
+        print(f"{name}: {row['covered']} covered, error {row['error']:.1%}", flush=True)
     show(f"Rare tails, {options.seeds} seeds each", rows)
     covered, runs = sum(row["covered"] for row in rows), options.seeds * len(rows)
     print(f"Pooled coverage: {covered} of {runs} ({covered / runs:.1%})")
+    print(f"CPU time in all: {time.process_time() / 60:.0f} minutes")
 
 
 if __name__ == "__main__":

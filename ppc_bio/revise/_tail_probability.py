@@ -1,6 +1,7 @@
 """`tail_probability`: by counting where that suffices, and else by splitting."""
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from ..run._memory import DEFAULT_MEMORY
 from ..run.record import SplitStop
 from ..sampling import Potentials, ProgressBar, resolve_seed
 from ..sampling._workers import positive_integer
-from ._margin_map import MarginMap
+from ._margin_map import MarginMap, Requirement
 from ._members import Settled, room_for, subset_of
 from ._scoring import Scoring
 from .splitting import Counted, Event, SplitEstimate, count, split
@@ -27,6 +28,8 @@ PILOT_DRAWS = 10_000
 # With this many violations in a count, it needs no help from splitting.
 ENOUGH_HITS = 10
 MOST_CHECKS = 8
+# The rows that `by=` makes are followed one by one, if there are no more than this in all.
+MOST_ROWS_APART = 12
 
 
 def tail_probability(
@@ -91,7 +94,7 @@ def tail_probability(
         potentials=potentials,
         potential_bound=potential_bound,
     )
-    sides = _sides(margin_map, checks)
+    sides = _sides(margin_map.requirements)
     scoring = Scoring(margin_map, partial(_scores, sides), cores, executor)
     bar = ProgressBar(max_evaluations, progressbar)
     search = _Search(
@@ -108,9 +111,12 @@ def tail_probability(
     finally:
         bar.close(max_evaluations, f"{scoring.evaluations:,} draws")
     record = replace(record, evaluations=scoring.evaluations, doubts=scoring.verification.doubts)
-    return subset_of(
+    subset = subset_of(
         margin_map, normals, record, memory, cores=cores, executor=executor, progressbar=progressbar
     )
+    if not subset.reliable:
+        warnings.warn("This estimate cannot be vouched for. Print it for why.", stacklevel=2)
+    return subset
 
 
 def _as_tail_checks(given: Plausible | Iterable[Plausible]) -> list[Plausible]:
@@ -137,13 +143,16 @@ class _Side(NamedTuple):
     label: str
 
 
-def _sides(margin_map: MarginMap, checks: Sequence[Plausible]) -> list[_Side]:
-    """Chains that followed the nearer bound would never find the other, so each has its own."""
+def _sides(requirements: Sequence[Requirement]) -> list[_Side]:
+    """Chains that followed the nearest bound would never find the others, so each has its own."""
+    apart, groups = len(requirements) <= MOST_ROWS_APART, dict[int, list[int]]()
+    for row, each in enumerate(requirements):
+        groups.setdefault(row if apart else each.number, []).append(row)
     sides = []
-    for number, check in enumerate(checks):
-        rows = [row for row, each in enumerate(margin_map.requirements) if each.number == number]
-        label, both = check.label or check.formula, all(map(math.isfinite, check.limits))
-        if both:
+    for rows in groups.values():
+        label, check, _ = requirements[rows[0]]
+        label = label if len(rows) == 1 else check.label or check.formula
+        if both := all(map(math.isfinite, check.limits)):
             sides += [_Side(end, rows, f"the {end} bound of {label}") for end in ("lower", "upper")]
         # Elements beyond either bound use up one allowance, so the two can also violate together.
         if check.allow or not both:
@@ -176,12 +185,12 @@ def _unknown(scores: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
 
 
 class _Found(NamedTuple):
-    """`unknown_at_least` is of failed draws that the record does not yet allow for."""
+    """`unknown` is the rough share of failed draws that the record does not yet allow for."""
 
     record: SubsetRecord
     normals: np.ndarray
     plain: Counted
-    unknown_at_least: float = 0.0
+    unknown: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -208,13 +217,15 @@ class _Search:
                     share = _unknown(*event.score(points)).mean()
                     unknown_found = float(share * either.estimate.probability)
                     # Failures that the margin does not lead to may have escaped this search.
-                    if either.estimate.high >= unknown:
-                        high, unknown = either.estimate.high, unknown_found or unknown
+                    if either.estimate.high >= unknown / 2:
+                        high, unknown = either.estimate.high, max(unknown_found, unknown)
                 record = replace(record, partial=either.partial)
             except KeyboardInterrupt:
                 record = replace(record, partial=True)
-        estimate = record.estimate._replace(high=max(high, record.estimate.high), unknown=unknown)
-        return replace(record, estimate=estimate), normals
+        high = max(high, record.estimate.high, min(record.estimate.low + unknown, 1))
+        return replace(
+            record, estimate=record.estimate._replace(high=high, unknown=unknown)
+        ), normals
 
     def _find(self, event: Event) -> _Found:
         pilot = self._count(event, min(PILOT_DRAWS, self.max_evaluations))
@@ -294,5 +305,5 @@ def _by_splitting(found: SplitEstimate, plain: Counted, label: str) -> _Found:
         weaknesses=weaknesses,
         closest=None if found.stop is SplitStop.REACHED or found.level < 0 else closest,
     )
-    unknown = max(found.unknown_at_least, counted.record.estimate.unknown)
+    unknown = max(found.unknown_at_least, found.unknown_sampled, counted.record.estimate.unknown)
     return _Found(record, found.points if reached else found.points[:0], plain, unknown)

@@ -37,8 +37,11 @@ class SplitEstimate:
 
     Unless the `stop` says that it was reached, `part` got only as far as a score of `level`, which
     about `level_probability` of the draws reach. The `points` are from there, if no other part was
-    reached. With any of the `weaknesses`, the interval reaches to that of
-    plain counting. `unknown_at_least` is positive if any chain met a failed draw.
+    reached. With any of the `weaknesses`, the interval reaches to that of plain counting.
+
+    `unknown_at_least` is positive if any chain met a failed draw. `unknown_sampled` is a rough
+    share of failed draws from importance sampling, which also goes where no score leads. If that
+    share is negligible, it is 0 here and is added to the interval.
     """
 
     probability: float
@@ -54,6 +57,7 @@ class SplitEstimate:
     effective_points: float
     evaluations: int
     unknown_at_least: float
+    unknown_sampled: float
 
 
 class _Figure(NamedTuple):
@@ -89,7 +93,7 @@ class _Attempt:
         self.reached: list[Weighted] = []
         self.figure, self.weaknesses = _Figure(math.nan, math.inf), set[SplitWeakness]()
         self.at_least = replace(self.counted, tail=1e-3).interval[0]
-        self._sampled, self.finished = 0.0, False
+        self._sampled, self.unknown_sampled, self.finished = 0.0, 0.0, False
 
     def run(self) -> None:
         while going := [each for each in self.descents if each.stop is None]:
@@ -126,7 +130,7 @@ class _Attempt:
         # Importance draws also land where no chain went. However wild their weights, their mean is
         # unbiased, and so seldom many times too high.
         plain = _Figure.by_jackknife(times=[terms.sampled], over=[])
-        self._sampled = plain.value
+        self._sampled, self.unknown_sampled = plain.value, float(terms.unknown.mean())
         self.compare(max(self.at_least, plain.value / 30, plain.end(-3.5)))
         if SplitWeakness.REGION_MISSED in self.weaknesses:
             self.figure = max(self.figure, plain)
@@ -245,6 +249,8 @@ def _estimate(
         points = moved(scorer, rng, points, examples)
     points = points.at(rng.permutation(size))
     low, high = attempt.interval()
+    if (unknown := attempt.unknown_sampled) < _NEGLIGIBLE * attempt.figure.value:
+        high, unknown = min(high + unknown, 1.0), 0.0
     if attempt.weaknesses:
         counted = attempt.counted.interval
         low, high = min(low, counted[0]), max(high, counted[1])
@@ -265,4 +271,5 @@ def _estimate(
         effective_points=effective_size(points.normals, points.replicate),
         evaluations=scorer.evaluations,
         unknown_at_least=max(each.unknown_at_least for each in attempt.descents),
+        unknown_sampled=unknown,
     )

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...sampling._prepared import LARGEST_NORMAL
+
 # The most normals in one call of the score, and in one store of particles.
 NUMBERS_PER_CALL, NUMBERS_KEPT = 1 << 21, 1 << 23
-_LARGEST_NORMAL = 37
 
 type Progress = Callable[[int, float], None]
 
@@ -91,7 +92,7 @@ class Scorer:
     probability: float = 1.0
 
     def __call__(self, normals: np.ndarray, replicate: np.ndarray | None = None) -> Particles:
-        normals.clip(-_LARGEST_NORMAL, _LARGEST_NORMAL, out=normals)
+        normals.clip(-LARGEST_NORMAL, LARGEST_NORMAL, out=normals)
         step = self.event.rows_in(NUMBERS_PER_CALL)
         calls = [self.event.score(normals[at : at + step]) for at in range(0, len(normals), step)]
         scores, log_weight = (np.concatenate(x, dtype=float) for x in zip(*calls, strict=True))

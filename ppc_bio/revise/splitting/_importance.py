@@ -34,13 +34,14 @@ _LARGEST_LOG_WEIGHT = 100
 class Terms(NamedTuple):
     """Each replicate's unbiased estimates, of a whole part and of its covered region.
 
-    Those of the region are 1 if it is too small to be of use.
+    Those of the region are 1 if it is too small to be of use. `unknown` is of the failed draws.
     """
 
     split: np.ndarray
     split_covered: np.ndarray
     sampled: np.ndarray
     sampled_covered: np.ndarray
+    unknown: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ class _Mixture:
         return particles.log_weight - mixed
 
 
+def _by_replicate(particles: Particles, *weights: np.ndarray) -> list[np.ndarray]:
+    return [np.bincount(particles.replicate, each, REPLICATES) for each in weights]
+
+
 def bridged(
     descent: Descent, scorer: Scorer, rng: np.random.Generator, effort: Effort, acceptance: float
 ) -> tuple[Terms, Weighted]:
@@ -80,24 +85,29 @@ def bridged(
         weights = np.exp(logs.clip(max=_LARGEST_LOG_WEIGHT)) / acceptance
         return weights, moderate / (moderate + weights)
 
-    calls, sums, kept = round(_DRAWS_PER_CHAIN * effort.length), np.zeros((2, REPLICATES)), []
+    calls, sums, kept = round(_DRAWS_PER_CHAIN * effort.length), np.zeros((3, REPLICATES)), []
     halves = np.arange(REPLICATES).repeat(effort.chains).reshape(2, -1)
     room = event.rows_in(NUMBERS_KEPT // particles.scores.shape[1])
     for _ in range(calls):
         normals = np.concatenate([mixture.draw(rng, halves.shape[1]) for mixture in mixtures])
         drawn = scorer(normals, rng.permuted(halves, axis=1).ravel())
-        drawn = drawn.at(drawn.counts_for(part))
+        failed, drawn = drawn.at(drawn.unknown), drawn.at(drawn.counts_for(part))
         weights, cover = weights_and_cover(drawn)
-        sums += [np.bincount(drawn.replicate, x, REPLICATES) for x in (weights, weights * cover)]
+        sums[:2] += _by_replicate(drawn, weights, weights * cover)
+        if failed.size:
+            sums[2:] += _by_replicate(failed, weights_and_cover(failed)[0])
         if sum(each.particles.size for each in kept) < room:
             kept.append(Weighted(drawn, weights * cover / effort.chains))
 
-    own, cover = descent.sample.weights * particles.counts_for(part), weights_and_cover(particles)[1]
-    whole, covered = (np.bincount(particles.replicate, x, REPLICATES) for x in (own, own * cover))
+    own, cover = (
+        descent.sample.weights * particles.counts_for(part),
+        weights_and_cover(particles)[1],
+    )
+    whole, covered = _by_replicate(particles, own, own * cover)
+    terms = Terms(whole, covered, *sums / (calls * effort.chains))
     if covered.sum() <= _LEAST_COVERED * whole.sum():
         ones = np.ones(REPLICATES)
-        return Terms(whole, ones, sums[0] / (calls * effort.chains), ones), Weighted(particles, own)
-    terms = Terms(whole, covered, *sums / (calls * effort.chains))
+        return terms._replace(split_covered=ones, sampled_covered=ones), Weighted(particles, own)
     sampled = Weighted.joined(kept)
     rest = own * (1 - cover) * terms.sampled_covered.sum() / covered.sum()
     pieces = [sampled._replace(weights=sampled.weights / len(kept)), Weighted(particles, rest)]
