@@ -209,23 +209,21 @@ class _Search:
         record, normals, plain, unknown = self._find(event)
         if not unknown:
             return record, normals
-        high = plain.count.interval[1]
+        high, share = plain.count.interval[1], unknown
         if not record.partial and not record.weaknesses:
             try:
                 either, points, *_ = self._find(_or_unknown(event))
-                if len(points):
-                    share = _unknown(*event.score(points)).mean()
-                    unknown_found = float(share * either.estimate.probability)
-                    # Failures that the margin does not lead to may have escaped this search.
-                    if either.estimate.high >= unknown / 2:
-                        high, unknown = either.estimate.high, max(unknown_found, unknown)
+                # Failures that the margin does not lead to may have escaped this search.
+                if len(points) and either.estimate.high >= unknown / 2:
+                    high = either.estimate.high
+                    if not either.weaknesses:
+                        among = float(_unknown(*event.score(points)).mean())
+                        share = among * either.estimate.probability or unknown
                 record = replace(record, partial=either.partial)
             except KeyboardInterrupt:
                 record = replace(record, partial=True)
         high = max(high, record.estimate.high, min(record.estimate.low + unknown, 1))
-        return replace(
-            record, estimate=record.estimate._replace(high=high, unknown=unknown)
-        ), normals
+        return replace(record, estimate=record.estimate._replace(high=high, unknown=share)), normals
 
     def _find(self, event: Event) -> _Found:
         pilot = self._count(event, min(PILOT_DRAWS, self.max_evaluations))

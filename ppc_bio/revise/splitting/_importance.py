@@ -85,7 +85,8 @@ def bridged(
         weights = np.exp(logs.clip(max=_LARGEST_LOG_WEIGHT)) / acceptance
         return weights, moderate / (moderate + weights)
 
-    calls, sums, kept = round(_DRAWS_PER_CHAIN * effort.length), np.zeros((3, REPLICATES)), []
+    calls, sums = round(_DRAWS_PER_CHAIN * effort.length), np.zeros((3, REPLICATES))
+    kept = list[Weighted]()
     halves = np.arange(REPLICATES).repeat(effort.chains).reshape(2, -1)
     room = event.rows_in(NUMBERS_KEPT // particles.scores.shape[1])
     for _ in range(calls):
