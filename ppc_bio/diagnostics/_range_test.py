@@ -227,8 +227,25 @@ class RangeTest:
         endless = np.full_like(lower, np.inf)
         return Margins(margin(lower, endless), margin(-endless, upper), overall)
 
-    @np.errstate(invalid="ignore", over="ignore")
+    def element_margins(
+        self, quantity: Quantity, of_lower: bool, below: float = 0, above: float = 0
+    ) -> np.ndarray:
+        """Over (draw, element), the margins to one bound before any pooling."""
+        lower, upper = self._widened(below, above)
+        endless = np.full_like(lower, np.inf)
+        ends = (lower, endless) if of_lower else (-endless, upper)
+        distance = self._distances(quantity, np.asarray, *ends)
+        return np.where(distance == _UNKNOWN_MARGIN, np.nan, distance).reshape(len(distance), -1)
+
     def _margin(
+        self, quantity: Quantity, scale: Rising, lower: np.ndarray, upper: np.ndarray
+    ) -> np.ndarray:
+        distance = self._distances(quantity, scale, lower, upper)
+        pooled = self._pooled(distance.min(axis=self._plain_axes, keepdims=True), np.inf)
+        return np.where(pooled == _UNKNOWN_MARGIN, np.nan, pooled)
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def _distances(
         self, quantity: Quantity, scale: Rising, lower: np.ndarray, upper: np.ndarray
     ) -> np.ndarray:
         low, high, violated, unknown = self._elements(quantity, lower, upper)
@@ -239,13 +256,11 @@ class RangeTest:
             # Of a violation the mildest that it can be, and of an inside value the closest.
             floor, ceiling = np.where(violated, (ceiling, floor), (floor, ceiling))
             distance = np.fmin(distance, np.fmin(floor - lower, upper - ceiling))
-        distance = np.where(
+        return np.where(
             violated,
             np.fmin(distance, 2 * _UNKNOWN_MARGIN),
             np.where(unknown, _UNKNOWN_MARGIN, np.fmax(distance, 0)),
         )
-        pooled = self._pooled(distance.min(axis=self._plain_axes, keepdims=True), np.inf)
-        return np.where(pooled == _UNKNOWN_MARGIN, np.nan, pooled)
 
     def _widened(self, below: np.ndarray | float, above: np.ndarray | float) -> Pair:
         (lower, upper), per_draw = self.check.limits, (-1, *[1] * len(self.dims))

@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
+from ..blocks import Draws
 from ..run.record import Verification
 from ..sampling import Workers
 from ._margin_map import MarginMap
-from ._members import Settled, settled
 from .splitting import Event
 
 
 class Scoring:
-    """`score_of` turns a batch's verified margins into scores. It must be picklable.
+    """`score_of` turns a batch's verified draws into scores. It must be picklable.
 
     `evaluations` and `verification.doubts` add up over all the rows that were scored.
     """
@@ -22,7 +22,7 @@ class Scoring:
     def __init__(
         self,
         margin_map: MarginMap,
-        score_of: Callable[[Settled], np.ndarray],
+        score_of: Callable[[Draws], np.ndarray],
         cores: int | None,
         executor: Executor | None,
     ) -> None:
@@ -41,7 +41,8 @@ class Scoring:
 
 
 def _scored(
-    margin_map: MarginMap, score_of: Callable[[Settled], np.ndarray], normals: np.ndarray
+    margin_map: MarginMap, score_of: Callable[[Draws], np.ndarray], normals: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, Verification]:
-    found = settled(margin_map, normals)
-    return score_of(found), found.log_weight, Verification(doubts=found.doubts)
+    draws, log_weight = margin_map.draws(normals)
+    draws, verification = margin_map.verified(draws)
+    return score_of(draws), log_weight, Verification(doubts=verification.doubts)

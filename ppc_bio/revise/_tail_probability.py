@@ -2,10 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -19,8 +18,9 @@ from ..run._memory import DEFAULT_MEMORY
 from ..run.record import SplitStop
 from ..sampling import Potentials, ProgressBar, resolve_seed
 from ..sampling._workers import positive_integer
-from ._margin_map import MarginMap, Requirement
-from ._members import Settled, room_for, subset_of
+from ._margin_map import MarginMap
+from ._members import room_for, subset_of
+from ._routes import Routes
 from ._scoring import Scoring
 from .splitting import Counted, Event, SplitEstimate, count, split
 
@@ -28,8 +28,6 @@ PILOT_DRAWS = 10_000
 # With this many violations in a count, it needs no help from splitting.
 ENOUGH_HITS = 10
 MOST_CHECKS = 8
-# The rows that `by=` makes are followed one by one, if there are no more than this in all.
-MOST_ROWS_APART = 12
 
 
 def tail_probability(
@@ -94,13 +92,14 @@ def tail_probability(
         potentials=potentials,
         potential_bound=potential_bound,
     )
-    sides = _sides(margin_map.requirements)
-    scoring = Scoring(margin_map, partial(_scores, sides), cores, executor)
+    rng = np.random.default_rng(seed)
+    routes = Routes.of(margin_map, rng.spawn(1)[0])
+    scoring = Scoring(margin_map, routes.scores, cores, executor)
     bar = ProgressBar(max_evaluations, progressbar)
     search = _Search(
         scoring,
-        np.random.default_rng(seed),
-        [side.label for side in sides],
+        rng,
+        routes.labels,
         room_for(margin_map, draws, memory),
         precision,
         max_evaluations,
@@ -133,42 +132,6 @@ def _as_tail_checks(given: Plausible | Iterable[Plausible]) -> list[Plausible]:
                 "quantile= out for the probability of a value beyond the bounds."
             )
     return checks
-
-
-class _Side(NamedTuple):
-    """One way to violate a check: the `field` of the margins, in any of the `rows`."""
-
-    field: str
-    rows: list[int]
-    label: str
-
-
-def _sides(requirements: Sequence[Requirement]) -> list[_Side]:
-    """Chains that followed the nearest bound would never find the others, so each has its own."""
-    apart, groups = len(requirements) <= MOST_ROWS_APART, dict[int, list[int]]()
-    for row, each in enumerate(requirements):
-        groups.setdefault(row if apart else each.number, []).append(row)
-    sides = []
-    for rows in groups.values():
-        label, check, _ = requirements[rows[0]]
-        label = label if len(rows) == 1 else check.label or check.formula
-        if both := all(map(math.isfinite, check.limits)):
-            sides += [_Side(end, rows, f"the {end} bound of {label}") for end in ("lower", "upper")]
-        # Elements beyond either bound use up one allowance, so the two can also violate together.
-        if check.allow or not both:
-            sides.append(_Side("overall", rows, label))
-    return sides
-
-
-def _scores(sides: Sequence[_Side], found: Settled) -> np.ndarray:
-    scores = np.empty((len(found.log_weight), len(sides)))
-    for column, side in enumerate(sides):
-        margins = getattr(found.margins, side.field)[:, side.rows]
-        known = np.fmin.reduce(margins, axis=1)
-        # A violation in one row stands, whatever is unknown in another.
-        scores[:, column] = np.where(known < 0, known, margins.min(axis=1))
-    # The engine keeps minus infinity for rows that no score leads to.
-    return scores.clip(min=np.finfo(float).min)
 
 
 def _or_unknown(event: Event) -> Event:

@@ -104,7 +104,9 @@ class _Attempt:
             highest.advance()
         reached = [each for each in self.descents if each.stop is SplitStop.REACHED]
         given = self._scorer, self._rng, self._effort, self._acceptance.value
-        parts = [bridged(each, *given) for each in reached]
+        # An overlap goes to the larger part, whose chains are the less likely to have missed it.
+        order = [each.part for each in sorted(reached, key=lambda each: -each.probability)]
+        parts = [bridged(each, order[: order.index(each.part)], *given) for each in reached]
         if parts:
             self._weigh(Terms(*np.stack([terms for terms, _ in parts], axis=1)))
         elif _carrying(self.closest.weights) < _FEWEST_CARRYING:

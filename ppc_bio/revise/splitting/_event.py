@@ -63,13 +63,13 @@ class Particles(NamedTuple):
     def unknown(self) -> np.ndarray:
         return np.isnan(self.scores).any(axis=1) & (self.score() >= 0)
 
-    def counts_for(self, part: int) -> np.ndarray:
-        """Whether a row counts for this part: only for the first that it lies in.
+    def counts_for(self, part: int, ahead: list[int]) -> np.ndarray:
+        """Whether a row counts for this part: not if it lies in one of those `ahead` of it.
 
         No score leads to minus infinity, so no part can leave such a row for another to find.
         """
         own = self.scores[:, part]
-        return np.isneginf(own) | ((own < 0) & ~(self.scores[:, :part] < 0).any(axis=1))
+        return np.isneginf(own) | ((own < 0) & ~(self.scores[:, ahead] < 0).any(axis=1))
 
 
 class Weighted(NamedTuple):

@@ -68,11 +68,17 @@ def _by_replicate(particles: Particles, *weights: np.ndarray) -> list[np.ndarray
 
 
 def bridged(
-    descent: Descent, scorer: Scorer, rng: np.random.Generator, effort: Effort, acceptance: float
+    descent: Descent,
+    ahead: list[int],
+    scorer: Scorer,
+    rng: np.random.Generator,
+    effort: Effort,
+    acceptance: float,
 ) -> tuple[Terms, Weighted]:
     """The terms of a part that was reached, and a sample of it that uses both kinds of draw.
 
-    `acceptance` is the mean chance that the prior keeps a row.
+    It leaves out what lies in the parts `ahead` of it. `acceptance` is the mean chance that the
+    prior keeps a row.
     """
     particles, part, event = descent.particles, descent.part, scorer.event
     mixtures = [_Mixture.fitted(half, event.is_seed) for half in other_halves(particles)]
@@ -92,7 +98,7 @@ def bridged(
     for _ in range(calls):
         normals = np.concatenate([mixture.draw(rng, halves.shape[1]) for mixture in mixtures])
         drawn = scorer(normals, rng.permuted(halves, axis=1).ravel())
-        failed, drawn = drawn.at(drawn.unknown), drawn.at(drawn.counts_for(part))
+        failed, drawn = drawn.at(drawn.unknown), drawn.at(drawn.counts_for(part, ahead))
         weights, cover = weights_and_cover(drawn)
         sums[:2] += _by_replicate(drawn, weights, weights * cover)
         if failed.size:
@@ -101,7 +107,7 @@ def bridged(
             kept.append(Weighted(drawn, weights * cover / effort.chains))
 
     own, cover = (
-        descent.sample.weights * particles.counts_for(part),
+        descent.sample.weights * particles.counts_for(part, ahead),
         weights_and_cover(particles)[1],
     )
     whole, covered = _by_replicate(particles, own, own * cover)
