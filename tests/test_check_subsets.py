@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -201,3 +202,23 @@ def test_an_interval_on_copies_of_draws_covers(share):
     intervals = [Count(5 * n, 0, 300, efficiency=0.2).interval for n in range(61)]
     covers = [low <= share <= high for low, high in intervals]
     assert stats.binom.pmf(range(61), 60, share)[covers].sum() >= 0.95
+
+
+def test_resampled_draws_gain_nothing_from_their_copies(patients):
+    tenfold = patients.isel(draw=np.tile(np.arange(20), 10), missing_dims="ignore")
+    assert "effective size 5)" in str(ppc.check(tenfold, TYPICAL, model=decay(dose=5)))
+
+
+def test_draws_taken_out_of_their_tree_are_refused(patients):
+    parameters = xr.DataTree.from_dict({"prior": patients.prior.to_dataset()[["log_k", "k"]]})
+    for bare in (parameters, patients.prior):
+        with pytest.raises(ValueError, match="Give the whole DataTree"):
+            ppc.check(bare, TYPICAL, model=decay(dose=5))
+
+
+def test_a_cohort_can_be_chosen_from_reweighted_draws():
+    population = ppc.restrict(plain(), ppc.Plausible("k", 1.2, tolerate=0.3), random_seed=1)
+    k = population["k"].values[0]
+    assert_array_equal(ppc.check(population, TYPICAL, model=plain(dose=2))["k"][0], k)
+    cohort = population.idata.isel(draw=k > 1.5)
+    assert_array_equal(ppc.check(cohort, TYPICAL, model=plain(dose=2))["k"][0], k[k > 1.5])

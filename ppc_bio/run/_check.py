@@ -17,6 +17,7 @@ from ..diagnostics import Plausible
 from ..ode import accelerated
 from ..report import Report
 from ..report._files import open_tree
+from ..report.subset import Subset
 from ..sampling import ProgressBar, Sampler, Workers, resolve_seed
 from ..sampling._workers import positive_integer
 from . import _sources
@@ -35,7 +36,7 @@ SPLIT_BATCHES, SPLIT_DRAWS = 4, 200
 
 
 def check(
-    source: BaseModel | xr.DataTree | Report | str | os.PathLike[str],
+    source: BaseModel | xr.DataTree | Report | Subset | str | os.PathLike[str],
     checks: Plausible | Iterable[Plausible] = (),
     *,
     draws: int | Literal["auto"] = 4000,
@@ -58,7 +59,7 @@ def check(
     ----------
     source
         A PyMC model, a DataTree of prior draws, or the path of one. A report stands for the
-        draws that it kept whole.
+        draws that it kept whole, and the result of `restrict` for its draws.
     checks
         The plausible ranges. With none, the report describes the prior and gives no verdict.
     draws
@@ -105,8 +106,8 @@ def check(
     with ExitStack() as opened:
         if isinstance(source, str | os.PathLike):
             source = opened.enter_context(open_tree(source))
-        if isinstance(source, xr.DataTree | Report):
-            stored = StoredDraws(source.idata if isinstance(source, Report) else source)
+        if isinstance(source, xr.DataTree | Report | Subset):
+            stored = StoredDraws(source if isinstance(source, xr.DataTree) else source.idata)
             source_of = partial(_sources.audited, stored, sampler_for=sampler_for, seed=seed)
         else:
             model, size = _as_model(source, model), _as_count(draws)

@@ -13,7 +13,7 @@ from .._contract import Batch, Failure, VariableInfo, read_annotations
 from ..blocks import Schema
 from ..blocks.ode import solves_with_status
 from ._origin import ORIGIN_ATTRIBUTE, Origin
-from .record import RUN_ATTRIBUTE, Doubt, Results, RunRecord, index_labels
+from .record import RUN_ATTRIBUTE, SUBSET_ATTRIBUTE, Doubt, Results, RunRecord, index_labels
 
 BATCH_BYTES = 16_000_000
 
@@ -33,6 +33,12 @@ class StoredDraws:
         is_prior = group == "prior"
         attrs = tree.attrs if is_prior else {}
         groups = [read(name) for name in (group, f"{group}_predictive", *["records"] * is_prior)]
+        if RUN_ATTRIBUTE not in attrs and any(SUBSET_ATTRIBUTE in x.attrs for x in [tree, *groups]):
+            raise ValueError(
+                "These draws were taken out of the DataTree of a subset of the prior, which holds "
+                "their effective size and their priors. Give the whole DataTree, or choose draws "
+                "from it as in idata.isel(draw=...)."
+            )
         failures = read("failures") if is_prior else xr.Dataset()
         self.observed_data = read("observed_data").compute()
         self.origin: Origin | None = None
@@ -76,6 +82,11 @@ class StoredDraws:
         self.size = self.chains * self._chain_length
         # Failures are listed by draw number, which thinning moves away from the position.
         self._numbers = next(g["draw"].values for g in groups if "draw" in g.dims)
+        if self.origin and self.origin.effective_draws:
+            # Resampling repeats draws, and the copies add nothing.
+            copies = np.unique(self._numbers, return_counts=True)[1]
+            worth = self.origin.effective_draws * copies.sum() / (copies @ copies)
+            self.origin = replace(self.origin, effective_draws=float(worth))
         draw_bytes = sum(array.nbytes for array in self._arrays.values()) // self.size
         self.batch_size = max(1, BATCH_BYTES // max(1, draw_bytes))
 

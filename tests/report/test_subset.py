@@ -1,5 +1,7 @@
 """The result that restrict and tail_probability share, made here from chosen normals."""
 
+import re
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pymc as pm
@@ -63,6 +65,7 @@ def test_explain_says_that_its_shares_are_of_a_mixture(kept):
 def test_text_page_and_plot(kept):
     assert "15% (95% interval 14% to 16%)" in repr(kept)
     assert "exact and independent" in kept._repr_html_()
+    assert "<td>idle[&lt;b&gt;]</td>" in kept._repr_html_()
     assert kept.plot().viz["plot"].size == 5
     assert kept.plot("baseline").viz["plot"].size == 1
     plt.close("all")
@@ -85,3 +88,15 @@ def test_a_search_that_found_nothing_says_how_far_it_got(margin_map):
     assert subset.idata.prior.sizes["draw"] == 0
     assert subset.explain().title == "Nothing to explain"
     assert not subset.ok
+
+
+@pytest.mark.parametrize("closest", [Closest(0, 1, "x"), Closest(np.inf, 1, "x")])
+def test_a_search_that_got_nowhere_does_not_say_how_near_it_came(margin_map, closest):
+    assert "came within" not in repr(made(margin_map, violating=True, draws=0, closest=closest))
+
+
+def test_an_indicator_is_described_by_its_mean():
+    with pm.Model() as model:
+        pm.Bernoulli("on", 0.6)
+    subset = ppc.restrict(model, ppc.Plausible("on", 1, tolerate=0.1), random_seed=1)
+    assert re.search(r"on: mean 0\.9\d*, from 0\.[56]", repr(subset))

@@ -22,11 +22,12 @@ ELEMENTS_AT_ONCE = 256
 class ParameterChanges:
     """Draws over (draw, element), with the `names` of the elements and the `variables` they are of.
 
-    The `members` are worth `effective_draws` independent ones.
+    Some of those are `discrete`. The `members` are worth `effective_draws` independent ones.
     """
 
     names: list[str]
     variables: list[str]
+    discrete: set[str]
     prior: np.ndarray
     members: np.ndarray
     effective_draws: float
@@ -44,6 +45,7 @@ class ParameterChanges:
         return cls(
             [element for own in names.values() for element in own],
             [name for name, own in names.items() for _ in own],
+            {name for name in parameters if prior.schema.variables[name].discrete},
             matrix(prior),
             matrix(members),
             effective_draws,

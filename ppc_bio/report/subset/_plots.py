@@ -33,7 +33,7 @@ def plot_changes(
     def axis(at: int) -> Axis:
         name, variable, prior = changes.names[at], changes.variables[at], changes.prior[:, at]
         both = np.append(prior, changes.members[:, at])
-        whole = results.prior.schema.variables[variable].discrete
+        whole = variable in changes.discrete
         scale = options.scale or (None if whole else _log_if_skewed(prior, both[np.isfinite(both)]))
         display = options.name(name, results.prior.schema.display(name))
         text = with_units(display, results.prior.catalogue.units(variable))

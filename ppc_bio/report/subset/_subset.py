@@ -80,7 +80,8 @@ class Subset:
         if self._results.members is None:
             none = self._results.prior.group("prior").isel(draw=slice(0), missing_dims="ignore")
             return xr.DataTree.from_dict({"prior": none})
-        return self.report.idata
+        # The flagged draws are copies of some of the others, and would stop a selection by draw.
+        return self.report.idata.drop_nodes("flagged", errors="ignore")
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -141,9 +142,11 @@ class Subset:
         from .._pages import render
 
         results = self._results
+        changes = self._changes if results.size else None
         return render(
             "subset.html",
             headline=_text.headline(results),
             run_line=_text.run_line(results),
-            sections=_text.sections(results, self._changes if results.size else None),
+            sections=_text.sections(results, changes),
+            changes=changes and changes.table.drop(columns=["prior sd", "sd"]),
         )

@@ -1,5 +1,6 @@
 """A subset in words, as text and as the form that a notebook shows."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from ..._messages import counted, first_few
@@ -60,7 +61,8 @@ def unmet_sentence(labels: Sequence[str]) -> str:
 def _ungraded_sentence(labels: Sequence[str]) -> str:
     return (
         f"{first_few(labels, separator='; ')} has no gradation: like a boolean function, it does "
-        "not say how near a draw is to meeting it. Check the continuous quantity behind it instead."
+        "not say how near a draw is to meeting it. Check the continuous quantity or the count "
+        "behind it instead."
     )
 
 
@@ -78,7 +80,7 @@ def conflict_message(
         why = _ungraded_sentence(ungraded) if ungraded else f"Splitting did not reach {named}."
         return (
             f"{why} Counting found {seen:,} of {counted.draws:,} draws that meet the hard checks, "
-            "and a larger proposals= lets it go on."
+            f"and a larger proposals={' or a smaller draws=' * bool(seen)} lets it go on."
         )
     these = "this check" if len(labels) == 1 else "these checks together"
     failed = " Some draws failed, and those might have met them; check() shows why." * failures
@@ -109,17 +111,18 @@ def _probability_sentences(results: SubsetResults) -> Iterator[str]:
             f"The estimate is unreliable: {reasons}. So the interval is only what counting "
             "guarantees, and the draws may not be typical."
         )
-    if closest := record.closest:
-        yield (
-            f"The search came within {number(closest.margin)} of violating {closest.label}. The "
-            f"prior comes that close with probability about {chance(closest.probability)}."
-        )
+    if (closest := record.closest) and math.isfinite(closest.margin):
+        if closest.probability < 1:
+            yield (
+                f"The search came within {number(closest.margin)} of violating {closest.label}. "
+                f"The prior comes that close with probability about {chance(closest.probability)}."
+            )
         if record.stop is SplitStop.PLATEAU:
             yield (
-                "There the check has no gradation to follow, so only counting bounds what lies "
-                "beyond. For a boolean function, check the continuous quantity behind it. Leave "
-                "out a bound that cannot be crossed, or count further with a larger "
-                "max_evaluations=."
+                f"The search stalled where {closest.label} has no gradation to follow, so only "
+                "counting bounds what lies beyond. For a boolean function, check the continuous "
+                "quantity behind it. Leave out a bound that cannot be crossed, or count further "
+                "with a larger max_evaluations=."
             )
     if unknown:
         yield (
@@ -174,6 +177,10 @@ def _change_sentences(changes: ParameterChanges) -> Iterator[str]:
 
     moved = changes.table[changes.table["clear"]]
     for name, line in moved.head(MOST_LISTED).iterrows():
+        # The quantiles of an indicator or a small count hide most changes.
+        if changes.variables[changes.names.index(str(name))] in changes.discrete:
+            yield f"{name}: mean {number(line['mean'])}, from {number(line['prior mean'])}."
+            continue
         old, new = (spread(*line[[f"{of}50%", f"{of}5%", f"{of}95%"]]) for of in ("prior ", ""))
         yield f"{name}: median and central 90% {new}, from {old}."
     yield f"{len(moved):,} of {len(changes.table):,} clearly changed; see .changes."

@@ -4,6 +4,7 @@ from ._migration import FORMAT_VERSION
 from ._results import (
     DRAW_GROUPS,
     RUN_ATTRIBUTE,
+    SUBSET_ATTRIBUTE,
     Results,
     Row,
     index_labels,
@@ -19,6 +20,7 @@ __all__ = [
     "DRAW_GROUPS",
     "FORMAT_VERSION",
     "RUN_ATTRIBUTE",
+    "SUBSET_ATTRIBUTE",
     "CheckRecord",
     "Doubt",
     "DoubtCause",

@@ -18,7 +18,7 @@ from ._migration import FORMAT_VERSION
 from ._run import CheckRecord, RunRecord
 from ._verification import Doubt
 
-RUN_ATTRIBUTE = "ppc_bio_run"
+RUN_ATTRIBUTE, SUBSET_ATTRIBUTE = "ppc_bio_run", "ppc_bio_subset"
 DRAW_GROUPS = ("prior", "prior_predictive", "records")
 
 
@@ -75,7 +75,12 @@ class Results:
 
     def to_tree(self, **replaced: xr.Dataset) -> xr.DataTree:
         attrs = {"format_version": FORMAT_VERSION, RUN_ATTRIBUTE: self.run.to_json()}
-        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **self.groups, **replaced})
+        groups = {**self.groups, **replaced}
+        if self.run.effective_draws is not None:
+            # Draws that are taken out of the tree must not pass for independent ones of the prior.
+            for name in groups.keys() & {"prior", "prior_predictive"}:
+                groups[name] = groups[name].assign_attrs({SUBSET_ATTRIBUTE: 1})
+        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
     def group(self, name: str) -> xr.Dataset:
         return self.groups[name] if name in self.groups else xr.Dataset()
