@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...sampling._prepared import LARGEST_NORMAL
+
 # The most normals in one call of the score, and in one store of particles.
 NUMBERS_PER_CALL, NUMBERS_KEPT = 1 << 21, 1 << 23
-_LARGEST_NORMAL = 37
 
 type Progress = Callable[[int, float], None]
 
@@ -71,6 +72,16 @@ class Particles(NamedTuple):
         return np.isneginf(own) | ((own < 0) & ~(self.scores[:, :part] < 0).any(axis=1))
 
 
+class Weighted(NamedTuple):
+    particles: Particles
+    weights: np.ndarray
+
+    @classmethod
+    def joined(cls, pieces: Iterable["Weighted"]) -> "Weighted":
+        particles, weights = zip(*pieces, strict=True)
+        return cls(Particles.joined(particles), np.concatenate(weights))
+
+
 @dataclass
 class Scorer:
     """Scores rows, and reports how many. `probability` is that of the level being worked on."""
@@ -81,7 +92,7 @@ class Scorer:
     probability: float = 1.0
 
     def __call__(self, normals: np.ndarray, replicate: np.ndarray | None = None) -> Particles:
-        normals.clip(-_LARGEST_NORMAL, _LARGEST_NORMAL, out=normals)
+        normals.clip(-LARGEST_NORMAL, LARGEST_NORMAL, out=normals)
         step = self.event.rows_in(NUMBERS_PER_CALL)
         calls = [self.event.score(normals[at : at + step]) for at in range(0, len(normals), step)]
         scores, log_weight = (np.concatenate(x, dtype=float) for x in zip(*calls, strict=True))
