@@ -88,28 +88,48 @@ def test_overlapping_checks_count_a_draw_once(plain):
     assert_estimates(tail(plain, Plausible("x", upper=5), Plausible("x", upper=5.1)), norm.sf(5))
 
 
-@pytest.fixture(scope="module")
-def scales():
-    """The narrow element is always the nearer to 6, and the wide one crosses it more often."""
-    with pm.Model(coords={"analyte": ["narrow", "wide"]}) as model:
-        pm.Normal("level", [5.9, -550], [0.1 / 6, 100], dims="analyte")
-    return model
+@pytest.mark.parametrize("options", [{}, {"by": "analyte"}, {"by": "analyte", "allow": {"one": 0}}])
+def test_the_nearest_element_does_not_hide_a_wider_one(options):
+    with pm.Model(coords={"analyte": ["narrow", "wide"], "one": [0]}) as model:
+        total = pm.Normal("z", 0, 1 / np.sqrt(15), shape=(2, 1, 15)).sum(axis=2)
+        level = np.array([[5], [0]]) + np.array([[1 / 6], [1.1]]) * total
+        pm.Deterministic("level", level, dims=("analyte", "one"))
+    assert_estimates(
+        tail(model, Plausible("level", upper=6, **options)), norm.sf([6, 6 / 1.1]).sum()
+    )
 
 
-def test_rows_of_different_scales_are_followed_apart(scales):
-    rare = tail(scales, Plausible("level", upper=6, by="analyte"))
-    assert_estimates(rare, norm.sf(6) + norm.sf(5.56))
+def test_the_start_of_a_trajectory_does_not_hide_its_end():
+    with pm.Model() as model:
+        params = {"k": 2.6 + pm.Normal("z", 0, 0.5 / np.sqrt(15), shape=15).sum()}
+        initial = {"C": pm.Normal("start", 10, 0.1)}
+        ppc.ODE(
+            "pk", lambda t, y, p: {"C": -p.k * y.C}, initial=initial, params=params, times=[0, 1, 2]
+        )
+
+    def given_start(z):
+        return norm.pdf(z) * norm.cdf(-np.log(10.6 / (10 + 0.1 * z)) / 2, 2.6, 0.5)
+
+    exact = norm.sf(6) + integrate.quad(given_start, -6, 6, epsabs=0)[0]
+    assert_estimates(tail(model, Plausible("C", upper=10.6)), exact)
 
 
-def test_a_region_that_the_chains_missed_makes_the_estimate_unreliable(scales):
+def test_a_fixed_element_near_the_bound_does_not_stall_the_chains():
+    with pm.Model() as model:
+        pm.Deterministic("both", pm.math.stack([5.9, pm.Normal("x")]))
+    assert_estimates(tail(model, Plausible("both", upper=6)), norm.sf(6))
+
+
+def test_a_region_that_the_chains_missed_makes_the_estimate_unreliable(plain):
+    check = Plausible(lambda d: np.maximum(5.9 + d["x"] / 60, 100 * d["y"] - 550), upper=6)
     with pytest.warns(UserWarning, match="cannot be vouched for"):
-        rare = tail(scales, Plausible("level", upper=6), max_evaluations=400_000)
+        rare = tail(plain, check, max_evaluations=400_000)
     assert not rare.reliable
     assert "UNRELIABLE" in text(rare)
     assert rare.ci_low <= norm.sf(6) + norm.sf(5.56) <= rare.ci_high
 
 
-def test_many_rows_are_followed_together():
+def test_a_violation_in_any_row_counts():
     with pm.Model(coords={"gene": range(15)}) as model:
         pm.Normal("beta", dims="gene")
     assert_estimates(tail(model, Plausible("beta", upper=5, by="gene")), 15 * norm.sf(5))

@@ -15,7 +15,7 @@ from ._counting import count_of, most_points, prior_draws
 from ._densities import REPLICATES
 from ._event import NUMBERS_PER_CALL, Event, Particles, Progress, Scorer, Weighted
 from ._importance import Terms, bridged
-from ._levels import Descent, Effort
+from ._levels import FLOOR, Descent, Effort
 from ._points import effective_size, moved, resampled
 
 # Chains in all. A call of the score has a fixed cost, so cheap rows come in greater numbers.
@@ -82,14 +82,23 @@ class _Figure(NamedTuple):
 
 
 class _Attempt:
-    """One run of every replicate, with a given effort."""
+    """One run of every replicate, with a given effort. It takes over the `minor` descents."""
 
-    def __init__(self, scorer: Scorer, rng: np.random.Generator, effort: Effort, most: int) -> None:
+    def __init__(
+        self,
+        scorer: Scorer,
+        rng: np.random.Generator,
+        effort: Effort,
+        most: int,
+        minor: dict[int, Descent],
+    ) -> None:
         self._scorer, self._rng, self._effort = scorer, rng, effort
         prior, self._acceptance = _prior_sample(scorer, rng, effort.chains * REPLICATES, most)
         self.counted: Count = count_of(prior)
         parts = range(prior.scores.shape[1])
-        self.descents = [Descent(scorer, rng, part, prior, effort) for part in parts]
+        self.descents = [
+            minor.get(part) or Descent(scorer, rng, part, prior, effort) for part in parts
+        ]
         self.reached: list[Weighted] = []
         self.figure, self.weaknesses = _Figure(math.nan, math.inf), set[SplitWeakness]()
         self.at_least = replace(self.counted, tail=1e-3).interval[0]
@@ -145,9 +154,15 @@ class _Attempt:
 
     @property
     def closest(self) -> Descent:
-        """Of the parts, the one that has been ruled out least."""
+        """Of the parts, the one that has been ruled out least, or the nearest at the floor."""
         left = [each for each in self.descents if each.stop is not SplitStop.REACHED]
-        return max(left or self.descents, key=attrgetter("probability"))
+        return max(left or self.descents, key=lambda x: (max(x.probability, FLOOR), -x.level))
+
+    @property
+    def minor(self) -> dict[int, Descent]:
+        """The parts that proved too small to matter beside those that were reached."""
+        small = (each for each in self.descents if each.stop in (None, SplitStop.FLOOR))
+        return {each.part: each for each in small} if self.reached else {}
 
     @property
     def unreached(self) -> float:
@@ -177,15 +192,18 @@ def split(
     effort, if `max_evaluations` leaves room for that. Ctrl-C gives what there is so far.
     """
     scorer, attempts, factor = Scorer(event, progress), list[_Attempt](), 1.0
+    minor = dict[int, Descent]()
     with one_blas_thread():
         try:
             while factor:
-                before = scorer.evaluations
-                attempts.append(_Attempt(scorer, rng, _effort(event, factor), max_evaluations // 4))
+                before, effort = scorer.evaluations - _spent(minor), _effort(event, factor)
+                attempts.append(_Attempt(scorer, rng, effort, max_evaluations // 4, minor))
                 attempts[-1].run()
                 for earlier in attempts[:-1]:
                     attempts[-1].compare(earlier.at_least)
-                room = (max_evaluations - scorer.evaluations) / (scorer.evaluations - before)
+                minor = attempts[-1].minor
+                cost = scorer.evaluations - before - _spent(minor)
+                room = (max_evaluations - scorer.evaluations) / cost
                 factor *= _growth(attempts[-1], precision, room)
             return _estimate(attempts[-1], scorer, rng, points, move=True)
         except KeyboardInterrupt:
@@ -194,6 +212,10 @@ def split(
             last = next((each for each in reversed(attempts) if each.finished), attempts[0])
             found = _estimate(last, scorer, rng, points, move=False)
             return replace(found, stop=SplitStop.INTERRUPTED)
+
+
+def _spent(descents: dict[int, Descent]) -> int:
+    return sum(each.evaluations for each in descents.values())
 
 
 def _effort(event: Event, factor: float) -> Effort:

@@ -49,7 +49,7 @@ class Descent:
         self.part, self.particles = part, prior
         self.weights, self.level = np.ones(REPLICATES), math.nan
         self.stop: SplitStop | None = None
-        self.stuck, self.unknown_at_least = False, 0.0
+        self.stuck, self.unknown_at_least, self.evaluations = False, 0.0, 0
 
     @property
     def probability(self) -> float:
@@ -70,6 +70,7 @@ class Descent:
         self._chains.start(starts, self.level, self.particles)
         hits, below = self._run(target)
         chains = self._chains
+        self.evaluations += chains.moves * starts.size
         # Chains are reversible, so no more can flow to failed draws than those hold.
         met = self.probability * chains.unknown_met / (chains.moves * starts.size)
         self.unknown_at_least = max(self.unknown_at_least, met)
