@@ -11,7 +11,7 @@ from ._forest import Effect, Forest
 from ._outcomes import FEWEST, HELD_OUT_EVERY
 from ._parameters import Columns, Feature, ParameterDraws
 from ._ranks import quantile_places, standardised
-from ._screening import Screening, screen
+from ._screening import Screening, Tail, screen
 from ._severity import Severity
 from ._terms import Combination, find_terms
 
@@ -22,6 +22,8 @@ LEAST_Z_AT_BOUND = 2.0
 # As many violating draws as the search sees of the fewest that give a rule.
 CONFIRMING = FEWEST - FEWEST // HELD_OUT_EVERY
 CORRELATED = 0.3
+# Trees fit a little better when they are told the same thing twice.
+LEAST_SHARE_RESTATED = 0.03
 SLIGHT = 0.1
 # A feature acts far from the bound if it surely has under this part of its share at the bound.
 FAR = 0.25
@@ -33,9 +35,10 @@ MISLEADING = 0.05
 class Causes:
     """What one set of parameters explains. `columns` has the features to blame, strongest first.
 
-    `shares` has each one's share on each side of `severity`, 0 where it does not act. `importance`
-    is by row of the ranking, and `explained` is for all together. `far` features move the margin,
-    but take no draw across the bound. Of `unconfirmed` ones, the verdicts say neither.
+    `shares` has each one's share on each side of `severity`, 0 where it does not act, and `tails`
+    the values that push draws out there. `importance` is by row of the ranking, and `explained` is
+    for all together. `far` features move the margin, but take no draw across the bound. Of
+    `unconfirmed` ones, the verdicts say neither.
     """
 
     parameters: Sequence[ParameterDraws]
@@ -44,6 +47,7 @@ class Causes:
     columns: Columns = field(default_factory=dict)
     terms: Sequence[Combination] = ()
     shares: dict[Feature, np.ndarray] = field(default_factory=dict)
+    tails: dict[Feature, list[Tail | None]] = field(default_factory=dict)
     importance: dict[str, Effect] = field(default_factory=dict)
     explained: float = 0.0
     far: Sequence[Feature] = ()
@@ -75,9 +79,8 @@ def find_causes(parameters: Sequence[ParameterDraws], severity: Severity) -> Cau
     strength = {
         f: effects[f].share[0] * own @ severity.weights for f, own in sides.items() if own.any()
     }
-    features = [
-        f for f in sorted(strength, key=lambda f: -strength[f]) if not _one_of_many(f, strength)
-    ]
+    ranked = sorted(strength, key=lambda f: -strength[f])
+    features = [f for f in ranked if not _one_of_many(f, strength, f in screening.tails)]
     distant = [feature for feature, own in far.items() if own.any() and feature not in strength]
     if not features:
         # A weak effect can drown in the forest's own noise and still be beyond doubt.
@@ -89,13 +92,18 @@ def find_causes(parameters: Sequence[ParameterDraws], severity: Severity) -> Cau
     severity = severity.ungraded(misleading)
     if misleading.any() or set(features) != set(forest.columns):
         forest = fitted(features)
-    for feature in reversed(features[1:]):
-        # Trees use a stand-in for a cause as readily as the cause; only a refit tells them apart.
-        if _has_stand_in(feature, forest.columns):
-            without = fitted([other for other in features if other != feature])
-            if not (_counts(forest.loss(without.errors), np.True_) & sides[feature]).any():
-                forest = without
-                features.remove(feature)
+    # Elements that matter by themselves say more than an aggregate of them, so it is tried first.
+    singled = {f.parameter for f in features if f.aggregate is None}
+    weakest = [f for f in reversed(screening.order) if f in features]
+    for feature in sorted(weakest, key=lambda f: not (f.aggregate and f.parameter in singled)):
+        others = [other for other in features if other != feature]
+        # Trees use a stand-in, or a lucky feature, as readily as a cause; only a refit tells.
+        if others and (feature not in screening.tails or _has_stand_in(feature, forest.columns)):
+            without = fitted(others)
+            loss = forest.loss(without.errors)
+            least = LEAST_SHARE_RESTATED * _restates(feature, others)
+            if not (_counts(loss, np.True_) & (loss.share > least) & sides[feature]).any():
+                forest, features = without, others
     effect = cache(lambda *own: forest.effect(own))
     shares = {f: effect(f).share[0].clip(LEAST_SHARE) * sides[f] for f in features}
     importance = {}
@@ -108,7 +116,8 @@ def find_causes(parameters: Sequence[ParameterDraws], severity: Severity) -> Cau
     unconfirmed = [
         f for f in features if not _confirmed(acts[f], screening.z[f], sides[f], severity)
     ]
-    found = columns, terms(*features), shares, importance, explained, distant, unconfirmed
+    tails = {f: _tails(screening.tails.get(f), forest.trend(f)) for f in features}
+    found = columns, terms(*features), shares, tails, importance, explained, distant, unconfirmed
     return Causes(parameters, severity, screening, *found)
 
 
@@ -147,10 +156,27 @@ def _confirmed(acts: np.ndarray, z: np.ndarray, sides: np.ndarray, severity: Sev
     return bool(severity.beyond[shown & sides].sum() >= CONFIRMING)
 
 
-def _one_of_many(feature: Feature, strength: dict[Feature, float]) -> bool:
+def _one_of_many(feature: Feature, strength: dict[Feature, float], stands_out: bool) -> bool:
     """Where a vector acts as a whole, luck decides which of its elements add a little."""
-    whole = (strength[f] for f in strength if f.aggregate and f.parameter is feature.parameter)
-    return feature.aggregate is None and strength[feature] < SLIGHT * sum(whole)
+    whole = sum(strength[f] for f in strength if f.aggregate and f.parameter is feature.parameter)
+    return feature.aggregate is None and strength[feature] < whole * (SLIGHT if stands_out else 1)
+
+
+def _restates(feature: Feature, others: Sequence[Feature]) -> bool:
+    """Whether others describe its vector too, or set that vector's prior."""
+    own = feature.parameter
+    overlaps = any(f.parameter is own and (f.aggregate or feature.aggregate) for f in others)
+    return overlaps or (own.size > 1 and any(f.parameter.name in own.ancestors for f in others))
+
+
+def _tails(seen: Sequence[Tail | None] | None, trends: np.ndarray) -> list[Tail | None]:
+    """A cause can be high in violating draws through its ties to another, and yet push them in."""
+    return [
+        (Tail.HIGH if trend > 0 else Tail.LOW)
+        if abs(trend) > CORRELATED and tail not in (Tail.EITHER, Tail.MIDDLE)
+        else tail
+        for tail, trend in zip(seen or [None] * len(trends), trends, strict=True)
+    ]
 
 
 def _has_stand_in(feature: Feature, columns: Columns) -> bool:

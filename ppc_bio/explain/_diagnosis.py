@@ -147,7 +147,7 @@ def _with_effects(suspects: list[Suspect], effects: Sequence[IndividualEffect]) 
     dims = {effect.parameter: effect.dim for effect in effects}
     suspects = [
         s._replace(importance=np.nan, role=Role.WITHIN_INDIVIDUAL, others=(dims[s.name],))
-        if s.role in (Role.NO_EFFECT, Role.TOO_FEW_DRAWS) and s.name in dims
+        if s.role in (Role.NO_EFFECT, Role.TOO_FEW_DRAWS, Role.BYSTANDER) and s.name in dims
         else s
         for s in suspects
     ]

@@ -92,9 +92,7 @@ def _investigate(
             if roots.explained >= ROOTS_SUFFICE * levels[0].explained:
                 levels, derived = [roots], [p.name for p in parameters if p.name in suspects]
     while len(levels) < MOST_LEVELS and (children := blamed_children(levels[-1])):
-        levels.append(
-            find_causes([p for p in levels[-1].parameters if p not in children], severity)
-        )
+        levels.append(find_causes(_replaced(levels[-1], children), severity))
     if held_out is None:
         return Findings(outcomes, levels, derived=derived)
     rules = [find_rule(level, search, held_out) for level in levels if level.columns]
@@ -117,6 +115,15 @@ def _plain_rule(
     top = next(level for level in reversed(levels) if level.columns)
     rule = find_rule(replace(top, terms=()), search, held_out)
     return rule if min(rule.precision, rule.coverage) >= LEAST_SHARE else None
+
+
+def _replaced(level: Causes, children: set[ParameterDraws]) -> list[ParameterDraws]:
+    """What acts at this level, and its hyperparameters. Any other could only show by luck."""
+    acting = {feature.parameter for feature in (*level.columns, *level.far)}
+    upstream = {name for parameter in acting for name in parameter.ancestors}
+    return [
+        p for p in level.parameters if p not in children and (p in acting or p.name in upstream)
+    ]
 
 
 def blamed_children(level: Causes) -> set[ParameterDraws]:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
 from ._parameters import Columns, Feature
-from ._ranks import centre, standardised
+from ._ranks import centre, quantile_places, standardised
 from ._screening import FeaturePair
 from ._severity import Severity
 from ._terms import Combination
@@ -63,7 +63,7 @@ class Forest:
             .tree_
             for bag in bags
         ]
-        self._unseen = ~bags
+        self._unseen, self._order = ~bags, np.random.default_rng(0).permutation(size)
         self._predicted = self._predict(self._matrix)
         self.errors = np.square(self._targets - self._predicted)
 
@@ -80,14 +80,23 @@ class Forest:
 
     def effect(self, features: Collection[Feature]) -> Effect:
         """Sobol's total index of the features: half the error that shuffling them adds."""
-        order = np.random.default_rng(0).permutation(len(self._matrix))
-        shuffled = {**self.columns, **{f: self.columns[f][order] for f in features}}
+        share, error = self.loss(np.square(self._targets - self._shuffled(features)))
+        return Effect(np.clip(share / 2, 0, 1), error / 2)
+
+    def trend(self, feature: Feature) -> np.ndarray:
+        """For each side, how changes in the score correlate with changes in this feature alone."""
+        places = quantile_places(self.columns[feature][None])[0]
+        change = self._shuffled([feature])[0] - self._predicted[0]
+        return standardised(change) @ standardised(places[self._order] - places)
+
+    def _shuffled(self, features: Collection[Feature]) -> np.ndarray:
+        """The predictions when each draw gets these features from another."""
+        shuffled = {**self.columns, **{f: self.columns[f][self._order] for f in features}}
         matrix = self._matrix.copy()
         for at, (reads, compute) in enumerate(self._inputs):
             if any(feature in features for feature in reads):
                 matrix[:, at] = np.searchsorted(self._scales[at], compute(shuffled))
-        share, error = self.loss(np.square(self._targets - self._predict(matrix)))
-        return Effect(np.clip(share / 2, 0, 1), error / 2)
+        return self._predict(matrix)
 
     def _predict(self, matrix: np.ndarray) -> np.ndarray:
         votes = np.array([tree.value.take(tree.apply(matrix), 0)[..., 0] for tree in self._trees])

@@ -51,8 +51,9 @@ def _typical_place(values: np.ndarray, positions: np.ndarray) -> tuple[Tail, flo
         return None
     margin = max(LEAST_SHIFT, 2.5 / np.sqrt(len(below)))
     middle, outward = np.median(below) - 0.5, 2 * np.median(np.abs(below - 0.5))
-    two_sided = max((below > 0.5).mean(), (below < 0.5).mean()) < ONE_SIDED
-    if two_sided and outward > 0.5 + margin and abs(middle) <= margin:
+    rarer = min(below[below > 0.5], below[below < 0.5], key=len)
+    two_sided = len(rarer) > (1 - ONE_SIDED) * len(below)
+    if two_sided and min(outward, 2 * abs(np.median(rarer) - 0.5)) > 0.5 + margin:
         return Tail.EITHER, float(1 - outward)
     if abs(middle) > margin:
         return Tail.HIGH if middle > 0 else Tail.LOW, float(0.5 - abs(middle))

@@ -23,14 +23,16 @@ class Places:
     `draws` has a row for each, worst first: its worst `value`, and the `time` and labels of that
     value. `shares` says how many of them are out of range at each label of each dimension.
     `positions` has the worst value's position along each dimension, in the order of `draws`,
-    and `misses` how far out of range each is. `cut_short` is the share of draws in which some of
-    the quantity failed.
+    and `misses` how far out of range each is. `reached` has the lowest values of the draws that
+    violate the lower bound, and the highest of those that violate the upper. `cut_short` is the
+    share of draws in which some of the quantity failed.
     """
 
     draws: pd.DataFrame
     shares: pd.DataFrame
     positions: dict[str, np.ndarray]
     misses: np.ndarray = field(default_factory=lambda: np.empty(0))
+    reached: tuple[np.ndarray, ...] = ()
     cut_short: float = 0.0
 
 
@@ -60,7 +62,11 @@ def violation_places(row: Row, kept: RowValues, outcomes: Outcomes) -> Places | 
     table = pd.DataFrame(columns, index=pd.Index(draws[order], name="draw"))
     joined = pd.concat(shares, ignore_index=True) if shares else no_shares()
     cut_short = float(per_draw_any(np.isnan(values)).mean())
-    return Places(table, joined, positions, -margins.overall[order], cut_short)
+    reached = tuple(
+        end.reshape(len(draws), -1)[np.arange(len(draws)), furthest][margin < 0].astype(float)
+        for end, furthest, margin in ((low, lowest, margins.lower), (high, highest, margins.upper))
+    )
+    return Places(table, joined, positions, -margins.overall[order], reached, cut_short)
 
 
 def failure_places(results: Results, draws: np.ndarray | None = None) -> Places:

@@ -21,7 +21,9 @@ SHIFT_THAT_MATTERS = 0.5
 # The z-score of being found four times in five.
 POWER_Z = 0.84
 # With more than this share unexplained, a vector may act in ways that no aggregate shows.
-MOST_UNEXPLAINED = 0.5
+MOST_UNEXPLAINED = 0.15
+# A vector only stands in for its hyperparameters if it adds under this part of what is unexplained.
+STANDS_IN = 0.25
 # Importances within this many standard errors of each other may swap with another seed.
 TIED_Z = 3.0
 
@@ -151,6 +153,9 @@ def _blamed(findings: Findings) -> Iterator[Suspect]:
         for name, (shares, errors) in level.importance.items():
             scale = float(np.clip(rest / theirs, 0, 1)) if name in own else 1
             sides = tuple(_side_effects(level, name, scale))
+            if name in own and rest < STANDS_IN * (1 - level.explained):
+                # Any aggregate of a vector follows its sd, and luck decides which does so best.
+                sides = tuple(s._replace(tail=None) if s.feature.aggregate else s for s in sides)
             feature = sides[np.argmax((shares * weights)[shares > 0])].feature
             importance = float(shares @ weights)
             alone = explained_alone(level.columns[feature], level.severity)
@@ -164,7 +169,8 @@ def _blamed(findings: Findings) -> Iterator[Suspect]:
                 blamed = dict.fromkeys(f.parameter for f in findings.blamed)
                 through = tuple(p.name for p in blamed if feature.parameter.name in p.ancestors)
                 role = Role.HYPERPARAMETER if through else role
-            tail = _joined(compress(level.screening.tails.get(feature, ()), shares))
+            tail = _joined(compress(level.tails[feature], shares))
+            tail = tail if any(side.tail is not None for side in sides) else None
             importance = max(LEAST_SHARE, scale * importance)
             error = scale * errors @ weights / findings.outcomes.count.efficiency**0.5
             yield Suspect(name, importance, alone, role, tail, feature, through, error, sides)
@@ -175,10 +181,8 @@ def _side_effects(level: Causes, name: str, scale: float) -> Iterator[SideEffect
     for at, side in enumerate(level.severity.sides):
         if share := level.importance[name].share[at]:
             feature = features[np.argmax([level.shares[own][at] for own in features])]
-            tails = level.screening.tails.get(feature)
-            yield SideEffect(
-                side, max(LEAST_SHARE, scale * share), feature, tails[at] if tails else None
-            )
+            tail = level.tails[feature][at]
+            yield SideEffect(side, max(LEAST_SHARE, scale * share), feature, tail)
 
 
 def _joined(tails: Iterable[Tail | None]) -> Tail | None:

@@ -117,7 +117,9 @@ class _Scorer:
         return float(self._correlation(*self._weights @ _meets(clauses, self.values)))
 
     def merit(self, clauses: Clauses) -> float:
-        length = sum(cut.term.complexity for clause in clauses for cut in clause)
+        # Two cuts around one whole number read as one condition.
+        conditions = ({c.term if c.term.discrete else c: c.term for c in own} for own in clauses)
+        length = sum(term.complexity for own in conditions for term in own.values())
         fit = self.fit(clauses)
         return fit - (self._cost + ROUGH_COST * (1 - fit)) * length
 

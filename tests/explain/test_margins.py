@@ -213,3 +213,96 @@ def test_margins_come_from_the_few_kept_draws_of_a_large_quantity(check, genes):
     report = check(genes, [Plausible("lfc", -3, 3)], draws=600, memory="4MB")
     assert report["lfc"].sizes["draw"] < 150
     assert report.explain().ranking.loc["sd", ["role", "when"]].tolist() == ["cause", "high"]
+
+
+def test_sides_are_those_of_the_table_where_draws_violate_both(check):
+    with pm.Model(coords={"gene": range(20)}) as model:
+        pm.Deterministic("y", pm.Normal("z", dims="gene"), dims="gene")
+    checks = [Plausible("y", -1.5, 2), Plausible("y", -1, 1, allow={"gene": 0.2})]
+    report = check(model, checks, draws=500)
+    for at, row in enumerate(report.table.itertuples()):
+        text = said(report.explain(at))
+        for side in ("below", "above"):
+            share = 100 * getattr(row, side) / row.violations
+            assert f"{share:.3g}% of the violating draws go {side}" in text
+    lowest = report["y"].min("gene").values
+    typical = np.quantile(lowest[lowest < -1.5], 0.5, method="nearest")
+    assert f"below -1.5, typically to {typical:.3g}" in said(report.explain(0))
+
+
+def test_exchangeable_genes_are_alike_and_extreme_at_both_ends(check, genes):
+    text = said(check(genes, [Plausible("lfc", -0.6, 0.6)], draws=300).explain())
+    assert "No gene stands out" in text
+    assert "z is in the most extreme" in text
+    assert "out of range in 1,5" in text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cause_is_described_by_its_own_push_and_not_by_its_company(fit, seed):
+    a, noise = np.random.default_rng(seed).normal(size=(2, 1000))
+    b = 0.9 * a + 0.44 * noise
+    margin = 1 - a + 0.5 * b
+    assert b[margin < 0].mean() > 1
+    assert fit({"a": a, "b": b}, margin)[0].when.to_dict() == {"a": "high", "b": "low"}
+
+
+def test_a_vector_of_many_small_effects_is_not_cleared(fit):
+    random = np.random.default_rng(1)
+    a, weights = random.normal(size=3000), random.normal(size=(3000, 300))
+    score = weights @ np.resize([1, -1], 300) / np.sqrt(300)
+    ranking, _ = fit({"a": a, "weights": weights}, 2 - 1.7 * a - score)
+    assert ranking.role.to_dict() == {"a": "cause", "weights": "too few draws"}
+
+
+def test_an_aggregate_that_only_follows_the_sd_is_given_no_direction(check):
+    with pm.Model() as model:
+        effect = pm.Normal("effect", 0, pm.HalfNormal("sd", 2), shape=500)
+        pm.Deterministic("y", (effect + pm.Normal("base", shape=500)).max())
+        pm.Normal("seen", model["y"], 0.3)
+    for seed in range(6):
+        why = check(model, [Plausible("seen", upper=3)], draws=400, random_seed=seed).explain()
+        assert why.ranking.index[0] == "sd"
+        assert "min(effect) is" not in said(why)
+        assert why.ranking.role["base"] != "no effect found"
+
+
+def test_elements_to_blame_are_not_blamed_again_as_a_whole(check):
+    with pm.Model(coords={"pk": ["CL", "V", "ka"], "subject": range(30)}) as model:
+        chol, *_ = pm.LKJCholeskyCov("omega", n=3, eta=2, sd_dist=pm.HalfNormal.dist(0.6))
+        eta = pm.MvNormal("eta", np.zeros(3), chol=chol, dims=("subject", "pk"))
+        pm.Deterministic("k", pt.exp(eta[:, 0] - eta[:, 1]), dims="subject")
+    ranking = check(model, [Plausible("k", 0.1, 10)], draws=2000).explain().ranking
+    sds = {name for name in ranking.index if name.startswith("omega_stds")}
+    assert sds == {"omega_stds[CL]", "omega_stds[V]"}
+
+
+def test_one_category_is_one_condition(fit):
+    random = np.random.default_rng(1)
+    category, c = random.integers(4, size=4000), random.normal(size=4000)
+    _, rule = fit({"category": category, "c": c}, 3 - c - 3 * (category == 2))
+    assert set(map(str, rule.conditions)) == {"category == 2", "c > 0.0"}
+
+
+def test_failures_point_to_the_priors_before_the_units(check):
+    with pm.Model() as model:
+        pm.Deterministic("always", pt.sqrt(pm.Normal("a", -9)))
+    text = said(check(model, [], draws=200).explain())
+    assert "Suspect the prior of a, and then" in text
+    assert "check the number behind it" in text
+    with pm.Model() as model:
+        pm.Deterministic("mostly", pt.sqrt(pm.Normal("a", stats.norm.ppf(0.007))))
+    why = check(model, [], draws=5000).explain()
+    assert why.ranking.role["a"] == "cause"
+    assert "Nearly every draw fails" in said(why)
+    assert "units" not in said(why)
+
+
+def test_what_the_direct_causes_clear_is_not_blamed_beside_their_hyperparameters(check):
+    with pm.Model() as model:
+        effect = pm.Normal("effect", 0, pm.HalfNormal("sd"), shape=50)
+        others = [pm.Normal(f"other{at}") for at in range(20)]
+        pm.Deterministic("y", effect.max() + 1e-9 * sum(others))
+    report = check(model, [Plausible("y", upper=at) for at in (1, 2, 3, 4)], draws=300)
+    for row in range(4):
+        ranking = report.explain(row).ranking
+        assert set(ranking.index[ranking.importance > 0]) == {"sd", "effect"}

@@ -19,6 +19,10 @@ NEARLY_ALL = 0.99
 SUSPECTS = "the units, the inputs (doses, initial values, times) or the model's structure"
 # No draw is near a bound that the mildest misses by this share of the typical miss, or this factor.
 REMOTE_SHARE, REMOTE_FACTOR = 0.5, 10
+NO_MARGIN = (
+    "A failure does not say by how much it missed. To rank the causes, check the number behind "
+    "it, such as a matrix's least eigenvalue or the argument of a logarithm."
+)
 NO_MODEL = (
     "These draws came without their model, so a Deterministic can pass for a parameter. "
     "Give check() model= to settle that."
@@ -121,11 +125,16 @@ def _nearly_all(diagnosis: Diagnosis, row: Row | None, chance: str) -> str:
     which = "Nearly every draw" if outcomes.total_fine else "Every draw"
     which += " that could be judged" * bool(outcomes.count.unknown)
     said = f"{which} {WORDS[diagnosis.subject].singular}"
-    if not (row and places and findings and findings.blamed) or np.isnan(places.misses).all():
+    if not (findings and findings.blamed):
+        names = [parameter.name for parameter in diagnosis.parameters]
+        priors = f"the prior{'s' * (len(names) > 1)} of {listed(names)}, and then " if names else ""
         rest = f", or {chance}" if chance else ""
         return (
-            f"{said}, so the trouble is not in one corner of the prior. Suspect {SUSPECTS}{rest}."
+            f"{said}, so the trouble is not in one corner of the prior. "
+            f"Suspect {priors}{SUSPECTS}{rest}."
         )
+    if not (row and places) or np.isnan(places.misses).all():
+        return f"{said}."
     if outcomes.total_fine:
         return f"{said}, so draws are compared by how far they miss the range."
     least, typical = np.nanquantile(places.misses, [0, 0.5], method="nearest")
@@ -141,6 +150,8 @@ def _causes(diagnosis: Diagnosis, row: Row | None, chance: str) -> Iterator[str]
     outcomes, words = diagnosis.outcomes, WORDS[diagnosis.subject]
     if outcomes.total_fine < (1 - NEARLY_ALL) * (outcomes.count.hits + outcomes.total_fine):
         yield _nearly_all(diagnosis, row, chance)
+        if outcomes.margins is None and not (diagnosis.findings and diagnosis.findings.blamed):
+            yield NO_MARGIN
     if diagnosis.findings:
         yield from cause_sentences(diagnosis.findings, diagnosis.suspects, words, chance)
     elif outcomes.total_fine and diagnosis.parameters:

@@ -12,7 +12,7 @@ from ...explain._places import Places
 from ...explain._screening import Tail
 from ...run.record import Results, Row
 from .._numbers import percent
-from ._cause_sentences import listed
+from ._cause_sentences import SIDES, listed
 
 MOST_LABELS = 3
 # Violations gather at a label that has this many times the average share of the others.
@@ -45,16 +45,21 @@ def noise_sentences(results: Results, row: Row) -> Iterator[str]:
 
 
 def extent_sentences(results: Results, row: Row, places: Places) -> Iterator[str]:
-    """How far out the draws go, and on which side."""
-    values, lower = places.draws["value"].to_numpy(), row.check.lower
+    """How far out the draws go on each side. A draw can be on both, and with allow= on neither."""
     unit = f" {results.catalogue.units(row.check.name)}".rstrip()
-    below = values < (-np.inf if lower is None else lower)
-    sides = [("below", lower, values[below]), ("above", row.check.upper, values[~below])]
-    sides = [side for side in sides if side[1] is not None and np.isfinite(side[2]).any()]
-    for side, bound, own in sides:
-        which = f"{percent(len(own) / len(values))} of the" if sides[1:] else "The"
-        typical = np.quantile(own[~np.isnan(own)], 0.5, method="nearest")
-        yield f"{which} violating draws go {side} {bound:g}{unit}, typically to {typical:.3g}."
+    shares = [len(own) / len(places.draws) for own in places.reached]
+    if row.sides:
+        shares = [draws / row.count.hits for draws in row.sides]
+    sides = zip(SIDES.values(), row.check.limits, shares, places.reached, strict=True)
+    for side, bound, share, own in sides:
+        if np.isfinite(own).any():
+            which = "The" if share == 1 else f"{percent(share)} of the"
+            how = " more often than allowed" * bool(row.check.allow)
+            typical = np.nanquantile(own, 0.5, method="nearest")
+            yield (
+                f"{which} violating draws go {side} {bound:g}{unit}{how}, "
+                f"typically to {typical:.3g}."
+            )
     if places.cut_short:
         yield (
             f"{percent(places.cut_short)} of the violating draws also failed, so their values are "
@@ -110,14 +115,17 @@ def gathering_sentences(places: Places, adjective: str) -> Iterator[str]:
             texts = (f"{prefix}{p.label} ({percent(p.share)})" for p in leading.itertuples())
             yield f"By share of {adjective} draws, they gather in {listed(texts, MOST_LABELS)}."
         elif prefix and dimension in widest and size >= FEWEST:
-            yield _spread_sentence(str(dimension), table, adjective, margin.max())
+            # Chance moves both the largest share and the smallest.
+            chance = (margin * np.sqrt(1 - share))[[0, -1]].sum()
+            yield _spread_sentence(str(dimension), table, adjective, chance)
 
 
 def _spread_sentence(dimension: str, table: pd.DataFrame, adjective: str, margin: float) -> str:
     """For shares of which none leads. A whole group, such as the treated samples, still may."""
     noun = "element" if re.search(r"_dim_\d+$", dimension) else dimension
     share, most, least = table["share"], table.iloc[0], table.iloc[-1]
-    breadth = f"a {adjective} draw is out of range in {share.sum():.3g} of the {len(share):,}"
+    mean = float(f"{share.sum():.3g}")
+    breadth = f"a {adjective} draw is out of range in {mean:,.10g} of the {len(share):,}"
     if most["share"] - least["share"] <= margin:
         return f"No {noun} stands out: on average {breadth}."
     return (
