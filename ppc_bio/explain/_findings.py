@@ -19,6 +19,8 @@ ROOTS_SUFFICE = 0.75
 # A rule in hyperparameters is the one that a scientist can act on, if it fits this well.
 GOOD_RULE = 0.8
 MOST_LEVELS = 4
+# With more than this share unexplained, there may be causes that did not show.
+MOST_UNEXPLAINED = 0.15
 
 
 @dataclass(frozen=True)
@@ -118,12 +120,13 @@ def _plain_rule(
 
 
 def _replaced(level: Causes, children: set[ParameterDraws]) -> list[ParameterDraws]:
-    """What acts at this level, and its hyperparameters. Any other could only show by luck."""
+    """Once the causes explain nearly all, only luck could add any but their hyperparameters."""
     acting = {feature.parameter for feature in (*level.columns, *level.far)}
     upstream = {name for parameter in acting for name in parameter.ancestors}
-    return [
-        p for p in level.parameters if p not in children and (p in acting or p.name in upstream)
-    ]
+    rest = [p for p in level.parameters if p not in children]
+    if 1 - level.explained > MOST_UNEXPLAINED:
+        return rest
+    return [p for p in rest if p in acting or p.name in upstream]
 
 
 def blamed_children(level: Causes) -> set[ParameterDraws]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._causes import LEAST_SHARE, Causes, explained_alone
-from ._findings import Findings, blamed_children
+from ._findings import MOST_UNEXPLAINED, Findings, blamed_children
 from ._outcomes import FEWEST
 from ._parameters import Feature, ParameterDraws
 from ._screening import Tail
@@ -20,8 +20,6 @@ ASSOCIATED = 0.02
 SHIFT_THAT_MATTERS = 0.5
 # The z-score of being found four times in five.
 POWER_Z = 0.84
-# With more than this share unexplained, a vector may act in ways that no aggregate shows.
-MOST_UNEXPLAINED = 0.15
 # A vector only stands in for its hyperparameters if it adds under this part of what is unexplained.
 STANDS_IN = 0.25
 # Importances within this many standard errors of each other may swap with another seed.
@@ -128,6 +126,7 @@ def _unblamed(feature: Feature, findings: Findings, noisy: bool) -> Suspect:
 
 def _accounted_for(parameter: ParameterDraws, findings: Findings, noisy: bool) -> bool:
     """Whether the violations have an explanation without it."""
+    # A vector may act in ways that no aggregate shows.
     hidden = parameter.size > 1 and 1 - findings.explained > MOST_UNEXPLAINED
     return (noisy or bool(findings.blamed)) and not hidden
 

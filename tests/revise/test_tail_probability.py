@@ -50,7 +50,9 @@ def undefined_where(condition):
 def decay():
     with pm.Model() as model:
         params = {"k": pm.LogNormal("k", 0, 0.5)}
-        ppc.ODE("pk", lambda t, y, p: {"C": -p.k * y.C}, initial={"C": 1}, params=params, times=[0, 1])
+        ppc.ODE(
+            "pk", lambda t, y, p: {"C": -p.k * y.C}, initial={"C": 1}, params=params, times=[0, 1]
+        )
     return model
 
 
