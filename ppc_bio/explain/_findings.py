@@ -19,6 +19,8 @@ ROOTS_SUFFICE = 0.75
 # A rule in hyperparameters is the one that a scientist can act on, if it fits this well.
 GOOD_RULE = 0.8
 MOST_LEVELS = 4
+# With more than this share unexplained, there may be causes that did not show.
+MOST_UNEXPLAINED = 0.15
 
 
 @dataclass(frozen=True)
@@ -92,9 +94,7 @@ def _investigate(
             if roots.explained >= ROOTS_SUFFICE * levels[0].explained:
                 levels, derived = [roots], [p.name for p in parameters if p.name in suspects]
     while len(levels) < MOST_LEVELS and (children := blamed_children(levels[-1])):
-        levels.append(
-            find_causes([p for p in levels[-1].parameters if p not in children], severity)
-        )
+        levels.append(find_causes(_replaced(levels[-1], children), severity))
     if held_out is None:
         return Findings(outcomes, levels, derived=derived)
     rules = [find_rule(level, search, held_out) for level in levels if level.columns]
@@ -117,6 +117,16 @@ def _plain_rule(
     top = next(level for level in reversed(levels) if level.columns)
     rule = find_rule(replace(top, terms=()), search, held_out)
     return rule if min(rule.precision, rule.coverage) >= LEAST_SHARE else None
+
+
+def _replaced(level: Causes, children: set[ParameterDraws]) -> list[ParameterDraws]:
+    """Once the causes explain nearly all, only luck could add any but their hyperparameters."""
+    acting = {feature.parameter for feature in (*level.columns, *level.far)}
+    upstream = {name for parameter in acting for name in parameter.ancestors}
+    rest = [p for p in level.parameters if p not in children]
+    if 1 - level.explained > MOST_UNEXPLAINED:
+        return rest
+    return [p for p in rest if p in acting or p.name in upstream]
 
 
 def blamed_children(level: Causes) -> set[ParameterDraws]:
