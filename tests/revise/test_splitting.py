@@ -31,6 +31,13 @@ def test_the_modes_of_one_score_keep_their_shares():
     assert (found.points[:, 0] < 0).mean() == pytest.approx(norm.sf(5) / exact, abs=0.03)
 
 
+def test_points_part_where_only_whole_redraws_move_them():
+    found = split(event(lambda z: 5.5 - (z > 2).sum(axis=1), 20), np.random.default_rng(1))
+    assert found.effective_points > 400
+    assert (found.points > 2).mean(axis=0) == pytest.approx(0.3, abs=0.08)
+    assert stats.kstest(found.points[found.points > 2], stats.truncnorm(2, 40).cdf).statistic < 0.04
+
+
 @pytest.mark.parametrize("kind", [Gaussian, Histograms, Spread, OneExtreme])
 def test_each_density_draws_what_its_ratio_says(kind):
     rng = np.random.default_rng(1)

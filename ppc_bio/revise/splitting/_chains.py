@@ -62,7 +62,7 @@ class Chains:
     def __init__(self, scorer: Scorer, rng: np.random.Generator, part: int | None) -> None:
         self._scorer, self._rng, self._part = scorer, rng, part
         standard = [Gaussian.standard(scorer.event.dimension)] * 2
-        self._plain, self._fitted = Move(standard), Move(standard)
+        self._plain, self._fitted, self._whole = Move(standard), Move(standard), Move(standard)
         self._turn = 0.0
 
     def start(self, starts: Particles, level: float, examples: Particles) -> None:
@@ -73,10 +73,18 @@ class Chains:
         self.moves, self.mixing, self.unknown_met = 0, 0.0, 0
 
     def advance(self) -> None:
-        current, move = self.current, self._next_move()
-        normals, log_ratio, forgotten = move.proposed(
-            current, self._scorer.event.is_seed, self._rng
-        )
+        move = self._next_move()
+        self._try(move, self._scorer.event.is_seed)
+        self.moves += 1
+        self.mixing += move.pace
+
+    def redraw_some(self) -> None:
+        """Draw a few columns anew, which frees those that share a small step with a tight one."""
+        self._try(self._whole, np.ones(self._scorer.event.dimension, bool))
+
+    def _try(self, move: Move, is_seed: np.ndarray) -> None:
+        current = self.current
+        normals, log_ratio, forgotten = move.proposed(current, is_seed, self._rng)
         proposed = self._scorer(normals, current.replicate)
         log_ratio += proposed.log_weight - current.log_weight
         accepted = log_ratio > -self._rng.standard_exponential(current.size)
@@ -88,8 +96,6 @@ class Chains:
         for old, new in zip(current, proposed, strict=True):
             old[rows] = new[rows]
         move.adapt(accepted, forgotten)
-        self.moves += 1
-        self.mixing += move.pace
 
     def _next_move(self) -> Move:
         """Each has turns in proportion to its pace."""

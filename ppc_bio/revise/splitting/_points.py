@@ -18,14 +18,20 @@ def resampled(sample: Weighted, size: int, rng: np.random.Generator) -> Particle
 
 
 def moved(
-    scorer: Scorer, rng: np.random.Generator, starts: Particles, examples: Particles
+    scorer: Scorer,
+    rng: np.random.Generator,
+    starts: Particles,
+    examples: Particles,
+    most_moves: int = _MOST_MOVES,
 ) -> Particles:
     """The `starts`, in their order, once chains within the set have made them independent."""
     order = np.argsort(starts.replicate, kind="stable")
     chains = Chains(scorer, rng, None)
     chains.start(starts.at(order), 0.0, examples)
-    while chains.mixing < _ENOUGH_MIXING and chains.moves < _MOST_MOVES:
+    while chains.mixing < _ENOUGH_MIXING and chains.moves < most_moves:
         chains.advance()
+        if chains.moves > _MOVES_PER_LOOK:
+            chains.redraw_some()
         if chains.moves % _MOVES_PER_LOOK == 0:
             worth = effective_size(chains.current.normals, chains.current.replicate)
             if worth >= _NEARLY_ALL * starts.size:
@@ -39,6 +45,7 @@ def decorrelated(
     points: np.ndarray,
     replicate: np.ndarray,
     progress: Progress | None = None,
+    most_moves: int = _MOST_MOVES,
 ) -> np.ndarray:
     """Move `points` of the set, in replicates 0 to 19, until copies of one have parted.
 
@@ -46,7 +53,7 @@ def decorrelated(
     """
     scorer = Scorer(event, progress)
     starts = scorer(np.array(points, float), replicate)
-    return moved(scorer, rng, starts, starts).normals
+    return moved(scorer, rng, starts, starts, most_moves).normals
 
 
 def effective_size(values: np.ndarray, replicate: np.ndarray) -> float:
