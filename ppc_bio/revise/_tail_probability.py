@@ -1,10 +1,10 @@
 """`tail_probability`: by counting where that suffices, and else by splitting."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -19,7 +19,8 @@ from ..run.record import SplitStop
 from ..sampling import Potentials, ProgressBar, resolve_seed
 from ..sampling._workers import positive_integer
 from ._margin_map import MarginMap
-from ._members import Settled, room_for, subset_of
+from ._members import room_for, subset_of
+from ._routes import Routes
 from ._scoring import Scoring
 from .splitting import Counted, Event, SplitEstimate, count, split
 
@@ -91,13 +92,14 @@ def tail_probability(
         potentials=potentials,
         potential_bound=potential_bound,
     )
-    sides = _sides(margin_map, checks)
-    scoring = Scoring(margin_map, partial(_scores, sides), cores, executor)
+    rng = np.random.default_rng(seed)
+    routes = Routes.of(margin_map, rng.spawn(1)[0])
+    scoring = Scoring(margin_map, routes.scores, cores, executor)
     bar = ProgressBar(max_evaluations, progressbar)
     search = _Search(
         scoring,
-        np.random.default_rng(seed),
-        [side.label for side in sides],
+        rng,
+        routes.labels,
         room_for(margin_map, draws, memory),
         precision,
         max_evaluations,
@@ -108,9 +110,12 @@ def tail_probability(
     finally:
         bar.close(max_evaluations, f"{scoring.evaluations:,} draws")
     record = replace(record, evaluations=scoring.evaluations, doubts=scoring.verification.doubts)
-    return subset_of(
+    subset = subset_of(
         margin_map, normals, record, memory, cores=cores, executor=executor, progressbar=progressbar
     )
+    if not subset.reliable:
+        warnings.warn("This estimate cannot be vouched for. Print it for why.", stacklevel=2)
+    return subset
 
 
 def _as_tail_checks(given: Plausible | Iterable[Plausible]) -> list[Plausible]:
@@ -129,39 +134,6 @@ def _as_tail_checks(given: Plausible | Iterable[Plausible]) -> list[Plausible]:
     return checks
 
 
-class _Side(NamedTuple):
-    """One way to violate a check: the `field` of the margins, in any of the `rows`."""
-
-    field: str
-    rows: list[int]
-    label: str
-
-
-def _sides(margin_map: MarginMap, checks: Sequence[Plausible]) -> list[_Side]:
-    """Chains that followed the nearer bound would never find the other, so each has its own."""
-    sides = []
-    for number, check in enumerate(checks):
-        rows = [row for row, each in enumerate(margin_map.requirements) if each.number == number]
-        label, both = check.label or check.formula, all(map(math.isfinite, check.limits))
-        if both:
-            sides += [_Side(end, rows, f"the {end} bound of {label}") for end in ("lower", "upper")]
-        # Elements beyond either bound use up one allowance, so the two can also violate together.
-        if check.allow or not both:
-            sides.append(_Side("overall", rows, label))
-    return sides
-
-
-def _scores(sides: Sequence[_Side], found: Settled) -> np.ndarray:
-    scores = np.empty((len(found.log_weight), len(sides)))
-    for column, side in enumerate(sides):
-        margins = getattr(found.margins, side.field)[:, side.rows]
-        known = np.fmin.reduce(margins, axis=1)
-        # A violation in one row stands, whatever is unknown in another.
-        scores[:, column] = np.where(known < 0, known, margins.min(axis=1))
-    # The engine keeps minus infinity for rows that no score leads to.
-    return scores.clip(min=np.finfo(float).min)
-
-
 def _or_unknown(event: Event) -> Event:
     def score(normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores, log_weight = event.score(normals)
@@ -176,12 +148,12 @@ def _unknown(scores: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
 
 
 class _Found(NamedTuple):
-    """`unknown_at_least` is of failed draws that the record does not yet allow for."""
+    """`unknown` is the rough share of failed draws that the record does not yet allow for."""
 
     record: SubsetRecord
     normals: np.ndarray
     plain: Counted
-    unknown_at_least: float = 0.0
+    unknown: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -200,21 +172,21 @@ class _Search:
         record, normals, plain, unknown = self._find(event)
         if not unknown:
             return record, normals
-        high = plain.count.interval[1]
+        high, share = plain.count.interval[1], unknown
         if not record.partial and not record.weaknesses:
             try:
                 either, points, *_ = self._find(_or_unknown(event))
-                if len(points):
-                    share = _unknown(*event.score(points)).mean()
-                    unknown_found = float(share * either.estimate.probability)
-                    # Failures that the margin does not lead to may have escaped this search.
-                    if either.estimate.high >= unknown:
-                        high, unknown = either.estimate.high, unknown_found or unknown
+                # Failures that the margin does not lead to may have escaped this search.
+                if len(points) and either.estimate.high >= unknown / 2:
+                    high = either.estimate.high
+                    if not either.weaknesses:
+                        among = float(_unknown(*event.score(points)).mean())
+                        share = among * either.estimate.probability or unknown
                 record = replace(record, partial=either.partial)
             except KeyboardInterrupt:
                 record = replace(record, partial=True)
-        estimate = record.estimate._replace(high=max(high, record.estimate.high), unknown=unknown)
-        return replace(record, estimate=estimate), normals
+        high = max(high, record.estimate.high, min(record.estimate.low + unknown, 1))
+        return replace(record, estimate=record.estimate._replace(high=high, unknown=share)), normals
 
     def _find(self, event: Event) -> _Found:
         pilot = self._count(event, min(PILOT_DRAWS, self.max_evaluations))
@@ -294,5 +266,5 @@ def _by_splitting(found: SplitEstimate, plain: Counted, label: str) -> _Found:
         weaknesses=weaknesses,
         closest=None if found.stop is SplitStop.REACHED or found.level < 0 else closest,
     )
-    unknown = max(found.unknown_at_least, counted.record.estimate.unknown)
+    unknown = max(found.unknown_at_least, found.unknown_sampled, counted.record.estimate.unknown)
     return _Found(record, found.points if reached else found.points[:0], plain, unknown)

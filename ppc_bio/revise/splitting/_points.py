@@ -3,17 +3,16 @@
 import numpy as np
 
 from ._chains import Chains
-from ._event import Event, Particles, Progress, Scorer
+from ._event import Event, Particles, Progress, Scorer, Weighted
 
 # A chain's correlation with its start is about exp(-mixing).
 _ENOUGH_MIXING, _MOST_MOVES = 3.0, 200
+_MOVES_PER_LOOK, _NEARLY_ALL = 20, 0.9
 
 
-def resampled(
-    particles: Particles, weights: np.ndarray, size: int, rng: np.random.Generator
-) -> Particles:
+def resampled(sample: Weighted, size: int, rng: np.random.Generator) -> Particles:
     """Systematic resampling, which repeats particles as little as the weights allow."""
-    ends = np.cumsum(weights)
+    particles, ends = sample.particles, np.cumsum(sample.weights)
     rows = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1], side="right")
     return particles.at(rows.clip(max=particles.size - 1))
 
@@ -25,12 +24,18 @@ def moved(
     examples: Particles,
     most_moves: int = _MOST_MOVES,
 ) -> Particles:
-    """The `starts`, in their order, after chains within the set have forgotten them."""
+    """The `starts`, in their order, once chains within the set have made them independent."""
     order = np.argsort(starts.replicate, kind="stable")
     chains = Chains(scorer, rng, None)
     chains.start(starts.at(order), 0.0, examples)
     while chains.mixing < _ENOUGH_MIXING and chains.moves < most_moves:
         chains.advance()
+        if chains.moves > _MOVES_PER_LOOK:
+            chains.redraw_some()
+        if chains.moves % _MOVES_PER_LOOK == 0:
+            worth = effective_size(chains.current.normals, chains.current.replicate)
+            if worth >= _NEARLY_ALL * starts.size:
+                break
     return chains.current.at(np.argsort(order))
 
 
@@ -40,6 +45,7 @@ def decorrelated(
     points: np.ndarray,
     replicate: np.ndarray,
     progress: Progress | None = None,
+    most_moves: int = _MOST_MOVES,
 ) -> np.ndarray:
     """Move `points` of the set, in replicates 0 to 19, until copies of one have parted.
 
@@ -47,7 +53,7 @@ def decorrelated(
     """
     scorer = Scorer(event, progress)
     starts = scorer(np.array(points, float), replicate)
-    return moved(scorer, rng, starts, starts).normals
+    return moved(scorer, rng, starts, starts, most_moves).normals
 
 
 def effective_size(values: np.ndarray, replicate: np.ndarray) -> float:
