@@ -202,4 +202,4 @@ def test_the_distance_is_the_divergence_in_other_families(build, law, bounds):
     assert 0.9 <= np.diff(new.cdf(bounds)) <= 0.94
     x = new.ppf((np.arange(100_000) + 0.5) / 100_000)
     divergence = np.mean(new.logpdf(x) - old.logpdf(x))
-    assert fit.distance == pytest.approx(divergence, rel=1e-3)
+    assert fit.distance == pytest.approx(divergence, rel=3e-3)

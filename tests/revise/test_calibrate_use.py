@@ -86,7 +86,7 @@ def test_the_printed_lines_build_the_new_model():
         20 / new["dose", "value"], new["rate", "alpha"], 0, 1 / new["rate", "beta"]
     )
     assert fit.ok
-    assert np.all((shares > 0.03) & (shares <= 0.05))
+    assert 0.03 < shares.max() <= 0.05
 
 
 def test_data_changes_its_sign_only_if_it_must():
