@@ -62,6 +62,20 @@ def test_conflicts_and_rows_out_of_reach_are_named(model):
     assert 'No freed value reaches "other"' in words(fit)
 
 
+def test_a_hard_check_moves_only_what_decides_its_sign():
+    with pm.Model() as model:
+        pm.Deterministic("made", pm.LogNormal("kin", 2, 0.3) * (1 - pm.Uniform("emax", 0, 2.4) / 2))
+    fit = calibrated(model, [Plausible("made", lower=0)], ["kin", "emax"])
+    assert fit.changes.new.tolist() == [2, 0.3, 0, pytest.approx(1.98, abs=0.02)]
+
+
+def test_a_conflict_that_squeezes_a_range_shut_ends():
+    with pm.Model() as model:
+        pm.Uniform("x", 0, 10)
+    fit = calibrated(model, [Plausible("x", upper=3), Plausible("x", 5, quantile=0.5)], ["x"])
+    assert "conflicts with" in words(fit)
+
+
 def test_a_hard_check_on_unbounded_support_moves_nothing(model):
     fit = calibrated(model, [Plausible("x", upper=2)], ["x"])
     assert not fit.ok

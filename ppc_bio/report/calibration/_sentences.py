@@ -57,8 +57,8 @@ def _obstacle_sentence(rows: Sequence[Row], numbers: Sequence[int], obstacle: Ob
                 "breaks the other, so it was left out. Loosen one of them, or free more."
             )
     return (
-        f"{names} is out of reach of the freed values: at best {percent(first.count.probability)} "
-        "of draws violate it. Free more, or loosen it; fit.report.explain() shows what is left."
+        f"{names} is out of reach of the freed values: {percent(first.count.probability)} of "
+        "draws still violate it. Free more, or loosen it; fit.report.explain() shows what is left."
         + hard
     )
 
@@ -103,9 +103,7 @@ def content(record: CalibrationRecord, before: Results, after: Results, ok: bool
     if len(pairs) > MOST_ROWS:
         pairs.sort(key=lambda pair: [SEVERITY[row.verdict] for row in reversed(pair)])
     code = list(code_lines(record, after.rows))
-    fresh = f"Distance from the old prior {record.distance:.3g}. Checked on fresh draws: " * bool(
-        code
-    )
+    fresh = f"Distance {record.distance:.3g}. Fresh check: " * bool(code)
     notes = list(_unmet_sentences(record, after))
     if hidden := len(pairs[MOST_ROWS:]):
         notes.append(f"fit.report.table has the other {hidden:,} rows.")

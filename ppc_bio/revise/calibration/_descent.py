@@ -3,9 +3,9 @@
 import numpy as np
 
 from ._local import NEGLIGIBLE, LocalModel
-from ._survey import FIRST_RADIUS, LEAST_RADIUS, Survey
+from ._survey import FIRST_RADIUS, Survey
 
-MOST_STEPS, MOST_LOSSES = 60, 3
+MOST_STEPS, MOST_LOSSES, LEAST_RADIUS = 60, 3, 1e-4
 
 
 def descend(survey: Survey) -> LocalModel:

@@ -106,7 +106,7 @@ class Knob:
         for digits in range(11, 0, -1):
             short = self.coordinates(np.array([float(f"{x:.{digits}g}") for x in exact]))
             best = np.where(abs(short - coordinates) <= play, short, best)
-        return np.where(coordinates == 0, 0, best)
+        return np.where(abs(coordinates) <= play, 0, best)
 
     def typical(self) -> "Knob":
         """The same move of one middling element."""

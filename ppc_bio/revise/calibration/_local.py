@@ -184,7 +184,8 @@ class LocalModel:
             constraints={"type": "ineq", "fun": surplus, "jac": surplus_slopes},
             options={"maxiter": 200, "ftol": 1e-6},
         )
-        point, prices = (result.x[:size] * units).clip(low, high), np.zeros(len(scale))
+        point = space.possible(self.point, (result.x[:size] * units).clip(low, high))
+        prices = np.zeros(len(scale))
         # SciPy gives no multipliers where nothing can move.
         prices[rows] = unit_cost * np.clip(result.get("multipliers", [0, 0])[:-1], 0, PENALTY)
         distance = space.distance(point)[0]

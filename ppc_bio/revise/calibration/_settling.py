@@ -6,9 +6,9 @@ import numpy as np
 
 from ...report.calibration import Obstacle, ObstacleKind
 from ._local import NEGLIGIBLE, LocalModel
-from ._survey import FIRST_RADIUS, GUARDED, LEAST_RADIUS, Survey
+from ._survey import FIRST_RADIUS, GUARDED, Survey
 
-MOST_COUNTS = 5
+MOST_COUNTS, RADIUS = 5, 0.5
 # The share of the distance that aiming inside the tolerances may add.
 PRICE_OF_SAFETY = 0.12
 
@@ -23,27 +23,49 @@ def settle(survey: Survey, model: LocalModel) -> bool:
     survey.obstacles |= dict.fromkeys(
         np.flatnonzero(hopeless).tolist(), Obstacle(ObstacleKind.SHORT)
     )
-    radius = LEAST_RADIUS if hopeless.any() else 0.5
-    held, best = model.needless(radius), (np.inf, np.inf)
-    step = survey.solved(model, radius, held)
+    # A row that cannot be met is held where it is.
+    model = model.with_room(np.where(hopeless, 0, model.headroom.room))
+    model, idle = _without_idle_moves(survey, model)
+    held, best = idle | model.needless(RADIUS), (np.inf, np.inf)
+    step = survey.solved(model, RADIUS, held)
     for _ in range(MOST_COUNTS):
         survey.show(f"counting {draws:,} draws of the rounded prior")
         point = _candidate(survey, model, step.point)
         model, shares = survey.counted(model, point)
+        model = model.with_room(np.where(hopeless, 0, model.headroom.room))
         room, spread, _ = model.headroom
-        missed = np.sum(model.shortfall(np.where(hopeless, 0, room + error * spread)) ** 2)
+        missed = np.sum(model.shortfall(room + error * spread) ** 2)
         distance = survey.space.distance(point)[0]
         if (missed, distance) < best:
             survey.point, best, violated = point, (missed, distance), survey.hard & (shares > 0)
         # What was needless on the small sample may be needed after all.
-        step = survey.solved(model, radius, held)
-        if step.cost > step.distance + NEGLIGIBLE and not hopeless.any():
-            step = survey.solved(model, radius, held := model.needless(radius))
+        step = survey.solved(model, RADIUS, held)
+        if step.cost > step.distance + NEGLIGIBLE:
+            step = survey.solved(model, RADIUS, held := model.needless(RADIUS))
         noise = step.prices @ (error * spread / model.scale)
         if not missed and distance - step.distance <= 3 * NEGLIGIBLE * distance + noise:
             break
     violated[list(survey.obstacles)] = False
     return survey.give_up(violated & (survey.stress > GUARDED), ObstacleKind.UNBOUNDED)
+
+
+def _without_idle_moves(survey: Survey, model: LocalModel) -> tuple[LocalModel, np.ndarray]:
+    """Also the coordinates that it put back.
+
+    A value can scale a hard row's margin, and so have a slope, without ever changing its sign.
+    """
+    idle, hard = np.zeros(survey.space.size, bool), survey.wanted & (survey.stress > GUARDED)
+    for at in np.flatnonzero(model.point * hard.any()):
+        point = survey.space.possible(model.point, model.point * (np.arange(len(idle)) != at))
+        expected, soft = model.room(point)[0], model.wanted & survey.aims.soft
+        if (expected >= model.headroom.room.clip(max=0))[soft].all():
+            found = survey.headroom(point)
+            if idle_now := bool((found.room[survey.wanted & survey.hard] >= 0).all()):
+                model = model.moved_to(
+                    point, found._replace(room=np.where(soft, expected, found.room))
+                )
+            idle[at] = idle_now
+    return model, idle
 
 
 def _aimed_for(survey: Survey, model: LocalModel, draws: float) -> LocalModel:
@@ -76,7 +98,10 @@ def _candidate(survey: Survey, model: LocalModel, goal: np.ndarray) -> np.ndarra
     guarded = survey.wanted & survey.hard & (model.headroom.room >= 0)
     for share in 0.25 ** np.arange(6):
         point = survey.space.rounded(
-            goal + (1 - share) * (model.point - goal) * (goal != 0), share * play
+            survey.space.possible(
+                model.point, goal + (1 - share) * (model.point - goal) * (goal != 0)
+            ),
+            share * play,
         )
         if not guarded.any() or (survey.headroom(point).room[guarded] >= 0).all():
             break

@@ -193,7 +193,13 @@ class Space:
         return {knob.key: knob.tidy_value(point[at]) for knob, at in self.knobs}
 
     def rounded(self, point: np.ndarray, play: np.ndarray) -> np.ndarray:
-        return np.concatenate([knob.rounded(point[at], play[at]) for knob, at in self.knobs])
+        near = np.concatenate([knob.rounded(point[at], play[at]) for knob, at in self.knobs])
+        return self.possible(point, near)
+
+    def possible(self, start: np.ndarray, goal: np.ndarray) -> np.ndarray:
+        """The goal, or a point on the way there if no prior has those values."""
+        points = goal + np.outer(1 - np.append(0.5 ** np.arange(20), 0), start - goal)
+        return points[np.argmax(self.distances(points) < IMPOSSIBLE)]
 
     def _each(self, points: np.ndarray) -> Iterator[tuple[FreedVariable, np.ndarray]]:
         spans = _spans([variable.size for variable in self.variables])

@@ -12,7 +12,7 @@ from ._local import LocalModel, Slopes, Step, bend
 from ._scoring import FixedSample
 from ._space import IMPOSSIBLE, Space
 
-FIRST_RADIUS, LEAST_RADIUS = 1.5, 1e-4
+FIRST_RADIUS = 1.5
 LONGEST_DIFFERENCE = 0.12
 # A smaller change, as a share of a row's spread, may be the solver's error.
 NO_CHANGE = 1e-5
@@ -51,12 +51,12 @@ class Survey:
         self._two_sided, self._unknown = two_sided, unknown
         self.hard = aims.tolerate == 0
         self.stress = np.where(self.hard & aims.at_stake, STRESSED, 0)
-        self.excused = np.zeros(len(numbers))
+        self.excused, self.set_aside = np.zeros(len(numbers)), np.zeros(len(numbers), bool)
         self._differences = np.full(space.size, LONGEST_DIFFERENCE)
 
     @property
     def wanted(self) -> np.ndarray:
-        wanted = self.aims.soft | (self.stress > 0)
+        wanted = (self.aims.soft | (self.stress > 0)) & ~self.set_aside
         wanted[list(self.obstacles)] = False
         return wanted
 
@@ -93,12 +93,13 @@ class Survey:
     def _moved(self, steps: np.ndarray) -> np.ndarray:
         """Each coordinate moved alone, by less or the other way where the prior requires it."""
         low, high = self.space.limits
-        while True:
+        for _ in range(60):
             points = self.point + np.diag(steps)
             outside = (points.diagonal() < low) | (points.diagonal() > high)
             if not (outside := outside | (self.space.distances(points) >= IMPOSSIBLE)).any():
-                return points
+                break
             steps = np.where(outside, -0.7 * steps, steps)
+        return points
 
     def _slopes(self, here: Headroom, steps: np.ndarray) -> tuple[Slopes, np.ndarray]:
         """Forward differences, and the steps that they took."""
