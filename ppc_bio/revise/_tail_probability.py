@@ -205,6 +205,7 @@ class _Search:
                 precision=self.precision,
                 max_evaluations=self.max_evaluations,
                 progress=self._show,
+                scout=True,
             )
         except KeyboardInterrupt:
             return _by_counting(replace(pilot, interrupted=True))

@@ -129,6 +129,15 @@ def test_a_region_that_the_chains_missed_makes_the_estimate_unreliable(plain):
     assert rare.ci_low <= norm.sf(6) + norm.sf(5.56) <= rare.ci_high
 
 
+def test_scouts_find_a_region_that_takes_many_variables():
+    with pm.Model() as model:
+        total = pm.Normal("z", 0, 1 / np.sqrt(15), shape=(2, 15)).sum(axis=1)
+        pm.Deterministic("highest", pm.math.maximum(5 + total[0] / 6, 1.1 * total[1]))
+    with pytest.warns(UserWarning, match="cannot be vouched for"):
+        rare = tail(model, Plausible("highest", upper=6), max_evaluations=400_000)
+    assert rare.probability == pytest.approx(norm.sf([6, 6 / 1.1]).sum(), rel=0.3)
+
+
 def test_a_violation_in_any_row_counts():
     with pm.Model(coords={"gene": range(15)}) as model:
         pm.Normal("beta", dims="gene")

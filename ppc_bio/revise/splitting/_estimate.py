@@ -17,6 +17,7 @@ from ._event import NUMBERS_PER_CALL, Event, Particles, Progress, Scorer, Weight
 from ._importance import Terms, bridged
 from ._levels import FLOOR, Descent, Effort
 from ._points import effective_size, moved, resampled
+from ._scouting import outlying
 
 # Chains in all. A call of the score has a fixed cost, so cheap rows come in greater numbers.
 _FEWEST_CHAINS, _MOST_CHAINS, _USUAL_NUMBERS = 1000, 4000, 40_000
@@ -26,6 +27,8 @@ _NEGLIGIBLE = 1e-3
 _FEWEST_CARRYING = 5
 _LARGEST_ERROR = 0.3
 _GROSS_ERRORS = 5
+# Of the probability, what scouts may find beyond the chains' own share before it counts as missed.
+_SCOUTING_SLACK = 0.2
 # Each half is judged by a fit to the other, so their errors go together, which no jackknife sees.
 _CROSS_FITTING = math.sqrt(2)
 _T = float(stdtrit(REPLICATES - 1, 1 - TAIL))
@@ -79,6 +82,11 @@ class _Figure(NamedTuple):
 
     def end(self, errors: float) -> float:
         return min(self.value * math.exp(min(errors * self.error, 100)), 1.0)
+
+    @property
+    def at_least(self) -> float:
+        """However wild its weights, an unbiased mean is seldom many times too high."""
+        return max(self.value / 30, self.end(-3.5))
 
 
 class _Attempt:
@@ -138,13 +146,25 @@ class _Attempt:
             self.weaknesses.add(SplitWeakness.REPLICATES_DISAGREE)
         if _carrying(terms.split.sum(axis=0)) < _FEWEST_CARRYING:
             self.weaknesses.add(SplitWeakness.FEW_REPLICATES)
-        # Importance draws also land where no chain went. However wild their weights, their mean is
-        # unbiased, and so seldom many times too high.
+        # Importance draws also land where no chain went.
         plain = _Figure.by_jackknife(times=[terms.sampled], over=[])
         self._sampled, self.unknown_sampled = plain.value, float(terms.unknown.mean())
-        self.compare(max(self.at_least, plain.value / 30, plain.end(-3.5)))
+        self.compare(max(self.at_least, plain.at_least))
         if SplitWeakness.REGION_MISSED in self.weaknesses:
             self.figure = max(self.figure, plain)
+
+    def scout(self) -> None:
+        """Look for a region that every descent has missed."""
+        rng, value = self._rng.spawn(1)[0], self.figure.value
+        size = min(_FEWEST_CHAINS, most_points(self._scorer.event))
+        known = resampled(Weighted.joined(self.reached), size, rng)
+        if not (found := outlying(self._scorer, rng, known, value, self._acceptance.value)):
+            return
+        beyond = _Figure.by_jackknife(times=[found.estimates[None]], over=[])
+        self._sampled = max(self._sampled, beyond.end(1) + self.figure.end(_T) * (1 - found.share))
+        self.compare(beyond.at_least + value * max(1 - found.share - _SCOUTING_SLACK, 0))
+        if SplitWeakness.REGION_MISSED in self.weaknesses:
+            self.figure = beyond._replace(value=beyond.value + value * (1 - found.share))
 
     def compare(self, at_least: float) -> None:
         """With what other evidence shows the probability to exceed."""
@@ -185,11 +205,13 @@ def split(
     precision: float = 0.05,
     max_evaluations: int = 4_000_000,
     progress: Progress | None = None,
+    scout: bool = False,
 ) -> SplitEstimate:
     """Estimate the probability of a rare set, and draw `points` from it.
 
     While the relative error exceeds `precision`, or the estimate is weak, it starts again with more
-    effort, if `max_evaluations` leaves room for that. Ctrl-C gives what there is so far.
+    effort, if `max_evaluations` leaves room for that. Ctrl-C gives what there is so far. With
+    `scout`, it ends with a search for regions to which the score does not lead.
     """
     scorer, attempts, factor = Scorer(event, progress), list[_Attempt](), 1.0
     minor = dict[int, Descent]()
@@ -205,6 +227,8 @@ def split(
                 cost = scorer.evaluations - before - _spent(minor)
                 room = (max_evaluations - scorer.evaluations) / cost
                 factor *= _growth(attempts[-1], precision, room)
+            if scout and attempts[-1].reached and not attempts[-1].weaknesses:
+                attempts[-1].scout()
             return _estimate(attempts[-1], scorer, rng, points, move=True)
         except KeyboardInterrupt:
             if not attempts:

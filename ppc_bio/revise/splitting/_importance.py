@@ -25,7 +25,7 @@ from ._levels import Descent, Effort
 _MIXTURE_SHARES = np.array([0.4, 0.4, 0.1, 0.1])
 _DRAWS_PER_CHAIN = 16
 # A draw whose weight is this many times the probability is half covered.
-_MODERATE_WEIGHT = 100
+MODERATE_WEIGHT = 100
 # Where the fit covers less of a part, splitting stands alone.
 _LEAST_COVERED = 0.2
 _LARGEST_LOG_WEIGHT = 100
@@ -45,7 +45,7 @@ class Terms(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Mixture:
+class Mixture:
     densities: tuple[Gaussian | Histograms | Spread | OneExtreme, ...]
 
     @classmethod
@@ -81,8 +81,8 @@ def bridged(
     prior keeps a row.
     """
     particles, part, event = descent.particles, descent.part, scorer.event
-    mixtures = [_Mixture.fitted(half, event.is_seed) for half in other_halves(particles)]
-    moderate = _MODERATE_WEIGHT * descent.probability
+    mixtures = [Mixture.fitted(half, event.is_seed) for half in other_halves(particles)]
+    moderate = MODERATE_WEIGHT * descent.probability
 
     def weights_and_cover(rows: Particles) -> tuple[np.ndarray, np.ndarray]:
         first, logs = in_first_half(rows.replicate), np.empty(rows.size)
