@@ -121,6 +121,30 @@ def test_extreme_quantiles_keep_the_draws_between_them(plain):
     assert (np.mean(x >= 4), np.mean(x >= 5)) == pytest.approx((0.11, 0.02), abs=0.0101)
 
 
+def test_a_count_reaches_a_remote_median():
+    with pm.Model() as model:
+        pm.Poisson("n", 2)
+    subset, prior = restricted(model, Plausible("n", 16, quantile=0.5)), stats.poisson(2)
+    n = values(subset, "n")
+    assert subset.ok
+    assert np.mean(n[n >= 16] == 16) == pytest.approx(prior.pmf(16) / prior.sf(15), abs=0.06)
+    assert n[n < 16].mean() == pytest.approx(2, abs=0.3)
+
+
+def test_a_heavy_tail_is_followed_though_its_first_stages_gain_little():
+    with pm.Model() as model:
+        pm.Cauchy("x", 0, 1)
+    subset = restricted(model, Plausible("x", 1e9, quantile=0.5))
+    assert subset.ok
+    assert_follows(subset, (x := values(subset, "x"))[x >= 1e9], lambda at: 1 - 1e9 / at)
+
+
+def test_a_target_beyond_a_hard_range_is_given_up_soon(plain):
+    with pytest.warns(UserWarning, match="do not meet median of x >= 2"):
+        subset = restricted(plain, Plausible("x", upper=1), Plausible("x", 2, quantile=0.5))
+    assert subset._results.record.evaluations < 1_000_000
+
+
 def test_a_target_that_whole_draws_cannot_meet_is_reported(plain):
     with pytest.warns(UserWarning, match="do not meet"):
         subset = restricted(plain, Plausible("x", 0, 0, quantile=0.5), draws=11)
@@ -258,6 +282,21 @@ def test_virtual_patients_can_be_dosed():
     row = report.table.iloc[0]
     variance = row["probability"] * (1 - row["probability"])
     assert row["mcse"] == pytest.approx(np.sqrt(variance / subset.effective_draws))
+
+
+def test_a_range_as_narrow_as_the_solvers_error_is_refused():
+    with pm.Model() as model:
+        ppc.ODE(
+            "growth",
+            lambda t, y, p: {"u": p.k * y.u * (1 - y.u / 100)},
+            initial={"u": 1},
+            params={"k": pm.Normal("k", 0.5, 0.1)},
+            times=[0, 10],
+            rtol=1e-4,
+            atol=1e-6,
+        )
+    with pytest.raises(ValueError, match="solved more tightly.*lower rtol="):
+        restricted(model, Plausible("u.final", 50, 50.0005))
 
 
 def test_a_doubtful_solve_reaches_the_result(monkeypatch):

@@ -7,7 +7,7 @@ from scipy.special import xlogy
 
 from ppc_bio.revise.restriction._conflict import smallest_conflict
 from ppc_bio.revise.restriction._picking import pick
-from ppc_bio.revise.restriction._weights import least_reweighting
+from ppc_bio.revise.restriction._weights import Reweighting, least_reweighting
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -39,15 +39,18 @@ def test_no_weights_meet_opposed_targets():
 def test_picked_draws_meet_every_target(rows, draws):
     rng = np.random.default_rng(rows)
     violated, tolerate = rng.random((4000, rows)) < 0.33, np.full(rows, 0.29)
-    picks = pick(least_reweighting(violated, tolerate).weights, violated, tolerate, draws, rng)
+    picks = pick(least_reweighting(violated, tolerate), violated, tolerate, draws, rng)
     assert len(np.unique(picks)) > 0.95 * len(picks) == 0.95 * draws
     assert (violated[picks].mean(axis=0) <= 0.29).all()
+    # Chance would leave 0.006 to spare in 1,000 draws.
+    assert violated[picks].mean() > 0.29 - 4 / draws
 
 
 def test_draws_are_picked_in_proportion_to_their_weights():
     rng, weights = np.random.default_rng(0), np.arange(1, 41) / 820
     none = np.zeros((40, 0), bool)
-    picks = np.concatenate([pick(weights, none, np.zeros(0), 30, rng) for _ in range(1000)])
+    given = Reweighting(weights, np.zeros(0)), none, np.zeros(0)
+    picks = np.concatenate([pick(*given, 30, rng) for _ in range(1000)])
     assert np.bincount(picks) / 1000 == pytest.approx(30 * weights, abs=0.06)
 
 

@@ -21,6 +21,7 @@ AFFORDABLE_PER_DRAW = 100
 # A pilot expects this many members where rejection is only just affordable.
 PILOT_MEMBERS = 10
 FEWEST_MEMBERS = 100
+LEAST_CONFIRMED = 0.95
 # The relative error of the probability beyond which splitting tries again, within limits.
 PRECISION, MOST_BATCHES, MOST_EVALUATIONS = 0.2, 1000, 4_000_000
 TRIAL_EVALUATIONS, CLOSEST_POINTS = 100_000, 200
@@ -112,15 +113,16 @@ def by_splitting(
     pool = assessor.pool(found.points, found.replicate)
     # Chains seek out solver error, so some members are none once they are solved more tightly.
     confirmed = pool.size / len(found.points)
+    if confirmed < LEAST_CONFIRMED:
+        raise ValueError(
+            f"{1 - confirmed:.0%} of the draws that met the hard checks ceased to when they were "
+            "solved more tightly, so the solver's error would shape the rest. Widen the ranges, "
+            "or lower rtol= and atol=."
+        )
     high, unknown = found.ci_high, 0.0
-    if counted.unknown or found.unknown_at_least:
+    if counted.unknown or found.unknown_at_least or found.unknown_sampled:
         high, unknown = _with_unknown(assessor, rng, found, counted, effort)
     estimate = Estimate(confirmed * found.probability, confirmed * found.ci_low, high, unknown)
-    if not pool.size:
-        raise ValueError(
-            "Every draw that met the hard checks ceased to when it was solved more tightly. Widen "
-            "the ranges, or lower rtol= and atol=."
-        )
     if pool.size < size:
         pool = pool.at(np.arange(size) % pool.size)
         pool = assessor.pool(decorrelated(event, rng, pool.normals, pool.replicate), pool.replicate)
@@ -142,9 +144,14 @@ def _with_unknown(
     if possible.stop is SplitStop.INTERRUPTED:
         raise KeyboardInterrupt
     share = possible.probability * assessor(possible.points, verified=True).unjudged.mean()
-    # Failures may lie where no margin leads, and only counting sees those.
-    if counted.unknown or possible.stop is not SplitStop.REACHED:
-        seen = unknown.probability if counted.draws else 0
+    # Failures may lie where no margin leads, and only counting bounds those.
+    missed = found.probability + found.unknown_sampled > possible.ci_high
+    if (
+        counted.unknown
+        or possible.stop is not SplitStop.REACHED
+        or (missed and found.unknown_sampled)
+    ):
+        seen = max(unknown.probability if counted.draws else 0, found.unknown_sampled)
         return max(by_counting, possible.ci_high), np.fmax(share, seen)
     return max(found.ci_high, possible.ci_high), share
 

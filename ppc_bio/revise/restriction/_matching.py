@@ -11,6 +11,7 @@ from ._assessor import Assessor, Pool
 from ._conflict import smallest_conflict
 from ._picking import pick
 from ._tilting import tilted
+from ._weights import Reweighting
 
 MOST_UNMET = 4
 MOST_PAIRED_ROWS = 12
@@ -57,5 +58,7 @@ def matched(
             named = assessor.labels(assessor.soft[np.concatenate(unmet)])
             raise ValueError(f"{unmet_sentence(named)} There may be more. Check their units.")
     violated = found.pool.soft[:, rows] < 0
-    picks = pick(found.weights, violated, assessor.tolerate[rows], draws, rng)
+    picks = pick(
+        Reweighting(found.weights, found.penalties), violated, assessor.tolerate[rows], draws, rng
+    )
     return Matched(found.pool, picks, rows[found.penalties > 0], unmet)

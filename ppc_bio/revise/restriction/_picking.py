@@ -2,7 +2,8 @@
 
 This is Pareto sampling (Rosén 1997), which takes the draws with the lowest random keys. Chance
 would leave half of the shares over their targets, so a linear program takes instead the lowest
-keys that keep within them.
+keys that keep within them. It also holds a share that was reweighted up at its target, or the
+draws would be shifted further than they need be.
 """
 
 import math
@@ -12,20 +13,22 @@ from scipy.optimize import linprog
 from scipy.special import logit
 
 from ...report.subset._record import tolerated
+from ._weights import Reweighting
 
-# The costs of one violation too many, beside keys that lie within a few units of each other.
-UNSAFE_COST, EXCESS_COST = 1e2, 1e4
+# The costs of a violation too few or too many, beside keys that lie within a few units.
+SPARE_COST, UNSAFE_COST, EXCESS_COST = 1.0, 1e2, 1e4
 MOST_ROUNDS = 20
 
 
 def pick(
-    weights: np.ndarray,
+    reweighting: Reweighting,
     violated: np.ndarray,
     tolerate: np.ndarray,
     draws: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Positions in the pool, in random order. `violated` is over (draw, row)."""
+    weights, penalties = reweighting
     chances, whole = np.modf(draws * weights)
     counts = whole.astype(int)
     keys = rng.logistic(size=len(weights)) - logit(chances.clip(1e-300))
@@ -40,32 +43,38 @@ def pick(
         # A sample quantile lies between two draws, and one violation fewer puts both inside.
         for size in (draws, draws - 1)
     )
-    counts[near[_cheapest(keys[near], violated[near], room, safe_room, wanted - sure)]] += 1
+    chosen = _cheapest(keys[near], violated[near], penalties > 0, room, safe_room, wanted - sure)
+    counts[near[chosen]] += 1
     return rng.permutation(np.repeat(np.arange(len(counts)), counts))
 
 
 def _cheapest(
-    keys: np.ndarray, violated: np.ndarray, room: np.ndarray, safe_room: np.ndarray, count: int
+    keys: np.ndarray,
+    violated: np.ndarray,
+    binding: np.ndarray,
+    room: np.ndarray,
+    safe_room: np.ndarray,
+    count: int,
 ) -> np.ndarray:
     """That many of the rising keys, whose violations fit the safe room or at least the room."""
 
     def excess(chosen: np.ndarray, limits: np.ndarray) -> np.ndarray:
         return np.maximum(violated[chosen].sum(axis=0) - limits, 0)
 
-    best, aim, rows = np.arange(count), safe_room.copy(), len(room)
+    if not count:
+        return np.arange(0)
+    tried, aim, rows = [], safe_room.copy(), len(room)
+    slack = np.hstack([-np.eye(rows), -np.eye(rows), np.eye(rows)])
     for _ in range(MOST_ROUNDS):
-        if not excess(best, safe_room).any():
-            break
         shares = linprog(
-            np.append(keys, np.repeat([UNSAFE_COST, EXCESS_COST], rows)),
-            A_ub=np.hstack([violated.T, -np.eye(rows), -np.eye(rows)]),
-            b_ub=aim,
-            A_eq=np.append(np.ones(len(keys)), np.zeros(2 * rows))[None],
-            b_eq=[count],
-            bounds=[(0, most) for most in (*[1] * len(keys), *(room - safe_room), *[None] * rows)],
+            np.hstack([keys, np.repeat([UNSAFE_COST, EXCESS_COST], rows), SPARE_COST * binding]),
+            A_eq=np.block([[violated.T, slack], [np.ones(len(keys)), np.zeros(3 * rows)]]),
+            b_eq=[*aim, count],
+            bounds=[(0, x) for x in (*[1] * len(keys), *(room - safe_room), *[None] * 2 * rows)],
         ).x[: len(keys)]
         # A few draws come out as fractions. Where rounding them oversteps, the next aim is lower.
-        chosen = np.argsort(-shares, kind="stable")[:count]
-        aim -= excess(chosen, safe_room)
-        best = min(best, chosen, key=lambda own: [excess(own, r).sum() for r in (room, safe_room)])
-    return best
+        tried.append(np.argsort(-shares, kind="stable")[:count])
+        if not (over := excess(tried[-1], safe_room)).any():
+            break
+        aim -= over
+    return min(tried, key=lambda own: [excess(own, r).sum() for r in (room, safe_room)])

@@ -27,8 +27,12 @@ BOLDEST, BISECTIONS = 5.0, 6
 LEAST_SIDE = 0.1
 # Draws that need a greater penalty are rarer than about 1e-13.
 UNREACHABLE_PENALTY = 30
-MOST_STAGES, MOST_IDLE_STAGES = 60, 5
+MOST_STAGES, MOST_IDLE_STAGES = 60, 3
+# A threshold that slows down, and closes less of its gap than this in a stage, will not arrive.
+LEAST_GAIN = 0.01
 MOST_MOVED_APART = 8
+# Before the last stage, the draws need only part enough to find the next thresholds.
+PASSING_MOVES = 25
 
 
 class Tilted(NamedTuple):
@@ -64,16 +68,24 @@ def tilted(
     # Shares keep their order, so that two quantiles of one quantity keep draws between them.
     stated, staged = [0, 2 * side, 1 - 2 * side, 1], [side, 2 * side, 1 - 2 * side, 1 - side]
     needed = np.interp(1 - assessor.tolerate[rows], stated, staged)
-    thresholds, penalties = np.full(len(rows), -np.inf), np.zeros(len(rows))
-    last, idle = False, 0
+    thresholds, penalties = np.full(len(rows), np.finfo(float).min), np.zeros(len(rows))
+    last, idle, gains = False, 0, np.zeros(len(rows))
     for number in range(1, MOST_STAGES):
         found = reweighted(pool, assessor.tolerate, rows)
         if found is not None and (last or (number == 1 and suffices(found, draws))):
             return Tilted(pool, *found)
-        if (stage := _boldest_stage(pool.soft[:, rows], pool.log_weights, needed)) is None:
+        stage = _boldest_stage(pool.soft[:, rows], pool.log_weights, needed, thresholds)
+        if stage is None:
             break
-        advanced = (stage.thresholds > thresholds) | (stage.reweighting.penalties > penalties + 0.5)
-        idle = 0 if advanced.any() else idle + 1
+        earlier, gains = gains, stage.thresholds - thresholds
+        # Where a threshold stays, on the bound or on a tie, it is the share that must advance.
+        advanced = np.where(
+            gains == 0,
+            stage.reweighting.penalties > penalties + 0.5,
+            gains > np.minimum(earlier, -LEAST_GAIN * stage.thresholds).clip(0),
+        )
+        relaxed = stage.thresholds < 0
+        idle = 0 if advanced[relaxed if relaxed.any() else ...].any() else idle + 1
         thresholds, penalties, last = stage.thresholds, stage.reweighting.penalties, stage.last
         if idle >= MOST_IDLE_STAGES or (not last and penalties.max() > UNREACHABLE_PENALTY):
             break
@@ -84,15 +96,18 @@ def tilted(
 
 
 def _boldest_stage(
-    margins: np.ndarray, log_weights: np.ndarray, needed: np.ndarray
+    margins: np.ndarray, log_weights: np.ndarray, needed: np.ndarray, reached: np.ndarray
 ) -> _Stage | None:
-    """`needed` is the share of the draws that must meet each row in the end."""
+    """`needed` is the share of the draws that must meet each row in the end.
+
+    No threshold falls back from where it has `reached`.
+    """
     falling, size = -np.sort(-margins, axis=0), len(margins)
 
     def stage(factor: float) -> _Stage | None:
         # The threshold keeps clear of ties, so that a row of whole numbers advances too.
         beyond = falling[(needed / factor * size).astype(int), np.arange(len(needed))]
-        thresholds = np.where(falling > beyond, falling, falling[0]).min(axis=0).clip(max=0)
+        thresholds = np.where(falling > beyond, falling, falling[0]).min(axis=0).clip(reached, 0)
         violated = margins < thresholds
         shares = np.minimum(factor * (1 - violated.mean(axis=0)), needed)
         shares = np.where(beyond >= 0, needed, shares)
@@ -132,7 +147,8 @@ def _moved(
 
     def move(pool: Pool, which: np.ndarray, score: Callable[[Assessment], np.ndarray]) -> Pool:
         normals, event = pool.normals, assessor.event(score, tilt)
-        normals[which] = decorrelated(event, rng, normals[which], pool.replicate[which])
+        brief = {} if stage.last else {"most_moves": PASSING_MOVES}
+        normals[which] = decorrelated(event, rng, normals[which], pool.replicate[which], **brief)
         return assessor.pool(normals, pool.replicate)
 
     ends = np.cumsum(stage.reweighting.weights)
