@@ -27,9 +27,8 @@ def made(margin_map, violating=False, draws=600, **fields):
     normals = np.random.default_rng(0).standard_normal((8000, margin_map.prior.dimension))
     inside = settled(margin_map, normals).margins.overall[:, 0] >= 0
     usual = {"estimate": Estimate(0.15, 0.14, 0.16), "method": Method.COUNTING, "exact": True}
-    record = SubsetRecord(
-        violating=violating, evaluations=8000, effective_draws=draws, **usual | fields
-    )
+    fields = usual | {"effective_draws": draws} | fields
+    record = SubsetRecord(violating=violating, evaluations=8000, **fields)
     return subset_of(margin_map, normals[inside != violating][:draws], record)
 
 
@@ -80,6 +79,12 @@ def test_doubt_takes_away_the_interval(margin_map):
     subset = made(margin_map, doubts=[doubt])
     assert (subset.ci_low, subset.ci_high, subset.exact, subset.ok) == (0, 1, False, False)
     assert "TOLERANCE TOO LOOSE" in repr(subset)
+
+
+def test_draws_that_are_worth_only_a_few_are_unreliable(margin_map):
+    subset = made(margin_map, effective_draws=3, exact=False)
+    assert (subset.reliable, subset.ok) == (False, False)
+    assert "UNRELIABLE" in repr(subset)
 
 
 def test_a_search_that_found_nothing_says_how_far_it_got(margin_map):

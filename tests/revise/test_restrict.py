@@ -295,7 +295,7 @@ def test_a_range_as_narrow_as_the_solvers_error_is_refused():
             rtol=1e-4,
             atol=1e-6,
         )
-    with pytest.raises(ValueError, match="solved more tightly.*lower rtol="):
+    with pytest.raises(ValueError, match=r"solved more tightly.*lower rtol="):
         restricted(model, Plausible("u.final", 50, 50.0005))
 
 

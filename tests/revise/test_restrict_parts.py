@@ -5,7 +5,9 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import xlogy
 
+from ppc_bio.revise.restriction._assessor import Pool
 from ppc_bio.revise.restriction._conflict import smallest_conflict
+from ppc_bio.revise.restriction._matching import Matched
 from ppc_bio.revise.restriction._picking import pick
 from ppc_bio.revise.restriction._weights import Reweighting, least_reweighting
 
@@ -44,6 +46,16 @@ def test_picked_draws_meet_every_target(rows, draws):
     assert (violated[picks].mean(axis=0) <= 0.29).all()
     # Chance would leave 0.006 to spare in 1,000 draws.
     assert violated[picks].mean() > 0.29 - 4 / draws
+
+
+def test_the_effective_size_allows_for_its_own_error():
+    normals, none = np.random.default_rng(0).standard_normal((1000, 3)), np.zeros((1000, 0))
+    # Replicates with equal means show no correlation, but there are only five of them.
+    normals = np.concatenate([normals[:500], -normals[:500]])
+    pool = Pool(normals, np.arange(1000) % 5, none, np.zeros(1000))
+    found = Matched(pool, np.arange(1000), np.arange(0), [])
+    assert found.effective_draws(independent=True) == 1000
+    assert found.effective_draws(independent=False) == pytest.approx(1000 * (1.96 / 2.7764) ** 2, abs=1)
 
 
 def test_draws_are_picked_in_proportion_to_their_weights():

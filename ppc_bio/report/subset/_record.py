@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from ...run.record import Doubt, Results, Row, SplitStop, SplitWeakness
 
+# Draws that are worth fewer come from too few lines of descent to tell how few.
+FEWEST_EFFECTIVE = 10
+
 
 class Method(Enum):
     COUNTING = auto()
@@ -106,8 +109,16 @@ class SubsetResults:
         ]
 
     @property
+    def collapsed(self) -> bool:
+        """Whether a restriction's draws are little more than copies of a few."""
+        record = self.record
+        return not record.violating and record.effective_draws < min(
+            FEWEST_EFFECTIVE, self.size / 4
+        )
+
+    @property
     def reliable(self) -> bool:
-        return not (self.record.weaknesses or self.doubts)
+        return not (self.record.weaknesses or self.doubts or self.collapsed)
 
     @property
     def ok(self) -> bool:

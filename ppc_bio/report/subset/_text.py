@@ -34,7 +34,7 @@ def chance(probability: float) -> str:
 def headline(results: SubsetResults) -> str:
     record = results.record
     flags = ["PARTIAL"] * record.partial + [doubt_title(doubt) for doubt in results.doubts]
-    flags += ["UNRELIABLE"] * bool(record.weaknesses)
+    flags += ["UNRELIABLE"] * bool(record.weaknesses or results.collapsed)
     flags += [f"{counted(len(results.missed), 'check')} NOT MET"] * bool(results.missed)
     if not record.violating:
         return "Restricted prior: " + ", ".join([*flags, counted(results.size, "draw")])
@@ -145,6 +145,8 @@ def _draw_sentences(results: SubsetResults) -> Iterator[str]:
             f"The {results.size:,} draws are not exact. {results.distinct:,} are distinct, and "
             f"together they are worth about {record.effective_draws:,.0f} independent ones."
         )
+    if results.collapsed:
+        yield "That is too few for them to be typical. Widen the narrowest ranges, or raise draws=."
     if record.pool:
         yield f"They were picked by weight from a pool of {record.pool:,}."
 

@@ -144,14 +144,9 @@ def _with_unknown(
     if possible.stop is SplitStop.INTERRUPTED:
         raise KeyboardInterrupt
     share = possible.probability * assessor(possible.points, verified=True).unjudged.mean()
-    # Failures may lie where no margin leads, and only counting bounds those.
-    missed = found.probability + found.unknown_sampled > possible.ci_high
-    if (
-        counted.unknown
-        or possible.stop is not SplitStop.REACHED
-        or (missed and found.unknown_sampled)
-    ):
-        seen = max(unknown.probability if counted.draws else 0, found.unknown_sampled)
+    # Failures may lie where no margin leads, and only counting sees those.
+    if counted.unknown or possible.stop is not SplitStop.REACHED:
+        seen = unknown.probability if counted.draws else 0
         return max(by_counting, possible.ci_high), np.fmax(share, seen)
     return max(found.ci_high, possible.ci_high), share
 

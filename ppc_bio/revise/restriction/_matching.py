@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
+from ...diagnostics._counting import TAIL
 from ...report.subset._text import unmet_sentence
 from .._members import repeats
 from ..splitting import effective_size
@@ -31,6 +33,7 @@ class Matched(NamedTuple):
         most = float(len(normals) ** 2 / np.square(repeats(normals)).sum())
         if independent:
             return most
+        replicate = self.pool.replicate[self.picks]
         violated = self.pool.soft[self.picks][:, self.binding] < 0
         first, second = np.triu_indices(min(violated.shape[1], MOST_PAIRED_ROWS), 1)
         # Replicates differ in the shares that the targets fix overall, and that is no error.
@@ -38,8 +41,10 @@ class Matched(NamedTuple):
         for values in (normals, violated[:, first] & violated[:, second]):
             free = values - fixed @ np.linalg.lstsq(fixed, values)[0]
             if (varies := free.std(axis=0) > 1e-6).any():
-                most = min(most, effective_size(free[:, varies], self.pool.replicate[self.picks]))
-        return most
+                most = min(most, effective_size(free[:, varies], replicate))
+        # The spread of a few replicates is itself uncertain, as Korn and Graubard allow for.
+        carrying = len(replicate) ** 2 / np.square(np.bincount(replicate)).sum()
+        return max(1.0, float(most * (ndtri(TAIL) / stdtrit(max(carrying - 1, 1), TAIL)) ** 2))
 
 
 def matched(

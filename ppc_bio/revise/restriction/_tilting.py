@@ -8,7 +8,7 @@ undoes it, so the last gives the same distribution as one reweighting of a vast 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -145,15 +145,17 @@ def _moved(
     def score_meeting(row: int, found: Assessment) -> np.ndarray:
         return np.where(violated(found)[:, row], 1, member_score(found))
 
-    def move(pool: Pool, which: np.ndarray, score: Callable[[Assessment], np.ndarray]) -> Pool:
+    def move(
+        pool: Pool, which: np.ndarray, score: Callable[[Assessment], np.ndarray], **options: Any
+    ) -> Pool:
         normals, event = pool.normals, assessor.event(score, tilt)
-        brief = {} if stage.last else {"most_moves": PASSING_MOVES}
-        normals[which] = decorrelated(event, rng, normals[which], pool.replicate[which], **brief)
+        normals[which] = decorrelated(event, rng, normals[which], pool.replicate[which], **options)
         return assessor.pool(normals, pool.replicate)
 
     ends = np.cumsum(stage.reweighting.weights)
     at = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1])
-    pool = move(pool.at(at), np.ones(size, bool), member_score)
+    brief = {} if stage.last else {"most_moves": PASSING_MOVES}
+    pool = move(pool.at(at), np.ones(size, bool), member_score, **brief)
     # Steps that suit most draws are too long for those in a narrow tail, which need their own.
     for row in np.argsort(-stage.reweighting.penalties, kind="stable")[:MOST_MOVED_APART]:
         meeting = ~violated(pool)[:, row]
