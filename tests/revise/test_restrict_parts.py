@@ -55,7 +55,9 @@ def test_the_effective_size_allows_for_its_own_error():
     pool = Pool(normals, np.arange(1000) % 5, none, np.zeros(1000))
     found = Matched(pool, np.arange(1000), np.arange(0), [])
     assert found.effective_draws(independent=True) == 1000
-    assert found.effective_draws(independent=False) == pytest.approx(1000 * (1.96 / 2.7764) ** 2, abs=1)
+    assert found.effective_draws(independent=False) == pytest.approx(
+        1000 * (1.96 / 2.7764) ** 2, abs=1
+    )
 
 
 def test_draws_are_picked_in_proportion_to_their_weights():
