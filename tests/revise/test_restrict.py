@@ -81,6 +81,13 @@ def test_both_modes_keep_their_shares():
     assert (np.abs(s).mean(), np.abs(s).std()) == pytest.approx((5.0446, 0.2041), abs=0.02)
 
 
+def test_a_region_that_no_distance_leads_to_is_not_quietly_lost(plain):
+    either = Plausible(lambda draws: draws["x"].where(draws["y"] < 5.5, 9), 5.5)
+    with pytest.warns(UserWarning, match="cannot be vouched for"):
+        subset = restricted(plain, either, proposals=10_000)
+    assert subset.ci_low < 2 * norm.sf(5.5) < subset.ci_high
+
+
 def test_soft_checks_take_the_least_reweighting(plain):
     subset = restricted(
         plain,

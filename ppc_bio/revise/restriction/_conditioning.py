@@ -104,7 +104,13 @@ def by_splitting(
         assessor.announce(f"Splitting at {probability:.0e}", math.log(probability or 1, 1e-12))
 
     found = split(
-        event, rng, points=size, precision=PRECISION, max_evaluations=effort, progress=progress
+        event,
+        rng,
+        points=size,
+        precision=PRECISION,
+        max_evaluations=effort,
+        progress=progress,
+        scout=True,
     )
     if found.stop is SplitStop.INTERRUPTED:
         raise KeyboardInterrupt
