@@ -81,6 +81,13 @@ def test_both_modes_keep_their_shares():
     assert (np.abs(s).mean(), np.abs(s).std()) == pytest.approx((5.0446, 0.2041), abs=0.02)
 
 
+def test_a_region_that_no_distance_leads_to_is_not_quietly_lost(plain):
+    either = Plausible(lambda draws: draws["x"].where(draws["y"] < 5.5, 9), 5.5)
+    with pytest.warns(UserWarning, match="cannot be vouched for"):
+        subset = restricted(plain, either, proposals=10_000)
+    assert subset.ci_low < 2 * norm.sf(5.5) < subset.ci_high
+
+
 def test_soft_checks_take_the_least_reweighting(plain):
     subset = restricted(
         plain,
@@ -119,6 +126,30 @@ def test_extreme_quantiles_keep_the_draws_between_them(plain):
     checks = Plausible("x", 4, 4.1, quantile=0.9), Plausible("x", 5, 6, quantile=0.99)
     x = values(restricted(plain, *checks), "x")
     assert (np.mean(x >= 4), np.mean(x >= 5)) == pytest.approx((0.11, 0.02), abs=0.0101)
+
+
+def test_a_count_reaches_a_remote_median():
+    with pm.Model() as model:
+        pm.Poisson("n", 2)
+    subset, prior = restricted(model, Plausible("n", 16, quantile=0.5)), stats.poisson(2)
+    n = values(subset, "n")
+    assert subset.ok
+    assert np.mean(n[n >= 16] == 16) == pytest.approx(prior.pmf(16) / prior.sf(15), abs=0.06)
+    assert n[n < 16].mean() == pytest.approx(2, abs=0.3)
+
+
+def test_a_heavy_tail_is_followed_though_its_first_stages_gain_little():
+    with pm.Model() as model:
+        pm.Cauchy("x", 0, 1)
+    subset = restricted(model, Plausible("x", 1e9, quantile=0.5))
+    assert subset.ok
+    assert_follows(subset, (x := values(subset, "x"))[x >= 1e9], lambda at: 1 - 1e9 / at)
+
+
+def test_a_target_beyond_a_hard_range_is_given_up_soon(plain):
+    with pytest.warns(UserWarning, match="do not meet median of x >= 2"):
+        subset = restricted(plain, Plausible("x", upper=1), Plausible("x", 2, quantile=0.5))
+    assert subset._results.record.evaluations < 1_000_000
 
 
 def test_a_target_that_whole_draws_cannot_meet_is_reported(plain):
@@ -258,6 +289,21 @@ def test_virtual_patients_can_be_dosed():
     row = report.table.iloc[0]
     variance = row["probability"] * (1 - row["probability"])
     assert row["mcse"] == pytest.approx(np.sqrt(variance / subset.effective_draws))
+
+
+def test_a_range_as_narrow_as_the_solvers_error_is_refused():
+    with pm.Model() as model:
+        ppc.ODE(
+            "growth",
+            lambda t, y, p: {"u": p.k * y.u * (1 - y.u / 100)},
+            initial={"u": 1},
+            params={"k": pm.Normal("k", 0.5, 0.1)},
+            times=[0, 10],
+            rtol=1e-4,
+            atol=1e-6,
+        )
+    with pytest.raises(ValueError, match=r"solved more tightly.*lower rtol="):
+        restricted(model, Plausible("u.final", 50, 50.0005))
 
 
 def test_a_doubtful_solve_reaches_the_result(monkeypatch):
