@@ -167,8 +167,11 @@ def _draw_groups(tally: Tally) -> dict[str, xr.Dataset]:
     ) -> xr.Dataset:
         if not values:
             return xr.Dataset()
-        labels: dict[str, Any] = {"chain": [0], "draw": range(len(next(iter(values.values()))))}
-        labels |= {} if numbers is None else {"draw": numbers}
+        count = len(next(iter(values.values())))
+        labels: dict[str, Any] = {
+            "chain": [0],
+            "draw": np.arange(count) if numbers is None else numbers,
+        }
         labels |= {dim: coords[dim] for name in values for dim in dims[name]}
         data = {name: (("chain", "draw", *dims[name]), v[None]) for name, v in values.items()}
         return xr.Dataset(data, coords=labels)

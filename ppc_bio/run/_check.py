@@ -172,8 +172,10 @@ def run(
                 for pieces, extra in batches:
                     tally.add(pieces, extra)
                     show()
-            if source is sources[-1] or not needs_more_draws(assemble(tally, source).rows):
-                break
+            if source is not sources[-1] and not needs_more_draws(
+                (found := assemble(tally, source)).rows
+            ):
+                return found
     except KeyboardInterrupt:
         if not tally.sums.draws:
             raise
