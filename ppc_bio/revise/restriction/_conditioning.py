@@ -22,6 +22,8 @@ AFFORDABLE_PER_DRAW = 100
 PILOT_MEMBERS = 10
 FEWEST_MEMBERS = 100
 LEAST_CONFIRMED = 0.95
+# The draws get the further moves only while they are worth less than this share of their number.
+FIRST_MOVES, FURTHER_MOVES, ENOUGH_EFFICIENCY = 40, 120, 0.25
 # The relative error of the probability beyond which splitting tries again, within limits.
 PRECISION, MOST_BATCHES, MOST_EVALUATIONS = 0.2, 1000, 4_000_000
 TRIAL_EVALUATIONS, CLOSEST_POINTS = 100_000, 200
@@ -111,6 +113,7 @@ def by_splitting(
         max_evaluations=effort,
         progress=progress,
         scout=True,
+        most_moves=FIRST_MOVES,
     )
     if found.stop is SplitStop.INTERRUPTED:
         raise KeyboardInterrupt
@@ -129,9 +132,10 @@ def by_splitting(
     if counted.unknown or found.unknown_at_least or found.unknown_sampled:
         high, unknown = _with_unknown(assessor, rng, found, counted, effort)
     estimate = Estimate(confirmed * found.probability, confirmed * found.ci_low, high, unknown)
-    if pool.size < size:
+    if pool.size < size or found.effective_points < ENOUGH_EFFICIENCY * size:
         pool = pool.at(np.arange(size) % pool.size)
-        pool = assessor.pool(decorrelated(event, rng, pool.normals, pool.replicate), pool.replicate)
+        normals = decorrelated(event, rng, pool.normals, pool.replicate, most_moves=FURTHER_MOVES)
+        pool = assessor.pool(normals, pool.replicate)
     return pool, estimate, found
 
 

@@ -206,6 +206,7 @@ def split(
     max_evaluations: int = 4_000_000,
     progress: Progress | None = None,
     scout: bool = False,
+    most_moves: int = 200,
 ) -> SplitEstimate:
     """Estimate the probability of a rare set, and draw `points` from it.
 
@@ -229,12 +230,12 @@ def split(
                 factor *= _growth(attempts[-1], precision, room)
             if scout and attempts[-1].reached and not attempts[-1].weaknesses:
                 attempts[-1].scout()
-            return _estimate(attempts[-1], scorer, rng, points, move=True)
+            return _estimate(attempts[-1], scorer, rng, points, most_moves)
         except KeyboardInterrupt:
             if not attempts:
                 raise
             last = next((each for each in reversed(attempts) if each.finished), attempts[0])
-            found = _estimate(last, scorer, rng, points, move=False)
+            found = _estimate(last, scorer, rng, points, most_moves=0)
             return replace(found, stop=SplitStop.INTERRUPTED)
 
 
@@ -287,14 +288,14 @@ def _carrying(weights: np.ndarray) -> float:
 
 
 def _estimate(
-    attempt: _Attempt, scorer: Scorer, rng: np.random.Generator, size: int, move: bool
+    attempt: _Attempt, scorer: Scorer, rng: np.random.Generator, size: int, most_moves: int
 ) -> SplitEstimate:
     closest, size = attempt.closest, min(size, most_points(scorer.event))
     sample = Weighted.joined(attempt.reached or [closest.sample])
     points = resampled(sample, size, rng)
-    if attempt.reached and move and size:
+    if attempt.reached and most_moves and size:
         examples = resampled(sample, min(_MOST_CHAINS, most_points(scorer.event)), rng)
-        points = moved(scorer, rng, points, examples)
+        points = moved(scorer, rng, points, examples, most_moves)
     points = points.at(rng.permutation(size))
     low, high = attempt.interval()
     if (unknown := attempt.unknown_sampled) < _NEGLIGIBLE * attempt.figure.value:
