@@ -138,6 +138,29 @@ def test_scouts_find_a_region_that_takes_many_variables():
     assert rare.probability == pytest.approx(norm.sf([6, 6 / 1.1]).sum(), rel=0.3)
 
 
+def assert_missed_region(model, probability):
+    """`y` exceeds 6 with this probability, beside that of a standard normal."""
+    with pytest.warns(UserWarning, match="cannot be vouched for"):
+        rare = tail(model, Plausible("y", upper=6), max_evaluations=400_000)
+    assert rare.ci_low <= probability <= rare.ci_high
+    assert probability / 3 < rare.probability < 3 * probability
+
+
+def test_scouts_find_many_switches_that_are_on_together():
+    with pm.Model() as model:
+        pm.Deterministic("y", pm.Normal("x") + 20 * pm.Bernoulli("on", 0.2, shape=11).prod())
+    assert_missed_region(model, 0.2**11)
+
+
+@pytest.mark.parametrize("curved", [False, True])
+def test_scouts_find_a_pole(curved):
+    with pm.Model() as model:
+        gap = pm.Exponential("a", 1) - (pm.Exponential("b", 3) if curved else 1)
+        pm.Deterministic("y", pm.Normal("x") + 1e-6 / gap)
+    density_at_pole = 3 / 4 if curved else np.exp(-1)
+    assert_missed_region(model, density_at_pole * 1e-6 * norm.expect(lambda x: 1 / (6 - x), ub=5))
+
+
 def test_a_violation_in_any_row_counts():
     with pm.Model(coords={"gene": range(15)}) as model:
         pm.Normal("beta", dims="gene")

@@ -111,6 +111,8 @@ class _Attempt:
         self.figure, self.weaknesses = _Figure(math.nan, math.inf), set[SplitWeakness]()
         self.at_least = replace(self.counted, tail=1e-3).interval[0]
         self._sampled, self.unknown_sampled, self.finished = 0.0, 0.0, False
+        # The probability of the regions that the chains followed, whatever else is found.
+        self._followed = math.nan
 
     def run(self) -> None:
         while going := [each for each in self.descents if each.stop is None]:
@@ -139,6 +141,7 @@ class _Attempt:
         )
         error = math.hypot(_CROSS_FITTING * by_bridge.error, self._acceptance.error)
         self.figure = min(by_splitting, by_bridge._replace(error=error), key=attrgetter("error"))
+        self._followed = self.figure.value
         apart = _GROSS_ERRORS * math.hypot(by_splitting.error, error)
         if self.figure.error > _LARGEST_ERROR or (
             by_bridge.value > 0 and abs(math.log(by_bridge.value / by_splitting.value)) > apart
@@ -155,16 +158,18 @@ class _Attempt:
 
     def scout(self) -> None:
         """Look for a region that every descent has missed."""
-        rng, value = self._rng.spawn(1)[0], self.figure.value
+        rng, value = self._rng.spawn(1)[0], self._followed
         size = min(_FEWEST_CHAINS, most_points(self._scorer.event))
         known = resampled(Weighted.joined(self.reached), size, rng)
         if not (found := outlying(self._scorer, rng, known, value, self._acceptance.value)):
             return
-        beyond = _Figure.by_jackknife(times=[found.estimates[None]], over=[])
+        figures = (_Figure.by_jackknife(times=[each[None]], over=[]) for each in found.estimates)
+        beyond = max(figures, key=attrgetter("at_least"))
         self._sampled = max(self._sampled, beyond.end(1) + self.figure.end(_T) * (1 - found.share))
         self.compare(beyond.at_least + value * max(1 - found.share - _SCOUTING_SLACK, 0))
         if SplitWeakness.REGION_MISSED in self.weaknesses:
-            self.figure = beyond._replace(value=beyond.value + value * (1 - found.share))
+            whole = beyond._replace(value=beyond.value + value * (1 - found.share))
+            self.figure = max(self.figure, whole)
 
     def compare(self, at_least: float) -> None:
         """With what other evidence shows the probability to exceed."""
@@ -228,7 +233,7 @@ def split(
                 cost = scorer.evaluations - before - _spent(minor)
                 room = (max_evaluations - scorer.evaluations) / cost
                 factor *= _growth(attempts[-1], precision, room)
-            if scout and attempts[-1].reached and not attempts[-1].weaknesses:
+            if scout and attempts[-1].reached:
                 attempts[-1].scout()
             return _estimate(attempts[-1], scorer, rng, points, most_moves)
         except KeyboardInterrupt:
