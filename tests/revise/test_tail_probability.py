@@ -161,6 +161,14 @@ def test_scouts_find_a_pole(curved):
     assert_missed_region(model, density_at_pole * 1e-6 * norm.expect(lambda x: 1 / (6 - x), ub=5))
 
 
+def test_a_hurdle_that_few_replicates_cross():
+    with pm.Model() as model:
+        pm.HurdleLogNormal("x", psi=1e-6, mu=0, sigma=1)
+    with pytest.warns(UserWarning, match="cannot be vouched for"):
+        rare = tail(model, Plausible("x", upper=np.exp(3)), max_evaluations=400_000)
+    assert rare.ci_low <= 1e-6 * norm.sf(3) <= rare.ci_high
+
+
 def test_a_violation_in_any_row_counts():
     with pm.Model(coords={"gene": range(15)}) as model:
         pm.Normal("beta", dims="gene")

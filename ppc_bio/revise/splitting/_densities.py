@@ -182,7 +182,7 @@ class Spread:
     @classmethod
     def fitted(cls, particles: Particles, is_seed: np.ndarray) -> Self:
         normals = particles.normals[:, ~is_seed]
-        return cls(np.where(is_seed, 1, np.sqrt(np.mean(normals**2)) if normals.size else 1))
+        return cls(np.where(is_seed, 1, np.sqrt(np.mean(normals**2)) if normals.size else 1.0))
 
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
         return rng.standard_normal((size, len(self.scales))) * self.scales
