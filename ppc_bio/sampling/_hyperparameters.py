@@ -54,11 +54,15 @@ class Hyperparameter:
 
 def find_hyperparameters(model: pm.Model, free: Free) -> dict[Key, Hyperparameter]:
     """Those that `free` names, by variable and parameter."""
+    if not isinstance(free, Iterable) or isinstance(free, Variable):
+        raise TypeError(f'free={free!r} is not a list of names. Write it like free=["kin"].')
     if not isinstance(free, Mapping):
         free = dict.fromkeys([free] if isinstance(free, str) else free)
     found: dict[Key, Hyperparameter] = {}
     for name, listed in free.items():
-        if not isinstance(name, str) or name not in model.named_vars:
+        if not isinstance(name, str):
+            raise TypeError(f'free holds {name!r}, but takes names as text, like free=["kin"].')
+        if name not in model.named_vars:
             raise ValueError(
                 f"free names {name!r}, which is not the name of a variable. The model has "
                 f"{first_few((repr(x) for x in model.named_vars if not is_part(x)), most=20)}."
@@ -69,9 +73,9 @@ def find_hyperparameters(model: pm.Model, free: Free) -> dict[Key, Hyperparamete
             asked = f"{first_few(wanted)} of {name!r}" if wanted else repr(name)
             raise ValueError(
                 f"Cannot free {asked}: the parameters that can be freed are "
-                f"{first_few(constants) or 'none'}. The others are whole numbers, depend on other "
-                "variables, or were converted by PyMC. Write the number as pm.Data and free that, "
-                "or free the variables that it depends on."
+                f"{first_few(constants) or 'none'}. The others restate these, are whole numbers, "
+                "depend on other variables, or were converted by PyMC. Write the number as pm.Data "
+                "and free that, or free the variables that it depends on."
             )
         found |= {(name, x): constants[x] for x in constants if wanted is None or x in wanted}
     return found
@@ -157,7 +161,12 @@ def with_hyperparameters(model: pm.Model, values: Mapping[Key, ArrayLike]) -> pm
         else:
             remade = _with_parameters(variable, name, constants)
             graph.replace(variable, remade, import_missing=True)
-    return model_of_graph(graph, model)
+    new = model_of_graph(graph, model)
+    for name, parameter in checked:
+        # A starting value may no longer lie within the bounds.
+        if parameter in ("lower", "upper", "m") and new[name] in new.free_RVs:
+            new.set_initval(new[name], None)
+    return new
 
 
 def _refuse_uncopyable_transforms(model: pm.Model) -> None:

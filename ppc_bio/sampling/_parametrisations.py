@@ -203,6 +203,13 @@ def stored_parameters(node: Apply) -> Inputs:
     return {at: each for at, each in found.items() if not (each[1].whole or each[0] in hidden)}
 
 
+def whole_parameters(node: Apply) -> dict[str, Variable]:
+    """Those of a plain random variable that are whole numbers, and so cannot be freed."""
+    domains = FAMILIES[type(node.op)].parameters.domains if type(node.op) in FAMILIES else {}
+    inputs = dict(zip(reversed(domains), reversed(node.inputs), strict=False))
+    return {name: without_padding(inputs[name]) for name in domains if domains[name].whole}
+
+
 def _conversions(node: Apply, stored: dict[str, Variable]) -> list[Conversion]:
     """The parametrisations of a random variable. Where the graph shows it, the user's is first."""
     family = family_of(getattr(node.op, "base_rv_op", node.op))

@@ -203,3 +203,60 @@ def test_the_distance_is_the_divergence_in_other_families(build, law, bounds):
     x = new.ppf((np.arange(100_000) + 0.5) / 100_000)
     divergence = np.mean(new.logpdf(x) - old.logpdf(x))
     assert fit.distance == pytest.approx(divergence, rel=3e-3)
+
+
+@pytest.mark.parametrize(
+    ("build", "law", "upper"),
+    [
+        (lambda: pm.Binomial("x", 100, 0.5), lambda p: stats.binom(100, p), 50),
+        (lambda: pm.Geometric("x", 0.1), stats.geom, 10),
+        (
+            lambda: pm.BetaBinomial("x", n=50, alpha=2, beta=2),
+            lambda *ab: stats.betabinom(50, *ab),
+            30,
+        ),
+        (
+            lambda: pm.NegativeBinomial("x", mu=100, alpha=0.7),
+            lambda mu, alpha: stats.nbinom(alpha, alpha / (alpha + mu)),
+            100,
+        ),
+    ],
+)
+def test_the_distance_is_the_divergence_for_counts(build, law, upper):
+    with pm.Model() as model:
+        build()
+    fit = calibrated(model, [Plausible("x", upper=upper, tolerate=0.1)], ["x"])
+    old, new = law(*fit.changes.old), law(*fit.changes.new)
+    counts = np.arange(5000)
+    assert fit.ok
+    assert new.sf(upper) <= 0.1
+    assert fit.distance == pytest.approx(stats.entropy(new.pmf(counts), old.pmf(counts)), rel=3e-3)
+
+
+@pytest.mark.parametrize("size", [3, 40])
+def test_each_element_of_a_vector_of_parameters_counts(size):
+    sigmas = np.linspace(1, 2, size)
+    with pm.Model() as model:
+        pm.Normal("x", 0, sigmas)
+    fit = calibrated(model, [Plausible("x", -3, 3, tolerate=0.1)], {"x": "sigma"})
+    assert fit.ok
+    assert fit.distance == pytest.approx(normal_kl(0, fit.changes.new.item(), 0, sigmas).sum())
+
+
+def test_a_level_of_a_hierarchy():
+    with pm.Model() as model:
+        pm.Normal("x", pm.Normal("mean", 0, 0.3), 3)
+    fit = calibrated(model, [Plausible("x", -2, 2, tolerate=0.05)], ["x"])
+    least = normal_kl(0, np.sqrt((2 / 1.959964) ** 2 - 0.09), 0, 3)
+    assert_near_least(fit, normal_kl(0, fit.changes.new.item(), 0, 3), least)
+
+
+@pytest.mark.parametrize(("old", "new"), [((10, 20), (1, 5)), ((0, 1), (5, 6))])
+def test_a_range_moves_past_its_old_self_without_collapsing(old, new):
+    with pm.Model() as model:
+        pm.Uniform("x", *old, initval=np.mean(old))
+    fit = calibrated(model, [Plausible("x", *new, tolerate=0.05)], ["x"])
+    assert fit.ok
+    assert fit.changes.new.tolist() == pytest.approx(new, abs=0.2)
+    assert np.isfinite(fit.model.initial_point()["x_interval__"])
+    assert model.rvs_to_initial_values[model["x"]] is not None

@@ -103,6 +103,22 @@ def test_the_printed_lines_build_the_new_model():
     assert 0.03 < shares.max() <= 0.05
 
 
+def test_a_line_never_leans_on_how_a_parameter_was_written():
+    with pm.Model() as model:
+        pm.Normal("x", 0, tau=np.linspace(0.2, 0.3, 30))
+    fit = calibrated(model, [SMALL], {"x": "sigma"})
+    with pm.Model() as pasted:
+        exec(repr(fit).split("\n\n")[1], {"pm": pm, "fit": fit})
+    ours, theirs = (pm.draw(own["x"], random_seed=1) for own in (fit.model, pasted))
+    np.testing.assert_allclose(ours, theirs)
+
+
+def test_a_line_leaves_room_for_arguments_that_it_cannot_write():
+    with pm.Model() as model:
+        pm.ZeroSumNormal("x", 2, shape=(3, 4), n_zerosum_axes=2)
+    assert repr(calibrated(model, [SMALL], ["x"])).split("\n\n")[1].endswith(", ...)")
+
+
 def test_data_changes_its_sign_only_if_it_must():
     with pm.Model() as model:
         pm.Normal("x", pm.Data("shift", 1.0), 1)

@@ -297,3 +297,12 @@ def test_an_ode_follows_its_normals_and_a_free_dose():
     prior = prepared(write, free=["dose", "k"]).with_values({("dose", "value"): 7, ("k", "mu"): -1})
     drug = prior.from_normals(Z[:, None]).values["drug"]
     np.testing.assert_allclose(drug, 7 * np.exp(-np.outer(np.exp(0.2 * Z - 1), times)), rtol=1e-4)
+
+
+def test_a_rare_category_between_common_ones_lies_in_the_tail():
+    assert at(pm.Categorical.dist([0.3, 1e-7, 0.7 - 1e-7]), [-6, 0, 2, 6]).tolist() == [2, 2, 0, 1]
+    p = np.array([[0.2, 1e-4, 0.8 - 1e-4], [0.1, 0.6, 0.3]])
+    prior = prepared(lambda: pm.Categorical("x", p, shape=(3, 2)))
+    drawn = prior.from_normals(normals(prior)).values["x"]
+    assert (drawn[..., None] == np.arange(3)).mean(axis=(0, 1)) == pytest.approx(p, abs=0.02)
+    assert (prior.from_normals(np.full((1, 6), 6.0)).values["x"] == [1, 2]).all()

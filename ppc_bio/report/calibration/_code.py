@@ -52,13 +52,13 @@ def _argument(statement: Statement, parameter: str, change: Change | None) -> st
         if isinstance(held, np.ndarray):
             return _constant(held, statement, parameter)
         return held if held and _is_name(held) else None
-    if change.moved and change.move:
-        return f"{change.move[0]} {_number(change.move[1])}".join(["(...) ", ""])
-    return _constant(change.new, statement, parameter)
+    # A factor on what the user wrote would be wrong if that was a precision, say.
+    looked_up = f"fit.changes.new[{_literal(change.variable)}, {_literal(parameter)}]"
+    return _constant(change.new, statement, parameter) or looked_up
 
 
 def statement_text(statement: Statement, changes: Mapping[str, Change]) -> str:
-    """Three dots stand for what you wrote before."""
+    """Three dots stand for the other arguments, which stay as they were written."""
     name, family = statement.variable, statement.family
     texts = {key: _argument(statement, key, changes.get(key)) for key in statement.arguments}
     if family is None:

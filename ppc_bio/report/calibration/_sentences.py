@@ -12,7 +12,7 @@ from ._code import change_text, statement_text
 from ._record import CalibrationRecord, Obstacle, ObstacleKind
 
 HARD_REMEDY = (
-    "Give the check a tolerance, as in tolerate=0.001; use a bounded prior and free its bounds; "
+    "Give the check a tolerance, as in tolerate=0.001; use a bounded prior whose bounds you free; "
     "or cut the violating draws away with ppc.restrict."
 )
 NO_PROOF = "The search is local, so this does not prove that no values pass."
@@ -36,20 +36,25 @@ def _headline(record: CalibrationRecord, after: Results, ok: bool) -> str:
     )
 
 
-def _obstacle_sentence(rows: Sequence[Row], numbers: Sequence[int], obstacle: Obstacle) -> str:
+def _obstacle_sentence(
+    record: CalibrationRecord, rows: Sequence[Row], numbers: Sequence[int], obstacle: Obstacle
+) -> str:
     names, first = row_names(rows, numbers), rows[numbers[0]]
-    hard = f" {HARD_REMEDY}" * (first.check.tolerate == 0)
+    always = first.count.hits == first.count.draws
+    hard = f" {HARD_REMEDY}" * (first.check.tolerate == 0 and not always)
+    freed = {change.variable for change in record.changes}
+    others = [name for name in first.check.parameters or () if name not in freed]
+    remedy = f"Free {first_few(others, 8)}" if others else "Look at its range and units"
     match obstacle.kind:
-        case ObstacleKind.UNREACHED:
-            causes = first.check.parameters or first.check.reads
+        case ObstacleKind.UNBOUNDED if not always:
             return (
-                f"No freed value reaches {names}: none that was tried brought it any closer. It "
-                f"depends on {first_few(causes, 8)}; free those, or see fit.report.explain().{hard}"
+                f"{names} is hard, but the prior's support goes past it whatever the freed values, "
+                f"as a normal's tail does. {HARD_REMEDY}"
             )
-        case ObstacleKind.UNBOUNDED:
+        case ObstacleKind.UNREACHED | ObstacleKind.UNBOUNDED:
             return (
-                f"{names} is a hard check on a quantity with unbounded support: some draws violate "
-                f"it whatever the freed values. {HARD_REMEDY}"
+                f"No freed value reaches {names}: none that was tried left fewer draws violating "
+                f"it. {remedy}, or see fit.report.explain().{hard}"
             )
         case ObstacleKind.CONFLICT:
             return (
@@ -72,7 +77,7 @@ def _unmet_sentences(record: CalibrationRecord, after: Results) -> Iterator[str]
     for (_, obstacle), numbers in list(groups.items())[:MOST_SENTENCES]:
         first, names = rows[numbers[0]], row_names(rows, numbers)
         if obstacle and not first.doubts:
-            yield _obstacle_sentence(rows, numbers, obstacle)
+            yield _obstacle_sentence(record, rows, numbers, obstacle)
         elif first.verdict == "undecided":
             yield " ".join([f"{names} is undecided.", *list(row_remarks(after, first))[:1]])
         elif first.check.tolerate == 0 and not record.interrupted:

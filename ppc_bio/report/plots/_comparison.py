@@ -119,8 +119,14 @@ def plot_calibration(
     most = {*priors[:MOST_SECTIONS], *checked[:MOST_SECTIONS]}
     chosen = [name for name in names if quantity or name in most]
     each = options if len(chosen) == 1 else compact(options)
-    sections = [section for name in chosen for section in _quantity_sections(compared, name, each)]
+    sections = [
+        section
+        for name in chosen
+        for section in _quantity_sections(compared, name, each, as_checked=True)
+    ]
     notes = _left_out(len(names) - len(chosen), "quantities")
+    if data := [name for name in moved if name not in after.schema.variables]:
+        notes.append(f"Changed Data has no distribution to draw: {', '.join(data)}.")
     return draw(sections, " ".join([f"{_runs_line(compared)}.", *notes]).rstrip("."), options)
 
 
@@ -216,12 +222,21 @@ def _common_quantities(compared: Compared) -> list[str]:
     return [name for name in names if all(_has(r, name) for r in reports)] or list(names)
 
 
-def _quantity_sections(compared: Compared, name: str, options: Options) -> Iterator[Section]:
+def _as_checked(shown: ShownDraws) -> ShownDraws:
+    """Only the elements that a quantity's one row covers, so that its range can be drawn."""
+    alone = len(shown.rows) == 1 and not shown.timeline
+    return shown.within(shown.covered(shown.rows[0])) if alone else shown
+
+
+def _quantity_sections(
+    compared: Compared, name: str, options: Options, as_checked: bool = False
+) -> Iterator[Section]:
     having = [label for label, results in compared.reports.items() if _has(results, name)]
     # A name that no report has gets the first report's error, with its suggestions.
     labels = compared.ordered(having or compared.reports)
     each = replace(options, max_panels=max(1, options.max_panels // len(labels)))
     versions = [ShownDraws.of(compared.reports[label], name, each) for label in labels]
+    versions = [_as_checked(shown) for shown in versions] if as_checked else versions
     texts = [compared.label_text(label) for label in labels]
     missing = [compared.label_text(label) for label in compared.reports if label not in having]
     notes = [f"It is not in {', '.join(missing)}."] * bool(missing)
@@ -268,7 +283,11 @@ def _shared_check(versions: list[ShownDraws]) -> CheckRecord | None:
     """The first check of the quantity, if every report holds all of it to the same range."""
     checks = [shown.rows[0].check for shown in versions if shown.rows]
     alike = len(checks) == len(versions) and len({check.limits for check in checks}) == 1
-    return checks[0] if alike and not any(check.selected for check in checks) else None
+    partly = (
+        s.rows and s.rows[0].check.selected and s.within(s.covered(s.rows[0])).size < s.size
+        for s in versions
+    )
+    return checks[0] if alike and not any(partly) else None
 
 
 def _coverage_notes(versions: list[ShownDraws]) -> Iterator[str]:

@@ -125,9 +125,10 @@ def _probability_sentences(results: SubsetResults) -> Iterator[str]:
                 "with a larger max_evaluations=."
             )
     if unknown:
+        rough = ", and perhaps more," * (record.method is Method.SPLITTING)
         yield (
-            f"Another {chance(unknown)} of the prior's draws failed or could not be judged. They "
-            "are not among the draws, and the upper end of the interval allows for them."
+            f"Another {chance(unknown)} of the prior's draws{rough} failed or could not be judged. "
+            "They are not among the draws, and the upper end of the interval allows for them."
         )
     if record.violating and record.method is Method.SPLITTING:
         yield "Splitting gives an estimate, not a bound, so it never turns a verdict into a pass."

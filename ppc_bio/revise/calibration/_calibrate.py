@@ -29,6 +29,7 @@ from ._survey import Survey
 MOST_NORMALS = 500
 # How many times the search's own draws the certificate may take.
 PATIENCE = 16
+MOST_BEFORE = 10**6
 # A row forced a change if it gave this share of the push.
 LEAST_PUSH = 0.15
 # The progress bar is half full after this many steps.
@@ -97,7 +98,7 @@ def calibrate(
     certified = partial(checked, random_seed=fresh_seed)
     # With more draws an undecided prior may pass as it is.
     if not (before.ok or before.partial or (before.table.verdict == "fail").any()):
-        most = PATIENCE * surveys[0].draws
+        most = min(2 * surveys[0].draws, MOST_BEFORE)
         report = checked(model, random_seed=seed, draws="auto", max_draws=most)
     interrupted = report.partial
     if not (report.ok or interrupted):
@@ -173,16 +174,24 @@ def _may_need_signs(survey: Survey) -> bool:
 
 
 def _changes(survey: Survey) -> Iterator[Change]:
-    for knob, at in survey.space.knobs:
+    knobs = survey.space.knobs
+    for knob, at in knobs:
         own = survey.point[at]
-        pushes = (survey.pushes[:, at] @ own).clip(min=0)
-        by_check = np.bincount(survey.numbers, pushes)
-        strong = (by_check >= LEAST_PUSH * by_check.sum())[survey.numbers] & (pushes > 0)
-        rows = [row for row in np.argsort(-pushes, kind="stable").tolist() if strong[row]]
+        # A move that no row asked for makes another of its variable cheaper.
+        family = [place for other, place in knobs if other.key[0] == knob.key[0] and own.any()]
+        rows = _forcing(survey, [at]) or _forcing(survey, family)
         move = ("*" if knob.link == "log" else "+", knob.tidy_settings(own)[0])
         yield Change(
             *knob.key, knob.old, knob.tidy_value(own), move if knob.together else None, rows
         )
+
+
+def _forcing(survey: Survey, places: list[slice]) -> list[int]:
+    """The rows that pushed those coordinates to where they are, the strongest first."""
+    pushes = sum((survey.pushes[:, at] @ survey.point[at] for at in places), 0.0 * survey.numbers)
+    by_check = np.bincount(survey.numbers, pushes.clip(min=0))
+    strong = (by_check >= LEAST_PUSH * by_check.sum())[survey.numbers] & (pushes > 0)
+    return [row for row in np.argsort(-pushes, kind="stable").tolist() if strong[row]]
 
 
 class _Progress:

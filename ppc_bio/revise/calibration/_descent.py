@@ -10,11 +10,11 @@ MOST_STEPS, MOST_LOSSES, LEAST_RADIUS = 60, 3, 1e-4
 
 def descend(survey: Survey) -> LocalModel:
     """To the least change on the small sample, to within that sample's own error."""
-    space, model = survey.space, survey.linearised()
+    space, model = survey.space, survey.linearised(survey.point)
     radius, measured, losses = max(FIRST_RADIUS, model.widths_away), [model], 0
     error = survey.aims.score_error(survey.aims.slope_draws)
     for _ in range(MOST_STEPS):
-        distance, room = space.distance(survey.point)[0], model.headroom.room
+        distance, room = space.distance(survey.point), model.headroom.room
         allowance = error * model.headroom.spread
         missed = model.shortfall(room + allowance)
         survey.show(f"{np.count_nonzero(missed)} checks unmet at a distance of {distance:.3g}")
@@ -24,8 +24,8 @@ def descend(survey: Survey) -> LocalModel:
         traded = np.clip(expected - room, -2 * allowance, 2 * allowance)
         gain = distance - step.distance + step.prices @ (traded / model.scale)
         mended = model.penalty * (missed - model.shortfall(expected + allowance)).sum()
-        enough = NEGLIGIBLE * min(distance, 3 + distance / 10) + 1e-5
-        if radius < LEAST_RADIUS or max(abs(gain), mended) < enough:
+        enough = NEGLIGIBLE * min(distance, 3) + 1e-5
+        if radius < LEAST_RADIUS or (abs(gain) < max(enough, distance / 1000) and mended < enough):
             break
         found = survey.headroom(step.point)
         prices = np.bincount(survey.numbers, step.prices)
@@ -43,7 +43,7 @@ def descend(survey: Survey) -> LocalModel:
             model = model.moved_to(survey.point, found)
         away = (abs(survey.point - measured[-1].point) / model.units / survey._differences).max()
         if away > (1.5 if as_hoped else 0.5):
-            before, left, model = measured[-1].gap, model.gap, survey.linearised()
+            before, left, model = measured[-1].gap, model.gap, survey.linearised(survey.point)
             measured.append(model)
             radius = max(radius, model.widths_away * as_hoped)
             # A prior that shrinks between two checks is ever more of its own widths from both.
@@ -54,7 +54,7 @@ def descend(survey: Survey) -> LocalModel:
         # The last steps of a search that fails gain next to nothing, at any distance.
         good_enough = min(map(_missing, [*measured, model])) + NEGLIGIBLE
         survey.point = next(x for x in [*measured, model] if _missing(x) <= good_enough).point
-        return survey.linearised()
+        return survey.linearised(survey.point)
     return model
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from pytensor.tensor.random import basic
-from scipy import special
+from scipy import special, stats
 
 from ...sampling._parametrisations import family_of
 from ...sampling._rules.families import FAMILIES
@@ -18,6 +18,7 @@ type Parameters = Mapping[str, np.ndarray]
 type Divergence = Callable[[Parameters, Parameters, float], np.ndarray]
 
 _NODES = np.linspace(-6, 6, 61)
+_COUNTS = 400
 _WEIGHTS = special.softmax(-(_NODES**2) / 2)
 
 
@@ -47,11 +48,29 @@ def _beta(new: Parameters, old: Parameters, _: float) -> np.ndarray:
 
 
 def _categorical(new: Parameters, old: Parameters, _: float) -> np.ndarray:
-    return special.rel_entr(new["p"], old["p"]).sum(-1)
+    return old.get("n", 1) * special.rel_entr(new["p"], old["p"]).sum(-1)
 
 
 def _bernoulli(new: Parameters, old: Parameters, _: float) -> np.ndarray:
-    return special.rel_entr(new["p"], old["p"]) + special.rel_entr(1 - new["p"], 1 - old["p"])
+    each = special.rel_entr(new["p"], old["p"]) + special.rel_entr(1 - new["p"], 1 - old["p"])
+    return old.get("n", 1) * each
+
+
+def _geometric(new: Parameters, old: Parameters, _: float) -> np.ndarray:
+    return _bernoulli(new, old, 0) / new["p"]
+
+
+def _by_summation(
+    law: Any, names: tuple[str, ...], new: Parameters, old: Parameters, _: float
+) -> np.ndarray:
+    """Over counts that lie one apart at first, and then ever further."""
+    now, was = ([own[name][..., None] for name in names] for own in (new, old))
+    mean, sd = law.mean(*now), law.std(*now)
+    offsets = np.floor((40 * sd + 1) ** np.linspace(0, 1, _COUNTS)) - 1
+    counts = np.floor(mean - 8 * sd).clip(min=0) + np.maximum(offsets, np.arange(_COUNTS))
+    logs = law.logpmf(counts, *now)
+    weights = special.softmax(logs + np.log(np.gradient(counts, axis=-1)), axis=-1)
+    return np.where(weights == 0, 0, weights * (logs - law.logpmf(counts, *was))).sum(-1)
 
 
 def _poisson(new: Parameters, old: Parameters, _: float) -> np.ndarray:
@@ -121,6 +140,9 @@ _SCALAR: dict[str, Divergence] = {
     **dict.fromkeys(("Bernoulli", "Binomial"), _bernoulli),
     "Beta": _beta,
     "Poisson": _poisson,
+    "Geometric": _geometric,
+    "NegativeBinomial": partial(_by_summation, stats.nbinom, ("alpha", "p")),
+    "BetaBinomial": partial(_by_summation, stats.betabinom, ("n", "alpha", "beta")),
     "Uniform": _uniform,
     "LogUniform": _log_uniform,
     "HalfStudentT": partial(_by_quadrature, basic.t),

@@ -34,7 +34,12 @@ class SoftGauge:
         # A row that is far from met is averaged up to its median, since its tail may be saturated.
         shares = np.mean(~(margins.overall >= 0), axis=0)
         widest = np.maximum(ndtri(shares.clip(max=0.5)) - scores - WINDOW, WINDOW)
-        self._offsets = np.linspace(-WINDOW, widest, LEVELS, axis=1)
+        # A prior wholly beyond one bound must move first. Narrowing would only help its tail.
+        beyond = (margins.lower < 0).all(axis=0) | (margins.upper < 0).all(axis=0)
+        middle = np.where(beyond, np.maximum(-scores, 0), 0)
+        self._offsets = np.linspace(
+            middle - WINDOW, np.maximum(widest, middle + WINDOW), LEVELS, axis=1
+        )
 
     def __call__(self, margins: Margins, scores: np.ndarray) -> Headroom:
         """At the levels with these normal `scores`."""

@@ -1,6 +1,6 @@
 """A freed hyperparameter as unconstrained coordinates, which are zero at its old value."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -98,7 +98,14 @@ class Knob:
         return np.where(coordinates == 0, self.start, tidy)
 
     def tidy_value(self, coordinates: np.ndarray) -> np.ndarray:
-        return self.value(self.tidy_settings(coordinates)) if coordinates.any() else self.old
+        if not coordinates.any():
+            return self.old
+        value = self.value(self.tidy_settings(coordinates))
+        if self.sums_to_one:
+            value = np.vectorize(lambda share: float(f"{share:.3g}"))(value)
+            largest = np.arange(value.shape[-1]) == value.argmax(-1, keepdims=True)
+            value += largest * (1 - value.sum(-1, keepdims=True))
+        return value
 
     def rounded(self, coordinates: np.ndarray, play: np.ndarray) -> np.ndarray:
         """With the fewest digits in each setting that leave its coordinate within `play`."""
@@ -107,8 +114,3 @@ class Knob:
             short = self.coordinates(np.array([float(f"{x:.{digits}g}") for x in exact]))
             best = np.where(abs(short - coordinates) <= play, short, best)
         return np.where(abs(coordinates) <= play, 0, best)
-
-    def typical(self) -> "Knob":
-        """The same move of one middling element."""
-        middle = np.sort(self.old, axis=None)[self.old.size // 2]
-        return replace(self, old=np.array(middle)) if self.together else self

@@ -18,6 +18,8 @@ OVERSHOOT = 0.01
 # The checks curve in ways that were not measured. This curvature, for a unit of the distance's
 # slope, stands in for that, and keeps a step from following the noise in a slope.
 DAMPING = 0.3
+# A step leaves a range this share of its width, so that one bound pushes the other along.
+NARROWEST = 0.3
 # Each coordinate that need not move saves this share of the distance, or less.
 NEGLIGIBLE = 0.01
 
@@ -83,7 +85,7 @@ class LocalModel:
     @cached_property
     def incline(self) -> float:
         """What a unit step adds to the distance here."""
-        return 1 + float(np.linalg.norm(self.space.distance(self.point)[1] * self.units))
+        return 1 + float(np.linalg.norm(self.space.sloping_distance(self.point, self.units)[1]))
 
     @property
     def penalty(self) -> float:
@@ -156,9 +158,9 @@ class LocalModel:
         unit_cost = self.penalty / PENALTY
 
         def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
-            distance, slope = space.distance(x[:size] * units)
+            distance, slope = space.sloping_distance(x[:size] * units, units)
             away = (x - origin)[:size] * (low < high)
-            distance, slope = distance + damping * away @ away / 2, slope * units + damping * away
+            distance, slope = distance + damping * away @ away / 2, slope + damping * away
             # The square shares a shortfall out, where the aims of several checks overlap.
             short, weight = x[size:], 1 / (self.gap + 0.05)
             slopes = np.append(slope / unit_cost, PENALTY * (1 + weight * short))
@@ -175,20 +177,28 @@ class LocalModel:
         def missed(point: np.ndarray) -> np.ndarray:
             return self.shortfall(self.room(point)[0] - self.pad)[checks]
 
+        def spare_width(x: np.ndarray) -> np.ndarray:
+            return (space.gaps(x[:size] * units) - NARROWEST * gaps) / np.where(gaps, gaps, 1)
+
+        constraints = [{"type": "ineq", "fun": surplus, "jac": surplus_slopes}]
+        if len(gaps := space.gaps(self.point)):
+            constraints.append({"type": "ineq", "fun": spare_width})
         result = minimize(
             cost,
             np.append(start / units, missed(start)),
             jac=True,
             method="SLSQP",
             bounds=[*zip(low / units, high / units, strict=True), *[(0, None)] * len(checks)],
-            constraints={"type": "ineq", "fun": surplus, "jac": surplus_slopes},
+            constraints=constraints,
             options={"maxiter": 200, "ftol": 1e-6},
         )
         point = space.possible(self.point, (result.x[:size] * units).clip(low, high))
         prices = np.zeros(len(scale))
         # SciPy gives no multipliers where nothing can move.
-        prices[rows] = unit_cost * np.clip(result.get("multipliers", [0, 0])[:-1], 0, PENALTY)
-        distance = space.distance(point)[0]
+        prices[rows] = unit_cost * np.clip(
+            result.get("multipliers", 0 * rows)[: len(rows)], 0, PENALTY
+        )
+        distance = space.distance(point)
         return Step(point, distance, distance + self.penalty * missed(point).sum(), prices)
 
     def needless(self, radius: float) -> np.ndarray:

@@ -7,7 +7,7 @@ from ...diagnostics import Margins
 
 KNOT_SCORES = np.linspace(-3, 3, 25)
 # Margins that differ by a smaller share of their size may do so by the solver's error.
-FINEST = 1e-6
+FINEST = 1e-9
 
 
 class _Curve:

@@ -9,13 +9,15 @@ from ._local import NEGLIGIBLE, LocalModel
 from ._survey import FIRST_RADIUS, GUARDED, Survey
 
 MOST_COUNTS, RADIUS = 5, 0.5
+# A count that falls this far short of the model, in normal scores, has the slopes measured again.
+SURPRISE = 0.3
 # The share of the distance that aiming inside the tolerances may add.
 PRICE_OF_SAFETY = 0.12
 
 
 def settle(survey: Survey, model: LocalModel) -> bool:
     """Whether a hard row turned out to be violated on that sample, which changes the problem."""
-    # The slopes are not measured again, so these steps only correct.
+    # These steps only correct, since their slopes are old.
     model = replace(model, damping=8 * model.damping)
     draws = _enough_draws(survey, model)
     model, survey.draws = _aimed_for(survey, model, draws), draws
@@ -31,11 +33,17 @@ def settle(survey: Survey, model: LocalModel) -> bool:
     for _ in range(MOST_COUNTS):
         survey.show(f"counting {draws:,} draws of the rounded prior")
         point = _candidate(survey, model, step.point)
+        expected = model.room(point)[0].clip(max=0)
         model, shares = survey.counted(model, point)
+        if (model.headroom.room < expected - SURPRISE)[
+            model.wanted & survey.aims.soft & ~hopeless
+        ].any():
+            anew = survey.linearised(point).with_room(model.headroom.room)
+            model = replace(anew, damping=4 * model.damping)
         model = model.with_room(np.where(hopeless, 0, model.headroom.room))
         room, spread, _ = model.headroom
         missed = np.sum(model.shortfall(room + error * spread) ** 2)
-        distance = survey.space.distance(point)[0]
+        distance = survey.space.distance(point)
         if (missed, distance) < best:
             survey.point, best, violated = point, (missed, distance), survey.hard & (shares > 0)
         # What was needless on the small sample may be needed after all.

@@ -10,9 +10,15 @@ from pytensor.tensor import TensorType
 
 from ..._internals import BaseModel, default_transform
 from ...report.calibration import Statement
-from ...sampling._parametrisations import family_of, parametrisation, stored_parameters
+from ...sampling._parametrisations import (
+    family_of,
+    parametrisation,
+    stored_parameters,
+    whole_parameters,
+)
 from ...sampling._running import value_of
-from ._space import FreedVariable
+from ._divergences import OF_VECTORS
+from ._freed import FreedVariable
 
 
 def statement(model: BaseModel, freed: FreedVariable) -> Statement:
@@ -32,7 +38,8 @@ def statement(model: BaseModel, freed: FreedVariable) -> Statement:
         layout["shape"] = variable.type.shape
     named = set(model.named_vars.values())
     arguments: dict[str, np.ndarray | str | None] = {}
-    for parameter in domains:
+    graphs |= (counts := whole_parameters(node))
+    for parameter in [*counts, *domains]:
         graph = graphs[parameter]
         behind = list(ancestors([graph], blockers=named))
         if parameter in free:
@@ -45,6 +52,7 @@ def statement(model: BaseModel, freed: FreedVariable) -> Statement:
     whole = (
         arguments.keys() >= {*domains, *(each.name for each in required)}
         and len(stored_parameters(node)) == len(domains)
+        and (getattr(node.op, "ndim_supp", 1) == 0 or family_of(node.op) in OF_VECTORS)
         and isinstance(variable.type, TensorType)
         and None not in layout.get("shape", ())
         and _has_no_other_options(model, name)

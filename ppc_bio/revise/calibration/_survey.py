@@ -7,10 +7,11 @@ from scipy.special import ndtri
 
 from ...report.calibration import Obstacle, ObstacleKind
 from ._aims import Aims
+from ._freed import IMPOSSIBLE
 from ._headroom import Headroom, SoftGauge, hard_headroom
 from ._local import LocalModel, Slopes, Step, bend
 from ._scoring import FixedSample
-from ._space import IMPOSSIBLE, Space
+from ._space import Space
 
 FIRST_RADIUS = 1.5
 LONGEST_DIFFERENCE = 0.12
@@ -90,29 +91,33 @@ class Survey:
     def headroom(self, point: np.ndarray, new_gauge: bool = False) -> Headroom:
         return Headroom(*(field[0] for field in self._headrooms([point], new_gauge)))
 
-    def _moved(self, steps: np.ndarray) -> np.ndarray:
+    def _moved(self, point: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Each coordinate moved alone, by less or the other way where the prior requires it."""
         low, high = self.space.limits
         for _ in range(60):
-            points = self.point + np.diag(steps)
+            points = point + np.diag(steps)
             outside = (points.diagonal() < low) | (points.diagonal() > high)
             if not (outside := outside | (self.space.distances(points) >= IMPOSSIBLE)).any():
                 break
             steps = np.where(outside, -0.7 * steps, steps)
         return points
 
-    def _slopes(self, here: Headroom, steps: np.ndarray) -> tuple[Slopes, np.ndarray]:
+    def _slopes(
+        self, point: np.ndarray, here: Headroom, steps: np.ndarray
+    ) -> tuple[Slopes, np.ndarray]:
         """Forward differences, and the steps that they took."""
-        points = self._moved(steps)
-        there, steps = self._headrooms(list(points)), points.diagonal() - self.point
+        points = self._moved(point, steps)
+        there, steps = self._headrooms(list(points)), points.diagonal() - point
         shifts = there.lean - here.lean
         changes = there.room - here.room - bend(here, self.aims.hazard, shifts)[0]
         changes[abs(there.room - here.room) + abs(shifts) <= NO_CHANGE * here.spread] = 0
         return Slopes(changes.T / steps, shifts.T / steps), steps
 
-    def linearised(self) -> LocalModel:
-        here, units = self.headroom(self.point, new_gauge=True), self.space.units(self.point)
-        slopes, _ = self._slopes(here, np.where(self.point > 0, units, -units) * self._differences)
+    def linearised(self, point: np.ndarray) -> LocalModel:
+        here, units = self.headroom(point, new_gauge=True), self.space.units(point)
+        slopes, _ = self._slopes(
+            point, here, np.where(point > 0, units, -units) * self._differences
+        )
         # A difference should move no row by much more than half its spread.
         near = self.wanted & (here.spread > 0) & (here.room < 3 * here.spread) & ~self.hard
         steepness = (
@@ -120,10 +125,10 @@ class Survey:
         )
         self._differences = 0.5 / steepness.max(axis=0, initial=0.5 / LONGEST_DIFFERENCE)
         # A row on a plateau may still answer to a long step.
-        for radius in (-FIRST_RADIUS, FIRST_RADIUS, -10 * FIRST_RADIUS, 10 * FIRST_RADIUS):
+        for length in (-1, 1, -6, 6):
             if (flat := self._flat(here, slopes)).any():
                 far, steps = self._slopes(
-                    here, np.sign(radius) * self.space.reach(abs(radius), units)
+                    point, here, length * self.space.reach(FIRST_RADIUS, units)
                 )
                 slopes.room[flat] = np.where(far.room * steps > 0, far.room, 0)[flat]
         unreached = np.flatnonzero(self._flat(here, slopes)).tolist()
@@ -131,7 +136,7 @@ class Survey:
         aims = self.aims
         return LocalModel(
             self.space,
-            self.point,
+            point,
             units,
             here,
             slopes,

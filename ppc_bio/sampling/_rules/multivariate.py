@@ -16,9 +16,26 @@ NOT_A_COVARIANCE = Reason("invalid parameter: cov must be symmetric and positive
 NOT_A_PRECISION = Reason("invalid parameter: tau must be symmetric and positive definite")
 _ROUNDING = np.finfo(float).eps ** 0.5
 _ASYMMETRY = 1e3 * _ROUNDING
+_SLIVER = 1e-3
 
 
 def categorical(call: OpCall, shape: Shape, p: np.ndarray) -> np.ndarray:
+    if not isinstance(call.rng, Normals) or not (hidden := _hides_a_category(p)).any():
+        return _category_in_order(call, shape, p)
+    # Between likelier ones, a rare category is a sliver of the normal. A search can find a tail.
+    order = np.argsort(np.where(hidden, -p, 0), axis=-1, kind="stable")
+    ranks = _category_in_order(call, shape, np.take_along_axis(p, order, axis=-1))
+    order = np.broadcast_to(order, (*shape, p.shape[-1]))
+    return np.take_along_axis(order, ranks[..., None], axis=-1)[..., 0]
+
+
+def _hides_a_category(p: np.ndarray) -> np.ndarray:
+    before = np.maximum.accumulate(p, axis=-1)
+    after = np.maximum.accumulate(p[..., ::-1], axis=-1)[..., ::-1]
+    return ((p > 0) & (p < _SLIVER * np.minimum(before, after))).any(axis=-1, keepdims=True)
+
+
+def _category_in_order(call: OpCall, shape: Shape, p: np.ndarray) -> np.ndarray:
     totals = p.cumsum(axis=-1, dtype=float)
     edges = totals[..., :-1] / totals[..., -1:]
     if isinstance(call.rng, Normals):
