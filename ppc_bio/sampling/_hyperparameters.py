@@ -37,6 +37,9 @@ type Free = str | Iterable[str] | Mapping[str, str | Iterable[str] | None]
 # Takes a parameter's name, graph, domain and family. It may give a graph to take its place.
 type Visitor = Callable[[str, Variable, Domain, str], Variable | None]
 
+# A starting value that is left outside a bound would stop any sampler.
+_SIDES = {"lower": -1, "m": -1, "upper": 1}
+
 
 @dataclass(frozen=True, eq=False)
 class Hyperparameter:
@@ -162,9 +165,9 @@ def with_hyperparameters(model: pm.Model, values: Mapping[Key, ArrayLike]) -> pm
             remade = _with_parameters(variable, name, constants)
             graph.replace(variable, remade, import_missing=True)
     new = model_of_graph(graph, model)
-    for name, parameter in checked:
-        # A starting value may no longer lie within the bounds.
-        if parameter in ("lower", "upper", "m") and new[name] in new.free_RVs:
+    for (name, parameter), bound in checked.items():
+        start, side = new.rvs_to_initial_values.get(new[name]), _SIDES.get(parameter)
+        if side and isinstance(start, np.ndarray) and (side * (start - bound) >= 0).any():
             new.set_initval(new[name], None)
     return new
 

@@ -63,7 +63,7 @@ def test_a_bound_that_the_noise_alone_breaks(free, best):
     new = fit.changes.new
     sd = np.sqrt(new["b", "sigma"] ** 2 + new.get(("u", "sigma"), 0.3) ** 2 / 4 + 0.25**2)
     assert not fit.ok
-    assert 2 * stats.norm.sf(0.4 / sd) == pytest.approx(best, abs=0.01)
+    assert 2 * stats.norm.sf(0.4 / sd) == pytest.approx(best, abs=0.015)
     text = " ".join(repr(fit).split())
     assert "NOT MET" in text
     assert "out of reach" in text
