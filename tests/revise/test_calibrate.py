@@ -66,7 +66,7 @@ def test_a_bound_that_the_noise_alone_breaks(free, best):
     assert 2 * stats.norm.sf(0.4 / sd) == pytest.approx(best, abs=0.015)
     text = " ".join(repr(fit).split())
     assert "NOT MET" in text
-    assert "out of reach" in text
+    assert "Out of reach" in text
     assert "does not prove" in text
 
 
@@ -260,3 +260,41 @@ def test_a_range_moves_past_its_old_self_without_collapsing(old, new):
     assert fit.changes.new.tolist() == pytest.approx(new, abs=0.2)
     assert np.isfinite(fit.model.initial_point()["x_interval__"])
     assert model.rvs_to_initial_values[model["x"]] is not None
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("build", "bounds", "least"),
+    [
+        (lambda: pm.Uniform("x", 0, 1000), (1, 2), np.log(1000)),
+        (lambda: pm.Uniform("x", 0, 10), (20, 21), np.log(21 * 2.1)),
+        (lambda: pm.TruncatedNormal("x", 1, 2, lower=0, upper=100), (0, 3), 0.2606),
+    ],
+)
+def test_a_hard_range_moves_the_bounds(build, bounds, least, seed):
+    with pm.Model() as model:
+        build()
+    fit = calibrated(model, [Plausible("x", *bounds)], ["x"], seed)
+    assert fit.ok
+    assert bounds[0] <= fit.changes.new["x", "lower"] < fit.changes.new["x", "upper"] <= bounds[1]
+    assert fit.distance <= 1.25 * least
+
+
+def test_a_logistic_regression_that_starts_saturated():
+    design = np.random.default_rng(0).normal(size=(30, 3))
+    with pm.Model() as model:
+        p = pm.math.sigmoid(pm.Normal("a", 0, 0.5) + design @ pm.Normal("b", [3, 2, -3], 0.5))
+        pm.Deterministic("highest", p.max())
+        pm.Deterministic("prevalence", p.mean())
+    checks = [
+        Plausible("highest", 0.3, 0.9, tolerate=0.05),
+        Plausible("prevalence", 0.1, 0.3, tolerate=0.05),
+    ]
+    fit = calibrated(model, checks, ["a", "b"])
+    # This prior passes too.
+    known = (
+        normal_kl(-1.5, 0.25, 0, 0.5)
+        + normal_kl(0.3 * np.array([1, 1, -1]), 0.15, np.array([3, 2, -3]), 0.5).sum()
+    )
+    assert fit.ok
+    assert fit.distance < known

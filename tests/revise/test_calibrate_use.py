@@ -62,6 +62,23 @@ def test_conflicts_and_rows_out_of_reach_are_named(model):
     assert 'No freed value reaches "other"' in words(fit)
 
 
+def test_one_level_in_conflict_leaves_the_others_met():
+    with pm.Model(coords={"arm": list("abc")}) as model:
+        pm.Deterministic("x", pm.Normal("k") + np.array([0, 0, 10]), dims="arm")
+    fit = calibrated(model, [Plausible("x", -1, 1, by="arm", tolerate=0.05)], ["k"])
+    assert fit.report.table.verdict.tolist() == ["pass", "pass", "fail"]
+    assert '[arm=c]" conflicts with' in words(fit)
+
+
+def test_a_check_out_of_reach_does_not_hold_another_back(model):
+    with model:
+        pm.Deterministic("total", model["x"] + model["z"])
+    checks = [Plausible("total", -1, 1, tolerate=0.05), Plausible("x", lower=1, tolerate=0.05)]
+    fit = calibrated(model, checks, ["x"])
+    assert fit.report.table.verdict.tolist() == ["fail", "pass"]
+    assert fit.changes.new["x", "sigma"] > 0.1
+
+
 def test_a_hard_check_moves_only_what_decides_its_sign():
     with pm.Model() as model:
         pm.Deterministic("made", pm.LogNormal("kin", 2, 0.3) * (1 - pm.Uniform("emax", 0, 2.4) / 2))

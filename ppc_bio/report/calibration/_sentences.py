@@ -62,9 +62,8 @@ def _obstacle_sentence(
                 "breaks the other, so it was left out. Loosen one of them, or free more."
             )
     return (
-        f"{names} is out of reach of the freed values: {percent(first.count.probability)} of "
-        "draws still violate it. Free more, or loosen it; fit.report.explain() shows what is left."
-        + hard
+        f"Out of reach of the freed values: {names}. {percent(first.count.probability)} of draws "
+        "still violate. Free more, or loosen it; fit.report.explain() shows what is left." + hard
     )
 
 

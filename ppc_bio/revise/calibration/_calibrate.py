@@ -15,15 +15,16 @@ from ...diagnostics import Plausible
 from ...report import Report
 from ...report.calibration import Calibration, CalibrationRecord, Change, ObstacleKind
 from ...run._check import as_checks, check
-from ...sampling import Potentials, ProgressBar, resolve_seed, with_hyperparameters
-from ...sampling._hyperparameters import Free
+from ...sampling import Hyperparameter, Potentials, ProgressBar, resolve_seed, with_hyperparameters
+from ...sampling._hyperparameters import Free, Key
 from .._margin_map import MarginMap
 from ._aims import SMALLEST_TOLERANCE, Aims
+from ._freed import IN_ORDER
 from ._scoring import FixedSample
 from ._search import search
 from ._space import Space
 from ._statements import statement
-from ._survey import Survey
+from ._survey import GUARDED, Survey
 
 # A variable with more elements is drawn from a seed: inverting thousands of CDFs is slow.
 MOST_NORMALS = 500
@@ -88,8 +89,8 @@ def calibrate(
     _require_countable(margin_map)
     sample = FixedSample(margin_map, search_seed, cores, executor)
     typical = partial(_typical, model, sample.pilot)
-    space_of = partial(Space.of, model, margin_map.prior.hyperparameters, typical)
-    space = space_of()
+    space_of = partial(Space.of, model, typical=typical)
+    space = space_of(margin_map.prior.hyperparameters)
 
     report = before = checked(model, random_seed=seed)
     sample.acceptance = before._results.run.acceptance or 1
@@ -104,23 +105,31 @@ def calibrate(
     if not (report.ok or interrupted):
         try:
             search(surveys[0])
-            if _may_need_signs(surveys[0]):
-                signed = _survey(space_of(signed=True), sample, margin_map, before, progress.show)
-                search(signed)
-                surveys.append(signed)
+            for other in _other_spaces(surveys[0], margin_map.prior.hyperparameters, space_of):
+                search(survey := _survey(other, sample, margin_map, before, progress.show))
+                surveys.append(survey)
         except KeyboardInterrupt:
             interrupted = True
         finally:
             progress.close()
-    survey = min(surveys, key=lambda each: len(each.obstacles))
+    survey = min(
+        surveys,
+        key=lambda each: (
+            len(each.obstacles),
+            0 if each.obstacles else each.space.distance(each.point),
+        ),
+    )
     if interrupted:
         survey.point = survey.space.rounded(survey.point, 0.01 * survey.space.units(survey.point))
     new = with_hyperparameters(model, survey.space.values(survey.point))
     if survey.point.any():
         patience = {} if interrupted else {"draws": "auto", "max_draws": PATIENCE * survey.draws}
         report = certified(new, **patience)
+    moved = {change[:2]: change for change in _changes(survey)}
     record = CalibrationRecord(
-        changes=list(_changes(survey)),
+        changes=[
+            moved.get(k.key) or Change(*k.key, k.old, k.old, None, []) for k, _ in space.knobs
+        ],
         statements=[statement(model, variable) for variable in survey.space.variables],
         distance=max(0, float(survey.space.distances(survey.point[None], softness=0)[0])),
         obstacles=survey.obstacles,
@@ -167,10 +176,18 @@ def _survey(
     )
 
 
-def _may_need_signs(survey: Survey) -> bool:
-    """Whether a row is not met while some Data was kept from changing its sign."""
-    short = any(each.kind != ObstacleKind.UNBOUNDED for each in survey.obstacles.values())
-    return short and any(knob.key[1] == "value" for knob, _ in survey.space.knobs)
+def _other_spaces(
+    first: Survey, free: Mapping[Key, Hyperparameter], space_of: Callable[..., Space]
+) -> Iterator[Space]:
+    """Those in which a search may do better than the `first`."""
+    bounded = {name for name, parameter in free if parameter in ("lower", "upper")}
+    edges = {key: own for key, own in free.items() if key[0] not in bounded or key[1] in IN_ORDER}
+    # The bulk of a truncated prior answers first, though only its bounds can settle a hard row.
+    if len(edges) < len(free) and (first.obstacles or (first.stress > GUARDED).any()):
+        yield space_of(edges)
+    short = any(each.kind != ObstacleKind.UNBOUNDED for each in first.obstacles.values())
+    if short and (bounded or any(parameter == "value" for _, parameter in free)):
+        yield space_of(free, signed=True)
 
 
 def _changes(survey: Survey) -> Iterator[Change]:

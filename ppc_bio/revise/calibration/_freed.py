@@ -69,9 +69,10 @@ class FreedVariable:
         new = self._values(points)
         total = self._divergence(new, softness)
         # A parameter that the elements share counts once, and their own count for each.
-        if self._shape and (vectors := {name: x for name, x in new.items() if x[0].size > 1}):
-            count = np.broadcast(*(x[0] for x in vectors.values())).size
-            total += (count - 1) * self._divergence(vectors, softness)
+        sizes = sorted({1, *(x[0].size for x in new.values() if self._shape)})
+        for counted, size in pairwise(sizes):
+            longer = {name: x for name, x in new.items() if x[0].size >= size}
+            total += (size - counted) * self._divergence(longer, softness)
         return np.where(np.isfinite(total), total, IMPOSSIBLE)
 
     @cached_property
@@ -157,7 +158,9 @@ def freed_variable(
 
     divergence = divergence_of(variable.owner.op) if names <= domains.keys() else None
     old = {k: evaluated(graph) for k, graph in graphs.items() if divergence or k in IN_ORDER}
-    plain = FreedVariable(knobs("lower" in old and bool((old["lower"] >= 0).all())), old)
+    plain = FreedVariable(
+        knobs(not signed and "lower" in old and bool((old["lower"] >= 0).all())), old
+    )
     ranks = {name: {"n": 0, "cov": 2}.get(name, 1) for name in old}
     several = family_of(variable.owner.op) in OF_VECTORS and ranks != {
         k: x.ndim for k, x in old.items()

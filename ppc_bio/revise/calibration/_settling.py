@@ -64,9 +64,10 @@ def _without_idle_moves(survey: Survey, model: LocalModel) -> tuple[LocalModel, 
     """
     idle, hard = np.zeros(survey.space.size, bool), survey.wanted & (survey.stress > GUARDED)
     for at in np.flatnonzero(model.point * hard.any()):
-        point = survey.space.possible(model.point, model.point * (np.arange(len(idle)) != at))
+        point = model.point * (np.arange(len(idle)) != at)
         expected, soft = model.room(point)[0], model.wanted & survey.aims.soft
-        if (expected >= model.headroom.room.clip(max=0))[soft].all():
+        nearer = survey.space.distance(point) < survey.space.distance(model.point)
+        if nearer and (expected >= model.headroom.room.clip(max=0))[soft].all():
             found = survey.headroom(point)
             if idle_now := bool((found.room[survey.wanted & survey.hard] >= 0).all()):
                 model = model.moved_to(

@@ -32,7 +32,7 @@ class Space:
         typical: Callable[[Variable], np.ndarray],
         signed: bool = False,
     ) -> "Space":
-        """`typical` gives a value for a variable of the model. `signed` Data may change sign."""
+        """`typical` gives a variable's value. If `signed`, Data and bounds may change sign."""
         grouped = groupby(free.items(), key=lambda item: item[0][0])
         space = cls([freed_variable(model, dict(own), typical, signed) for _, own in grouped])
         if not 0 < space.size <= MOST_COORDINATES:
@@ -86,7 +86,7 @@ class Space:
         return np.sum([own.distance(x, softness) for own, x in self._each(points)], axis=0)
 
     def distance(self, point: np.ndarray) -> float:
-        return float(self.distances(point[None])[0])
+        return max(0.0, float(self.distances(point[None])[0]))
 
     def sloping_distance(self, point: np.ndarray, units: np.ndarray) -> tuple[float, np.ndarray]:
         """With its change for one of the `units` of each coordinate."""

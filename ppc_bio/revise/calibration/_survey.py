@@ -1,6 +1,7 @@
 """Where a search stands, which rows it still wants, and the measurements that it takes."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -20,7 +21,7 @@ NO_CHANGE = 1e-5
 # A hard row is measured on normals inflated by up to these factors: one that passed at the start,
 # one that did not, and the same to see whether its support has an edge.
 GUARDED, STRESSED, EXTREME = 2, 6, 18
-STRESSED_DRAWS = 256
+STRESSED_DRAWS, FIRST_TOLERANCE = 256, 0.05
 
 
 def _stacked(each: Iterable[Headroom]) -> Headroom:
@@ -53,13 +54,24 @@ class Survey:
         self.hard = aims.tolerate == 0
         self.stress = np.where(self.hard & aims.at_stake, STRESSED, 0)
         self.excused, self.set_aside = np.zeros(len(numbers)), np.zeros(len(numbers), bool)
-        self._differences = np.full(space.size, LONGEST_DIFFERENCE)
+        self.differences = np.full(space.size, LONGEST_DIFFERENCE)
 
     @property
     def wanted(self) -> np.ndarray:
         wanted = (self.aims.soft | (self.stress > 0)) & ~self.set_aside
         wanted[list(self.obstacles)] = False
         return wanted
+
+    def softened(self) -> "Survey":
+        """The same, but with a tolerance for the hard rows that are violated."""
+        tolerate = np.where(self.stress > GUARDED, FIRST_TOLERANCE, self.aims.tolerate)
+        aims, rows = (
+            replace(self.aims, tolerate=tolerate),
+            (self.numbers, self._two_sided, self._unknown),
+        )
+        soft = Survey(self.space, self._sample, aims, *rows, self.show)
+        soft.obstacles, soft.set_aside = dict(self.obstacles), self.set_aside
+        return soft
 
     def give_up(self, rows: np.ndarray, kind: ObstacleKind, against: Sequence[int] = ()) -> bool:
         """Without those rows the search starts again, so that nothing moves for their sake."""
@@ -115,24 +127,24 @@ class Survey:
 
     def linearised(self, point: np.ndarray) -> LocalModel:
         here, units = self.headroom(point, new_gauge=True), self.space.units(point)
-        slopes, _ = self._slopes(
-            point, here, np.where(point > 0, units, -units) * self._differences
-        )
+        slopes, _ = self._slopes(point, here, np.where(point > 0, units, -units) * self.differences)
         # A difference should move no row by much more than half its spread.
         near = self.wanted & (here.spread > 0) & (here.room < 3 * here.spread) & ~self.hard
         steepness = (
             (abs(slopes.room) + abs(slopes.lean) / 2)[near] * units / here.spread[near, None]
         )
-        self._differences = 0.5 / steepness.max(axis=0, initial=0.5 / LONGEST_DIFFERENCE)
+        self.differences = 0.5 / steepness.max(axis=0, initial=0.5 / LONGEST_DIFFERENCE)
         # A row on a plateau may still answer to a long step.
         for length in (-1, 1, -6, 6):
-            if (flat := self._flat(here, slopes)).any():
+            if (flat := self.flat(point, here, slopes)).any():
                 far, steps = self._slopes(
                     point, here, length * self.space.reach(FIRST_RADIUS, units)
                 )
                 slopes.room[flat] = np.where(far.room * steps > 0, far.room, 0)[flat]
-        unreached = np.flatnonzero(self._flat(here, slopes)).tolist()
-        self.obstacles |= dict.fromkeys(unreached, Obstacle(ObstacleKind.UNREACHED))
+        unreached = np.flatnonzero(self.flat(point, here, slopes)).tolist()
+        self.obstacles |= dict.fromkeys(
+            unreached * (not point.any()), Obstacle(ObstacleKind.UNREACHED)
+        )
         aims = self.aims
         return LocalModel(
             self.space,
@@ -146,8 +158,10 @@ class Survey:
             self.numbers,
         )
 
-    def _flat(self, here: Headroom, slopes: Slopes) -> np.ndarray:
-        return self.wanted & (here.room < 0) & ~slopes.room.any(axis=1)
+    def flat(self, point: np.ndarray, here: Headroom, slopes: Slopes) -> np.ndarray:
+        """The unmet rows that no possible move helps."""
+        helps = (slopes.room > 0) | (slopes.room < 0) & (point > self.space.limits[0] + 1e-6)
+        return self.wanted & (here.room < 0) & ~helps.any(axis=1)
 
     def solved(self, model: LocalModel, radius: float, held: np.ndarray | None = None) -> Step:
         step = model.solve(radius, held)
