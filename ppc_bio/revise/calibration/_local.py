@@ -154,7 +154,7 @@ class LocalModel:
         tilt = np.append(units / reach * (low < high), np.zeros(len(checks)))
         origin = np.append(start / units, np.zeros(len(checks)))
 
-        damping = self.damping * (self.incline - 1) / (1 + self.gap / 3) ** 2
+        damping = min(self.damping, PENALTY) * (self.incline - 1) / (1 + self.gap / 3) ** 2
         unit_cost = self.penalty / PENALTY
 
         def cost(x: np.ndarray) -> tuple[float, np.ndarray]:

@@ -8,7 +8,9 @@ from ...report.calibration import Obstacle, ObstacleKind
 from ._local import NEGLIGIBLE, LocalModel
 from ._survey import FIRST_RADIUS, GUARDED, Survey
 
-MOST_COUNTS, RADIUS = 5, 0.5
+MOST_COUNTS, RADIUS = 6, 0.5
+# These steps only correct, and ever more so, since their slopes are old.
+FIRST_DAMPING = 2.4
 # A count that falls this far short of the model, in normal scores, has the slopes measured again.
 SURPRISE = 0.3
 # The share of the distance that aiming inside the tolerances may add.
@@ -17,8 +19,7 @@ PRICE_OF_SAFETY = 0.12
 
 def settle(survey: Survey, model: LocalModel) -> bool:
     """Whether a hard row turned out to be violated on that sample, which changes the problem."""
-    # These steps only correct, since their slopes are old.
-    model = replace(model, damping=8 * model.damping)
+    model = replace(model, damping=FIRST_DAMPING)
     draws = _enough_draws(survey, model)
     model, survey.draws = _aimed_for(survey, model, draws), draws
     hopeless, error = survey.far_from_met(model), survey.aims.score_error(draws)
@@ -30,7 +31,7 @@ def settle(survey: Survey, model: LocalModel) -> bool:
     model, idle = _without_idle_moves(survey, model)
     held, best = idle | model.needless(RADIUS), (np.inf, np.inf)
     step = survey.solved(model, RADIUS, held)
-    for _ in range(MOST_COUNTS):
+    for number in range(1, MOST_COUNTS + 1):
         survey.show(f"counting {draws:,} draws of the rounded prior")
         point = _candidate(survey, model, step.point)
         expected = model.room(point)[0].clip(max=0)
@@ -38,9 +39,9 @@ def settle(survey: Survey, model: LocalModel) -> bool:
         if (model.headroom.room < expected - SURPRISE)[
             model.wanted & survey.aims.soft & ~hopeless
         ].any():
-            anew = survey.linearised(point).with_room(model.headroom.room)
-            model = replace(anew, damping=4 * model.damping)
+            model = survey.linearised(point).with_room(model.headroom.room)
         model = model.with_room(np.where(hopeless, 0, model.headroom.room))
+        model = replace(model, damping=FIRST_DAMPING * 3**number)
         room, spread, _ = model.headroom
         missed = np.sum(model.shortfall(room + error * spread) ** 2)
         distance = survey.space.distance(point)
