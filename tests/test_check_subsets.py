@@ -12,7 +12,7 @@ import ppc_bio as ppc
 from ppc_bio.diagnostics import Count
 from ppc_bio.report.subset import Estimate, Method, SubsetRecord
 from ppc_bio.revise._margin_map import MarginMap
-from ppc_bio.revise._members import settled, subset_of
+from ppc_bio.revise._members import subset_of
 
 SIZE = 200
 TYPICAL = ppc.Plausible("k", 0.8, 1.5)
@@ -21,7 +21,7 @@ TYPICAL = ppc.Plausible("k", 0.8, 1.5)
 def subset(model, checks, effective=SIZE, **options):
     margin_map = MarginMap.of(model, checks, 1, **options)
     normals = np.random.default_rng(0).standard_normal((2000, margin_map.prior.dimension))
-    inside = (settled(margin_map, normals).margins.overall >= 0).all(axis=1)
+    inside = (margin_map(normals)[0].overall >= 0).all(axis=1)
     estimate = Estimate(0.5, 0.4, 0.6)
     record = SubsetRecord(
         violating=False,

@@ -4,43 +4,20 @@ import math
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._contract import Batch
-from ..diagnostics import Margins
-from ..diagnostics._failures import FailureLog
 from ..report.subset import Subset, SubsetRecord, SubsetResults
 from ..run._check import run
 from ..run._memory import DEFAULT_MEMORY, parse_memory
 from ..run._reducer import Reducer
-from ..run.record import Doubt, Results, Verification
+from ..run.record import Results
 from ..sampling import PreparedPrior
 from ._margin_map import MarginMap
 
 PRIOR_DRAWS, PRIOR_MEMORY_SHARE = 4000, 0.25
-
-
-class Settled(NamedTuple):
-    """Margins after suspect solves were repeated. A draw may have `failed` outside the checks."""
-
-    margins: Margins
-    failed: np.ndarray
-    log_weight: np.ndarray
-    doubts: list[Doubt]
-
-
-def settled(margin_map: MarginMap, normals: np.ndarray) -> Settled:
-    """Judge at least one row of normals as `check` would."""
-    parts, found, step = [], Verification(), margin_map.prior.map_batch_size
-    for start in range(0, len(normals), step):
-        draws, log_weight = margin_map.draws(normals[start : start + step])
-        draws, verification = margin_map.verified(draws)
-        parts.append((*margin_map.margins(draws), FailureLog(draws).failed, log_weight))
-        found += verification
-    *sides, failed, log_weight = map(np.concatenate, zip(*parts, strict=True))
-    return Settled(Margins(*sides), failed, log_weight, found.doubts)
 
 
 def repeats(normals: np.ndarray) -> np.ndarray:

@@ -84,6 +84,12 @@ def find_hyperparameters(model: pm.Model, free: Free) -> dict[Key, Hyperparamete
     return found
 
 
+def is_written_out(graph: Variable, named: set[Variable]) -> bool:
+    """Whether it follows from constants alone, and from none of a model's `named` variables."""
+    behind = list(ancestors([graph], blockers=named))
+    return named.isdisjoint(behind) and all(x.owner or isinstance(x, Constant) for x in behind)
+
+
 def _constants_of(model: pm.Model, name: str, wanted: Collection[str]) -> dict[str, Hyperparameter]:
     variable, found = model[name], {}
     if variable in model.data_vars:
@@ -98,8 +104,7 @@ def _constants_of(model: pm.Model, name: str, wanted: Collection[str]) -> dict[s
     named = set(model.named_vars.values())
 
     def collect(parameter: str, graph: Variable, domain: Domain, family: str) -> None:
-        behind = list(ancestors([graph], blockers=named))
-        if named.isdisjoint(behind) and all(x.owner or isinstance(x, Constant) for x in behind):
+        if is_written_out(graph, named):
             value = np.array(value_of(graph), dtype=float)
             if np.isfinite(value).all():
                 found[parameter] = Hyperparameter(value, domain.low, domain.high, family)

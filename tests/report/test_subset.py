@@ -10,7 +10,7 @@ import pytest
 import ppc_bio as ppc
 from ppc_bio.report.subset import Closest, Estimate, Method, SubsetRecord
 from ppc_bio.revise._margin_map import MarginMap
-from ppc_bio.revise._members import settled, subset_of
+from ppc_bio.revise._members import subset_of
 from ppc_bio.run.record import Doubt, DoubtCause
 
 
@@ -25,7 +25,7 @@ def margin_map():
 
 def made(margin_map, violating=False, draws=600, **fields):
     normals = np.random.default_rng(0).standard_normal((8000, margin_map.prior.dimension))
-    inside = settled(margin_map, normals).margins.overall[:, 0] >= 0
+    inside = margin_map(normals)[0].overall[:, 0] >= 0
     usual = {"estimate": Estimate(0.15, 0.14, 0.16), "method": Method.COUNTING, "exact": True}
     fields = usual | {"effective_draws": draws} | fields
     record = SubsetRecord(violating=violating, evaluations=8000, **fields)

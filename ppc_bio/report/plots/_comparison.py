@@ -101,7 +101,7 @@ def plot_comparison(
         notes = _left_out(len(names) - len(chosen), "quantities")
     else:
         sections, notes = _check_sections(compared, quantities, options)
-    return draw(sections, " ".join([f"{_runs_line(compared)}.", *notes]).rstrip("."), options)
+    return draw(sections, _caption(compared, notes), options)
 
 
 def plot_calibration(
@@ -127,7 +127,11 @@ def plot_calibration(
     notes = _left_out(len(names) - len(chosen), "quantities")
     if data := [name for name in moved if name not in after.schema.variables]:
         notes.append(f"Changed Data has no distribution to draw: {', '.join(data)}.")
-    return draw(sections, " ".join([f"{_runs_line(compared)}.", *notes]).rstrip("."), options)
+    return draw(sections, _caption(compared, notes), options)
+
+
+def _caption(compared: Compared, notes: Sequence[str]) -> str:
+    return " ".join([f"{_runs_line(compared)}.", *notes]).rstrip(".")
 
 
 def _left_out(count: int, what: str) -> list[str]:

@@ -24,7 +24,7 @@ from ._scoring import FixedSample
 from ._search import search
 from ._space import Space
 from ._statements import statement
-from ._survey import GUARDED, Survey
+from ._survey import Survey
 
 # A variable with more elements is drawn from a seed: inverting thousands of CDFs is slow.
 MOST_NORMALS = 500
@@ -96,7 +96,6 @@ def calibrate(
     sample.acceptance = before._results.run.acceptance or 1
     progress = _Progress(progressbar)
     surveys = [_survey(space, sample, margin_map, before, progress.show)]
-    certified = partial(checked, random_seed=fresh_seed)
     # With more draws an undecided prior may pass as it is.
     if not (before.ok or before.partial or (before.table.verdict == "fail").any()):
         most = min(2 * surveys[0].draws, MOST_BEFORE)
@@ -124,7 +123,7 @@ def calibrate(
     new = with_hyperparameters(model, survey.space.values(survey.point))
     if survey.point.any():
         patience = {} if interrupted else {"draws": "auto", "max_draws": PATIENCE * survey.draws}
-        report = certified(new, **patience)
+        report = checked(new, random_seed=fresh_seed, **patience)
     moved = {change[:2]: change for change in _changes(survey)}
     record = CalibrationRecord(
         changes=[
@@ -183,7 +182,7 @@ def _other_spaces(
     bounded = {name for name, parameter in free if parameter in ("lower", "upper")}
     edges = {key: own for key, own in free.items() if key[0] not in bounded or key[1] in IN_ORDER}
     # The bulk of a truncated prior answers first, though only its bounds can settle a hard row.
-    if len(edges) < len(free) and (first.obstacles or (first.stress > GUARDED).any()):
+    if len(edges) < len(free) and (first.obstacles or first.began_violated.any()):
         yield space_of(edges)
     short = any(each.kind != ObstacleKind.UNBOUNDED for each in first.obstacles.values())
     if short and (bounded or any(parameter == "value" for _, parameter in free)):

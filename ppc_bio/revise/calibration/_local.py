@@ -210,7 +210,7 @@ class LocalModel:
             if shares[at] < 2 * allowance:
                 held[at] = True
                 if abs(step.point[at]) > 1e-9:
-                    without = self.solve(max(radius, 0.5), held)
+                    without = self.solve(radius, held)
                     held[at] = without.cost <= min(step.cost + allowance, best.cost + 4 * allowance)
                     step = without if held[at] else step
         return held

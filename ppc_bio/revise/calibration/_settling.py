@@ -6,7 +6,7 @@ import numpy as np
 
 from ...report.calibration import Obstacle, ObstacleKind
 from ._local import NEGLIGIBLE, LocalModel
-from ._survey import FIRST_RADIUS, GUARDED, Survey
+from ._survey import FIRST_RADIUS, Survey
 
 MOST_COUNTS, RADIUS = 6, 0.5
 # These steps only correct, and ever more so, since their slopes are old.
@@ -23,9 +23,7 @@ def settle(survey: Survey, model: LocalModel) -> bool:
     draws = _enough_draws(survey, model)
     model, survey.draws = _aimed_for(survey, model, draws), draws
     hopeless, error = survey.far_from_met(model), survey.aims.score_error(draws)
-    survey.obstacles |= dict.fromkeys(
-        np.flatnonzero(hopeless).tolist(), Obstacle(ObstacleKind.SHORT)
-    )
+    survey.mark(hopeless, Obstacle(ObstacleKind.SHORT))
     # A row that cannot be met is held where it is.
     model = model.with_room(np.where(hopeless, 0, model.headroom.room))
     model, idle = _without_idle_moves(survey, model)
@@ -55,7 +53,7 @@ def settle(survey: Survey, model: LocalModel) -> bool:
         if not missed and distance - step.distance <= 3 * NEGLIGIBLE * distance + noise:
             break
     violated[list(survey.obstacles)] = False
-    return survey.give_up(violated & (survey.stress > GUARDED), ObstacleKind.UNBOUNDED)
+    return survey.give_up(violated & survey.began_violated, ObstacleKind.UNBOUNDED)
 
 
 def _without_idle_moves(survey: Survey, model: LocalModel) -> tuple[LocalModel, np.ndarray]:
@@ -63,18 +61,18 @@ def _without_idle_moves(survey: Survey, model: LocalModel) -> tuple[LocalModel, 
 
     A value can scale a hard row's margin, and so have a slope, without ever changing its sign.
     """
-    idle, hard = np.zeros(survey.space.size, bool), survey.wanted & (survey.stress > GUARDED)
+    idle, hard = np.zeros(survey.space.size, bool), survey.wanted & survey.began_violated
     for at in np.flatnonzero(model.point * hard.any()):
         point = model.point * (np.arange(len(idle)) != at)
         expected, soft = model.room(point)[0], model.wanted & survey.aims.soft
         nearer = survey.space.distance(point) < survey.space.distance(model.point)
         if nearer and (expected >= model.headroom.room.clip(max=0))[soft].all():
             found = survey.headroom(point)
-            if idle_now := bool((found.room[survey.wanted & survey.hard] >= 0).all()):
+            idle[at] = (found.room[survey.wanted & survey.hard] >= 0).all()
+            if idle[at]:
                 model = model.moved_to(
                     point, found._replace(room=np.where(soft, expected, found.room))
                 )
-            idle[at] = idle_now
     return model, idle
 
 

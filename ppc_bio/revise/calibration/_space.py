@@ -52,7 +52,7 @@ class Space:
         knobs = [knob for variable in self.variables for knob in variable.knobs]
         return list(zip(knobs, spans([knob.size for knob in knobs]), strict=True))
 
-    @property
+    @cached_property
     def limits(self) -> np.ndarray:
         return np.concatenate([knob.limits for knob, _ in self.knobs], axis=1)
 

@@ -4,12 +4,11 @@ import inspect
 
 import numpy as np
 import pymc as pm
-from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorType
 
 from ..._internals import BaseModel, default_transform
 from ...report.calibration import Statement
+from ...sampling._hyperparameters import is_written_out
 from ...sampling._parametrisations import (
     family_of,
     parametrisation,
@@ -41,12 +40,11 @@ def statement(model: BaseModel, freed: FreedVariable) -> Statement:
     graphs |= (counts := whole_parameters(node))
     for parameter in [*counts, *domains]:
         graph = graphs[parameter]
-        behind = list(ancestors([graph], blockers=named))
         if parameter in free:
             arguments[parameter] = None
         elif graph in named:
             arguments[parameter] = str(graph.name)
-        elif named.isdisjoint(behind) and all(x.owner or isinstance(x, Constant) for x in behind):
+        elif is_written_out(graph, named):
             arguments[parameter] = value_of(graph)
     required = [x for x in inspect.signature(constructor).parameters.values() if _is_required(x)]
     whole = (

@@ -52,7 +52,7 @@ class Survey:
         self._sample, self.aims, self.numbers, self.show = sample, aims, numbers, show
         self._two_sided, self._unknown = two_sided, unknown
         self.hard = aims.tolerate == 0
-        self.stress = np.where(self.hard & aims.at_stake, STRESSED, 0)
+        self.stress = np.where(self.began_violated, STRESSED, 0)
         self.excused, self.set_aside = np.zeros(len(numbers)), np.zeros(len(numbers), bool)
         self.differences = np.full(space.size, LONGEST_DIFFERENCE)
 
@@ -62,9 +62,14 @@ class Survey:
         wanted[list(self.obstacles)] = False
         return wanted
 
+    @property
+    def began_violated(self) -> np.ndarray:
+        """The hard rows that the old prior does not pass."""
+        return self.hard & self.aims.at_stake
+
     def softened(self) -> "Survey":
         """The same, but with a tolerance for the hard rows that are violated."""
-        tolerate = np.where(self.stress > GUARDED, FIRST_TOLERANCE, self.aims.tolerate)
+        tolerate = np.where(self.began_violated, FIRST_TOLERANCE, self.aims.tolerate)
         aims, rows = (
             replace(self.aims, tolerate=tolerate),
             (self.numbers, self._two_sided, self._unknown),
@@ -73,12 +78,13 @@ class Survey:
         soft.obstacles, soft.set_aside = dict(self.obstacles), self.set_aside
         return soft
 
+    def mark(self, rows: np.ndarray, obstacle: Obstacle) -> None:
+        self.obstacles |= dict.fromkeys(np.flatnonzero(rows).tolist(), obstacle)
+
     def give_up(self, rows: np.ndarray, kind: ObstacleKind, against: Sequence[int] = ()) -> bool:
         """Without those rows the search starts again, so that nothing moves for their sake."""
         if rows.any():
-            self.obstacles |= dict.fromkeys(
-                np.flatnonzero(rows).tolist(), Obstacle(kind, tuple(against))
-            )
+            self.mark(rows, Obstacle(kind, tuple(against)))
             self.point, self.pushes = 0 * self.point, 0 * self.pushes
         return bool(rows.any())
 
@@ -141,10 +147,9 @@ class Survey:
                     point, here, length * self.space.reach(FIRST_RADIUS, units)
                 )
                 slopes.room[flat] = np.where(far.room * steps > 0, far.room, 0)[flat]
-        unreached = np.flatnonzero(self.flat(point, here, slopes)).tolist()
-        self.obstacles |= dict.fromkeys(
-            unreached * (not point.any()), Obstacle(ObstacleKind.UNREACHED)
-        )
+        # Anywhere but at the old prior, a plateau only shows that the search has strayed.
+        if not point.any():
+            self.mark(self.flat(point, here, slopes), Obstacle(ObstacleKind.UNREACHED))
         aims = self.aims
         return LocalModel(
             self.space,

@@ -12,7 +12,6 @@ from ...diagnostics._failures import FailureLog
 from ...run.record import Doubt, Verification
 from ...sampling import ProgressBar, Workers
 from .._margin_map import MarginMap
-from .._members import settled
 from ..splitting import Event
 
 SCALING_DRAWS = 1000
@@ -148,16 +147,13 @@ def _assess(
     verified: bool,
     hard: np.ndarray,
 ) -> tuple[Assessment, list[Doubt]]:
-    if verified:
-        margins, failed, log_weight, doubts = settled(margin_map, normals)
-    else:
-        draws, log_weight = margin_map.draws(normals)
-        margins, failed, doubts = margin_map.margins(draws), FailureLog(draws).failed, []
-    overall = margins.overall
+    draws, log_weight = margin_map.draws(normals)
+    draws, verification = margin_map.verified(draws) if verified else (draws, Verification())
+    overall = margin_map.margins(draws).overall
     # In a length, unlike a maximum, a row with no gradation does not hide that of the others.
     shortfall = np.hypot.reduce(_shortfalls(overall[:, hard], scales[hard]), axis=1, initial=0)
-    unjudged = failed | np.isnan(overall).any(axis=1)
-    return Assessment(shortfall, unjudged, overall[:, soft], log_weight), doubts
+    unjudged = FailureLog(draws).failed | np.isnan(overall).any(axis=1)
+    return Assessment(shortfall, unjudged, overall[:, soft], log_weight), verification.doubts
 
 
 @np.errstate(over="ignore")
