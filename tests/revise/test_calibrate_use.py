@@ -79,6 +79,15 @@ def test_a_check_out_of_reach_does_not_hold_another_back(model):
     assert fit.changes.new["x", "sigma"] > 0.1
 
 
+def test_rare_failures_that_nothing_reaches_are_no_conflict_and_no_pass(model):
+    with model:
+        pm.Normal("y", 0, pm.Normal("sd", 2.5, 1))
+    fit = calibrated(model, [Plausible("y", -1e9, 1e9, label="finite"), SMALL], ["x"])
+    assert not fit.ok
+    assert fit.report.table.verdict.tolist() == ["undecided", "pass"]
+    assert 'No freed value reaches "finite"' in words(fit)
+
+
 def test_a_hard_check_moves_only_what_decides_its_sign():
     with pm.Model() as model:
         pm.Deterministic("made", pm.LogNormal("kin", 2, 0.3) * (1 - pm.Uniform("emax", 0, 2.4) / 2))

@@ -29,6 +29,8 @@ def search(survey: Survey) -> None:
 def _approach(survey: Survey) -> LocalModel:
     """From afar a quantile is a better guide than the worst draw, so hard rows start as soft."""
     if not survey.point.any() and (survey.wanted & survey.began_violated).any():
+        # Only at the old prior does it show which of them no freed value reaches.
+        survey.linearised(survey.point)
         soft = survey.softened()
         if not soft.far_from_met(descend(soft)).any():
             survey.point, survey.pushes = soft.point, soft.pushes
