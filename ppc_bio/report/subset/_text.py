@@ -131,7 +131,10 @@ def _probability_sentences(results: SubsetResults) -> Iterator[str]:
             "They are not among the draws, and the upper end of the interval allows for them."
         )
     if record.violating and record.method is Method.SPLITTING:
-        yield "Splitting gives an estimate, not a bound, so it never turns a verdict into a pass."
+        yield (
+            "Splitting gives an estimate, not a bound, so it never turns a verdict into a pass. It "
+            "can miss a separate region to which the margin does not lead."
+        )
     yield from map(doubt_sentence, results.doubts)
 
 
