@@ -124,7 +124,7 @@ def failure_sentences(results: Results) -> list[str]:
 
 
 def implied_title(results: Results) -> str:
-    return f"What the {'prior' if results.run.effective_draws is None else 'subset'} implies"
+    return f"What the {results.run.distribution} implies"
 
 
 def implied_sentences(results: Results) -> list[str]:

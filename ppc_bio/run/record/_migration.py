@@ -5,11 +5,11 @@ from typing import Any
 from ..._contract import part_name
 from ._verification import DoubtCause
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def migrated(run: dict[str, Any], version: int) -> dict[str, Any]:
-    # Format 4 only adds to format 3.
+    # Formats 4 and 5 only add to format 3.
     for step in (_from_format_1, _from_format_2)[version - 1 :]:
         run = step(run)
     return run

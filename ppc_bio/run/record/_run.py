@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, is_dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -101,6 +101,7 @@ class RunRecord:
     draws: int
     requested: int
     chains: int = 1
+    group: Literal["prior", "posterior"] = "prior"
     seed: int | None
     versions: dict[str, str]
     foreign: bool
@@ -127,6 +128,11 @@ class RunRecord:
     @property
     def partial(self) -> bool:
         return self.draws < self.requested
+
+    @property
+    def distribution(self) -> str:
+        """The word for what the draws describe."""
+        return self.group if self.effective_draws is None else "subset"
 
     @property
     def efficiency(self) -> float:
