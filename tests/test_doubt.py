@@ -98,7 +98,7 @@ def test_disagreement_leaves_undecided_all_that_follows_from_the_solve(model, sp
         assert "SOLVERS DISAGREE on pk" in words(each)
         assert "Lower rtol=" in each._repr_html_()
     assert ppc.compare({"only": report}).table.verdict.tolist() == DOUBTED
-    assert "in doubt" in words(report.explain(1))
+    assert "these counts may be wrong" in words(report.explain(1))
     assert not checked(model, ppc.Plausible("conc", upper=5)).ok
 
 

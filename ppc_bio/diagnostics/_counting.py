@@ -37,8 +37,12 @@ class Count:
         return self.hits / self.draws
 
     @property
+    def effective_draws(self) -> float:
+        return self.efficiency * self.draws
+
+    @property
     def mcse(self) -> float:
-        return math.sqrt(self.probability * (1 - self.probability) / self.draws / self.efficiency)
+        return math.sqrt(self.probability * (1 - self.probability) / self.effective_draws)
 
     @property
     def interval(self) -> tuple[float, float]:

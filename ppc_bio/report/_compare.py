@@ -45,7 +45,11 @@ class Comparison:
         """Each report's `table`, indexed by label and check; without any checks, `summary`."""
         if not self._rows:
             return self.summary
-        return _stacked({label: report.table for label, report in self.reports.items()}, "check")
+        table = _stacked({label: own.table for label, own in self.reports.items()}, "check")
+        if "effective_draws" in table:
+            rows = (row for results in self._results.values() for row in results.rows)
+            table["effective_draws"] = [row.count.effective_draws for row in rows]
+        return table
 
     @cached_property
     def summary(self) -> pd.DataFrame:

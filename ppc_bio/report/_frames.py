@@ -43,7 +43,21 @@ def check_table(results: Results) -> pd.DataFrame:
         for row in results.rows
     ]
     index = pd.Index([row.label for row in results.rows], name="check")
-    return pd.DataFrame(lines, index=index, columns=CHECK_COLUMNS)
+    table = pd.DataFrame(lines, index=index, columns=CHECK_COLUMNS)
+    if results.run.mixing:
+        worth = [row.count.effective_draws for row in results.rows]
+        table.insert(CHECK_COLUMNS.index("probability"), "effective_draws", worth)
+    return table
+
+
+def by_chain(results: Results, table: pd.DataFrame) -> pd.DataFrame:
+    """A table of numbered draws, with those of a posterior as its `chain` and `draw`."""
+    if not results.run.mixing or "draw" not in table:
+        return table
+    draw, chain = np.divmod(table["draw"].to_numpy(int), results.run.chains)
+    table = table.assign(draw=draw)
+    table.insert(0, "chain", chain)
+    return table
 
 
 def element_names(name: str, array: xr.DataArray) -> list[str]:
@@ -127,14 +141,14 @@ def summary_table(results: Results) -> pd.DataFrame:
 def failure_table(results: Results) -> pd.DataFrame:
     stored = results.group("failures")
     if not stored.data_vars:
-        return pd.DataFrame(columns=FAILURE_COLUMNS)
+        return by_chain(results, pd.DataFrame(columns=FAILURE_COLUMNS))
     columns = {name: stored[name].values for name in FAILURE_COLUMNS}
     for name in results.run.parameters:
         if (array := stored.get(part_name("value", name))) is not None:
             labelled = results.schema.label(array.values, results.schema.variables[name].dims)
             names = element_names(f"{name} (value)" if name in columns else name, labelled)
             columns |= zip(names, array.values.reshape(len(array), -1).T, strict=True)
-    return pd.DataFrame(columns)
+    return by_chain(results, pd.DataFrame(columns))
 
 
 def variance_table(results: Results) -> pd.DataFrame:
@@ -144,4 +158,5 @@ def variance_table(results: Results) -> pd.DataFrame:
     table = pd.DataFrame(lines, list(splits), columns)
     total = table["prior"] + table["noise"]
     table = table.assign(total=total, noise_share=table["noise"] / total)
-    return table[["prior", "noise", "total", "noise_share", "draws", "steady"]]
+    table = table[["prior", "noise", "total", "noise_share", "draws", "steady"]]
+    return table.rename(columns={"prior": results.run.group})

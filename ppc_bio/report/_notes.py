@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from .._messages import first_few
 from ..blocks import OdeBlock
 from ..blocks.ode import solves_with_status
-from ..run.record import Recheck, Results, Verification
+from ..diagnostics._mixing import Mixing
+from ..run.record import Recheck, Results, RunRecord
 from ._numbers import number
 from ._wording import draws_text
 
@@ -28,6 +29,11 @@ SUBSET = (
     "subset. Intervals and Monte Carlo errors count them as {} independent draws."
 )
 HELD = "The draws kept their random variables, and all else was computed in the model given."
+FITTED = "The free variables have their fitted values, and all else was computed in the model given."
+NO_MODEL = (
+    "The verdicts are on the draws as given, where a failed solve or count can pass for a number. "
+    "Give model= to compute them again, between output times too, and to simulate observations."
+)
 SEQUENTIAL = (
     'The number of draws was chosen as the run went (draws="auto"). The intervals are widened, so '
     "that they hold wherever it stops."
@@ -43,26 +49,20 @@ def _notes(results: Results) -> Iterator[str]:
     run, schema = results.run, results.schema
     if run.effective_draws is not None:
         yield SUBSET.format(number(run.effective_draws))
-    if run.drawn_anew is not None:
-        anew = f" Drawn anew in each: {first_few(run.drawn_anew, 12)}." * bool(run.drawn_anew)
-        yield HELD + anew
-    if run.sequential_tail is not None:
-        yield SEQUENTIAL
-    if run.foreign:
-        yield AUDITED if run.audited else UNAUDITED
-    if not run.audited and not solves_with_status(schema):
+    yield from _posterior_notes(run, run.mixing) if run.mixing else _prior_notes(run)
+    if not run.audited and not solves_with_status(schema) and not run.mixing:
         yield UNVOUCHED
     for choice, text in (("prior", "Taken as part of the prior"), ("ignore", "Left out")):
         if names := [name for name, own in run.potentials.items() if own == choice]:
             yield f"{text}: the Potential{'s' * (len(names) > 1)} {', '.join(names)}."
     if run.acceptance is not None:
         yield f"Rejection sampling accepted {100 * run.acceptance:.3g}% of proposals."
-    yield from _verification_notes(run.verification)
+    yield from _verification_notes(run)
     for block in schema.blocks_of(OdeBlock):
         if block.part("high") not in schema.variables:
             yield (
                 f"The draws lack the record of {block.name}, so they show nothing between its "
-                "output times. Draw without var_names=, or give model=."
+                f"output times. {'Give' if run.mixing else 'Draw without var_names=, or give'} model=."
             )
     yield from dict.fromkeys(f"{b.name}: {note}" for b in schema.blocks for note in b.notes)
     if run.draws > (whole := results.whole_draws().size):
@@ -72,13 +72,41 @@ def _notes(results: Results) -> Iterator[str]:
         yield f"{text}{whole:,} whole{small}."
 
 
-def _verification_notes(verification: Verification) -> Iterator[str]:
+def _prior_notes(run: RunRecord) -> Iterator[str]:
+    if run.drawn_anew is not None:
+        anew = f" Drawn anew in each: {first_few(run.drawn_anew, 12)}." * bool(run.drawn_anew)
+        yield HELD + anew
+    if run.sequential_tail is not None:
+        yield SEQUENTIAL
+    if run.foreign:
+        yield AUDITED if run.audited else UNAUDITED
+
+
+def _posterior_notes(run: RunRecord, mixing: Mixing) -> Iterator[str]:
+    if run.changed:
+        yield f"The scenario differs from the fit in {first_few(run.changed, 12)}."
+    if run.drawn_anew is not None:
+        anew = f" Simulated in each: {first_few(run.drawn_anew, 12)}." * bool(run.drawn_anew)
+        yield FITTED + anew
+    elif not run.audited:
+        yield NO_MODEL
+    alone = " One chain cannot show a mode that it missed." * (run.chains == 1)
+    diverged = f" {mixing.divergences:,} of the transitions diverged." * bool(mixing.divergences)
+    yield (
+        f"R-hat reaches {mixing.rhat:.2f} ({mixing.rhat_of}), and the effective size falls to "
+        f"{mixing.effective_draws:,.0f} ({mixing.slowest}).{diverged} Intervals allow for "
+        f"autocorrelation.{alone}"
+    )
+
+
+def _verification_notes(run: RunRecord) -> Iterator[str]:
+    verification = run.verification
     count = Counter(verification.counts)
 
     def if_any(outcome: Recheck, text: str) -> str:
         if not count[outcome]:
             return ""
-        return text.format(draws_text(verification.draws[outcome], count[outcome]))
+        return text.format(draws_text(verification.draws[outcome], count[outcome], run))
 
     confirmed, changed = count[Recheck.FAILURE_CONFIRMED], count[Recheck.FAILURE_COMPLETED]
     if tried := confirmed + changed:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Report:
-    """The verdicts of a prior predictive check, and the draws behind them.
+    """The verdicts of a prior or posterior predictive check, and the draws behind them.
 
     Print it, or leave it last in a notebook cell. ``report["edges.density"]`` gives the kept
     draws of any variable or summary, over chain and draw.
@@ -61,7 +61,7 @@ class Report:
 
     @cached_property
     def variance(self) -> pd.DataFrame:
-        """For each noisy variable, the variance from the prior and from the observation model."""
+        """For each noisy variable, the variance from the parameters and from the observation model."""
         return _frames.variance_table(self._results)
 
     @cached_property
@@ -86,7 +86,8 @@ class Report:
     def idata(self) -> xr.DataTree:
         """The kept draws with their summaries, for ArviZ.
 
-        Likelihoods written without data appear in `prior_predictive` as well as in `prior`.
+        Likelihoods written without data appear in `prior_predictive` as well as in `prior`. A
+        posterior's groups are `posterior` and `posterior_predictive`, with its chains.
         """
         results = self._results
         prior, observed = results.group("prior"), results.group("prior_predictive")
@@ -101,7 +102,7 @@ class Report:
         return results.to_tree(prior_predictive=merged)
 
     def __getitem__(self, name: str) -> xr.DataArray:
-        return self._results.get(name).expand_dims(chain=[0]).copy()
+        return self._results.by_chain(name).copy()
 
     def __iter__(self) -> Iterator[str]:
         """The names that can be looked up."""

@@ -46,6 +46,12 @@ def headline(results: Results) -> str:
     return f"PARTIAL, {text}" if results.run.partial else text
 
 
+def report_title(results: Results) -> str:
+    run = results.run
+    scenario = " of a new scenario" * bool(run.changed)
+    return f"{run.group.capitalize()} predictive check{scenario}: {headline(results)}"
+
+
 def run_line(results: Results) -> str:
     run, failed = results.run, results.run.failed_draws
     parts = [f"{run.draws:,} draws"]
@@ -53,6 +59,8 @@ def run_line(results: Results) -> str:
         parts = [f"Interrupted after {run.draws:,} of {run.requested:,} draws"]
     if run.effective_draws is not None:
         parts[0] += f" from a subset of the prior (effective size {number(run.effective_draws)})"
+    if run.mixing:
+        parts[0] += f" of the posterior in {run.chains} chain{'s' * (run.chains > 1)}"
     parts.append(f"{failed:,} failed" if failed else "none failed")
     parts += map(doubt_title, results.doubts)
     if run.seed is not None:
@@ -79,7 +87,7 @@ def row_remarks(results: Results, row: Row) -> Iterator[str]:
     count, tolerate = row.count, row.check.tolerate
     yield from quantile_sentences(results, row)
     if row.doubts:
-        yield from map(doubt_sentence, row.doubts)
+        yield from (doubt_sentence(doubt, results.run) for doubt in row.doubts)
     elif row.verdict == "undecided":
         needed = count.draws_to_settle(tolerate)
         if needed is not None:
@@ -132,14 +140,14 @@ def implied_sentences(results: Results) -> list[str]:
 
 
 def variance_sentences(results: Results) -> list[str]:
-    sentences = []
+    sentences, source = [], results.run.group
     for name, split in results.run.variance.items():
         covered = f"{split.draws:,} draws" + " that did not fail" * bool(results.run.failed_draws)
         sentences.append(
-            f"The variance of {name} is {number(split.prior)} from the prior and "
+            f"The variance of {name} is {number(split.prior)} from the {source} and "
             f"{number(split.noise)} from observation noise ({covered})."
             if split.steady
-            else f"The variance of {name} has no reliable split into prior and noise: a few "
+            else f"The variance of {name} has no reliable split into {source} and noise: a few "
             f"extreme values, or the noise itself, leave it uncertain in {covered}."
         )
     return sentences
@@ -189,9 +197,9 @@ def _check_lines(results: Results, rows: list[Row]) -> Iterator[str]:
     """One check: its worst verdict and its range, then the evidence of each of its rows."""
     worst, check = worst_first(rows)[0], rows[0].check
     kind = row_kind(results, worst)
-    title = (check.label if worst.level else worst.label) + (f" ({kind})" if kind else "")
-    title += f": {check.rationale}" if check.rationale else ""
-    yield from wrapped([title], f"{worst.verdict.upper()}  ", INDENT)
+    heading = (check.label if worst.level else worst.label) + (f" ({kind})" if kind else "")
+    heading += f": {check.rationale}" if check.rationale else ""
+    yield from wrapped([heading], f"{worst.verdict.upper()}  ", INDENT)
     if description := results.run.summaries.get(check.name):
         name = results.schema.display(check.name)
         yield from wrapped([f"{name} is {description.rstrip('.')}."], INDENT, INDENT)
@@ -213,7 +221,7 @@ def _check_lines(results: Results, rows: list[Row]) -> Iterator[str]:
 
 
 def report_text(results: Results) -> str:
-    lines = [f"Prior predictive check: {headline(results)}", run_line(results)]
+    lines = [report_title(results), run_line(results)]
     rows = shown_rows(results)
     for index in dict.fromkeys(row.index for row in rows):
         lines += ["", *_check_lines(results, [row for row in rows if row.index == index])]
@@ -227,7 +235,7 @@ def report_text(results: Results) -> str:
         implied_title(results): implied_sentences(results),
         "Notes": notes(results),
     }
-    for title, sentences in sections.items():
+    for heading, sentences in sections.items():
         if sentences:
-            lines += ["", title, *wrapped(sentences, "- ", "  ")]
+            lines += ["", heading, *wrapped(sentences, "- ", "  ")]
     return "\n".join(lines)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from .._messages import first_few, label_text
 from ..diagnostics import Count
-from ..run.record import CheckRecord, Doubt, DoubtCause, Row
+from ..diagnostics._mixing import FEWEST_EFFECTIVE
+from ..run.record import CheckRecord, Doubt, DoubtCause, Row, RunRecord
 from ._numbers import percent
 
 SEVERITY = {"fail": 0, "undecided": 1, "pass": 2}
@@ -25,6 +26,21 @@ DOUBTS = {
         "Neither an independent solver nor a tighter solve got through {block} in {draws}, so "
         "nothing confirms these counts. Raise max_steps=.",
     ),
+    DoubtCause.UNMIXED: (
+        "CHAINS HAVE NOT MIXED",
+        "The chains disagree about {block}, so these counts may be wrong. Tune and sample for "
+        "longer, or reparametrise the model.",
+    ),
+    DoubtCause.SHORT_CHAINS: (
+        "CHAINS TOO SHORT",
+        f"For {{block}} the chains are worth fewer than {FEWEST_EFFECTIVE} independent draws, too "
+        "few to trust an interval. Sample for longer.",
+    ),
+    DoubtCause.DIVERGENCES: (
+        "THE SAMPLER DIVERGED",
+        "The sampler diverged, so it may have missed part of the posterior and these counts may be "
+        "wrong. Raise target_accept=, or reparametrise the model.",
+    ),
 }
 
 
@@ -32,18 +48,21 @@ def worst_first(rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: (SEVERITY[row.verdict], -row.count.hits))
 
 
-def draws_text(draws: list[int], count: int) -> str:
-    """The first of `count` draws by number."""
-    return f"draw{'s' * (count > 1)} {first_few(draws, 8, count)}"
+def draws_text(draws: list[int], count: int, run: RunRecord) -> str:
+    """The first of `count` draws by number, or those of a posterior by chain and number."""
+    if not run.mixing:
+        return f"draw{'s' * (count > 1)} {first_few(draws, 8, count)}"
+    places = [f"({draw % run.chains}, {draw // run.chains})" for draw in draws]
+    return f"(chain, draw) {first_few(places, 8, count)}"
 
 
 def doubt_title(doubt: Doubt) -> str:
     return DOUBTS[doubt.cause][0].format(block=doubt.block)
 
 
-def doubt_sentence(doubt: Doubt) -> str:
+def doubt_sentence(doubt: Doubt, run: RunRecord) -> str:
     """Why a row is undecided, and the remedy."""
-    draws = draws_text(doubt.draws, len(doubt.draws))
+    draws = draws_text(doubt.draws, len(doubt.draws), run)
     return DOUBTS[doubt.cause][1].format(block=doubt.block, draws=draws)
 
 

@@ -12,6 +12,7 @@ import xarray as xr
 from .._contract import is_part, part_name, split_summary
 from ..diagnostics import BoundCheck, CheckSet, Plausible
 from ..diagnostics._failures import COUNT_OVERFLOW
+from ._chains import row_efficiencies
 from ._reducer import Reducer
 from ._sources import DrawSource
 from ._tally import Tally
@@ -22,6 +23,7 @@ from .record import (
     Results,
     RunRecord,
     Verification,
+    efficiency_name,
     ranks_name,
     sides_name,
 )
@@ -35,7 +37,7 @@ def assemble(tally: Tally, source: DrawSource) -> Results:
         **_draw_groups(tally),
         "constant_data": tally.reducer.check_set.schema.constants,
         "observed_data": source.observed_data,
-        "counts": _count_group(tally),
+        "counts": _count_group(tally, source),
         "failures": _failure_group(tally),
     }
     # Through JSON, so that a new report is in every way a loaded one.
@@ -43,12 +45,16 @@ def assemble(tally: Tally, source: DrawSource) -> Results:
     return Results({name: group for name, group in groups.items() if group.data_vars}, run)
 
 
-def _count_group(tally: Tally) -> xr.Dataset:
+def _count_group(tally: Tally, source: DrawSource) -> xr.Dataset:
     counts = {}
     for index, ranks in enumerate(tally.sums.rank_counts):
         row, rank, side = (part_name(f"check {index}", dim) for dim in ("row", "rank", "side"))
         counts[ranks_name(index)] = (row, rank), ranks
         counts[sides_name(index)] = (row, side), tally.sums.side_counts[index]
+        if source.mixing:
+            slowest = source.mixing.effective_draws / source.size
+            worth = row_efficiencies(tally.outcomes(index), len(ranks), source.chains, slowest)
+            counts[efficiency_name(index)] = (row,), worth
     return xr.Dataset(counts)
 
 
@@ -91,6 +97,8 @@ def _run_record(tally: Tally, source: DrawSource) -> RunRecord:
         effective_draws=source.origin.effective_among(sums.draws, source.size),
         definitions=source.origin.definitions,
         drawn_anew=source.drawn_anew,
+        mixing=source.mixing,
+        changed=source.changed,
     )
 
 

@@ -1,6 +1,6 @@
 """Auditing draws made elsewhere against the model that is said to have made them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -48,20 +48,28 @@ def refuse_stock_problems(problems: Mapping[str, str]) -> None:
         )
 
 
-def require_same_model(stored: Batch, replayed: Batch) -> None:
-    """Refuse draws whose Deterministics the model does not reproduce."""
-    for name in stored.values.keys() & replayed.values.keys():
+def differing(stored: Batch, replayed: Batch) -> Iterator[str]:
+    """The variables of the stored draws that the model does not reproduce."""
+    for name in (name for name in replayed.values if name in stored.values and not is_part(name)):
         theirs, ours = (dense(batch.values[name]).astype(float) for batch in (stored, replayed))
+        if theirs.shape != ours.shape:
+            yield name
+            continue
         with np.errstate(invalid="ignore"):
             scale = np.fmax.reduce(np.abs(ours).reshape(len(ours), -1), axis=1, initial=0)
             gap = np.abs(theirs - ours).reshape(len(ours), -1)
             differs = per_draw_any(gap > SAME_MODEL_RTOL * scale[:, None] + 1e-7)
         comparable = ~draws_with_nan(ours)
-        if not is_part(name) and comparable.sum() > 1 and differs[comparable].all():
-            raise ValueError(
-                f"{name!r} in the draws is not what the model computes from their random "
-                "variables. Give the model that made them, with the same data."
-            )
+        if comparable.sum() > 1 and differs[comparable].all():
+            yield name
+
+
+def require_same_model(stored: Batch, replayed: Batch) -> None:
+    for name in differing(stored, replayed):
+        raise ValueError(
+            f"{name!r} in the draws is not what the model computes from their random "
+            "variables. Give the model that made them, with the same data."
+        )
 
 
 def require_same_labels(model: Schema, stored: Schema) -> None:

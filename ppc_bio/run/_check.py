@@ -22,12 +22,14 @@ from ..sampling import ProgressBar, Sampler, Workers, resolve_seed
 from ..sampling._workers import positive_integer
 from . import _sources
 from ._assembly import assemble
+from ._chains import with_mixing
 from ._holding import holding
 from ._memory import DEFAULT_MEMORY, MemoryPlan, parse_memory
+from ._posterior import posterior_in
 from ._prepared import PreparedChecks
 from ._reducer import Reduced, Reducer
 from ._sequential import DEFAULT_DRAWS, needs_more_draws, sources_by_look
-from ._stored import StoredDraws
+from ._stored import stored_draws
 from ._tally import Sums, Tally
 from .record import Results
 
@@ -43,6 +45,8 @@ def check(
     max_draws: int = 10**6,
     random_seed: Any = None,
     model: BaseModel | None = None,
+    group: Literal["prior", "posterior"] | None = None,
+    redraw: str | Sequence[str] = (),
     structure: Mapping[str, Any] | None = None,
     potentials: str | Sequence[str] | None = None,
     cores: int | None = None,
@@ -51,17 +55,17 @@ def check(
     potential_bound: float = 0.0,
     memory: int | str = DEFAULT_MEMORY,
 ) -> Report:
-    """Find out whether a prior implies believable values, and how sure that answer is.
+    """Find out whether a prior, or a fit, implies believable values, and how sure that answer is.
 
     Ctrl-C returns a report on the draws finished so far, marked as partial.
 
     Parameters
     ----------
     source
-        A PyMC model, a DataTree of prior draws, or the path of one. A report stands for the
-        draws that it kept whole, and the result of `restrict` for its draws.
+        A PyMC model, a DataTree of prior or posterior draws, or the path of one. A report stands
+        for the draws that it kept whole, and the result of `restrict` for its draws.
     checks
-        The plausible ranges. With none, the report describes the prior and gives no verdict.
+        The plausible ranges. With none, the report describes the draws and gives no verdict.
     draws
         How many draws to make from a model. Existing draws are all used. "auto" doubles them from
         4,000 until every row is decided, and widens the intervals to allow for it.
@@ -70,8 +74,13 @@ def check(
     random_seed
         Gives the same report whatever the `cores` or the `executor`.
     model
-        The model behind existing draws, so that they can be audited and re-solved. For the draws of
-        `restrict` or `tail_probability` it may differ in its doses, times, Data and Deterministics.
+        The model behind existing draws, so that they can be audited and re-solved. For a posterior,
+        and for the draws of `restrict` or `tail_probability`, it may differ in its doses, times,
+        Data and Deterministics.
+    group
+        Which draws of a DataTree to check. By default the prior if there is one, else the posterior.
+    redraw
+        Free variables of `model` to draw anew given the rest of a posterior, as for new subjects.
     structure
         Gene sets, networks or cross-layer tables by the name of one of your own variables, which
         then gets the structural summaries.
@@ -101,27 +110,38 @@ def check(
     """
     checks, memory, seed = as_checks(checks), parse_memory(memory), resolve_seed(random_seed)
     sampler_for = partial(Sampler, potentials=potentials, potential_bound=potential_bound)
-    most = None
+    most, stored, redraw = None, None, [redraw] if isinstance(redraw, str) else list(redraw)
     source_of: Callable[[BaseModel], _sources.DrawSource]
     with ExitStack() as opened:
         if isinstance(source, str | os.PathLike):
             source = opened.enter_context(open_tree(source))
         if isinstance(source, xr.DataTree | Report | Subset):
-            stored = StoredDraws(source if isinstance(source, xr.DataTree) else source.idata)
-            source_of = partial(_sources.audited, stored, sampler_for=sampler_for, seed=seed)
+            tree = source if isinstance(source, xr.DataTree) else source.idata
+            stored = stored_draws(tree, group, simulated=model is not None)
         else:
-            model, size = _as_model(source, model), _as_count(draws)
+            model, size = _as_model(source, model, group), _as_count(draws)
             most = _ceiling(max_draws, checks) if draws == "auto" else None
-            source_of = partial(_sources.from_model, sampler_for=sampler_for, draws=size, seed=seed)
+        if redraw and not (stored and stored.group == "posterior" and model is not None):
+            raise ValueError("redraw= needs a posterior and model=. Give both, or leave it out.")
         if model is None:
-            prepared = PreparedChecks.of_source(
-                _sources.from_stored(stored), checks, structure, seed
-            )
+            assert stored is not None
+            drawn = _sources.from_stored(stored)
+            drawn = with_mixing(drawn, stored) if stored.group == "posterior" else drawn
+            prepared = PreparedChecks.of_source(drawn, checks, structure, seed)
         else:
             require_free_names(model)
-            model, replayed = accelerated(model), source is not model
-            if replayed and stored.origin and (defined := stored.origin.definitions):
+            model = accelerated(model)
+            if stored is None:
+                source_of = partial(
+                    _sources.from_model, sampler_for=sampler_for, draws=size, seed=seed
+                )
+            elif stored.group == "posterior":
+                source_of = posterior_in(model, stored, redraw, potentials, seed)
+            elif stored.origin and (defined := stored.origin.definitions):
                 source_of = holding(stored, defined, model, sampler_for, potentials, seed)
+            else:
+                source_of = partial(_sources.audited, stored, sampler_for=sampler_for, seed=seed)
+            replayed = stored is not None
             prepared = PreparedChecks.of_model(model, source_of, checks, structure, seed, replayed)
         return Report(
             run(
@@ -150,7 +170,8 @@ def run(
     """
     sources = list(sources_by_look(prepared.source, max_draws)) if max_draws else [prepared.source]
     source, sequential = sources[0], bool(max_draws)
-    tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory))
+    chains = source.chains if source.mixing else 0
+    tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory, chains))
     workers = Workers(partial(_reduce_batch, prepared, tally.reducer), cores, executor)
     bar, indices = ProgressBar(sources[-1].size, progressbar), count()
 
@@ -191,8 +212,10 @@ def _reduce_batch(
     source = prepared.source
     batch = source.batch(index, size)
     pieces, extra = [], Sums(proposals=batch.proposals)
-    # The split assumes that the noise is free, and a subset may have been chosen by it.
+    # The split assumes that the noise is free, but a subset may have been chosen by it, and what a
+    # posterior holds was fitted.
     noisy = reducer.noisy if source.origin.effective_draws is None else []
+    noisy = [name for name in noisy if not source.mixing or name in (source.drawn_anew or ())]
     for draws, start in reducer.pieces(batch, first):
         draws, verification = prepared.verified(draws, start)
         splits = index < SPLIT_BATCHES or start < min(SPLIT_DRAWS, source.size // 10)
@@ -202,11 +225,16 @@ def _reduce_batch(
     return pieces, extra
 
 
-def _as_model(source: Any, model: BaseModel | None) -> BaseModel:
+def _as_model(source: Any, model: BaseModel | None, group: str | None) -> BaseModel:
     if not isinstance(source, BaseModel):
         raise TypeError(
             f"check() got a {type(source).__name__}. Give a PyMC model, a DataTree of prior "
-            "draws, or the path of one."
+            "or posterior draws, or the path of one."
+        )
+    if group not in (None, "prior"):
+        raise ValueError(
+            f"group={group!r} chooses among the draws of a DataTree, but check() got a model. For "
+            "a fit, call check(idata, checks, model=model)."
         )
     if model is not None and model is not source:
         raise ValueError("model= is for auditing existing draws. Leave it out with a model.")

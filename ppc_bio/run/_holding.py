@@ -62,8 +62,8 @@ def holding(
     digests = fingerprints(model, [*random, *weights])
     held = _held(stored.schema, defined, schema_of(plain), digests)
     anew = [name for name in random if name not in held]
-    _require_named_randomness(model)
-    _require_no_rejection(model, plain, anew, defined, digests)
+    require_drawable(model, plain, anew)
+    _require_potentials_met(model, plain, anew, defined, digests)
 
     noisy = noisy_variables(schema_of(plain))
     own = {n: defined[n] for n in [*held, *weights]}
@@ -71,10 +71,24 @@ def holding(
         n: Definition(digests[n], n in noisy or (n in defined and defined[n].noise)) for n in anew
     }
     origin = replace(source.origin, potentials=plain.potentials, definitions=own)
-    origin = replace(origin, seed=seed) if anew else origin
+    source = replace(source, origin=replace(origin, seed=seed) if anew else origin)
+    return holding_source(stored, source, model, plain, sampler_for, held, seed)
+
+
+def holding_source(
+    stored: StoredDraws,
+    source: DrawSource,
+    model: BaseModel,
+    plain: Sampler,
+    sampler_for: SamplerFactory,
+    held: Collection[str],
+    seed: int,
+) -> Callable[[BaseModel], DrawSource]:
+    """The `source` of the stored draws, with all but the `held` variables made by the model."""
+    anew = [each.name for each in model.basic_RVs if each.name in plain.variables.keys() - held]
     # What an earlier model drew anew from this seed is now held, and must not be drawn again.
     stream = REPLAY_STREAMS + zlib.crc32(repr(sorted(held)).encode())
-    batch_size = min(stored.batch_size, plain.batch_size)
+    batch_size = stored.in_rounds(min(stored.batch_size, plain.batch_size))
 
     def source_of(answering: BaseModel) -> DrawSource:
         sampler = plain if answering is model else sampler_for(answering)
@@ -90,7 +104,6 @@ def holding(
             batch_size=batch_size,
             batch=batch,
             observed_data=sampler.observed_data,
-            origin=origin,
             sampler=sampler,
             dependents=dependents(answering, []),
             doubts=[replace(doubt, variables=list(sampler.variables)) for doubt in source.doubts],
@@ -133,14 +146,26 @@ def _held(
     return held
 
 
-def _change(name: str, stored: Schema, model: Schema, same_fingerprint: bool) -> str:
-    """How the model's variable differs from the stored one, if it does."""
+def reshaped(name: str, stored: Schema, model: Schema) -> str:
+    """How the elements of the model's variable differ from the stored ones, if they do."""
     theirs, ours = stored.variables[name], model.variables[name]
     if ours.shape != theirs.shape:
         return f"has shape {theirs.shape} in the draws and {ours.shape} in the model"
     for their_dim, dim in zip(theirs.dims, ours.dims, strict=True):
-        if [*map(str, stored.coords[their_dim])] != [*map(str, model.coords[dim])]:
+        if their_dim != dim and their_dim in ours.dims:
+            return f"has its dimensions in the order {theirs.dims} in the draws"
+        # ArviZ's name for a dimension that has none, whose elements go by position.
+        unnamed = any(own.startswith(f"{name}_dim_") for own in (their_dim, dim))
+        if not unnamed and [*map(str, stored.coords[their_dim])] != [*map(str, model.coords[dim])]:
             return f"has other labels along {dim!r} in the model than in the draws"
+    return ""
+
+
+def _change(name: str, stored: Schema, model: Schema, same_fingerprint: bool) -> str:
+    """How the model's variable differs from the stored one, if it does."""
+    theirs, ours = stored.variables[name], model.variables[name]
+    if change := reshaped(name, stored, model):
+        return change
     if same_fingerprint:
         return ""
     if theirs.formula and theirs.formula != ours.formula:
@@ -148,7 +173,8 @@ def _change(name: str, stored: Schema, model: Schema, same_fingerprint: bool) ->
     return "depends on constants, Data, equations or doses that differ in the model"
 
 
-def _require_named_randomness(model: BaseModel) -> None:
+def require_drawable(model: BaseModel, sampler: Sampler, anew: Collection[str]) -> None:
+    """All randomness must be held by name, or be drawn without turning a held draw down."""
     for variable in model.deterministics:
         roots = ancestors([variable], blockers=model.basic_RVs)
         if any(isinstance(root.type, RandomType) for root in roots):
@@ -156,9 +182,14 @@ def _require_named_randomness(model: BaseModel) -> None:
                 f"{variable.name!r} has randomness without a name, from .dist(), which the draws "
                 "cannot hold. Make that a named random variable, or leave model= out."
             )
+    if sampler.rejects and (constrained := sampler.stock_problems().keys() & {*anew}):
+        raise ValueError(
+            f"{first_few(map(repr, sorted(constrained)))} must be drawn anew, but has a transform "
+            "that may take rejection. Add it to the model that the draws are made from."
+        )
 
 
-def _require_no_rejection(
+def _require_potentials_met(
     model: BaseModel,
     sampler: Sampler,
     anew: Collection[str],
@@ -174,8 +205,3 @@ def _require_no_rejection(
                 f"The draws were not made under the Potential {name!r} as this model has it, and "
                 'none of them can be rejected now. Give potentials="ignore".'
             )
-    if sampler.rejects and (constrained := sampler.stock_problems().keys() & {*anew}):
-        raise ValueError(
-            f"{first_few(map(repr, sorted(constrained)))} must be drawn anew, but has a transform "
-            "that may take rejection. Add it to the model that the draws are made from."
-        )

@@ -60,5 +60,10 @@ class MemoryPlan:
         light = frozenset(n for n in self.light if earlier.kept(n) >= min(drawn, self.extended))
         return MemoryPlan(whole, self.extended if light else whole, light, self.flagged)
 
+    def in_rounds(self, chains: int) -> "MemoryPlan":
+        """This plan with equally many draws of each chain, where those take turns."""
+        whole, extended = (max(1, n // chains) * chains for n in (self.whole, self.extended))
+        return MemoryPlan(whole, extended, self.light, self.flagged)
+
     def kept(self, name: str) -> int:
         return self.extended if name in self.light else self.whole

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..blocks import Draws, Schema
 from ..diagnostics import CheckSet, _roles
 from ..diagnostics._failures import FailureLog
 from ._batches import cut, picked
+from ._chains import packed_outcomes
 from ._memory import MemoryPlan
 from .record import ranks_name, row_dim
 
@@ -40,16 +40,18 @@ class Reduced:
     failure_counts: Counter[tuple[str, str]]
     failure_rows: dict[str, np.ndarray]
     solver_error_rows: frozenset[tuple[int, int]]
+    outcomes: list[np.ndarray]
 
 
 class Reducer:
     """Knows from a `sample` of a few draws what can be kept of those `requested`, in `memory`.
 
-    `plan_for` gives the plan for another number of draws.
+    `plan_for` gives the plan for another number of draws. Where they take turns from Markov
+    `chains`, the outcome of every draw is kept too, for its autocorrelation.
     """
 
-    def __init__(self, check_set: CheckSet, sample: Draws, requested: int, memory: int) -> None:
-        self.check_set = check_set
+    def __init__(self, check_set: CheckSet, sample: Draws, requested: int, memory: int, chains: int = 0) -> None:
+        self.check_set, self.chains = check_set, chains
         schema, catalogue, checks = check_set.schema, check_set.catalogue, check_set.checks
         read = dict.fromkeys(name for check in checks for name in check.reads)
         self.noisy = _roles.noisy_variables(schema, read)
@@ -65,15 +67,17 @@ class Reducer:
         }
         # Kept draws are dense, and writing out a genome's zeros would take longer than drawing.
         charged = {k: n * (SPARSE_CHARGE if issparse(sample.raw(k)) else 1) for k, n in raw.items()}
-        self.plan_for = partial(
-            MemoryPlan.within, charged | derived, checks=len(checks), memory=memory
-        )
+        self._sizes, self._memory = charged | derived, memory
         self.plan = self.plan_for(requested)
         working = sum(derived.values()) + sum(raw.get(name, 0) for name in read)
         # The tally closes an entry once it has all the flagged draws it will take. That only saves
         # work: a worker in another process never hears of it, and its extra draws are discarded.
         self.flagging = [True] * (len(checks) + 1)
         self._piece_size = max(1, PIECE_BYTES // max(1, working))
+
+    def plan_for(self, draws: int) -> MemoryPlan:
+        plan = MemoryPlan.within(self._sizes, draws, len(self.check_set.checks), self._memory)
+        return plan.in_rounds(self.chains or 1)
 
     def _derived(self, draws: Draws) -> dict[str, xr.DataArray]:
         """Everything that is kept beside the model's own variables."""
@@ -96,7 +100,7 @@ class Reducer:
             yield Draws(self.check_set.schema, piece), start + offset
 
     def reduce(self, draws: Draws, start: int, plan: MemoryPlan) -> Reduced:
-        log, rank_counts, marks = FailureLog(draws), [], []
+        log, rank_counts, marks, outcomes = FailureLog(draws), [], [], []
         solver_error_rows: set[tuple[int, int]] = set()
         for index, check in enumerate(self.check_set.checks):
             ranks = self.check_set.ranks(draws, check)
@@ -106,6 +110,7 @@ class Reducer:
             left_open = self.check_set.within_solver_error(draws, check).any(axis=0)
             solver_error_rows |= {(index, int(row)) for row in np.flatnonzero(left_open)}
             marks.append(ranks < check.unknown_rank)
+            outcomes += [packed_outcomes(ranks, check.unknown_rank)] if self.chains else []
         marks.append(log.failed[:, None])
         picks = [first_marked(m, plan.flagged) for m in compress(marks, self.flagging)]
         flagged = np.unique(np.concatenate([np.empty(0, int), *picks]))
@@ -126,6 +131,7 @@ class Reducer:
             log.counts(),
             rows,
             frozenset(solver_error_rows),
+            outcomes,
         )
 
     def _stored(

@@ -10,6 +10,7 @@ from .._contract import Batch
 from .._internals import BaseModel
 from ..blocks import Schema
 from ..diagnostics._hidden_failures import with_failures_exposed, with_nan_listed
+from ..diagnostics._mixing import Mixing
 from ..diagnostics.time import with_dependence
 from ..ode.second_opinion import dependents
 from ..sampling import Sampler
@@ -28,11 +29,12 @@ type SamplerFactory = Callable[..., Sampler]
 
 @dataclass(frozen=True, kw_only=True)
 class DrawSource:
-    """`batch(index, size)` gives a batch of the `size` draws, whose `chains` lie end to end.
+    """`batch(index, size)` gives a batch of the `size` draws, which came in `chains`.
 
     `foreign` draws come from another sampler. A `sampler` can repeat draws, and `dependents` are
     then the variables that follow from each solve. `doubts` came with the draws. Where stored
     draws are run through another model, `drawn_anew` names the random variables not held.
+    A posterior has its `mixing`, and says what a new scenario has `changed`.
     """
 
     schema: Schema
@@ -47,6 +49,8 @@ class DrawSource:
     dependents: Mapping[str, Dependents] = field(default_factory=dict)
     doubts: list[Doubt] = field(default_factory=list)
     drawn_anew: list[str] | None = None
+    mixing: Mixing | None = None
+    changed: list[str] = field(default_factory=list)
 
     @property
     def audited(self) -> bool:
@@ -83,6 +87,7 @@ def from_stored(stored: StoredDraws) -> DrawSource:
         origin=origin,
         foreign=stored.origin is None,
         doubts=stored.doubts,
+        changed=stored.changed,
     )
 
 

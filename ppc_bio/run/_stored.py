@@ -13,33 +13,41 @@ from .._contract import Batch, Failure, VariableInfo, read_annotations
 from ..blocks import Schema
 from ..blocks.ode import solves_with_status
 from ._origin import ORIGIN_ATTRIBUTE, Origin
-from .record import RUN_ATTRIBUTE, SUBSET_ATTRIBUTE, Doubt, Results, RunRecord, index_labels
+from .record import RUN_ATTRIBUTE, SUBSET_ATTRIBUTE, Doubt, Results, RunRecord, described_group, index_labels
 
 BATCH_BYTES = 16_000_000
+DRAWN_BY = {"prior": "sample_prior_predictive()", "posterior": "pm.sample()"}
+UNEVEN = {
+    "prior": "Make both with one call to sample_prior_predictive().",
+    "posterior": "Give model=, which simulates the observed variables for every draw.",
+}
 
 
 class StoredDraws:
-    """A group of a DataTree with its predictive group, as `chains` of equal length, end to end.
+    """A group of a DataTree, with its `predictive` group, in `chains` of equal length.
 
-    `origin` describes the sampling where this library did or audited it, and is otherwise None.
-    `doubts` are those of the report that kept the draws.
+    A prior's chains lie end to end. A posterior's take turns, so that any first draws cover them
+    all. `origin` describes the sampling where this library did or audited it, and is otherwise
+    None. `doubts` are those of the report that kept the draws, and `changed` is its scenario.
     """
 
-    def __init__(self, tree: xr.DataTree, group: str = "prior") -> None:
+    def __init__(self, tree: xr.DataTree, group: str = "prior", predictive: bool = True) -> None:
         def read(name: str) -> xr.Dataset:
             return tree[name].to_dataset() if name in tree.children else xr.Dataset()
 
-        # Records, failures and the attributes describe the prior, whatever was added to the tree.
-        is_prior = group == "prior"
-        attrs = tree.attrs if is_prior else {}
-        groups = [read(name) for name in (group, f"{group}_predictive", *["records"] * is_prior)]
+        # Records and attributes describe one group, whatever was added to the tree since.
+        self.group = group
+        own, is_prior = described_group(tree) == group, group == "prior"
+        attrs = tree.attrs if own else {}
+        wanted = {group: True, f"{group}_predictive": predictive, "records": own}
+        groups = [read(name) if used else xr.Dataset() for name, used in wanted.items()]
         if RUN_ATTRIBUTE not in attrs and any(SUBSET_ATTRIBUTE in x.attrs for x in [tree, *groups]):
             raise ValueError(
                 "These draws were taken out of the DataTree of a subset of the prior, which holds "
                 "their effective size and their priors. Give the whole DataTree, or choose draws "
                 "from it as in idata.isel(draw=...)."
             )
-        failures = read("failures") if is_prior else xr.Dataset()
+        failures = read("failures") if own and is_prior else xr.Dataset()
         self.observed_data = read("observed_data").compute()
         self.origin: Origin | None = None
         if ORIGIN_ATTRIBUTE in attrs:
@@ -56,30 +64,39 @@ class StoredDraws:
         if not self._arrays:
             raise ValueError(
                 f"The DataTree has no {group} draws; its groups are {list(tree.children)}. Make "
-                "them with sample_prior_predictive(), or give check() the model."
+                f"them with {DRAWN_BY[group]}, or give check() the model."
             )
+        self.fitted = [] if is_prior else [name for name in self._arrays if name in groups[0]]
+        self.divergences = 0 if is_prior else int(np.sum(read("sample_stats").get("diverging", 0)))
         self.doubts: list[Doubt] = []
+        self.changed: list[str] = []
         if RUN_ATTRIBUTE in attrs:
             results = Results.from_tree(tree)
             run, self.doubts, self.schema = results.run, results.doubts, results.schema
             self.origin = _origin_of(run) if run.audited else None
+            self.changed = run.changed
+            if run.mixing:
+                self.divergences = run.mixing.divergences
+                # Whatever else is in the group was simulated for the report.
+                self.fitted = [n for n in self.fitted if n in run.variables]
+                self.fitted = [n for n in self.fitted if n not in (run.drawn_anew or ())]
             if run.effective_draws is not None:
                 # A solve in doubt may have chosen the members, and so bears on all of their values.
                 self.doubts = [replace(d, variables=list(run.variables)) for d in self.doubts]
             # What an earlier check could not decide is no failure of the draw.
             derived = {check.name for check in results.checks} - self.schema.variables.keys()
             self._failures = self._failures[~self._failures["variable"].isin(derived)]
-            self._arrays = {name: self._arrays[name] for name in self.schema.variables}
+            self._arrays = {n: x for n, x in self._arrays.items() if n in self.schema.variables}
         else:
             self.schema = self._schema(groups, read("constant_data").compute())
         shapes = {array.shape[:2] for array in self._arrays.values()}
         if len(shapes) > 1 or 0 in (shape := shapes.pop()):
             raise ValueError(
                 f"The groups {group} and {group}_predictive must hold the same draws, and at "
-                "least one. Make both with one call to sample_prior_predictive()."
+                f"least one. {UNEVEN[group]}"
             )
         self.chains, self._chain_length = shape
-        self.size = self.chains * self._chain_length
+        self.size, self._round = self.chains * self._chain_length, 1 if is_prior else self.chains
         # Failures are listed by draw number, which thinning moves away from the position.
         self._numbers = next(g["draw"].values for g in groups if "draw" in g.dims)
         if self.origin and self.origin.effective_draws:
@@ -88,7 +105,14 @@ class StoredDraws:
             worth = self.origin.effective_draws * copies.sum() / (copies @ copies)
             self.origin = replace(self.origin, effective_draws=float(worth))
         draw_bytes = sum(array.nbytes for array in self._arrays.values()) // self.size
-        self.batch_size = max(1, BATCH_BYTES // max(1, draw_bytes))
+        self.batch_size = self.in_rounds(BATCH_BYTES // max(1, draw_bytes))
+
+    def in_rounds(self, draws: int) -> int:
+        """About that many draws, and equally many from each of a posterior's chains."""
+        return max(1, draws // self._round) * self._round
+
+    def by_chain(self, name: str) -> np.ndarray:
+        return self._arrays[name].values
 
     def _schema(self, groups: list[xr.Dataset], constants: xr.Dataset) -> Schema:
         # Failures turn integers into floats, so the sampler's word on the type comes first.
@@ -123,19 +147,28 @@ class StoredDraws:
 
     def draws_from(self, start: int, size: int, names: Collection[str] | None = None) -> Batch:
         """With `names`, only those variables and their failures."""
-        length, stop = self._chain_length, start + size
-        spans = [
-            (chain, slice(max(0, start - chain * length), stop - chain * length))
-            for chain in range(start // length, -(-stop // length))
-        ]
+        stop = start + size
         values = {
-            name: np.concatenate([array[span].values for span in spans])
+            name: self._read(array, start, stop)
             for name, array in self._arrays.items()
             if names is None or name in names
         }
         failures = self._recorded_failures(start, stop, values)
         return Batch(
             size, values, tuple(f for f in failures if names is None or f.variable in names)
+        )
+
+    def _read(self, array: xr.Variable, start: int, stop: int) -> np.ndarray:
+        if (chains := self._round) > 1:
+            rounds = array[:, start // chains : -(-stop // chains)].values.swapaxes(0, 1)
+            in_turn = rounds.reshape(len(rounds) * chains, *array.shape[2:])
+            return in_turn[start % chains :][: stop - start]
+        length = self._chain_length
+        return np.concatenate(
+            [
+                array[chain, max(0, start - chain * length) : stop - chain * length].values
+                for chain in range(start // length, -(-stop // length))
+            ]
         )
 
     def _recorded_failures(
@@ -153,6 +186,24 @@ class StoredDraws:
             listed &= np.any([draws_with_nan(witness) for witness in witnesses], axis=0)
             if variable not in solves:
                 yield Failure(np.flatnonzero(listed), str(variable), str(reason))
+
+
+def stored_draws(tree: xr.DataTree, group: str | None, simulated: bool) -> StoredDraws:
+    """By default of the prior if there is one, and else of the posterior.
+
+    A posterior's predictive group is not read where it will be `simulated`.
+    """
+    if tree.name in DRAWN_BY and tree.parent is not None:
+        tree, group = tree.parent, group or tree.name
+    if group is None:
+        held = {name.removesuffix("_predictive") for name, own in tree.children.items() if own}
+        group = "posterior" if "posterior" in held and "prior" not in held else "prior"
+    if not isinstance(group, str) or group not in DRAWN_BY:
+        raise ValueError(
+            f'group={group!r} is neither "prior" nor "posterior". Each includes its predictive '
+            "group."
+        )
+    return StoredDraws(tree, group, predictive=group == "prior" or not simulated)
 
 
 def _origin_of(run: RunRecord) -> Origin:

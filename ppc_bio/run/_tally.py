@@ -55,6 +55,7 @@ class Tally:
         self._kept: dict[str, np.ndarray] = {}
         self._flagged: list[dict[str, np.ndarray]] = []
         self._failure_rows: list[dict[str, np.ndarray]] = []
+        self._outcomes: list[list[np.ndarray]] = []
         self._listed = 0
         rows = [len(check.range_test.levels) for check in reducer.check_set.checks]
         self._flagged_by_row = [np.zeros(count, int) for count in [*rows, 1]]
@@ -73,6 +74,7 @@ class Tally:
         for piece in pieces:
             self._keep(piece)
             self._flag(piece)
+            self._outcomes += [piece.outcomes] if piece.outcomes else []
             if piece.failure_rows and (room := MOST_LISTED_FAILURES - self._listed) > 0:
                 self._failure_rows.append({k: v[:room] for k, v in piece.failure_rows.items()})
                 self._listed += len(self._failure_rows[-1]["draw"])
@@ -112,6 +114,9 @@ class Tally:
             name: values[: min(self.sums.draws, self.plan.kept(name))]
             for name, values in self._kept.items()
         }
+
+    def outcomes(self, check: int) -> np.ndarray:
+        return np.concatenate([piece[check] for piece in self._outcomes])[: self.sums.draws]
 
     def flagged(self) -> dict[str, np.ndarray]:
         return self._joined(self._flagged)

@@ -6,9 +6,10 @@ import pymc as pm
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.distributions.multivariate import CARRV, ICARRV
 from pytensor.graph.basic import Variable
-from pytensor.graph.traversal import toposort
+from pytensor.graph.traversal import ancestors, toposort
 
 from .._contract import part_name
+from .._internals import resolve_shapes
 from .._messages import first_few
 from ._constraints import constraint
 from ._limits import magnified_limits
@@ -20,6 +21,7 @@ from ._values import leading
 
 # Enough to tell whether a transform rules out any of a CustomDist, whose support is unknown.
 _SUPPORT_TRIALS = 5000
+_IMPROPER = {FlatRV: "Flat", HalfFlatRV: "HalfFlat", ICARRV: "ICAR"}
 
 
 class ImproperPriorError(ValueError, NotImplementedError):
@@ -47,10 +49,14 @@ class StockProblems:
 
 @dataclass(frozen=True)
 class FreeInputs:
-    """The shared variables whose values may change, and random variables remade to read them."""
+    """The shared variables whose values may change, and random variables remade to read them.
+
+    The `held` random variables will always be given, so their priors need not be drawable.
+    """
 
     shared: list[Variable] = field(default_factory=list)
     remade: dict[str, Variable] = field(default_factory=dict)
+    held: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,9 @@ def lower_model(model: pm.Model, free: FreeInputs) -> ModelProgram:
     for original in model.free_RVs:
         name, transform = original.name, model.rvs_to_transforms.get(original)
         aliases, variable = graphs[name]
+        if name in free.held:
+            graphs[name] = (aliases, _drawable(variable, random))
+            continue
         if (found := constraint(variable, transform, random, free.shared)) is None:
             continue
         links = " then ".join(part.name for part in parts_of(transform))
@@ -93,6 +102,22 @@ def lower_model(model: pm.Model, free: FreeInputs) -> ModelProgram:
     return ModelProgram(program, slots, weights, StockProblems(problems, range_tests))
 
 
+def is_only_a_density(variable: Variable) -> bool:
+    op = variable.owner.op
+    # This is what PyMC gives a CustomDist that has no `random`.
+    return type(op) in _IMPROPER or "default_not_implemented" in repr(getattr(op, "_random_fn", ""))
+
+
+def _drawable(variable: Variable, random: set[Variable]) -> Variable:
+    """The variable or, where it cannot be drawn, any with its shape and its parents."""
+    if not is_only_a_density(variable):
+        return variable
+    parents = random.intersection(ancestors(variable.owner.inputs, blockers=random))
+    centre = sum(0 * parent.sum() for parent in parents)
+    stand_in = pm.Uniform.dist(centre, centre + 1, shape=resolve_shapes([*variable.shape]))
+    return stand_in.astype(variable.dtype)
+
+
 def _parents_first(variables: list[Variable]) -> list[Variable]:
     """The model's own order, which is already so unless a graph was rebuilt or reordered."""
     position = {variable: i for i, variable in enumerate(variables)}
@@ -109,11 +134,10 @@ def _parents_first(variables: list[Variable]) -> list[Variable]:
 
 
 def refuse_improper(program: Program) -> None:
-    kinds = {FlatRV: "Flat", HalfFlatRV: "HalfFlat", ICARRV: "ICAR"}
     improper = {
-        f"{step.owner!r} ({kinds[type(step.op)]})": None
+        f"{step.owner!r} ({_IMPROPER[type(step.op)]})": None
         for step in program.all_steps()
-        if type(step.op) in kinds
+        if type(step.op) in _IMPROPER
     }
     if improper:
         raise ImproperPriorError(

@@ -32,7 +32,7 @@ def test_a_saved_report_is_the_same_report(report, tmp_path):
         pd.testing.assert_frame_equal(getattr(loaded, table), getattr(report, table))
     xr.testing.assert_identical(loaded["count"], report["count"])
     with xr.open_datatree(tmp_path / "report.nc") as tree:
-        assert tree.attrs["format_version"] == 4
+        assert tree.attrs["format_version"] == 5
         assert tree["prior"]["gene"].values.tolist() == ["nan", "007", "é"]
     loaded.save(tmp_path / "report.nc")
     assert str(ppc.load(tmp_path / "report.nc")) == str(report)

@@ -183,7 +183,7 @@ def _rule_sentences(findings: Findings, words: Words) -> Iterator[str]:
         return
     rule, *others = findings.rules
     (least, most), meeting = rule.precision_interval, rule.caught + rule.false_alarms
-    weighted = ", weighted back to the prior" * rule.weighted
+    weighted = ", weighted back to all draws" * rule.weighted
     unknown = f", {rule.unknown:,} more unknown" if rule.unknown else ""
     yield (
         f"Rule: {rule}. In draws not used to find it, {percent(rule.precision)} of those that meet "

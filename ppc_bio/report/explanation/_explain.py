@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ...diagnostics import Plausible
 from ...explain import Diagnosis, Subject, diagnose
 from ...explain._places import no_shares
 from ...run.record import Results, Row
+from .._frames import by_chain
 from .._numbers import share_text
+from .._wording import doubt_sentence
 from . import _place_sentences as say
 from ._cause_sentences import WORDS, cause_sentences, listed, ranking_table, sides_table
 from ._explanation import Explanation
@@ -23,6 +26,7 @@ NO_MARGIN = (
     "A failure does not say by how much it missed. To rank the causes, check the number behind "
     "it, such as a matrix's least eigenvalue or the argument of a logarithm."
 )
+TIED = "A fit ties parameters together, so one that is named here may stand for another."
 NO_MODEL = (
     "These draws came without their model, so a Deterministic can pass for a parameter. "
     "Give check() model= to settle that."
@@ -53,11 +57,11 @@ def explain(results: Results, row: int | str | Plausible | None = None) -> Expla
     if chosen is None or chosen.count.hits or chosen.count.unknown:
         return _in_words(results, chosen, diagnose(results, chosen))
     sentence = f"None of the {chosen.count.draws:,} draws violates {chosen.label}."
-    return Explanation("Nothing to explain", (sentence, *_doubted(chosen)))
+    return Explanation("Nothing to explain", (sentence, *_doubted(results, chosen)))
 
 
-def _doubted(row: Row) -> list[str]:
-    return [f"The solve of {doubt.block} is in doubt: {doubt.cause}." for doubt in row.doubts]
+def _doubted(results: Results, row: Row) -> list[str]:
+    return [doubt_sentence(doubt, results.run) for doubt in row.doubts]
 
 
 def _default_row(results: Results) -> Row | None:
@@ -75,7 +79,7 @@ def _in_words(results: Results, row: Row | None, diagnosis: Diagnosis) -> Explan
     share, chance = share_text(count), ""
     if row is not None and diagnosis.subject is Subject.VIOLATING:
         title, chance = f"Why draws violate {row.label}", _chance(results, row, diagnosis)
-        opening = [f"Violated in {share}.", *_doubted(row)]
+        opening = [f"Violated in {share}.", *_doubted(results, row)]
         if count.unknown:
             opening.append(
                 "The unknown draws count as neither violating nor fine here; "
@@ -97,19 +101,26 @@ def _in_words(results: Results, row: Row | None, diagnosis: Diagnosis) -> Explan
             *say.failure_sentences(results, places),
             *say.gathering_sentences(places, "failed"),
         ]
+    closing += [TIED] if findings and results.run.mixing else []
     closing += [NO_MODEL] if findings and not results.schema.has_model else []
     explanation = Explanation(
         title,
-        (*opening, *_causes(diagnosis, row, chance), *closing),
+        (*opening, *_causes(diagnosis, row, chance, results.run.group), *closing),
         _ranking=ranking_table(diagnosis.suspects),
         _sides=sides_table(diagnosis.suspects),
-        _worst=diagnosis.worst,
+        _worst=_worst_draws(results, diagnosis.worst),
         _places=places.shares if places else no_shares(),
         _plane=diagnosis.plane,
     )
     if findings is None or not findings.fitted:
         return explanation
     return replace(explanation, rule=next(iter(findings.rules), None), explained=findings.explained)
+
+
+def _worst_draws(results: Results, worst: pd.DataFrame) -> pd.DataFrame:
+    if not results.run.mixing or worst.empty:
+        return worst
+    return worst.set_axis(pd.MultiIndex.from_frame(by_chain(results, worst.index.to_frame())))
 
 
 def _chance(results: Results, row: Row, diagnosis: Diagnosis) -> str:
@@ -119,7 +130,7 @@ def _chance(results: Results, row: Row, diagnosis: Diagnosis) -> str:
     return f"the randomness of {listed(diagnosis.noise)} itself" if diagnosis.noise else ""
 
 
-def _nearly_all(diagnosis: Diagnosis, row: Row | None, chance: str) -> str:
+def _nearly_all(diagnosis: Diagnosis, row: Row | None, chance: str, group: str) -> str:
     """The units are suspect only where no cause is found, or where no draw comes near the range."""
     outcomes, findings, places = diagnosis.outcomes, diagnosis.findings, diagnosis.places
     which = "Nearly every draw" if outcomes.total_fine else "Every draw"
@@ -130,7 +141,7 @@ def _nearly_all(diagnosis: Diagnosis, row: Row | None, chance: str) -> str:
         priors = f"the prior{'s' * (len(names) > 1)} of {listed(names)}, and then " if names else ""
         rest = f", or {chance}" if chance else ""
         return (
-            f"{said}, so the trouble is not in one corner of the prior. "
+            f"{said}, so the trouble is not in one corner of the {group}. "
             f"Suspect {priors}{SUSPECTS}{rest}."
         )
     if not (row and places) or np.isnan(places.misses).all():
@@ -143,13 +154,14 @@ def _nearly_all(diagnosis: Diagnosis, row: Row | None, chance: str) -> str:
     if least < min(REMOTE_SHARE * typical, REMOTE_FACTOR * scale):
         return said
     leader = diagnosis.suspects[0].name
-    return f"{said} None comes near, so move the whole prior of {leader}, or suspect {SUSPECTS}."
+    step = "move the whole prior of" if group == "prior" else "ask what the data say of"
+    return f"{said} None comes near, so {step} {leader}, or suspect {SUSPECTS}."
 
 
-def _causes(diagnosis: Diagnosis, row: Row | None, chance: str) -> Iterator[str]:
+def _causes(diagnosis: Diagnosis, row: Row | None, chance: str, group: str) -> Iterator[str]:
     outcomes, words = diagnosis.outcomes, WORDS[diagnosis.subject]
     if outcomes.total_fine < (1 - NEARLY_ALL) * (outcomes.count.hits + outcomes.total_fine):
-        yield _nearly_all(diagnosis, row, chance)
+        yield _nearly_all(diagnosis, row, chance, group)
         if outcomes.margins is None and not (diagnosis.findings and diagnosis.findings.blamed):
             yield NO_MARGIN
     if diagnosis.findings:

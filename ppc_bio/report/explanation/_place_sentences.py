@@ -38,7 +38,7 @@ def noise_sentences(results: Results, row: Row) -> Iterator[str]:
         split = results.run.variance.get(name)
         if split and split.steady and (total := split.prior + split.noise) > 0:
             yield (
-                f"The variance of {name} is {split.prior:.3g} from the prior and "
+                f"The variance of {name} is {split.prior:.3g} from the {results.run.group} and "
                 f"{split.noise:.3g} from observation noise, which is "
                 f"{percent(split.noise / total)} of it."
             )

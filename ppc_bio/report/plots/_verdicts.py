@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...run.record import Results, Row
-from .._text import headline
+from .._text import report_title
 from .._wording import count_text, level_text, worst_first
 from ._axis import Axis, Scale, share_axis
 from ._options import Options
@@ -67,7 +67,7 @@ def unknown_notes(rows: Sequence[Row]) -> list[str]:
 def overview(results: Results, rows: Sequence[Row], options: Options) -> Section:
     if not rows:
         raise ValueError('There are no checks to give an overview of. Try kind="dist".')
-    title = f"Prior predictive check: {headline(results)}"
+    title = report_title(results)
     notes = unknown_notes(rows)
     if len(rows) > options.max_rows:
         notes.append(f"These are the worst {options.max_rows:,} of {len(rows):,} rows.")

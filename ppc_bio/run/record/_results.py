@@ -1,7 +1,7 @@
 """The outcome of a run, as the groups of one DataTree. See docs/architecture.md."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +14,14 @@ from ...blocks import Draws, Pair, Quantity, Schema
 from ...diagnostics import Catalogue, Count, Verdict
 from ...diagnostics._checks import row_labels
 from ...diagnostics._counting import TAIL
+from ...diagnostics._mixing import FEWEST_EFFECTIVE
+from ._chains import as_posterior, in_turns, split_chains
 from ._migration import FORMAT_VERSION
 from ._run import CheckRecord, RunRecord
-from ._verification import Doubt
+from ._verification import Doubt, DoubtCause
 
 RUN_ATTRIBUTE, SUBSET_ATTRIBUTE = "ppc_bio_run", "ppc_bio_subset"
+GROUP_ATTRIBUTE = "ppc_bio_group"
 DRAW_GROUPS = ("prior", "prior_predictive", "records")
 
 
@@ -28,6 +31,15 @@ def ranks_name(index: int) -> str:
 
 def sides_name(index: int) -> str:
     return part_name(f"check {index}", "sides")
+
+
+def efficiency_name(index: int) -> str:
+    return part_name(f"check {index}", "efficiency")
+
+
+def described_group(tree: xr.DataTree) -> str:
+    """The group that a DataTree's attributes and records belong to."""
+    return str(tree.attrs.get(GROUP_ATTRIBUTE, "prior"))
 
 
 def row_dim(index: int) -> str:
@@ -71,11 +83,13 @@ class Results:
     def from_tree(cls, tree: xr.DataTree) -> "Results":
         groups = {name: child.to_dataset().compute() for name, child in tree.children.items()}
         run = RunRecord.from_json(tree.attrs[RUN_ATTRIBUTE], tree.attrs["format_version"])
-        return cls(groups, run)
+        return cls(in_turns(groups) if run.mixing else groups, run)
 
     def to_tree(self, **replaced: xr.Dataset) -> xr.DataTree:
         attrs = {"format_version": FORMAT_VERSION, RUN_ATTRIBUTE: self.run.to_json()}
         groups = {**self.groups, **replaced}
+        if self.run.mixing:
+            attrs[GROUP_ATTRIBUTE], groups = "posterior", as_posterior(groups, self.run.chains)
         if self.run.effective_draws is not None:
             # Draws that are taken out of the tree must not pass for independent ones of the prior.
             for name in groups.keys() & {"prior", "prior_predictive"}:
@@ -104,9 +118,12 @@ class Results:
             )
             violations, unknown = counts[:, :-1].sum(axis=1).tolist(), counts[:, -1].tolist()
             sides = self._side_counts(index, violations)
+            efficiencies = self.group("counts").get(efficiency_name(index))
+            worth = [] if efficiencies is None else efficiencies.values.tolist()
             for position, level in enumerate(check.levels):
-                count, own = self.count(violations[position], unknown[position]), sides[position]
-                rows.append(Row(next(labels), check, index, position, level, count, own, doubts))
+                count, label = self.count(violations[position], unknown[position]), next(labels)
+                row = Row(label, check, index, position, level, count, sides[position], doubts)
+                rows.append(_in_chains(row, worth[position]) if worth else row)
         return rows
 
     def _side_counts(self, index: int, violations: list[int]) -> list[tuple[int, int] | None]:
@@ -196,13 +213,18 @@ class Results:
                 )
             array = self.quantity(name, flagged).values
             numbers = self.group("flagged")["draw"].values if flagged else np.arange(len(array))
-            return self._labelled(array.assign_coords(draw=numbers)).rename(name)
+            return self.schema.annotated(array.assign_coords(draw=numbers)).rename(name)
         array = self.group("flagged" if flagged else self._homes[name])[name]
         array = array.isel(chain=0, drop=True)
         # A function that returns part of a dimension has it stored under another name.
         dims = self._dims_of_checked.get(name, array.dims[1:])
         renamed = {old: own for old, own in zip(array.dims[1:], dims, strict=True) if old != own}
-        return self._with_chains(array.rename(renamed)) if renamed else self._labelled(array)
+        return array.rename(renamed) if renamed else self.schema.annotated(array)
+
+    def by_chain(self, name: str) -> xr.DataArray:
+        """As `get`, over ("chain", "draw", ...). Only a posterior has more than one chain."""
+        array = self.get(name).expand_dims(chain=[0])
+        return split_chains(array, self.run.chains) if self.run.mixing else array
 
     @cached_property
     def _checks_by_label(self) -> dict[str, CheckRecord]:
@@ -211,16 +233,6 @@ class Results:
     @cached_property
     def _dims_of_checked(self) -> dict[str, list[str]]:
         return {check.name: check.dims for check in self.checks}
-
-    def _labelled(self, array: xr.DataArray) -> xr.DataArray:
-        return self._with_chains(self.schema.annotated(array))
-
-    def _with_chains(self, array: xr.DataArray) -> xr.DataArray:
-        """Draws of one chain may be correlated, so each says which of the source's it is from."""
-        if self.run.chains == 1:
-            return array
-        chains = array["draw"].values // (self.run.requested // self.run.chains)
-        return array.assign_coords(source_chain=("draw", chains))
 
     @property
     def has_flagged(self) -> bool:
@@ -257,6 +269,14 @@ class Results:
         raise ValueError(
             f"The report has no row {row!r}. Give a position from 0 or a label; it has: {labels}."
         )
+
+
+def _in_chains(row: Row, efficiency: float) -> Row:
+    """Parameters that each look mixed can still combine into an outcome that has not."""
+    count = replace(row.count, efficiency=efficiency)
+    if row.doubts or round(count.effective_draws, 6) >= FEWEST_EFFECTIVE:
+        return replace(row, count=count)
+    return replace(row, count=count, doubts=(Doubt(DoubtCause.SHORT_CHAINS, "this row", [], []),))
 
 
 def index_labels(groups: list[xr.Dataset]) -> dict[str, np.ndarray]:

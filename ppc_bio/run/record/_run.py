@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import dataclass, field, is_dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from ..._contract import Dependence, VariableInfo
+from ...diagnostics._mixing import Mixing
 from ...diagnostics._variance import VarianceSplit
 from ...diagnostics.time import TimeCoverage, TimeLimitation
 from .._origin import Definition
@@ -86,7 +87,7 @@ class SavedText(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class RunRecord:
-    """`draws` of those `requested` were finished, in `chains` of equal length laid end to end.
+    """`draws` of those `requested` were finished. They came in `chains` of equal length.
 
     `foreign` draws come from another sampler, and may pass a failure off as a number unless they
     were `audited`. `potentials` says of each whether it was "prior" or "ignore". Up to `flagged`
@@ -96,12 +97,14 @@ class RunRecord:
     may miss only that often. Draws with `effective_draws` are a subset of the prior, and are worth
     that many independent ones. Their `definitions` let another model run them: it then holds
     their random variables, but for those `drawn_anew`.
+
+    A posterior has its `mixing`, and its chains take turns among the draws, where a prior's lie
+    end to end. In a new scenario, `changed` names what was otherwise in the fit.
     """
 
     draws: int
     requested: int
     chains: int = 1
-    group: Literal["prior", "posterior"] = "prior"
     seed: int | None
     versions: dict[str, str]
     foreign: bool
@@ -123,11 +126,17 @@ class RunRecord:
     effective_draws: float | None = None
     definitions: dict[str, Definition] = field(default_factory=dict)
     drawn_anew: list[str] | None = None
+    mixing: Mixing | None = None
+    changed: list[str] = field(default_factory=list)
     saved_text: SavedText | None = None
 
     @property
     def partial(self) -> bool:
         return self.draws < self.requested
+
+    @property
+    def group(self) -> str:
+        return "posterior" if self.mixing else "prior"
 
     @property
     def distribution(self) -> str:
@@ -136,7 +145,9 @@ class RunRecord:
 
     @property
     def efficiency(self) -> float:
-        """How many independent draws each of these is worth."""
+        """How many independent draws each of these is worth; of a posterior, at the least."""
+        if self.mixing:
+            return self.mixing.effective_draws / self.requested
         return (self.effective_draws or self.draws) / self.draws
 
     @property

@@ -26,11 +26,17 @@ class DoubtCause(StrEnum):
     SOLVERS_DISAGREE = "solvers disagree"
     TOLERANCE_TOO_LOOSE = "tolerance too loose"
     UNCONFIRMED = "unconfirmed"
+    UNMIXED = "chains have not mixed"
+    SHORT_CHAINS = "chains are too short"
+    DIVERGENCES = "the sampler diverged"
 
 
 @dataclass(frozen=True)
 class Doubt:
-    """The solve of `block` is in doubt, as `draws` showed, and so are all `variables` after it."""
+    """The solve of `block` is in doubt, as `draws` showed, and so are all `variables` after it.
+
+    In a doubt about a posterior's chains, `block` is the quantity that shows it.
+    """
 
     cause: DoubtCause
     block: str
