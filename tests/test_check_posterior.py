@@ -129,7 +129,8 @@ def test_parameters_that_look_mixed_can_hide_an_outcome_that_has_not():
 def test_a_divergence_decides_nothing():
     diverging = np.zeros((4, 1000), bool)
     tree = fit(posterior={"x": chains()}, sample_stats={"diverging": diverging})
-    assert ppc.check(tree, check := ppc.Plausible("x", upper=9)).ok
+    check = ppc.Plausible("x", upper=9)
+    assert ppc.check(tree, check).ok
     diverging[2, 7] = True
     report = ppc.check(fit(posterior={"x": chains()}, sample_stats={"diverging": diverging}), check)
     for own in (report, ppc.check(report, check)):
@@ -252,7 +253,7 @@ def test_priors_that_cannot_be_drawn_play_no_part():
     with pm.Model() as model:
         flat = pm.Flat("flat", shape=2, transform=pm.distributions.transforms.ordered)
         dense = pm.CustomDist("dense", flat[0], logp=lambda x, mu: -((x - mu) ** 2))
-        pm.Potential("penalty", -dense**2)
+        pm.Potential("penalty", -(dense**2))
         pm.Deterministic("total", flat.sum() + dense)
         pm.CustomDist("y", dense, logp=lambda x, mu: -abs(x - mu), observed=1.0)
     tree = posterior(flat=np.sort(chains(shape=(4, 1000, 2))), dense=chains(seed=1))

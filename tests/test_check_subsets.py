@@ -211,9 +211,9 @@ def test_resampled_draws_gain_nothing_from_their_copies(patients):
 
 def test_draws_taken_out_of_their_tree_are_refused(patients):
     parameters = xr.DataTree.from_dict({"prior": patients.prior.to_dataset()[["log_k", "k"]]})
-    for bare in (parameters, patients.prior):
-        with pytest.raises(ValueError, match="Give the whole DataTree"):
-            ppc.check(bare, TYPICAL, model=decay(dose=5))
+    with pytest.raises(ValueError, match="Give the whole DataTree"):
+        ppc.check(parameters, TYPICAL, model=decay(dose=5))
+    assert "effective size" in str(ppc.check(patients.prior, TYPICAL, model=decay(dose=5)))
 
 
 def test_a_cohort_can_be_chosen_from_reweighted_draws():

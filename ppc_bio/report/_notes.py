@@ -29,7 +29,9 @@ SUBSET = (
     "subset. Intervals and Monte Carlo errors count them as {} independent draws."
 )
 HELD = "The draws kept their random variables, and all else was computed in the model given."
-FITTED = "The free variables have their fitted values, and all else was computed in the model given."
+FITTED = (
+    "The free variables have their fitted values, and all else was computed in the model given."
+)
 NO_MODEL = (
     "The verdicts are on the draws as given, where a failed solve or count can pass for a number. "
     "Give model= to compute them again, between output times too, and to simulate observations."
@@ -60,9 +62,10 @@ def _notes(results: Results) -> Iterator[str]:
     yield from _verification_notes(run)
     for block in schema.blocks_of(OdeBlock):
         if block.part("high") not in schema.variables:
+            remedy = "Give model=" if run.mixing else "Draw without var_names=, or give model="
             yield (
                 f"The draws lack the record of {block.name}, so they show nothing between its "
-                f"output times. {'Give' if run.mixing else 'Draw without var_names=, or give'} model=."
+                f"output times. {remedy}."
             )
     yield from dict.fromkeys(f"{b.name}: {note}" for b in schema.blocks for note in b.notes)
     if run.draws > (whole := results.whole_draws().size):

@@ -61,7 +61,7 @@ class Report:
 
     @cached_property
     def variance(self) -> pd.DataFrame:
-        """For each noisy variable, the variance from the parameters and from the observation model."""
+        """For each noisy variable, the variance from the parameters and that from the noise."""
         return _frames.variance_table(self._results)
 
     @cached_property

@@ -78,7 +78,7 @@ def check(
         and for the draws of `restrict` or `tail_probability`, it may differ in its doses, times,
         Data and Deterministics.
     group
-        Which draws of a DataTree to check. By default the prior if there is one, else the posterior.
+        Which draws of a DataTree to check: by default its prior, or else its posterior.
     redraw
         Free variables of `model` to draw anew given the rest of a posterior, as for new subjects.
     structure

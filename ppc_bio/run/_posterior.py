@@ -69,7 +69,9 @@ def posterior_in(
     source = with_mixing(from_stored(stored), stored, held)
     source = replace(source, origin=replace(source.origin, seed=seed), changed=changed)
     source_of = holding_source(stored, source, model, plain, sampler_for, held, seed)
-    observed = _observed_here(model, stored, plain.observed_data, changed).drop_vars(densities, errors="ignore")
+    observed = _observed_here(model, stored, plain.observed_data, changed).drop_vars(
+        densities, errors="ignore"
+    )
     return lambda answering: replace(source_of(answering), observed_data=observed)
 
 

@@ -50,7 +50,9 @@ class Reducer:
     `chains`, the outcome of every draw is kept too, for its autocorrelation.
     """
 
-    def __init__(self, check_set: CheckSet, sample: Draws, requested: int, memory: int, chains: int = 0) -> None:
+    def __init__(
+        self, check_set: CheckSet, sample: Draws, requested: int, memory: int, chains: int = 0
+    ) -> None:
         self.check_set, self.chains = check_set, chains
         schema, catalogue, checks = check_set.schema, check_set.catalogue, check_set.checks
         read = dict.fromkeys(name for check in checks for name in check.reads)

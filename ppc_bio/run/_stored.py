@@ -13,7 +13,15 @@ from .._contract import Batch, Failure, VariableInfo, read_annotations
 from ..blocks import Schema
 from ..blocks.ode import solves_with_status
 from ._origin import ORIGIN_ATTRIBUTE, Origin
-from .record import RUN_ATTRIBUTE, SUBSET_ATTRIBUTE, Doubt, Results, RunRecord, described_group, index_labels
+from .record import (
+    RUN_ATTRIBUTE,
+    SUBSET_ATTRIBUTE,
+    Doubt,
+    Results,
+    RunRecord,
+    described_group,
+    index_labels,
+)
 
 BATCH_BYTES = 16_000_000
 DRAWN_BY = {"prior": "sample_prior_predictive()", "posterior": "pm.sample()"}
@@ -63,8 +71,8 @@ class StoredDraws:
         }
         if not self._arrays:
             raise ValueError(
-                f"The DataTree has no {group} draws; its groups are {list(tree.children)}. Make "
-                f"them with {DRAWN_BY[group]}, or give check() the model."
+                f"The DataTree has no {group} draws; its groups are {list(tree.children)}. Give "
+                f"the whole result of {DRAWN_BY[group]}, or give check() the model."
             )
         self.fitted = [] if is_prior else [name for name in self._arrays if name in groups[0]]
         self.divergences = 0 if is_prior else int(np.sum(read("sample_stats").get("diverging", 0)))
