@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -39,6 +39,23 @@ def split_summary(name: str) -> tuple[str, str, str]:
 def annotation_name(dim: str, label: str) -> str:
     """The name of the constant that holds annotation `label` along `dim`."""
     return ANNOTATION_PREFIX + part_name(dim, label)
+
+
+class ObservationPart(StrEnum):
+    """The constants that say what a model's graph shows of a noisy variable.
+
+    A LABEL is one of the record, time or group that each element is computed from. MEASURES marks
+    the elements whose noise is centred on a trajectory, and LIMIT is where they are censored from
+    below. VALUE is what the data give a Deterministic of observed variables.
+    """
+
+    LABEL = "label "
+    MEASURES = "measures "
+    LIMIT = "lower limit"
+    VALUE = "observed"
+
+    def of(self, variable: str, which: str = "") -> str:
+        return part_name(variable, self + which)
 
 
 def allowed_difference(rtol: float) -> float:

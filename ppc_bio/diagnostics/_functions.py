@@ -24,7 +24,7 @@ class DrawFunction:
         self._function, self._name = function, name
         offered, result, read = probe.first_call(self._call)
         self._data, needed = self._needed(probe.schema, offered, result, read)
-        self.needs, self._shape = list(needed), result.shape[1:]
+        self.needs, self.shape = list(needed), result.shape[1:]
         self._require_separate_draws(probe.schema, needed, result)
 
     def __call__(self, schema: Schema, inputs: Inputs) -> Quantity:
@@ -37,7 +37,7 @@ class DrawFunction:
                 f"not in the first, where it read {first_few(self.needs)}. Read every variable "
                 "before any `if`, or choose with `.where`."
             ) from error
-        if result.shape[1:] != self._shape:
+        if result.shape[1:] != self.shape:
             raise ValueError(
                 f"The function for {self._name!r} returns a shape that depends on the draws. "
                 "Keep every element: leave out drop=True and dropna."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._contract import is_part
+from .._contract import ObservationPart, is_part
 from .._messages import choices_text
 from ..blocks import Schema
 
@@ -26,6 +26,8 @@ class Labels:
     def of(cls, name: str, example: xr.DataArray, schema: Schema) -> "Labels":
         dims = [str(dim) for dim in example.dims[1:]]
         vectors = {key: array for dim in dims for key, array in schema.vectors(dim).items()}
+        inherited = ObservationPart.LABEL.of(name)
+        vectors = {key.removeprefix(inherited): x for key, x in vectors.items()} | vectors
         vectors |= {str(key): array.variable for key, array in example.coords.items()}
         vectors |= {dim: example[dim].variable for dim in dims}
         by_key = {

@@ -13,6 +13,7 @@ from ..run.record import Results
 from . import _frames
 from ._files import load_results, save_results
 from ._text import report_text
+from .observed import observed_table
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -63,6 +64,23 @@ class Report:
     def variance(self) -> pd.DataFrame:
         """For each noisy variable, the variance from the prior and from the observation model."""
         return _frames.variance_table(self._results)
+
+    @cached_property
+    def observed(self) -> pd.DataFrame:
+        """The data's `value` of each quantity that follows from observed variables alone.
+
+        `below` and `above` are the shares of `draws` at or below it, and at or above it. The
+        `unknown` draws failed, and could add to either.
+
+        Examples
+        --------
+        >>> import pymc as pm, ppc_bio as ppc
+        >>> with pm.Model() as model:
+        ...     heads = pm.Binomial("heads", n=2, p=0.5, observed=0)
+        >>> ppc.check(model, random_seed=1).observed[["value", "below", "above"]].round(1).values
+        array([[0. , 0.2, 1. ]])
+        """
+        return observed_table(self._results)
 
     @cached_property
     def over_time(self) -> pd.DataFrame:

@@ -49,7 +49,7 @@ def _count_group(tally: Tally) -> xr.Dataset:
         row, rank, side = (part_name(f"check {index}", dim) for dim in ("row", "rank", "side"))
         counts[ranks_name(index)] = (row, rank), ranks
         counts[sides_name(index)] = (row, side), tally.sums.side_counts[index]
-    return xr.Dataset(counts)
+    return xr.Dataset(counts).assign(tally.reducer.observed.stored(tally.sums.observed_counts))
 
 
 def _run_record(tally: Tally, source: DrawSource) -> RunRecord:

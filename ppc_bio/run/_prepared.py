@@ -15,6 +15,7 @@ from ..diagnostics import CheckSet, Plausible
 from ..diagnostics._variance import VarianceSums
 from ..ode import ExtraSolves
 from ..ode.second_opinion import closely_reviewed, reviewed, tighter
+from ._observations import with_observations_described
 from ._sources import REPLAY_STREAMS, DrawSource
 from .record import Verification
 from .verification import Verifier
@@ -60,6 +61,7 @@ class PreparedChecks:
 
         def prepared(source: DrawSource) -> PreparedChecks:
             schema = replace(source.schema, dependence=dict(extra.dependence))
+            schema = with_observations_described(schema, model, source.observed_data)
             # The random numbers follow the batch size, which therefore must not follow the checks.
             source = replace(source, schema=schema, batch_size=plain.batch_size)
             return cls.of_source(source, checks, structure, seed)

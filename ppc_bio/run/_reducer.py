@@ -15,6 +15,7 @@ from .._contract import Batch, Values, part_name
 from ..blocks import Draws, Schema
 from ..diagnostics import CheckSet, _roles
 from ..diagnostics._failures import FailureLog
+from ..diagnostics._observed import ObservedCounter
 from ._batches import cut, picked
 from ._memory import MemoryPlan
 from .record import ranks_name, row_dim
@@ -33,6 +34,7 @@ class Reduced:
     size: int
     rank_counts: list[np.ndarray]
     side_counts: list[np.ndarray]
+    observed_counts: list[np.ndarray]
     kept: dict[str, Values]
     flagged_draws: np.ndarray
     flagged_marks: list[np.ndarray]
@@ -45,10 +47,10 @@ class Reduced:
 class Reducer:
     """Knows from a `sample` of a few draws what can be kept of those `requested`, in `memory`.
 
-    `plan_for` gives the plan for another number of draws.
+    `plan_for` gives the plan for another number of draws. They are also counted beside the `data`.
     """
 
-    def __init__(self, check_set: CheckSet, sample: Draws, requested: int, memory: int) -> None:
+    def __init__(self, check_set: CheckSet, sample: Draws, requested: int, memory: int, data: xr.Dataset | None = None) -> None:
         self.check_set = check_set
         schema, catalogue, checks = check_set.schema, check_set.catalogue, check_set.checks
         read = dict.fromkeys(name for check in checks for name in check.reads)
@@ -58,6 +60,7 @@ class Reducer:
         wanted = dict.fromkeys([*catalogue.automatic, *read])
         self.summaries = [name for name in wanted if name in catalogue.summaries]
         self.examples = self._derived(sample)
+        self.observed = ObservedCounter.of(check_set, self.summaries, data or xr.Dataset())
         derived = {name: array[0].nbytes for name, array in self.examples.items()}
         raw = {
             name: int(np.prod(values.shape[1:])) * values.dtype.itemsize
@@ -119,6 +122,7 @@ class Reducer:
             draws.size,
             rank_counts,
             [self.check_set.side_counts(draws, check) for check in self.check_set.checks],
+            self.observed.counts(draws),
             kept,
             start + flagged,
             [mark[flagged] for mark in marks],

@@ -25,6 +25,7 @@ class Sums:
     variances: Mapping[str, VarianceSums] = field(default_factory=dict)
     # By check and position, the rows in which the solver's error left a draw unknown.
     solver_error_rows: frozenset[tuple[int, int]] = frozenset()
+    observed_counts: Sequence[np.ndarray] = ()
 
     def __add__(self, other: "Sums") -> "Sums":
         variances = {**self.variances, **other.variances}
@@ -39,6 +40,7 @@ class Sums:
             self.verification + other.verification,
             variances,
             self.solver_error_rows | other.solver_error_rows,
+            _added(self.observed_counts, other.observed_counts),
         )
 
 
@@ -78,6 +80,7 @@ class Tally:
                 self._listed += len(self._failure_rows[-1]["draw"])
             counts = piece.rank_counts, piece.side_counts, piece.failure_counts
             extra += Sums(piece.size, 0, *counts, solver_error_rows=piece.solver_error_rows)
+            extra += Sums(observed_counts=piece.observed_counts)
         self.sums += extra
 
     def _keep(self, piece: Reduced) -> None:

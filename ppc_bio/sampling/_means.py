@@ -6,7 +6,7 @@ from ._program import Program
 from ._rules.exact_parameters import FactorNormal, PrecisionNormal
 
 # The position of the mean among the parameters.
-_MEAN_AT = {
+MEAN_AT = {
     basic.NormalRV: 0,
     basic.MvNormalRV: 0,
     FactorNormal: 0,
@@ -21,7 +21,7 @@ _MEAN_AT = {
 def mean_slot(program: Program, named_slot: int) -> int | None:
     """The slot of a named variable's mean, if it is drawn directly from one of these families."""
     drawing = program.writers.get(program.writers[named_slot].inputs[0])
-    if drawing is None or type(drawing.op) not in _MEAN_AT:
+    if drawing is None or type(drawing.op) not in MEAN_AT:
         return None
     _generator, _size, *parameters = drawing.inputs
-    return parameters[_MEAN_AT[type(drawing.op)]]
+    return parameters[MEAN_AT[type(drawing.op)]]

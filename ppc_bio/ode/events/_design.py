@@ -22,6 +22,7 @@ from ..engine import Schedule, System
 from ._on_off import OnOffCompartments
 from ._rows import TableRows, state_of
 from ._table import (
+    OBSERVATION,
     OFF,
     SUBJECT,
     EventTable,
@@ -148,6 +149,8 @@ class TableDesign(Design):
             model.add_coord(self.time_dim, range(len(events)))
         for label, item in [(SUBJECT, "ID"), ("time", "TIME"), ("EVID", "EVID")]:
             record_annotation(self.time_dim, label, events[item])
+        for label, values in self._labels_of_observations():
+            record_annotation(self.time_dim, label, values)
         for label, values in itertools.islice(self._groupings(), _MOST_ANNOTATIONS):
             record_annotation(self.time_dim, label, values)
             if all((values[records] == values[records[0]]).all() for records in self.records):
@@ -164,6 +167,15 @@ class TableDesign(Design):
             for prefix, first in zip(prefixes, firsts[:MOST_PLOTTED], strict=False)
             for position, subject in enumerate(self.subjects[:MOST_PLOTTED])
         }
+
+    def _labels_of_observations(self) -> Iterator[tuple[str, np.ndarray]]:
+        """What a visual predictive check needs, where it is the same in all scenarios."""
+        events, tables = self.events, set(self.tables)
+        if all(np.array_equal(own.time_after_dose, events.time_after_dose) for own in tables):
+            yield "time_after_dose", events.time_after_dose
+        several = events.items["CMT"][events["EVID"] == OBSERVATION].nunique() > 1
+        if several and all(own.items["CMT"].equals(events.items["CMT"]) for own in tables):
+            yield "CMT", events["CMT"]
 
     def _groupings(self) -> Iterator[tuple[str, np.ndarray]]:
         """The columns with few enough values to group by, which are the same in all scenarios."""

@@ -14,6 +14,7 @@ from ..._tables import Table
 from .._design import coordinate_order
 from .._dose import check_range
 from .._tracing import known_names
+from ._after_dose import times_after_dose
 from ._cells import is_set, refuse, rename_hint
 from ._covariates import filled
 
@@ -164,6 +165,22 @@ class EventTable:
             both = present & (self["EVID"] != OBSERVATION) & is_set(source, measured)
             refuse(source, both, measured, expectation)
         return np.flatnonzero(present & (self["EVID"] == OBSERVATION))
+
+    @cached_property
+    def time_after_dose(self) -> np.ndarray:
+        """For each row, the time since its subject's latest dose, those of ADDL included.
+
+        It is negative before the first dose that follows the start or a reset, and without any
+        dose it counts from there.
+
+        Examples
+        --------
+        >>> import pandas as pd, ppc_bio as ppc
+        >>> rows = {"ID": 1, "TIME": [0, 1, 4, 30], "AMT": [0, 5, 0, 0], "ADDL": [0, 2, 0, 0]}
+        >>> ppc.read_events(pd.DataFrame(rows).assign(II=[0, 12, 0, 0])).time_after_dose
+        array([-1.,  0.,  3.,  5.])
+        """
+        return times_after_dose(self.items, *(self.items["EVID"].isin(c) for c in (DOSE_CODES, RESET_CODES)))
 
     def covariate(self, column: str) -> np.ndarray:
         """A numeric column, with its empty cells filled as `empty` of `read_events` says."""
