@@ -120,7 +120,7 @@ class ObservedCounter:
         return found
 
     def stored(self, counts: Iterable[np.ndarray]) -> dict[str, xr.Variable]:
-        stored = {}
+        stored: dict[str, xr.Variable] = {}
         for (name, value), own in zip(self.values.items(), counts, strict=True):
             dims = part_name(name, "element"), part_name("observed", "side")
             arrays = xr.Variable(dims[0], value.ravel()), xr.Variable(dims, own.reshape(-1, 3))

@@ -150,7 +150,9 @@ def run(
     """
     sources = list(sources_by_look(prepared.source, max_draws)) if max_draws else [prepared.source]
     source, sequential = sources[0], bool(max_draws)
-    tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory, source.observed_data))
+    tally = Tally(
+        Reducer(prepared.check_set, prepared.sample, source.size, memory, source.observed_data)
+    )
     workers = Workers(partial(_reduce_batch, prepared, tally.reducer), cores, executor)
     bar, indices = ProgressBar(sources[-1].size, progressbar), count()
 

@@ -32,7 +32,7 @@ type Constants = Iterator[tuple[str, xr.Variable]]
 
 def with_observations_described(schema: Schema, model: BaseModel, data: xr.Dataset) -> Schema:
     """`ObservationPart` lists the constants that it adds."""
-    graph, constants = _ModelGraph(schema, model), {}
+    graph, constants = _ModelGraph(schema, model), dict[str, xr.Variable]()
     for name in noisy_variables(schema, checked=schema.variables):
         if schema.variables[name].shape and all(schema.variables[name].shape):
             constants |= dict(graph.describe(name))
@@ -98,7 +98,9 @@ class _ModelGraph:
         for source in sorted(origins, key=lambda dim: dim in self._timed_dims):
             for label, values in self._labels(source, info.dims).items():
                 own = values[origins[source].values]
-                own = xr.Variable(origins[source].dims, own.astype(str) if own.dtype == "O" else own)
+                own = xr.Variable(
+                    origins[source].dims, own.astype(str) if own.dtype == "O" else own
+                )
                 yield ObservationPart.LABEL.of(name, label), own
         if isinstance(variable.owner.op, pm.Censored.rv_type):
             variable, lower, _ = variable.owner.inputs

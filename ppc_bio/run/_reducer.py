@@ -50,7 +50,14 @@ class Reducer:
     `plan_for` gives the plan for another number of draws. They are also counted beside the `data`.
     """
 
-    def __init__(self, check_set: CheckSet, sample: Draws, requested: int, memory: int, data: xr.Dataset | None = None) -> None:
+    def __init__(
+        self,
+        check_set: CheckSet,
+        sample: Draws,
+        requested: int,
+        memory: int,
+        data: xr.Dataset | None = None,
+    ) -> None:
         self.check_set = check_set
         schema, catalogue, checks = check_set.schema, check_set.catalogue, check_set.checks
         read = dict.fromkeys(name for check in checks for name in check.reads)

@@ -180,7 +180,9 @@ class EventTable:
         >>> ppc.read_events(pd.DataFrame(rows).assign(II=[0, 12, 0, 0])).time_after_dose
         array([-1.,  0.,  3.,  5.])
         """
-        return times_after_dose(self.items, *(self.items["EVID"].isin(c) for c in (DOSE_CODES, RESET_CODES)))
+        return times_after_dose(
+            self.items, *(self.items["EVID"].isin(c) for c in (DOSE_CODES, RESET_CODES))
+        )
 
     def covariate(self, column: str) -> np.ndarray:
         """A numeric column, with its empty cells filled as `empty` of `read_events` says."""
