@@ -7,7 +7,7 @@ from ._block import Block, BlockFailure, GeneBlock
 from ._link_effects import LinkEffectsBlock
 from ._names import NamesBlock
 from ._pathways import PathwaysBlock
-from ._plain import NetworkEffectsBlock, PetabBlock, StockOdeBlock
+from ._plain import BambiBlock, NetworkEffectsBlock, PetabBlock, StockOdeBlock
 from ._quantity import Pair, Quantity, Summary
 from ._record import BlockRecord
 from ._schema import Draws, Schema

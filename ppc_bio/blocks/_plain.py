@@ -11,6 +11,11 @@ class NetworkEffectsBlock(GeneBlock):
 
 
 @dataclass(frozen=True, kw_only=True)
+class BambiBlock(Block):
+    kind = "bambi"
+
+
+@dataclass(frozen=True, kw_only=True)
 class PetabBlock(Block):
     kind = "petab"
 

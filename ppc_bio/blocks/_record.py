@@ -55,7 +55,8 @@ def description_dim(block: str) -> str:
 
 def annotation_constants(name: str, dim: str, values: ArrayLike) -> Constants:
     values = np.asarray(values)
-    if values.dtype.kind == "f":
+    # `pm.Data` refuses NaN, which can be a level all the same.
+    if values.dtype.kind == "f" and not np.isnan(values).any():
         return Constants({}, {name: (dim, values)})
     codes, levels = pd.factorize(values, use_na_sentinel=False)
     level_dim = part_name(name, "level")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._bambi import BambiModel, as_pymc
 from .._internals import BaseModel
 from ..blocks import Draws
 from ..diagnostics import Margins, Plausible
@@ -41,7 +42,7 @@ class MarginMap:
     @classmethod
     def of(
         cls,
-        model: BaseModel,
+        model: BaseModel | BambiModel,
         checks: Plausible | Iterable[Plausible],
         seed: int,
         *,
@@ -51,12 +52,13 @@ class MarginMap:
         potentials: Potentials = None,
         potential_bound: float = 0.0,
     ) -> Self:
+        model = as_pymc(model, listed := as_checks(checks))
         if not isinstance(model, BaseModel):
             raise TypeError(
-                f"Expected a PyMC model, got a {type(model).__name__}. Existing draws will not do, "
-                "since new ones must be made."
+                f"Expected a PyMC model or a Bambi model, got a {type(model).__name__}. Existing "
+                "draws will not do, since new ones must be made."
             )
-        if not (listed := as_checks(checks)):
+        if not listed:
             raise ValueError('There are no checks. Give at least one, like ppc.Plausible("C", 0).')
         require_free_names(model)
         prior_for = partial(

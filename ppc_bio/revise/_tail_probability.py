@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._bambi import BambiModel
 from .._internals import BaseModel
 from ..diagnostics import Plausible
 from ..report.subset import Closest, Estimate, Method, Subset, SubsetRecord
@@ -31,7 +32,7 @@ MOST_CHECKS = 8
 
 
 def tail_probability(
-    model: BaseModel,
+    model: BaseModel | BambiModel,
     check: Plausible | Iterable[Plausible],
     *,
     draws: int = 500,
@@ -54,7 +55,7 @@ def tail_probability(
     Parameters
     ----------
     model
-        A PyMC model.
+        A PyMC or Bambi model.
     check
         The range. With `by=`, or with several checks, a draw violates if it does so in any row.
         `tolerate` plays no part.

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import xarray as xr
 
+from .._bambi import BambiModel, as_pymc, in_pymc_terms, is_bambi
 from .._contract import SAMPLE_DIMS
 from .._internals import BaseModel
 from ..diagnostics import Plausible
@@ -36,13 +37,13 @@ SPLIT_BATCHES, SPLIT_DRAWS = 4, 200
 
 
 def check(
-    source: BaseModel | xr.DataTree | Report | Subset | str | os.PathLike[str],
+    source: BaseModel | BambiModel | xr.DataTree | Report | Subset | str | os.PathLike[str],
     checks: Plausible | Iterable[Plausible] = (),
     *,
     draws: int | Literal["auto"] = 4000,
     max_draws: int = 10**6,
     random_seed: Any = None,
-    model: BaseModel | None = None,
+    model: BaseModel | BambiModel | None = None,
     structure: Mapping[str, Any] | None = None,
     potentials: str | Sequence[str] | None = None,
     cores: int | None = None,
@@ -58,7 +59,7 @@ def check(
     Parameters
     ----------
     source
-        A PyMC model, a DataTree of prior draws, or the path of one. A report stands for the
+        A PyMC or Bambi model, a DataTree of prior draws, or its path. A report stands for the
         draws that it kept whole, and the result of `restrict` for its draws.
     checks
         The plausible ranges. With none, the report describes the prior and gives no verdict.
@@ -101,13 +102,17 @@ def check(
     """
     checks, memory, seed = as_checks(checks), parse_memory(memory), resolve_seed(random_seed)
     sampler_for = partial(Sampler, potentials=potentials, potential_bound=potential_bound)
-    most = None
+    given, model = model, as_pymc(model, checks)
+    source, most = model if source is given else as_pymc(source, checks), None
     source_of: Callable[[BaseModel], _sources.DrawSource]
     with ExitStack() as opened:
         if isinstance(source, str | os.PathLike):
             source = opened.enter_context(open_tree(source))
         if isinstance(source, xr.DataTree | Report | Subset):
-            stored = StoredDraws(source if isinstance(source, xr.DataTree) else source.idata)
+            tree = source if isinstance(source, xr.DataTree) else source.idata
+            if is_bambi(given):
+                tree = in_pymc_terms(tree, "prior", given, model)
+            stored = StoredDraws(tree)
             source_of = partial(_sources.audited, stored, sampler_for=sampler_for, seed=seed)
         else:
             model, size = _as_model(source, model), _as_count(draws)

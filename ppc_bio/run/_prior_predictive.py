@@ -15,6 +15,7 @@ from pymc.model.core import BaseModel
 from pytensor.graph.traversal import ancestors, toposort
 
 from .._arrays import per_draw_any
+from .._bambi import BambiModel, as_pymc, is_bambi
 from .._batch_op import is_batch_op
 from .._contract import Failure, SolveStatus, annotate, part_name, read_annotations
 from .._nodes import holds_pymc_solve
@@ -25,7 +26,7 @@ from ._origin import ORIGIN_ATTRIBUTE, Origin
 
 def sample_prior_predictive(
     draws: int = 500,
-    model: pm.Model | None = None,
+    model: pm.Model | BambiModel | None = None,
     var_names: Iterable[str] | None = None,
     random_seed: Any = None,
     return_inferencedata: bool = True,
@@ -48,7 +49,7 @@ def sample_prior_predictive(
     Parameters
     ----------
     draws : int
-    model : pymc.Model, optional
+    model : pymc.Model or bambi.Model, optional
         By default, the model of the enclosing `with` block.
     var_names : iterable of str, optional
         By default, every random variable and Deterministic.
@@ -85,7 +86,7 @@ def sample_prior_predictive(
     >>> prior.prior_predictive["counts"].shape
     (1, 1000, 3)
     """
-    if isinstance(draws, BaseModel):
+    if isinstance(draws, BaseModel) or is_bambi(draws):
         raise TypeError(
             "The first argument is the number of draws, as in PyMC. Write "
             "sample_prior_predictive(model=model)."
@@ -95,7 +96,7 @@ def sample_prior_predictive(
             f"compile_kwargs has {sorted(graph_changes)}, but the model is not compiled. "
             "Change the model itself, with pm.do or pm.set_data."
         )
-    model = pm.modelcontext(model)
+    model = pm.modelcontext(as_pymc(model))
     if any(map(holds_pymc_solve, toposort(model.named_vars.values()))):
         from ..ode import accelerate  # it brings Numba, which takes longer to load than most runs
 

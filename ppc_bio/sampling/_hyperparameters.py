@@ -55,14 +55,19 @@ class Hyperparameter:
     family: str
 
 
-def find_hyperparameters(model: pm.Model, free: Free) -> dict[Key, Hyperparameter]:
-    """Those that `free` names, by variable and parameter."""
+def as_mapping(free: Free) -> Mapping[str, str | Iterable[str] | None]:
+    """The parameters to free by variable, with None for all."""
     if not isinstance(free, Iterable) or isinstance(free, Variable):
         raise TypeError(f'free={free!r} is not a list of names. Write it like free=["kin"].')
-    if not isinstance(free, Mapping):
-        free = dict.fromkeys([free] if isinstance(free, str) else free)
+    if isinstance(free, Mapping):
+        return free
+    return dict.fromkeys([free] if isinstance(free, str) else free)
+
+
+def find_hyperparameters(model: pm.Model, free: Free) -> dict[Key, Hyperparameter]:
+    """Those that `free` names, by variable and parameter."""
     found: dict[Key, Hyperparameter] = {}
-    for name, listed in free.items():
+    for name, listed in as_mapping(free).items():
         if not isinstance(name, str):
             raise TypeError(f'free holds {name!r}, but takes names as text, like free=["kin"].')
         if name not in model.named_vars:

@@ -20,8 +20,8 @@ class Calibration:
 
     Attributes
     ----------
-    model : pymc.Model
-        A new model with the new values.
+    model : pymc.Model or bambi.Model
+        A new model with the new values, of the kind that was given.
     report, before : Report
         Ordinary checks of the new model and of the old one.
     distance : float

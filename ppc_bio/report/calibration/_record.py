@@ -40,7 +40,7 @@ class Statement(NamedTuple):
     """How a freed variable is written: `family` is its constructor in PyMC, if it has one.
 
     An argument is a constant, a variable's name, or None if it is freed. With the `layout`, the
-    arguments may be the `whole` call.
+    arguments may be the `whole` call. A Bambi prior comes `written` as a line of its own.
     """
 
     variable: str
@@ -48,6 +48,7 @@ class Statement(NamedTuple):
     arguments: Mapping[str, np.ndarray | str | None]
     layout: Mapping[str, Any]
     whole: bool
+    written: str = ""
 
 
 class CalibrationRecord(NamedTuple):

@@ -99,7 +99,7 @@ def code_lines(record: CalibrationRecord, rows: Sequence[Row]) -> Iterator[str]:
             # A label with a line break must not end the comment.
             yield " ".join(f"# {', '.join(texts)}{f', for {names}' * bool(names)}".splitlines())
         if causes:
-            yield statement_text(statement, changes)
+            yield statement.written or statement_text(statement, changes)
 
 
 def content(record: CalibrationRecord, before: Results, after: Results, ok: bool) -> dict[str, Any]:

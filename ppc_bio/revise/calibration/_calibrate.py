@@ -9,6 +9,7 @@ import numpy as np
 from pytensor.graph.basic import Variable
 
 from ..._arrays import dense
+from ..._bambi import BambiModel, as_pymc, is_bambi
 from ..._internals import BaseModel
 from ...blocks import Draws
 from ...diagnostics import Plausible
@@ -19,6 +20,7 @@ from ...sampling import Hyperparameter, Potentials, ProgressBar, resolve_seed, w
 from ...sampling._hyperparameters import Free, Key
 from .._margin_map import MarginMap
 from ._aims import SMALLEST_TOLERANCE, Aims
+from ._bambi_priors import BambiPriors
 from ._freed import IN_ORDER
 from ._scoring import FixedSample
 from ._search import search
@@ -38,7 +40,7 @@ USUAL_STEPS = 4
 
 
 def calibrate(
-    model: BaseModel,
+    model: BaseModel | BambiModel,
     checks: Plausible | Iterable[Plausible],
     free: Free,
     *,
@@ -61,7 +63,7 @@ def calibrate(
     Parameters
     ----------
     model
-        A PyMC model. It is left as it is.
+        A PyMC or Bambi model. It is left as it is.
     checks
         The plausible ranges, as for `check`.
     free
@@ -81,6 +83,8 @@ def calibrate(
     (True, [0.0, 0.5])
     """
     checks, seed = as_checks(checks), resolve_seed(random_seed)
+    if bambi := BambiPriors(model, free) if is_bambi(model) else None:
+        model, free = as_pymc(model, checks), bambi.free
     search_seed, fresh_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
     prior = {"structure": structure, "potentials": potentials, "potential_bound": potential_bound}
     running = {"cores": cores, "executor": executor, "progressbar": progressbar, "memory": memory}
@@ -120,16 +124,19 @@ def calibrate(
     )
     if interrupted:
         survey.point = survey.space.rounded(survey.point, 0.01 * survey.space.units(survey.point))
-    new = with_hyperparameters(model, survey.space.values(survey.point))
+    moved = {change[:2]: change for change in _changes(survey)}
+    changes = [moved.get(k.key) or Change(*k.key, k.old, k.old, None, []) for k, _ in space.knobs]
+    statements = [statement(model, variable) for variable in survey.space.variables]
+    if bambi:
+        new, changes, statements = bambi.revised(changes, statements)
+    else:
+        new = with_hyperparameters(model, survey.space.values(survey.point))
     if survey.point.any():
         patience = {} if interrupted else {"draws": "auto", "max_draws": PATIENCE * survey.draws}
         report = checked(new, random_seed=fresh_seed, **patience)
-    moved = {change[:2]: change for change in _changes(survey)}
     record = CalibrationRecord(
-        changes=[
-            moved.get(k.key) or Change(*k.key, k.old, k.old, None, []) for k, _ in space.knobs
-        ],
-        statements=[statement(model, variable) for variable in survey.space.variables],
+        changes=changes,
+        statements=statements,
         distance=max(0, float(survey.space.distances(survey.point[None], softness=0)[0])),
         obstacles=survey.obstacles,
         interrupted=interrupted,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._bambi import BambiModel
 from ..._internals import BaseModel
 from ..._messages import first_few
 from ...diagnostics import Count, Plausible
@@ -31,7 +32,7 @@ LARGEST_POOL = 16
 
 
 def restrict(
-    model: BaseModel,
+    model: BaseModel | BambiModel,
     checks: Plausible | Iterable[Plausible],
     *,
     draws: int = 1000,
@@ -54,7 +55,7 @@ def restrict(
     Parameters
     ----------
     model
-        A PyMC model.
+        A PyMC or Bambi model.
     checks
         The plausible ranges.
     draws
