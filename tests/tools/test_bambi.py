@@ -88,7 +88,9 @@ def test_a_wide_table_keeps_the_columns_that_a_check_names(study):
 
 def test_group_effects_are_selected_by_what_is_constant_in_a_group(study):
     model = line(study, "y ~ dose + (1|subject)")
-    checks = [ppc.Plausible("1|subject", upper=3, where=w) for w in ({"arm": "high"}, {"subject": 1})]
+    checks = [
+        ppc.Plausible("1|subject", upper=3, where=w) for w in ({"arm": "high"}, {"subject": 1})
+    ]
     report = ppc.check(model, checks, draws=300, **RUN)
     over = report["1|subject"].values[0] > 3
     assert report.table.violations.tolist() == [over[:, 3:].any(1).sum(), over[:, 1].sum()]
@@ -102,7 +104,9 @@ def test_formulas_that_drop_different_rows_are_refused(study):
         ppc.check(bmb.Model(bmb.Formula("y ~ dose", "sigma ~ age"), data, dropna=True))
 
 
-@pytest.mark.parametrize("response", ["censored(y, status)", "truncated(y, 0.1)", "weighted(y, weight)"])
+@pytest.mark.parametrize(
+    "response", ["censored(y, status)", "truncated(y, 0.1)", "weighted(y, weight)"]
+)
 def test_a_response_is_not_cut_at_observed_values(study, response):
     check = ppc.Plausible("y", upper=13, where={"subject": 0, "dose": 4})
     report = ppc.check(line(study, f"{response} ~ dose", auto_scale=False), check, **RUN)
@@ -149,7 +153,9 @@ def test_restrict_and_tail_probability(study):
     model, row = line(study), {"dose": 8}
     population = ppc.restrict(model, ppc.Plausible("mu", upper=10, where=row), **RUN)
     assert population.probability == pytest.approx(0.5, abs=0.04)
-    rare = ppc.tail_probability(model, ppc.Plausible("mu", upper=28, where=row), precision=0.2, **RUN)
+    rare = ppc.tail_probability(
+        model, ppc.Plausible("mu", upper=28, where=row), precision=0.2, **RUN
+    )
     assert rare.probability == pytest.approx(above(28, 8), rel=0.5)
 
     # At other doses the members keep their lines, though the predictors' mean moves.
@@ -201,5 +207,5 @@ def test_bambis_own_prior_draws_are_audited(study):
 
 
 def test_bambi_is_not_imported_for_a_pymc_model():
-    code = "import sys, ppc_bio.run._check, ppc_bio.revise.calibration; assert 'bambi' not in sys.modules"
+    code = "import sys, ppc_bio as ppc; ppc.check, ppc.calibrate; assert 'bambi' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
