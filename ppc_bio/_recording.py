@@ -1,6 +1,10 @@
 """How a block leaves its record in the model, so that any sampler carries it into the DataTree."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import wraps
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -9,8 +13,13 @@ from pytensor.tensor import TensorVariable
 
 from ._contract import SPEC_PART, annotation_name, part_name
 from ._internals import keep_records_out_of_posteriors
+from ._provenance import Describer, reading
 from .blocks import Block, BlockRecord, NamesBlock
 from .blocks._record import Constants, annotation_constants, description_dim
+from .sampling._formula import FormulaWriter
+
+# The blocks written so far by the outermost call that is being recorded.
+_WRITTEN: ContextVar[list[Block] | None] = ContextVar("written", default=None)
 
 
 class _FilterOnUnpickling:
@@ -30,6 +39,39 @@ def write_record(record: BlockRecord) -> None:
     model = pm.modelcontext(None)
     _add(record.constants(len(model.named_vars), model.named_vars, model.name_for))
     model[record.block.part(SPEC_PART)].tag.ppc_bio_filter = _FilterOnUnpickling()
+    if (written := _WRITTEN.get()) is not None and not isinstance(record.block, NamesBlock):
+        written.append(record.block)
+
+
+def records_call[**P, T](function: Callable[P, T]) -> Callable[P, T]:
+    """Keep a call with the first block that it writes, for the page of every report.
+
+    That takes in its arguments, the source of the functions and the files behind the knowledge
+    among them, and the files that it reads. The function adds to the open model, or returns one.
+    """
+
+    @wraps(function)
+    def recording(*args: P.args, **kwargs: P.kwargs) -> T:
+        if _WRITTEN.get() is not None:
+            return function(*args, **kwargs)
+        model = pm.Model.get_context(error_if_none=False)
+        earlier = set() if model is None else set(model.basic_RVs)
+        token = _WRITTEN.set(written := list[Block]())
+        try:
+            with reading() as files:
+                result = function(*args, **kwargs)
+        finally:
+            _WRITTEN.reset(token)
+        built: Any = result if isinstance(result, pm.Model) else model
+        for block in written[:1]:
+            writer = FormulaWriter(built)
+            call = Describer(writer.text).call(function, args, kwargs, files)
+            priors = {x.name: writer.formula(x) for x in built.basic_RVs if x not in earlier}
+            described = replace(block, call=replace(call, priors=priors))
+            built.coords[description_dim(block.name)] = (described.to_json(),)
+        return result
+
+    return recording
 
 
 def record_names(names: Mapping[str, str]) -> None:

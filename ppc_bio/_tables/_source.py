@@ -15,6 +15,7 @@ from isal import igzip, isal_zlib
 
 from .._disk import PathLike
 from .._messages import first_few
+from .._provenance import note_file
 
 MAX_TEXT = 16 * 10**9
 MAX_LINE = 4 * 10**6
@@ -71,6 +72,7 @@ def read_blocks(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 def _blocks(path: Path, encoding: str) -> Iterator[str]:
+    note_file(path)
     _check_size(path, path.stat().st_size, path.stat().st_size)
     with _ShortReads(io.FileIO(path)) as file:
         try:

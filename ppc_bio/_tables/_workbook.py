@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from .._provenance import note_file
 from ._source import EXPANSION_CHECKED_FROM, MAX_EXPANSION, damaged
 
 MAX_WORKBOOK = 10**9
@@ -18,6 +19,7 @@ _EXCEL_ROWS = 2**20
 
 def read_sheets(path: Path, sheet: str | None) -> dict[str, str]:
     """The text of the named sheet, or of every visible sheet that holds anything."""
+    note_file(path)
     limit = min(MAX_WORKBOOK, max(EXPANSION_CHECKED_FROM, MAX_EXPANSION * path.stat().st_size))
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > limit:

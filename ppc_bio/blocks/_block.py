@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from .._contract import part_name
+from .._provenance import Call
 
 if TYPE_CHECKING:
     from ._quantity import Quantity, Summary
@@ -37,6 +38,7 @@ class Block:
 
     `notes` are sentences that every report repeats. A `declared` block describes a variable that
     the user built. `checksums` are those of the labels that its recorded positions refer to.
+    `call` is filled in by `records_call`.
     """
 
     kind: ClassVar[str]
@@ -49,6 +51,7 @@ class Block:
     notes: tuple[str, ...] = ()
     declared: bool = False
     checksums: dict[str, int] = field(default_factory=dict)
+    call: Call | None = field(default=None, compare=False, repr=False)
 
     def __init_subclass__(cls) -> None:
         cls.stored_as = {"checksums": "fingerprints", **cls.stored_as}
@@ -83,6 +86,11 @@ class Block:
     @property
     def display_names(self) -> Mapping[str, str]:
         """Other names, by variable, that checks accept and reports show."""
+        return {}
+
+    @property
+    def settings(self) -> Mapping[str, str]:
+        """What a reviewer needs besides its call, such as what a default came to."""
         return {}
 
     def is_drawn(self, schema: "Schema") -> bool:

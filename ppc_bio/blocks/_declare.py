@@ -9,6 +9,7 @@ import xarray as xr
 
 from .._contract import SPEC_PART
 from .._messages import first_few
+from .._provenance import Describer
 from ..knowledge import CrossLayer, GeneSets, Network
 from ._pathways import PathwaysBlock
 from ._record import BlockRecord
@@ -31,7 +32,9 @@ def declare(schema: Schema, structure: Mapping[str, Any]) -> Schema:
         if any(block.name == name for block in schema.blocks):
             raise ValueError(f"{name!r} already has its structure. Leave it out of structure=.")
         record = _record(schema, name, knowledge)
-        schema = _extended(schema, replace(record, block=replace(record.block, declared=True)))
+        call = Describer().named_call("check", {"structure": {name: knowledge}})
+        block = replace(record.block, declared=True, call=call)
+        schema = _extended(schema, replace(record, block=block))
     return schema
 
 

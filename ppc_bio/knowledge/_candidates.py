@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from .._provenance import Provenance
 from .._tables import find_column
 from ._listing import CleanPairs, Endpoints
 from ._merge import merge_rows, pair_keys
@@ -21,6 +22,7 @@ class Candidates:
     source_index: np.ndarray
     target_index: np.ndarray
     notes: tuple[str, ...]
+    provenance = Provenance()
 
     def __len__(self) -> int:
         return len(self.source_index)

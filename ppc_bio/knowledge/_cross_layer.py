@@ -5,6 +5,7 @@ from typing import Any, Self
 import pandas as pd
 
 from .._messages import counted
+from .._provenance import records_change
 from ._candidates import Candidates
 from ._columns import PAIR_ENDS, Column
 from ._identifiers import as_identifiers, match
@@ -76,6 +77,7 @@ class CrossLayer(Candidates):
         if sources is not None or targets is not None:
             vars(self).update(vars(self.restrict(sources, targets)))
 
+    @records_change
     def restrict(self, sources: Any = None, targets: Any = None) -> Self:
         """The links between exactly these sources and targets, in this order.
 

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._messages import counted
+from .._provenance import Provenance, records_change
 from .._tables import find_column
 from ._columns import SET_ENDS, Column
 from ._identifiers import as_identifiers, identifier, match
@@ -68,6 +69,7 @@ class GeneSets:
     weights: sparse.csr_array | None
     sizes: np.ndarray
     notes: tuple[str, ...]
+    provenance = Provenance()
 
     def __init__(
         self,
@@ -108,6 +110,7 @@ class GeneSets:
         self._store(owner.take(merged.first[order]), gene.take(merged.first[order]), weight)
         self._select(genes, min_size, max_size, keep_genes=bool(listing.targets))
 
+    @records_change
     def restrict(self, genes: Any, min_size: int = 1, *, max_size: int | None = None) -> Self:
         """The sets over exactly these genes, in this order, that keep within the sizes.
 

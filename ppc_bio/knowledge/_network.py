@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._messages import counted
+from .._provenance import records_change
 from ._candidates import Candidates
 from ._columns import PAIR_ENDS, Column
 from ._identifiers import as_identifiers, is_spreadsheet_damage, match
@@ -84,6 +85,7 @@ class Network(Candidates):
         if nodes is not None:
             vars(self).update(vars(self.restrict(nodes)))
 
+    @records_change
     def restrict(self, nodes: Any) -> Self:
         """The network on exactly these nodes, in this order.
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._disk import PathLike
+from .._provenance import records_reading
 from .._tables import Table, TableFile, format_suffix, read_chunks, read_ragged
 from ._columns import SET_ENDS, Column, header_names
 from ._databases import one_organism
@@ -27,6 +28,7 @@ _SEPARATORS = (";", ",", "\t")
 _WANTED = {*SIGNED_COLUMNS, "isstimulation", "isinhibition", "qualifier", "negation"}
 
 
+@records_reading
 def read_gene_sets(
     path: PathLike,
     genes: Any = None,

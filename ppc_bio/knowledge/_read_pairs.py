@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 from .._disk import PathLike
+from .._provenance import records_reading
 from .._tables import Table, TableFile, format_suffix, read_chunks, read_ragged
 from ._columns import PAIR_ENDS, Column, header_names
 from ._cross_layer import CrossLayer
@@ -19,6 +20,7 @@ from ._network import Network
 from ._sif import SIF_SEPARATORS, looks_like_sif, sif_table
 
 
+@records_reading
 def read_network(
     path: PathLike,
     source: Column = None,
@@ -64,6 +66,7 @@ def read_network(
     return Network(listing, directed, nodes)
 
 
+@records_reading
 def read_cross_layer(
     path: PathLike,
     source: Column = None,

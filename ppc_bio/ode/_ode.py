@@ -7,6 +7,7 @@ from typing import Any
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
+from .._recording import records_call
 from . import engine
 from ._assignments import Conditional, split_assignments
 from ._design import OPTION_NAMES, Design, DoseOptions
@@ -22,6 +23,7 @@ from .events import EventTable
 from .events._design import TableDesign
 
 
+@records_call
 def ODE(
     name: str,
     equations: Callable,

@@ -11,7 +11,7 @@ from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable
 from scipy.special import expit
 
-from .._recording import record_draws, write_record
+from .._recording import record_draws, records_call, write_record
 from ..blocks import GraphBlock
 from ..blocks._block import as_text
 from ..blocks.graph._groups import MAX_GROUPS, Candidates, annotation_columns, column_groups
@@ -26,6 +26,7 @@ from ._skipping import group_by_level, group_by_probability
 type Propensities = tuple[TensorVariable, TensorVariable] | None
 
 
+@records_call
 def Edges(
     name: str,
     network: Network,
@@ -75,6 +76,7 @@ def Edges(
     return _indicators(name, network, p, logit_p, background_p, ends, inclusion_by, dim)
 
 
+@records_call
 def Links(
     name: str,
     layers: CrossLayer,

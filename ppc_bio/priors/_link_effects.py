@@ -14,7 +14,7 @@ from pytensor.tensor import TensorVariable
 
 from .._axes import axes_of, labels_of, shape_of
 from .._contract import part_name
-from .._recording import add_dimension, record_draws, recorded_block, write_record
+from .._recording import add_dimension, record_draws, recorded_block, records_call, write_record
 from ..blocks import GraphBlock, LinkEffectsBlock
 from ..knowledge import check_overlap
 from ._arguments import by_name, last_labels, per_candidate, require, scale
@@ -24,6 +24,7 @@ from ._transmission import transmit
 MIN_SAMPLES_TO_CORRELATE = 3
 
 
+@records_call
 def LinkEffects(
     name: str,
     links: TensorVariable,

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from .._batch_op import NormalSource
 from .._kernel import kernel
-from .._recording import add_dimension, record_draws, write_record
+from .._recording import add_dimension, record_draws, records_call, write_record
 from ..blocks import BlockRecord, SelectionBlock
 from ..blocks._indicator_codes import INVALID, INVALID_FIELD, UNDECIDED, UNMET_CHAINS
 from ..knowledge import Network
@@ -111,6 +111,7 @@ class DecodeStates(BatchedGraph):
         return [np.where(state < 0, np.nan, state), failures]
 
 
+@records_call
 def MRF(
     name: str,
     network: Network,

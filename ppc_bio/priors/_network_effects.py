@@ -14,7 +14,7 @@ from scipy.sparse.linalg import splu
 from .._batch_op import NormalSource
 from .._internals import constant_fold
 from .._kernel import kernel
-from .._recording import add_dimension, write_record
+from .._recording import add_dimension, records_call, write_record
 from ..blocks import BlockRecord, NetworkEffectsBlock
 from ..knowledge import Network
 from ._arguments import require, scalar
@@ -111,6 +111,7 @@ def _log_determinant(scaled: sparse.csr_array, rho: TensorVariable) -> Any:
     return pt.log1p(-rho[..., None] * np.concatenate([[0.0], *spectra]).clip(-1, 1)).sum(axis=-1)
 
 
+@records_call
 def NetworkEffects(
     name: str, network: Network, sigma: Any = 1.0, rho: Any = 0.9, *, dims: str = "gene"
 ) -> TensorVariable:

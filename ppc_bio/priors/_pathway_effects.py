@@ -9,7 +9,7 @@ from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 
-from .._recording import add_dimension, write_record
+from .._recording import add_dimension, records_call, write_record
 from ..blocks._pathways import PathwaysBlock, member_weights
 from ..knowledge import GeneSets
 from ._arguments import labels_to_match, per_name, scale
@@ -20,6 +20,7 @@ from ._sparse_map import sparse_map
 _OVERLAP_POWERS = {"scaled": 0.5, "sum": 0.0, "mean": 1.0}
 
 
+@records_call
 def PathwayEffects(
     name: str,
     sets: GeneSets,

@@ -75,3 +75,14 @@ def _numbers(values: np.ndarray) -> str:
     if values.size <= MOST_LISTED:
         return f"[{', '.join(f'{value:g}' for value in values)}]"
     return f"{values.min():g} to {values.max():g}"
+
+
+class FormulaWriter:
+    def __init__(self, model: pm.Model) -> None:
+        self._named = set(model.root.named_vars.values())
+
+    def formula(self, variable: Variable) -> str:
+        return formula(variable, self._named)
+
+    def text(self, value: Any) -> str | None:
+        return _text(value, self._named) if isinstance(value, Variable) else None

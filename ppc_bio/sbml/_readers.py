@@ -6,12 +6,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._provenance import records_reading
+from .._recording import records_call
+
 if TYPE_CHECKING:
     import pymc as pm
 
     from ._system import SBMLSystem
 
 
+@records_reading
 def read_sbml(path: str | os.PathLike[str]) -> "SBMLSystem":
     """Read an SBML model as a system of equations.
 
@@ -61,6 +65,7 @@ def read_sbml(path: str | os.PathLike[str]) -> "SBMLSystem":
     return SBMLSystem(Dynamics(describe(Path(path).expanduser())))
 
 
+@records_call
 def read_petab(
     yaml: str | os.PathLike[str],
     nominal: bool = False,

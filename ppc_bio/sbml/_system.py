@@ -10,6 +10,8 @@ from pytensor.tensor import TensorVariable
 
 from .._contract import SAMPLE_DIMS
 from .._messages import first_few
+from .._provenance import Provenance
+from .._recording import records_call
 from ..ode import ODE
 from ..ode._assignments import Conditional
 from ..ode._tracing import known_names
@@ -38,6 +40,8 @@ class SBMLSystem:
         The name that the file gives each identifier, where that differs. `build` takes either.
     """
 
+    provenance = Provenance()
+
     def __init__(self, dynamics: Dynamics) -> None:
         self._dynamics = dynamics
         self._events, self._index = translate_events(dynamics), NameIndex(dynamics)
@@ -59,6 +63,7 @@ class SBMLSystem:
             f"{len(self._dynamics.derivatives)} states, {len(self.params)} parameters>"
         )
 
+    @records_call
     def build(
         self,
         name: str,

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from ..._provenance import records_reading
 from ..._tables import Table
 from .._dose import MAX_DOSES
 from .._rows import TIME_ROUND_OFF
@@ -31,6 +32,7 @@ _FOREIGN_CODES = {5: "replaces an amount", 6: "multiplies an amount", 7: "is a p
 _DURATION_ROUNDING = 0.05
 
 
+@records_reading
 def read_events(
     path: str | os.PathLike | pd.DataFrame,
     compartments: Sequence[str] | Mapping | None = None,

@@ -10,6 +10,7 @@ import pandas as pd
 import pymc as pm
 
 from ..._messages import first_few
+from ..._provenance import Provenance, records_change
 from ..._tables import Table
 from .._design import coordinate_order
 from .._dose import check_range
@@ -67,6 +68,7 @@ class EventTable:
     switches: np.ndarray
     empty: dict[str, str]
     factors: dict[str, float] = field(default_factory=dict)
+    provenance: Provenance = field(default_factory=Provenance)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -93,6 +95,7 @@ class EventTable:
             return self.source.text(column)
         return self.source.numbers(column) * self.factors.get(column, 1)
 
+    @records_change
     def scaled(
         self, factor: float, *, into: str | int | None = None, columns: str | Sequence[str] = ()
     ) -> "EventTable":

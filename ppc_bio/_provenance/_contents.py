@@ -1,0 +1,41 @@
+"""Noticing that an object was changed in a way that left no record."""
+
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from isal.isal_zlib import crc32
+from scipy import sparse
+
+from ._records import Provenance
+
+UNRECORDED = "a change that was not recorded"
+
+
+def provenance_of(holder: Any) -> Provenance:
+    known: Provenance = holder.provenance
+    if known.digest is None or known.digest == digest(holder):
+        return known
+    return replace(known, changes=(*known.changes, UNRECORDED), digest=None)
+
+
+def digest(holder: Any) -> int:
+    """Of the public numbers and lists of names that an object holds."""
+    names = [each.name for each in fields(holder)] if is_dataclass(holder) else sorted(vars(holder))
+    total = 0
+    for name in names:
+        for part in () if name.startswith("_") else _parts(getattr(holder, name)):
+            total = crc32(part, total)
+    return total
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, pd.DataFrame):
+        numeric = (column for _, column in value.items() if column.dtype.kind in "biuf")
+        return [part for column in numeric for part in _parts(column.to_numpy())]
+    if isinstance(value, sparse.csr_array):
+        return [part for each in (value.indptr, value.indices, value.data) for part in _parts(each)]
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        return [np.ascontiguousarray(value).ravel().view(np.uint8)]
+    return [ascii(value).encode()] if isinstance(value, list) else []

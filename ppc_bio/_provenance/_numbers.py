@@ -1,0 +1,73 @@
+"""Numbers and arrays as short text that does not pass for more exact than it is."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+MOST_LISTED = 24
+# A number with more digits than this was computed, not typed.
+MOST_TYPED_DIGITS = 10
+
+
+def digits(value: float, precision: int = 15) -> int:
+    """How many significant digits it takes to write a number."""
+    return len(f"{value:.{precision - 1}e}".partition("e")[0].strip("-0.").replace(".", ""))
+
+
+def number_text(value: Any) -> str:
+    """In full if it is short. Otherwise as a logarithm or root that equals it, or to six digits."""
+    if isinstance(value, bool | np.bool_ | int | np.integer):
+        return str(value)
+    value = float(str(value) if isinstance(value, np.float32) else value)
+    if not math.isfinite(value) or digits(value) <= MOST_TYPED_DIGITS:
+        return f"{value + 0:.15g}"
+    if exact := _as_function(value):
+        return exact
+    rounded = float(f"{value:.6g}")
+    return f"{value:.15g}" if digits(rounded) < 4 else f"{rounded:.15g}"
+
+
+def _as_function(value: float) -> str:
+    if abs(value) > 100:
+        return ""
+    for function, inverse in ((math.log, math.exp(value)), (math.sqrt, value * value)):
+        if (short := float(f"{inverse:.4g}")) and function(short) == value:
+            return f"{function.__name__}({short:.15g})"
+    return ""
+
+
+def array_text(values: np.ndarray) -> str:
+    """A short array in full, and a long one by its rule or in angle brackets by its range."""
+    if values.dtype.kind not in "biuf":
+        return f"<{_size(values)} values>"
+    if values.ndim == 0:
+        return number_text(values[()])
+    if values.size <= MOST_LISTED and len(values) <= MOST_LISTED:
+        return f"[{', '.join(array_text(np.asarray(each)) for each in values)}]"
+    if values.dtype == bool:
+        return f"<{_size(values)} flags, {np.count_nonzero(values):,} true>"
+    known = values[~np.isnan(values)] if values.dtype.kind == "f" else values
+    missing = f", {values.size - known.size:,} NaN" * (known.size < values.size)
+    if not known.size:
+        return f"<{_size(values)} values{missing}>"
+    low, high = known.min(), known.max()
+    if low == high and not missing:
+        return f"full({len(values) if values.ndim == 1 else values.shape}, {number_text(low)})"
+    if values.ndim == 1 and _is_evenly_spaced(values):
+        first, last = number_text(values[0]), number_text(values[-1])
+        return f"linspace({first}, {last}, {len(values)})"
+    with np.errstate(all="ignore"):
+        spread = f"from {number_text(low)} to {number_text(high)}, mean {known.mean():.4g}"
+    return f"<{_size(values)} values {spread}{missing}>"
+
+
+def _size(values: np.ndarray) -> str:
+    return " × ".join(f"{length:,}" for length in values.shape) or "1"
+
+
+def _is_evenly_spaced(values: np.ndarray) -> bool:
+    if not np.isfinite(values[[0, -1]]).all():
+        return False
+    even = np.linspace(float(values[0]), float(values[-1]), len(values))
+    return bool((abs(values - even) <= 1e-12 * abs(even[1] - even[0]) * len(values)).all())
