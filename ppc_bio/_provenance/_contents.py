@@ -1,6 +1,6 @@
 """Noticing that an object was changed in a way that left no record."""
 
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,12 @@ def provenance_of(holder: Any) -> Provenance:
 
 def digest(holder: Any) -> int:
     """Of the public numbers and lists of names that an object holds."""
-    names = [each.name for each in fields(holder)] if is_dataclass(holder) else sorted(vars(holder))
     total = 0
-    for name in names:
-        for part in () if name.startswith("_") else _parts(getattr(holder, name)):
-            total = crc32(part, total)
+    for name, value in sorted(vars(holder).items()):
+        # A name that the class has too is a cached property.
+        if not (name.startswith("_") or hasattr(type(holder), name)):
+            for part in _parts(value):
+                total = crc32(part, total)
     return total
 
 

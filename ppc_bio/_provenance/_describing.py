@@ -17,6 +17,7 @@ from enum import Enum
 from fractions import Fraction
 from functools import partial
 from itertools import islice
+from numbers import Real
 from pathlib import Path
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -71,7 +72,7 @@ class Describer:
         """A call that read `files` has their path as its first argument."""
         signature = inspect.signature(function)
         given = signature.bind(*args, **kwargs).arguments
-        arguments, defaults = {}, []
+        arguments, defaults = dict[str, Any](), []
         for name, parameter in signature.parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 arguments |= given.get(name, {})
@@ -119,7 +120,7 @@ class Describer:
         if isinstance(value, pd.Series) and len(value) <= MOST_LISTED and value.index.is_unique:
             return self.text(value.to_dict(), depth)
         if isinstance(value, np.ma.MaskedArray) and value.dtype.kind in "biuf":
-            value = value.astype(float).filled(np.nan)
+            value = np.ma.filled(value.astype(float), np.nan)
         if isinstance(value, np.ndarray | pd.Series | pd.Index | xr.DataArray):
             array = np.asarray(value)
             is_text = array.dtype.kind in "OUT"
@@ -142,9 +143,7 @@ class Describer:
         if is_set := isinstance(value, set | frozenset):
             with suppress(TypeError):
                 value = sorted(value)
-        elif len(value) > MOST_LISTED and all(
-            isinstance(x, int | float | np.number) for x in value
-        ):
+        elif len(value) > MOST_LISTED and all(isinstance(x, Real) for x in value):
             return array_text(np.array(value))
         are_labels = all(isinstance(each, str) for each in value)
         most = 5 if are_labels and len(value) > MOST_LISTED else MOST_ITEMS

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cloudpickle
 import numpy as np
@@ -68,7 +68,7 @@ def test_a_declared_variable_gets_the_record_that_its_block_writes():
             ppc.check(by_hand, draws=9, structure={"z": NETWORK}),
         )
     )
-    assert vars(read_blocks(theirs)[0]) == vars(read_blocks(ours)[0]) | {"declared": True}
+    assert read_blocks(theirs)[0] == replace(read_blocks(ours)[0], declared=True)
     assert ours.drop_dims("z@spec").equals(theirs.drop_dims("z@spec"))
 
 
