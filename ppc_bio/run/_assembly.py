@@ -55,7 +55,7 @@ def _count_group(tally: Tally, source: DrawSource) -> xr.Dataset:
             slowest = source.mixing.effective_draws / source.size
             worth = row_efficiencies(tally.outcomes(index), len(ranks), source.chains, slowest)
             counts[efficiency_name(index)] = (row,), worth
-    return xr.Dataset(counts)
+    return xr.Dataset(counts).assign(tally.reducer.observed.stored(tally.sums.observed_counts))
 
 
 def _run_record(tally: Tally, source: DrawSource) -> RunRecord:

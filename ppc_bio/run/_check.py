@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import xarray as xr
 
+from .._bambi import BambiModel, as_pymc, in_pymc_terms, is_bambi
 from .._contract import SAMPLE_DIMS
 from .._internals import BaseModel
 from ..diagnostics import Plausible
@@ -29,7 +30,7 @@ from ._posterior import posterior_in
 from ._prepared import PreparedChecks
 from ._reducer import Reduced, Reducer
 from ._sequential import DEFAULT_DRAWS, needs_more_draws, sources_by_look
-from ._stored import stored_draws
+from ._stored import StoredDraws, chosen_group
 from ._tally import Sums, Tally
 from .record import Results
 
@@ -38,13 +39,13 @@ SPLIT_BATCHES, SPLIT_DRAWS = 4, 200
 
 
 def check(
-    source: BaseModel | xr.DataTree | Report | Subset | str | os.PathLike[str],
+    source: BaseModel | BambiModel | xr.DataTree | Report | Subset | str | os.PathLike[str],
     checks: Plausible | Iterable[Plausible] = (),
     *,
     draws: int | Literal["auto"] = 4000,
     max_draws: int = 10**6,
     random_seed: Any = None,
-    model: BaseModel | None = None,
+    model: BaseModel | BambiModel | None = None,
     group: Literal["prior", "posterior"] | None = None,
     redraw: str | Sequence[str] = (),
     structure: Mapping[str, Any] | None = None,
@@ -62,8 +63,8 @@ def check(
     Parameters
     ----------
     source
-        A PyMC model, a DataTree of prior or posterior draws, or the path of one. A report stands
-        for the draws that it kept whole, and the result of `restrict` for its draws.
+        A PyMC or Bambi model, a DataTree of prior or posterior draws, or the path of one. A report
+        stands for the draws that it kept whole, and the result of `restrict` for its draws.
     checks
         The plausible ranges. With none, the report describes the draws and gives no verdict.
     draws
@@ -110,6 +111,8 @@ def check(
     """
     checks, memory, seed = as_checks(checks), parse_memory(memory), resolve_seed(random_seed)
     sampler_for = partial(Sampler, potentials=potentials, potential_bound=potential_bound)
+    given, model = model, as_pymc(model, checks)
+    source = model if source is given else as_pymc(source, checks)
     most, stored, redraw = None, None, [redraw] if isinstance(redraw, str) else list(redraw)
     source_of: Callable[[BaseModel], _sources.DrawSource]
     with ExitStack() as opened:
@@ -117,7 +120,11 @@ def check(
             source = opened.enter_context(open_tree(source))
         if isinstance(source, xr.DataTree | Report | Subset):
             tree = source if isinstance(source, xr.DataTree) else source.idata
-            stored = stored_draws(tree, group, simulated=model is not None)
+            tree, chosen = chosen_group(tree, group)
+            if is_bambi(given):
+                tree = in_pymc_terms(tree, chosen, given, model)
+            # With the model, a posterior's observed variables are simulated and not read.
+            stored = StoredDraws(tree, chosen, predictive=chosen == "prior" or model is None)
         else:
             model, size = _as_model(source, model, group), _as_count(draws)
             most = _ceiling(max_draws, checks) if draws == "auto" else None
@@ -170,8 +177,8 @@ def run(
     """
     sources = list(sources_by_look(prepared.source, max_draws)) if max_draws else [prepared.source]
     source, sequential = sources[0], bool(max_draws)
-    chains = source.chains if source.mixing else 0
-    tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory, chains))
+    data, chains = source.observed_data, source.chains if source.mixing else 0
+    tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory, data, chains))
     workers = Workers(partial(_reduce_batch, prepared, tally.reducer), cores, executor)
     bar, indices = ProgressBar(sources[-1].size, progressbar), count()
 

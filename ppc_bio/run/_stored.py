@@ -196,11 +196,8 @@ class StoredDraws:
                 yield Failure(np.flatnonzero(listed), str(variable), str(reason))
 
 
-def stored_draws(tree: xr.DataTree, group: str | None, simulated: bool) -> StoredDraws:
-    """By default of the prior if there is one, and else of the posterior.
-
-    A posterior's predictive group is not read where it will be `simulated`.
-    """
+def chosen_group(tree: xr.DataTree, group: str | None) -> tuple[xr.DataTree, str]:
+    """The whole tree, and the group to check: by default its prior, or else its posterior."""
     if tree.name in DRAWN_BY and tree.parent is not None:
         tree, group = tree.parent, group or tree.name
     if group is None:
@@ -211,7 +208,7 @@ def stored_draws(tree: xr.DataTree, group: str | None, simulated: bool) -> Store
             f'group={group!r} is neither "prior" nor "posterior". Each includes its predictive '
             "group."
         )
-    return StoredDraws(tree, group, predictive=group == "prior" or not simulated)
+    return tree, group
 
 
 def _origin_of(run: RunRecord) -> Origin:
