@@ -46,7 +46,7 @@ def assemble(tally: Tally, source: DrawSource) -> Results:
 
 
 def _count_group(tally: Tally, source: DrawSource) -> xr.Dataset:
-    counts = {}
+    counts: dict[str, Any] = {}
     for index, ranks in enumerate(tally.sums.rank_counts):
         row, rank, side = (part_name(f"check {index}", dim) for dim in ("row", "rank", "side"))
         counts[ranks_name(index)] = (row, rank), ranks

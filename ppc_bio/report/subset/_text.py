@@ -135,7 +135,7 @@ def _probability_sentences(results: SubsetResults) -> Iterator[str]:
             "Splitting gives an estimate, not a bound, so it never turns a verdict into a pass. It "
             "can miss a separate region to which the margin does not lead."
         )
-    yield from (doubt_sentence(doubt, results.run) for doubt in results.doubts)
+    yield from (doubt_sentence(doubt, results.prior.run) for doubt in results.doubts)
 
 
 def _draw_sentences(results: SubsetResults) -> Iterator[str]:
