@@ -86,7 +86,8 @@ class VariableInfo:
     """One named variable of a model. `dims` and `shape` are those of a single draw.
 
     `role` is "unknown" for draws that came without their model. `parents` are the nearest
-    random variables upstream, `formula` is the distribution as text, and `discrete` stays true
+    random variables upstream, `formula` is its distribution or expression, which reads the
+    `data`, and `discrete` stays true
     when failed draws turn the values into floats.
     """
 
@@ -96,6 +97,7 @@ class VariableInfo:
     role: Literal["free", "observed", "deterministic", "unknown"]
     parents: tuple[str, ...] = ()
     formula: str = ""
+    data: tuple[str, ...] = ()
 
 
 class Dependence(NamedTuple):

@@ -3,5 +3,5 @@
 from ._describing import Describer
 from ._files import note_file, reading
 from ._following import records_change, records_reading
-from ._numbers import array_text, number_text
+from ._numbers import MOST_LISTED, array_text, is_typed, number_text
 from ._records import Call, FunctionSource, Input, Provenance, SourceFile

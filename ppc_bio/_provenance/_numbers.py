@@ -10,9 +10,14 @@ MOST_LISTED = 24
 MOST_TYPED_DIGITS = 10
 
 
-def digits(value: float, precision: int = 15) -> int:
+def _digits(value: float) -> int:
     """How many significant digits it takes to write a number."""
-    return len(f"{value:.{precision - 1}e}".partition("e")[0].strip("-0.").replace(".", ""))
+    return len(f"{value:.14e}".partition("e")[0].strip("-0.").replace(".", ""))
+
+
+def is_typed(value: float) -> bool:
+    """Whether it is exactly a short decimal, and so was probably not computed."""
+    return float(f"{value:.{MOST_TYPED_DIGITS}g}") == value
 
 
 def number_text(value: Any) -> str:
@@ -20,12 +25,12 @@ def number_text(value: Any) -> str:
     if isinstance(value, bool | np.bool_ | int | np.integer):
         return str(value)
     value = float(str(value) if isinstance(value, np.float32) else value)
-    if not math.isfinite(value) or digits(value) <= MOST_TYPED_DIGITS:
+    if not math.isfinite(value) or _digits(value) <= MOST_TYPED_DIGITS:
         return f"{value + 0:.15g}"
     if exact := _as_function(value):
         return exact
     rounded = float(f"{value:.6g}")
-    return f"{value:.15g}" if digits(rounded) < 4 else f"{rounded:.15g}"
+    return f"{value:.15g}" if _digits(rounded) < 4 else f"{rounded:.15g}"
 
 
 def _as_function(value: float) -> str:

@@ -17,7 +17,7 @@ def is_packed(name: str, schema: Schema) -> bool:
     """Whether it is an LKJCholeskyCov. Without the model, its two Deterministics give it away."""
     info = schema.variables[name]
     if info.role != "unknown":
-        return info.formula.startswith("_lkjcholeskycov(")
+        return info.formula.startswith(("LKJCholeskyCov(", "_lkjcholeskycov("))
     size = [schema.variables[n].shape[-1:] for n in stored_names(name) if n in schema.variables]
     return len(size) == 2 and info.shape[-1:] == tuple(n * (n + 1) // 2 for n in size[0]) != ()
 

@@ -8,8 +8,8 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from .._contract import VariableInfo
-from ._formula import formula
+from .._contract import VariableInfo, is_part
+from ._formula import FormulaWriter
 from ._model import FreeInputs
 from ._potentials import Potentials
 from ._program import NameVariable, Program
@@ -113,7 +113,7 @@ def _describe(
 ) -> tuple[dict[str, VariableInfo], dict[str, np.ndarray]]:
     """The variables in `shapes`, and the labels of their dimensions."""
     groups = {"observed": _group(tree, "prior_predictive"), "free": _group(tree, "prior")}
-    random, named = set(model.basic_RVs), set(model.named_vars.values())
+    random, writer = set(model.basic_RVs), FormulaWriter(model)
     observed = set(model.observed_RVs)
     variables: dict[str, VariableInfo] = {}
     coords: dict[str, np.ndarray] = {}
@@ -129,6 +129,7 @@ def _describe(
             is_discrete(variable.type.dtype),
             role if variable in random else "deterministic",
             parents.get(name, ()),
-            formula(variable, named) if variable in random else "",
+            "" if is_part(name) and variable not in random else writer.formula(variable),
+            writer.data(variable),
         )
     return variables, coords

@@ -23,8 +23,8 @@ from .._messages import first_few
 from .._model_copy import copied_graph, model_of_graph
 from ._model import FreeInputs
 from ._parametrisations import (
+    components,
     family_of,
-    is_point_mass,
     parametrisation,
     stored_parameters,
 )
@@ -234,25 +234,11 @@ def _remade(
             padded = new[name].ndim < inputs[at].ndim
             inputs[at] = pt.atleast_Nd(new[name], n=inputs[at].ndim) if padded else new[name]
 
-    parts = [at for at, each in enumerate(inputs) if _is_component(node, each)]
-    for number, at in enumerate(parts):
-
-        def numbered(name: str, number: int = number) -> str:
-            return label(f"{name}[{number}]" if len(parts) > 1 or name in domains else name)
-
+    for at, numbered in components(node, domains, label).items():
         inputs[at] = _remade(inputs[at], wanted, visit, numbered)
     if all(x is y for x, y in zip(inputs, node.inputs, strict=True)):
         return variable
     return _applied(node.op, inputs).outputs[variable.index]
-
-
-def _is_component(node: Apply, variable: Variable) -> bool:
-    """Whether an input is a distribution that the node is built from, as a mixture is."""
-    random = variable.owner and isinstance(
-        variable.owner.op, RandomVariable | SymbolicRandomVariable
-    )
-    own = random and variable is variable.owner.default_output() and not variable.name
-    return bool(own and isinstance(node.op, SymbolicRandomVariable) and not is_point_mass(variable))
 
 
 def _applied(op: Any, inputs: list[Variable]) -> Apply:

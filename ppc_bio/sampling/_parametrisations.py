@@ -1,15 +1,16 @@
 """A distribution's parameters by the names that users write, which PyMC often converts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import pytensor.tensor as pt
-from pymc.distributions.distribution import DiracDeltaRV
+from pymc.distributions.distribution import DiracDeltaRV, SymbolicRandomVariable
 from pymc.distributions.truncated import TruncatedRV
 from pytensor import scalar
 from pytensor.graph.basic import Apply, Variable
-from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.random.op import RandomVariable
 
+from ._elementwise import are_same, operands, without_padding
 from ._rules.domains import FINITE, POSITIVE, PROBABILITY, REAL, SCALE, WEIGHT, Domain
 from ._rules.families import FAMILIES
 
@@ -34,6 +35,7 @@ _COMPOSITES: dict[str, Inputs] = {
 }
 # Inputs that PyMC fills in itself.
 _INTERNAL = ("loc", "x", "pdf", "cdf")
+BOUNDS = ("lower", "upper")
 
 
 class Conversion(NamedTuple):
@@ -45,28 +47,15 @@ class Conversion(NamedTuple):
     store: Callable[..., tuple[Any, ...]] = lambda: ()
 
 
-def without_padding(variable: Variable) -> Variable:
-    """A parameter without the leading axes that PyTensor adds to broadcast it."""
-    node = variable.owner
-    padded = node and isinstance(node.op, DimShuffle) and node.op.is_left_expand_dims
-    return without_padding(node.inputs[0]) if padded and not variable.name else variable
-
-
-def _operands(variable: Variable, function: type) -> list[Variable]:
-    """What an unnamed variable is an elementwise `function` of, if it is."""
-    node = variable.owner
-    found = node and not variable.name and isinstance(getattr(node.op, "scalar_op", 0), function)
-    return [without_padding(each) for each in node.inputs] if found else []
-
-
 def _rate(scale: Any) -> Variable:
-    return next(iter(_operands(scale, scalar.Reciprocal)), 1 / scale.astype("float64"))
+    return next(iter(operands(scale, scalar.Reciprocal)), 1 / scale.astype("float64"))
 
 
-def _mean_in_logit(p: Variable) -> Variable | None:
-    """The `mu` of a negative binomial's `p = sigmoid(log(alpha) - log(mu))`."""
-    terms = [x for logit in _operands(p, scalar.Sigmoid) for x in _operands(logit, scalar.Sub)]
-    return next(iter(_operands(terms[1], scalar.Log)), None) if terms else None
+def _mean_in_logit(n: Variable, p: Variable) -> Variable | None:
+    """The `mu` of a negative binomial's `p = sigmoid(log(n) - log(mu))`."""
+    terms = [x for logit in operands(p, scalar.Sigmoid) for x in operands(logit, scalar.Sub)]
+    logged = [x for term in terms for x in operands(term, scalar.Log)]
+    return logged[1] if len(logged) == 2 and are_same(logged[0], n) else None
 
 
 def _reading(*functions: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
@@ -100,7 +89,7 @@ _RESCALED = Conversion(
     ("p",), {"p": WEIGHT}, lambda p: (p,), lambda p: (p / abs(p.sum(-1, keepdims=True)),)
 )
 # By family, the usual parametrisation first.
-_CONVERSIONS: dict[str, list[Conversion]] = {
+CONVERSIONS: dict[str, list[Conversion]] = {
     **{
         family: [_AS_STORED, _precision("tau")]
         for family in ("Normal", "HalfNormal", "LogNormal", "TruncatedNormal", "SkewNormal")
@@ -172,7 +161,7 @@ _CONVERSIONS: dict[str, list[Conversion]] = {
         Conversion(
             ("alpha", "p"),
             {"mu": POSITIVE, "alpha": POSITIVE},
-            lambda n, p: (n * (1 - p) / p if (mu := _mean_in_logit(p)) is None else mu, n),
+            lambda n, p: (n * (1 - p) / p if (mu := _mean_in_logit(n, p)) is None else mu, n),
             lambda mu, n: (n, pt.sigmoid(pt.log(n.astype(float)) - pt.log(mu.astype(float)))),
         ),
         Conversion(("alpha",), {"n": POSITIVE}, lambda n: (n,), lambda n: (n,)),
@@ -185,21 +174,31 @@ def family_of(op: Any) -> str:
     return getattr(op, "_print_name", ["Unknown"])[0]
 
 
+def _inputs_of(op: Any, count: int) -> Inputs:
+    """The parameters among the `count` inputs of an Op that are known by name."""
+    core = getattr(op, "core_op", op)
+    if type(core) in FAMILIES:
+        domains = FAMILIES[type(core)].parameters.domains
+        return dict(enumerate(domains.items(), count - len(domains)))
+    return _COMPOSITES.get(family_of(op), {}) if core is op else {}
+
+
+def parameter_names(op: Any, count: int) -> dict[int, str]:
+    return {at: name for at, (name, _) in _inputs_of(op, count).items()}
+
+
 def stored_parameters(node: Apply) -> Inputs:
     """The inputs of a random variable that are real parameters, under their stored names."""
     if isinstance(node.op, TruncatedRV):
         op, end = node.op.base_rv_op, len(node.inputs) - 2
-        found = {end: ("lower", REAL), end + 1: ("upper", REAL)}
+        own = _inputs_of(op, end) if type(op) in FAMILIES else {}
+        # A truncated Uniform has two pairs of bounds.
+        found = {at: (f"{x}[0]" if x in BOUNDS else x, domain) for at, (x, domain) in own.items()}
+        found |= {at: (name, REAL) for at, name in enumerate(BOUNDS, end)}
     else:
-        op, end = getattr(node.op, "core_op", node.op), len(node.inputs)
-        found = dict(_COMPOSITES.get(family_of(op), {})) if op is node.op else {}
-    if type(op) in FAMILIES:
-        domains = FAMILIES[type(op)].parameters.domains
-        taken = {name for name, _ in found.values()}  # as by the bounds of a truncated Uniform
-        own = [(f"{x}[0]" if x in taken else x, domain) for x, domain in domains.items()]
-        found = dict(enumerate(own, end - len(own))) | found
+        found = _inputs_of(node.op, len(node.inputs))
     counts = getattr(node.default_output().type, "dtype", "").startswith("int")
-    hidden = (*_INTERNAL, "lower", "upper") if counts else _INTERNAL
+    hidden = (*_INTERNAL, *BOUNDS) if counts else _INTERNAL
     return {at: each for at, each in found.items() if not (each[1].whole or each[0] in hidden)}
 
 
@@ -217,9 +216,9 @@ def _conversions(node: Apply, stored: dict[str, Variable]) -> list[Conversion]:
         return [_ZERO_SHARE]
     if family == "Categorical" and hasattr(node.op, "core_op"):
         return [_AS_STORED]  # `pymc.dims` does not rescale.
-    found = _CONVERSIONS.get(family, [_AS_STORED])
-    by_scale = family == "Exponential" and not _operands(stored["scale"], scalar.Reciprocal)
-    by_p = family == "NegativeBinomial" and _mean_in_logit(stored["p"]) is None
+    found = CONVERSIONS.get(family, [_AS_STORED])
+    by_scale = family == "Exponential" and not operands(stored["scale"], scalar.Reciprocal)
+    by_p = family == "NegativeBinomial" and _mean_in_logit(stored["alpha"], stored["p"]) is None
     return found[::-1] if by_scale or by_p else found
 
 
@@ -247,3 +246,27 @@ def parametrisation(node: Apply, is_wanted: Callable[[str], bool]) -> Parametris
 
 def is_point_mass(variable: Variable) -> bool:
     return variable.owner is not None and isinstance(variable.owner.op, DiracDeltaRV)
+
+
+def is_component(node: Apply, variable: Variable) -> bool:
+    """Whether an input is a distribution that the node is built from, as a mixture is."""
+    random = variable.owner and isinstance(
+        variable.owner.op, RandomVariable | SymbolicRandomVariable
+    )
+    own = random and variable is variable.owner.default_output() and not variable.name
+    return bool(own and isinstance(node.op, SymbolicRandomVariable) and not is_point_mass(variable))
+
+
+def components(
+    node: Apply, own: Collection[str], label: Callable[[str], str]
+) -> dict[int, Callable[[str], str]]:
+    """By its place, how to label the parameters of each distribution that a node is built from.
+
+    They get a number, as in `mu[1]`, if there are several or the name is among the node's `own`.
+    """
+    parts = [at for at, each in enumerate(node.inputs) if is_component(node, each)]
+
+    def numbered(number: int) -> Callable[[str], str]:
+        return lambda name: label(f"{name}[{number}]" if len(parts) > 1 or name in own else name)
+
+    return {at: numbered(number) for number, at in enumerate(parts)}

@@ -9,11 +9,11 @@ import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike
 
-from .._contract import Batch, part_name
+from .._contract import Batch, part_name, part_name
 from .._messages import first_few
 from ._batch_size import map_batch_size
 from ._description import Sampler
-from ._formula import formula
+from ._formula import FormulaWriter
 from ._hyperparameters import Free, Key, checked_values, find_hyperparameters, free_inputs
 from ._limits import constant_kind, magnified_limits
 from ._normals import Normals
@@ -83,9 +83,10 @@ class PreparedPrior(Sampler):
         slots = (self._slots[each.name] for each in inputs.shared)
         self._free_slots = dict(zip(self.hyperparameters, slots, strict=True))
         # A formula shows a free parameter by its name, so that it holds for any value.
-        named = {*model.named_vars.values(), *inputs.shared}
+        writer = FormulaWriter(model)
         for name in inputs.remade.keys() & self.variables.keys():
-            text = formula(inputs.remade[name], named)
+            freed = {own: part_name(name, own) for of, own in self.hyperparameters if of == name}
+            text = writer.formula(model[name], freed)
             self.variables[name] = replace(self.variables[name], formula=text)
 
         with one_blas_thread():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,18 +37,11 @@ class Change(NamedTuple):
 
 
 class Statement(NamedTuple):
-    """How a freed variable is written: `family` is its constructor in PyMC, if it has one.
-
-    An argument is a constant, a variable's name, or None if it is freed. With the `layout`, the
-    arguments may be the `whole` call. A Bambi prior comes `written` as a line of its own.
-    """
+    """A freed variable as it is now `written`, with the `arguments` that stay and are numbers."""
 
     variable: str
-    family: str | None
-    arguments: Mapping[str, np.ndarray | str | None]
-    layout: Mapping[str, Any]
-    whole: bool
-    written: str = ""
+    arguments: Mapping[str, np.ndarray]
+    written: str
 
 
 class CalibrationRecord(NamedTuple):

@@ -8,7 +8,7 @@ from ...run.record import Results, Row
 from .._numbers import percent
 from .._text import MOST_ROWS, MOST_SENTENCES, row_remarks, run_line
 from .._wording import SEVERITY, count_text, tolerance_text
-from ._code import change_text, statement_text
+from ._code import change_text
 from ._record import CalibrationRecord, Obstacle, ObstacleKind
 
 HARD_REMEDY = (
@@ -99,7 +99,7 @@ def code_lines(record: CalibrationRecord, rows: Sequence[Row]) -> Iterator[str]:
             # A label with a line break must not end the comment.
             yield " ".join(f"# {', '.join(texts)}{f', for {names}' * bool(names)}".splitlines())
         if causes:
-            yield statement.written or statement_text(statement, changes)
+            yield statement.written
 
 
 def content(record: CalibrationRecord, before: Results, after: Results, ok: bool) -> dict[str, Any]:

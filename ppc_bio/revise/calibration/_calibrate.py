@@ -25,7 +25,7 @@ from ._freed import IN_ORDER
 from ._scoring import FixedSample
 from ._search import search
 from ._space import Space
-from ._statements import statement
+from ._statements import statements_of
 from ._survey import Survey
 
 # A variable with more elements is drawn from a seed: inverting thousands of CDFs is slow.
@@ -126,7 +126,7 @@ def calibrate(
         survey.point = survey.space.rounded(survey.point, 0.01 * survey.space.units(survey.point))
     moved = {change[:2]: change for change in _changes(survey)}
     changes = [moved.get(k.key) or Change(*k.key, k.old, k.old, None, []) for k, _ in space.knobs]
-    statements = [statement(model, variable) for variable in survey.space.variables]
+    statements = statements_of(model, changes)
     if bambi:
         new, changes, statements = bambi.revised(changes, statements)
     else:
