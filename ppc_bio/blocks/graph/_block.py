@@ -13,6 +13,7 @@ from .._schema import Draws, Schema
 from ._counts import CandidateGraph, invalid_background
 from ._indicators import read_indicators
 from ._summaries import graph_summaries
+from ._unlisted import background_name, has_indicators
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +46,9 @@ class GraphBlock(Block):
     def summaries(self, schema: Schema) -> Iterator[Summary]:
         parts = ["seed", "background_p"] * self.background
         parts += ["source_propensity", "target_propensity"] * self.propensity
-        if all(self.part(part) in schema.variables for part in parts):
+        explicit = has_indicators(schema, self)
+        needed = [background_name(self)] if explicit else map(self.part, parts)
+        if all(name in schema.variables for name in needed):
             yield from graph_summaries(CandidateGraph(schema, self))
 
     def failures(self, draws: Draws) -> Iterator[BlockFailure]:

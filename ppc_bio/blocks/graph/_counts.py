@@ -1,6 +1,6 @@
 """One pass over the edges of each draw, for all the summaries of a network or of links."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from .._schema import Draws, Schema
 from .._sparse_product import for_kernel
 from . import _kernels
 from ._indicators import read_indicators
+from ._unlisted import background_name, has_indicators, unlisted_pairs
 
 if TYPE_CHECKING:
     from ._block import GraphBlock
@@ -56,6 +57,7 @@ class CandidateGraph:
         ]
         self.group_sizes = schema.constants[block.part("group_size")].values
         self.listed, self.candidates = len(self._columns[0]), int(self.group_sizes.sum())
+        self._explicit = has_indicators(schema, block)
         widths = schema.constants[block.part("bin_width")].values
         self._bin_of = np.repeat(np.arange(len(widths), dtype=np.uint32), widths)
 
@@ -83,7 +85,12 @@ class CandidateGraph:
     @cached_property
     def _table(self) -> np.ndarray:
         narrow = max(self.nodes, len(self.group_sizes)) < 2**16
-        return np.stack(self._columns, axis=1, dtype="u2" if narrow else "u4", casting="unsafe")
+        columns = self._columns
+        if self._explicit:
+            ends = unlisted_pairs(self.block, (self.sources, self.targets), *columns[:2])
+            group = np.full(len(ends[0]), len(self.group_sizes) - 1)
+            columns = [np.concatenate(both) for both in zip(columns, [*ends, group], strict=True)]
+        return np.stack(columns, axis=1, dtype="u2" if narrow else "u4", casting="unsafe")
 
     @cached_property
     def _listed_rows(self) -> tuple[np.ndarray, np.ndarray]:
@@ -95,6 +102,9 @@ class CandidateGraph:
 
     def _count(self, draws: Draws, keep_degrees: bool, components: bool) -> GraphCounts:
         ones, failed = read_indicators(draws, self.block)
+        if self._explicit:
+            more = read_indicators(draws, replace(self.block, name=background_name(self.block)))
+            ones, failed = sparse.hstack([ones, more[0]], "csr"), failed | more[1]
         starts, drawn = ones.indptr.astype(np.int64), for_kernel(ones.indices, np.int32)
         size = draws.size
         counts = GraphCounts(
@@ -117,7 +127,7 @@ class CandidateGraph:
             parents = np.full((len(outward), self.nodes * components), -1, np.int32)
             counters = (self.offset, outward, inward, parents)
             _kernels.add_listed(starts[first:], drawn, self._table, *counters, counts.by_group[run])
-            if self.candidates > self.listed:
+            if self.candidates > self.listed and not self._explicit:
                 self._add_background(draws, run, counts.failed[run], counters)
                 edges = outward.sum(axis=1) // (1 if self.directed else 2)
                 counts.by_group[run, -1] = edges - counts.by_group[run].sum(axis=1)
