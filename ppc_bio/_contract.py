@@ -11,6 +11,8 @@ from scipy import sparse
 
 PART_SEPARATOR = "@"
 SPEC_PART = "block"
+# The record of the mean that a random variable was drawn around.
+MEAN_PART = "drawn_around"
 ANNOTATION_PREFIX = "annotation" + PART_SEPARATOR
 # Every group of draws has these dimensions.
 SAMPLE_DIMS = ("chain", "draw")

@@ -5,6 +5,7 @@ Importing a class here registers its kind. docs/architecture.md has the steps to
 
 from ._block import Block, BlockFailure, GeneBlock
 from ._link_effects import LinkEffectsBlock
+from ._membership import Membership
 from ._names import NamesBlock
 from ._pathways import PathwaysBlock
 from ._plain import NetworkEffectsBlock, PetabBlock, StockOdeBlock

@@ -12,6 +12,7 @@ import numpy as np
 from .._contract import part_name
 
 if TYPE_CHECKING:
+    from ._membership import Membership
     from ._quantity import Quantity, Summary
     from ._schema import Annotations, Draws, Schema
 
@@ -118,6 +119,10 @@ class Block:
 
     def add_annotations(self, schema: "Schema", annotations: "Annotations") -> None:
         """Add the labels that follow from the block and are not stored."""
+
+    def gene_sets(self, schema: "Schema") -> "Membership | None":
+        """Its sets, if checks can select and group genes by them."""
+        return None
 
     def units_of(self, quantity: str) -> str:
         return ""

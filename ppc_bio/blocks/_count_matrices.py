@@ -1,36 +1,89 @@
-"""Per-sample summaries of a simulated count matrix."""
+"""Summaries of a matrix of samples and genes, most of them for counts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from .._contract import is_part
 from ._block import GeneBlock
+from ._gene_spread import GeneMatrix
 from ._quantity import Quantity, Summary
 from ._schema import Draws, Schema
 
 COUNT_PLOTS = ("zero_fraction", "library_size")
+SLOPE, WITHIN, BETWEEN = "mean_variance_slope", "within_correlation", "between_correlation"
 _FEATURE_WORDS = re.compile("gene|feature|transcript|protein|peptide|tax|otu|peak|rna|target", re.I)
 _SAMPLE_WORDS = re.compile("sample|cell|librar|replicate|subject|patient|donor|spot|obs", re.I)
 
 
-def count_summaries(schema: Schema) -> Iterator[Summary]:
-    known = {block.gene_dim for block in schema.blocks_of(GeneBlock) if block.gene_dim}
+def gene_matrices(schema: Schema) -> dict[str, GeneMatrix]:
+    """Every discrete variable of two dimensions, and the others that lie along a block's genes."""
+    known = _gene_dims(schema)
     indicators = {block.name for block in schema.blocks if block.indicators}
-    for name, variable in schema.variables.items():
-        if not variable.discrete or len(variable.dims) != 2 or is_part(name) or name in indicators:
-            continue
-        axis = _feature_axis(variable.dims, known)
+    return {
+        name: GeneMatrix(name, _feature_axis(variable.dims, known), variable.discrete)
+        for name, variable in schema.variables.items()
+        if len(variable.dims) == 2 and not is_part(name) and name not in indicators
+        if variable.discrete or len(known.intersection(variable.dims)) == 1
+    }
+
+
+def count_summaries(schema: Schema) -> Iterator[Summary]:
+    known = _gene_dims(schema)
+    for name, matrix in gene_matrices(schema).items():
+        variable, axis = schema.variables[name], matrix.axis
         features, samples = variable.dims[axis], variable.dims[1 - axis]
         among = f"the {variable.shape[axis]:,} entries along {features}, for each {samples}"
         for suffix, text, reduce in (
             ("zero_fraction", f"zeros ÷ {among}", _zero_fraction),
             ("library_size", f"the sum of {among}", _library_size),
-        ):
+        ) * matrix.discrete:
             compute = partial(reduce, name, axis + 1, samples)
             yield Summary(f"{name}.{suffix}", name, text, compute, automatic=features in known)
+        if min(variable.shape) > 1:
+            yield from _spread_summaries(schema, matrix)
+
+
+def _spread_summaries(schema: Schema, matrix: GeneMatrix) -> Iterator[Summary]:
+    name, variable = matrix.name, schema.variables[matrix.name]
+    genes, samples = variable.dims[matrix.axis], variable.dims[1 - matrix.axis]
+    over = f"over the {variable.shape[1 - matrix.axis]:,} entries along {samples}"
+
+    def summary(suffix: str, text: str, compute: Callable[[Draws], Quantity], why: str) -> Summary:
+        return Summary(f"{name}.{suffix}", name, text, compute, False, costly=True, undefined=why)
+
+    def correlation(suffix: str, pairs: str, compute: Callable[[Draws], Quantity]) -> Summary:
+        of = f"log(1 + {name})" if matrix.discrete else name
+        text = f"the mean correlation of {of}, {over}, of {pairs}; constant genes are left out"
+        return summary(suffix, text, compute, "no pair of genes that it covers varies")
+
+    if matrix.discrete:
+        text = (
+            f"the least-squares slope of log variance on log mean, both {over}, among the "
+            f"entries along {genes} that have both above 0"
+        )
+        yield summary(SLOPE, text, matrix.slope, "no two genes that vary differ in their mean")
+    yield correlation("gene_correlation", f"all pairs along {genes}", matrix.correlation)
+    collections = [s for s in dict.fromkeys(schema.gene_sets.values()) if s.gene_dim == genes]
+    for sets in collections:
+        prefix = f"{sets.block}_" * (len(collections) > 1)
+        which = f"of the {len(sets.sizes):,} sets of {sets.block}"
+        within, between = (partial(matrix.correlation_by_sharing, sets, b) for b in (False, True))
+        yield correlation(prefix + WITHIN, f"the pairs of genes that share any {which}", within)
+        yield correlation(
+            prefix + BETWEEN, f"the pairs of genes that are each in some {which} but share none", between
+        )
+        yield correlation(
+            f"{prefix}pathway_correlation",
+            f"the pairs of genes in each {which}",
+            partial(matrix.correlation_in_each, sets),
+        )
+
+
+def _gene_dims(schema: Schema) -> set[str]:
+    return {block.gene_dim for block in schema.blocks_of(GeneBlock) if block.gene_dim}
 
 
 def _feature_axis(dims: tuple[str, ...], known: set[str]) -> int:

@@ -10,6 +10,7 @@ from scipy import sparse
 from .._contract import part_name
 from ..knowledge import GeneSets
 from ._block import GeneBlock, as_text, checksums
+from ._membership import Membership
 from ._quantity import Quantity, Summary
 from ._record import BlockRecord
 from ._schema import Draws, Schema
@@ -51,6 +52,13 @@ class PathwaysBlock(GeneBlock):
             vectors,
             {(pathway_dim, "n_genes"): sizes.astype(float)},
         )
+
+    def gene_sets(self, schema: Schema) -> Membership | None:
+        if self.gene_dim not in schema.variables[self.name].dims:
+            return None
+        sizes, members = (schema.constants[self.part(part)].values for part in ("size", "member"))
+        genes = len(schema.coords[self.gene_dim])
+        return Membership(self.name, self.gene_dim, self.pathway_dim, genes, sizes, members)
 
     def summaries(self, schema: Schema) -> Iterator[Summary]:
         sizes, members = (schema.constants[self.part(part)].values for part in ("size", "member"))

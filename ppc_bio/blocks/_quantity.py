@@ -35,6 +35,8 @@ class Summary:
 
     `description` says what the number is, with its denominator. `of` is the variable it
     summarises. An `automatic` summary is computed for every report, the others on request.
+    A `costly` one is not even tried on a few draws unless a check names it or a function looks for
+    it. `undefined` says why it may be NaN in a draw that has not failed otherwise.
     """
 
     name: str
@@ -42,3 +44,5 @@ class Summary:
     description: str
     compute: Callable[[Draws], Quantity]
     automatic: bool = True
+    costly: bool = False
+    undefined: str = ""

@@ -20,6 +20,7 @@ from .._contract import (
 )
 from .._messages import first_few
 from ._block import Block
+from ._membership import Membership
 from ._record import read_blocks
 
 # Labels by dimension, and then by their own name.
@@ -57,6 +58,20 @@ class Schema:
         for block in self.drawn_blocks:
             block.add_annotations(self, annotations)
         return annotations
+
+    @cached_property
+    def gene_sets(self) -> dict[str, Membership]:
+        """By the dimension that their names label. Blocks with the same sets share one."""
+        found: dict[str, Membership] = {}
+        for block in self.drawn_blocks:
+            if own := block.gene_sets(self):
+                same = (other for other in found.values() if self._same_sets(own, other))
+                found[own.set_dim] = next(same, own)
+        return found
+
+    def _same_sets(self, one: Membership, other: Membership) -> bool:
+        parts = ([self.coords[each.set_dim], each.sizes, each.members] for each in (one, other))
+        return one.gene_dim == other.gene_dim and all(map(np.array_equal, *parts))
 
     @cached_property
     def _vectors(self) -> dict[Hashable, dict[str, xr.Variable]]:

@@ -7,24 +7,32 @@ from .._contract import PART_SEPARATOR, is_part, split_summary
 from .._messages import choices_text
 from ..blocks import Draws, OdeBlock, Quantity, Schema, Summary
 from ..blocks._count_matrices import count_summaries
+from ..blocks._explained import EXPLAINED, explained_summary
 from ..blocks.ode import TIMES, Trajectory
 from ._exposures import Exposures
 
 
 class _Summaries(dict[str, Summary]):
-    """It lists the summaries that need no further solve, and finds the others by their names."""
+    """It lists the summaries that need no further record, and finds the others by their names."""
 
     def __init__(self, listed: Iterable[Summary], exposures: Exposures) -> None:
         super().__init__((s.name, s) for s in listed if s.name not in exposures.schema.variables)
         self._exposures = exposures
 
     def __missing__(self, name: str) -> Summary:
-        if (exposure := self._exposures.find(name)) is None:
+        if (summary := self._unlisted(name)) is None:
             raise KeyError(name)
-        return exposure.summary
+        return summary
+
+    def _unlisted(self, name: str) -> Summary | None:
+        if exposure := self._exposures.find(name):
+            return exposure.summary
+        schema, (owner, _, suffix) = self._exposures.schema, name.rpartition(".")
+        explained = suffix == EXPLAINED and name not in schema.variables
+        return explained_summary(schema, owner) if explained else None
 
     def __contains__(self, name: object) -> bool:
-        return super().__contains__(name) or self._exposures.find(str(name)) is not None
+        return super().__contains__(name) or self._unlisted(str(name)) is not None
 
 
 class Catalogue:
@@ -57,6 +65,11 @@ class Catalogue:
     def automatic(self) -> list[str]:
         return [name for name, summary in self.summaries.items() if summary.automatic]
 
+    def on_request(self, name: str) -> bool:
+        """Whether it is a summary that a function is given only once it has looked for it."""
+        costly = name in self.summaries and self.summaries[name].costly
+        return costly or self.exposures.find(name) is not None
+
     def __contains__(self, name: str) -> bool:
         return name in self.schema.variables or name in self.summaries
 
@@ -66,6 +79,7 @@ class Catalogue:
         owner = self.schema.resolve(split_summary(name)[0])
         own = [summary.name for summary in self.summaries.values() if summary.of == owner]
         own += self.exposures.names(owner)
+        own += [each for each in [f"{owner}.{EXPLAINED}"] if each in self.summaries]
         own += [q for b in self.schema.blocks_of(OdeBlock) if b.name == name for q in b.quantities]
         raise ValueError(
             f"There is no variable or summary named {name!r}. "

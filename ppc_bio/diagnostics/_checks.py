@@ -210,7 +210,9 @@ class CheckSet:
             if absent.any():
                 subjects = self.schema.coords[exposure.path.individual_dims[-1]][absent]
                 return NO_TIME_IN_WINDOW.format(exposure.window, first_few(subjects))
-        return NAN_VALUE
+        summaries = self.catalogue.summaries
+        named = check.function is None and check.name in summaries
+        return (named and summaries[check.name].undefined) or NAN_VALUE
 
     def undefined(self, draws: Draws, check: BoundCheck) -> np.ndarray:
         """The draws that have failed because what the check tests is NaN."""

@@ -105,7 +105,7 @@ class FunctionProbe:
     @cached_property
     def _listed(self) -> Inputs:
         names = [*self._catalogue.variables, *self._catalogue.summaries]
-        return {name: self.values(name) for name in names}
+        return {name: self.values(name) for name in names if not self._catalogue.on_request(name)}
 
     @property
     def _everything(self) -> Inputs:
@@ -122,7 +122,7 @@ class FunctionProbe:
     ) -> tuple[Inputs, xr.DataArray, set[str]]:
         """The quantities that it was offered, its result, and the names that it looked up.
 
-        What takes a further solve is offered only once the function has looked for it.
+        What is costly or takes a further solve is offered only once the function has looked for it.
         """
         if self._asked:
             self._asked, self._datasets = {}, {}
@@ -139,7 +139,7 @@ class FunctionProbe:
                     return offered, result, set(self._read)
 
     def _add_asked(self) -> bool:
-        new = list(filter(self._catalogue.exposures.find, self._read - self._asked.keys()))
+        new = list(filter(self._catalogue.on_request, self._read - self._asked.keys()))
         if new:
             self._asked, self._datasets = self._asked | {n: self.values(n) for n in new}, {}
         return bool(new)

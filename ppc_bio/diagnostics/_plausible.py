@@ -33,9 +33,10 @@ class Plausible:
         row: at most this share of the draws lie below `lower`, and at most the rest above `upper`.
         It needs one value in each draw and row, and goes with neither `tolerate` nor `allow`.
     by
-        Dimensions, or annotations along them, that get one row per level.
+        Dimensions, or annotations along them, that get one row per level. Along genes, "pathway"
+        gives a row to each gene set.
     where
-        Labels to select first, by dimension or annotation: a label, a list or a slice.
+        Labels to select first, by dimension, annotation or "pathway": a label, a list or a slice.
     allow
         The share of a dimension's elements that may lie outside before the draw violates.
     rationale

@@ -10,7 +10,8 @@ class OrderStatistic:
     """Takes, from each group of columns, the lowest value after those that are excused.
 
     Groups of one size are taken together: `alike` has their numbers, and their columns as rows.
-    Columns that are `in_order` lie group by group already, and need no gathering.
+    A column may be in several groups. Columns that are `in_order` lie group by group already,
+    and need no gathering.
     """
 
     count: int
@@ -19,16 +20,23 @@ class OrderStatistic:
     in_order: bool
 
     @classmethod
-    def over(cls, codes: np.ndarray, share: float) -> tuple["OrderStatistic", np.ndarray]:
-        """Group the columns whose rows of `codes` are equal. Also returns each group's codes."""
-        distinct, groups, sizes = np.unique(codes, axis=0, return_inverse=True, return_counts=True)
-        order, starts = np.argsort(groups.ravel(), kind="stable"), np.cumsum(sizes) - sizes
+    def over(
+        cls, codes: np.ndarray, columns: np.ndarray, share: float
+    ) -> tuple["OrderStatistic", np.ndarray]:
+        """Group the `columns` whose rows of `codes` are equal. Also returns each group's codes."""
+        order = np.lexsort(codes.T[::-1])
+        codes, columns = codes[order], columns[order]
+        starts = np.flatnonzero(np.append(True, (codes[1:] != codes[:-1]).any(axis=1)))
+        sizes, width = np.diff(starts, append=len(codes)), columns.max() + 1
         alike = []
         for size in np.unique(sizes):
             numbers = np.flatnonzero(sizes == size)
-            alike.append((numbers, order[starts[numbers, None] + np.arange(size)]))
-        in_order = len(alike) == 1 and bool((np.diff(order) == 1).all())
-        return cls(len(sizes), share, alike, in_order), distinct
+            # However much the groups overlap, no more is gathered at once than there are columns.
+            step = max(1, width // size)
+            for own in np.split(numbers, range(step, len(numbers), step)):
+                alike.append((own, columns[starts[own, None] + np.arange(size)]))
+        in_order = len(alike) == 1 and bool((np.diff(columns) == 1).all())
+        return cls(len(sizes), share, alike, in_order), codes[starts]
 
     def _excused(self, size: int) -> int:
         return int(self.share * size + 1e-9)

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .._messages import first_few
 from ..blocks import Pair, Quantity, Schema
 from ..blocks.ode import ExtremesRequest
 from ._plausible import Plausible
@@ -24,6 +25,7 @@ from ._selection import Labels
 from .time import TimeCoverage, TimeLimitation, Timeline, TimeResolution, cover
 
 MAX_ROWS = 100_000
+MAX_MEMBERS = 20_000_000
 # While margins are pooled, an unknown one lies between the negative ones and zero.
 _UNKNOWN_MARGIN = -np.finfo(float).tiny
 
@@ -56,7 +58,8 @@ class RangeTest:
     """One check, prepared for the labels of its quantity. `levels` has an entry per row.
 
     `requests` are for records that it could use, whether or not the draws have them. `where` is
-    what is left of the check's own, if its quantity has taken a window from it.
+    what is left of the check's own, if its quantity has taken a window from it. `sets` has the
+    names of the gene sets that it covers, for each key of `by` and `allow` that stands for some.
     """
 
     def __init__(
@@ -80,10 +83,14 @@ class RangeTest:
             axis = 1 + self.dims.index(timeline.dim)
             chosen, self.coverage = cover(check, timeline, labels, axis, resolution.channels)
             self.chosen[timeline.dim] = chosen
-        for key, selector in (check.where or {} if where is None else where).items():
+        where = check.where or {} if where is None else where
+        for key, selector in where.items():
             dim, _ = labels.along(key, "where")
             if dim != self.time_dim or not resolution.over_time:
                 self.chosen[dim] &= labels.select(key, selector)
+        self.sets: dict[str, list[str]] = {}
+        for key in filter(labels.sets.__contains__, [*check.by_keys, *(check.allow or ())]):
+            self._choose_sets(key, labels, where)
         if not all(chosen.any() for chosen in self.chosen.values()):
             raise ValueError(
                 f"No element of {check.name!r} meets all of where={check.where!r}. Loosen one."
@@ -92,6 +99,15 @@ class RangeTest:
         self._prepare_requests(timeline, schema)
         self._prepare_pooling(labels)
 
+    def _choose_sets(self, key: str, labels: Labels, where: Mapping[str, Any]) -> None:
+        """Those that `where` names, not all that share a gene with them. Other genes are left out."""
+        sets, (dim, names) = labels.sets[key], labels.by_key[key]
+        chosen = np.ones(len(names), bool)
+        for alias in (alias for alias in where if labels.sets.get(alias) is sets):
+            chosen &= labels.select_labels(alias, where[alias])
+        self.chosen[dim] &= sets.members(chosen)
+        self.sets[key] = names[chosen].tolist()
+
     @property
     def unknown_rank(self) -> int:
         return max(1, len(self.times))
@@ -99,7 +115,7 @@ class RangeTest:
     @property
     def single_valued(self) -> bool:
         """Whether each row judges one value of a draw: one element, at one instant."""
-        if math.prod(int(chosen.sum()) for chosen in self.chosen.values()) > len(self.levels):
+        if math.prod(map(len, self._entries.values())) > len(self.levels):
             return False
         if self.time_dim is None or not self.resolution.over_time:
             return True
@@ -152,6 +168,7 @@ class RangeTest:
 
     def _prepare_pooling(self, labels: Labels) -> None:
         by, allow = self.check.by_keys, self.check.allow or {}
+        self._entries, set_codes = self._memberships(labels)
         keyed = [labels.along(key, "by") for key in by]
         for key in allow:
             dim, values = labels.along(key, "allow")
@@ -165,28 +182,58 @@ class RangeTest:
         self.levels: list[dict[str, Any]] = [{}]
         if not keyed:
             return
-        columns, levels = [], []
-        for key, (dim, values) in zip([*by, *allow], keyed, strict=True):
-            # A dimension keeps its own order; numbers that only annotate it are sorted.
-            annotated = key not in {dim, "subject"} and values.dtype.kind in "fiu"
-            chosen = self._shaped(
-                dim, self.coverage.labels(values) if dim == self.time_dim else values
+        grid = {dim: entries for dim, entries in self._entries.items() if dim in kept}
+        if set_codes and (size := math.prod(map(len, grid.values()))) > MAX_MEMBERS:
+            raise ValueError(
+                f"by= and allow= for {self.check.name!r} count {size:,} members of gene sets, over "
+                f"{first_few(map(repr, grid))}; the limit is {MAX_MEMBERS:,}. Select with where=."
             )
-            codes, distinct = pd.factorize(chosen.ravel(), sort=annotated, use_na_sentinel=False)
-            columns.append(codes.reshape(chosen.shape))
+        by_key, levels, told_apart = [], [], set()
+        for key, (dim, values) in zip([*by, *allow], keyed, strict=True):
+            own, distinct = set_codes.get(key), values
+            if own is None:
+                # A dimension keeps its own order; numbers that only annotate it are sorted.
+                annotated = key not in {dim, "subject"} and values.dtype.kind in "fiu"
+                values = self.coverage.labels(values) if dim == self.time_dim else values
+                chosen = values[self.chosen[dim]]
+                own, distinct = pd.factorize(chosen, sort=annotated, use_na_sentinel=False)
+                own = own[grid[dim]]
+                told_apart |= {dim} if len(distinct) == len(chosen) else set()
+            by_key.append(own.astype(np.int32).reshape([-1 if d == dim else 1 for d in grid]))
             levels.append(pd.Index(distinct).tolist())
-        codes = np.stack([column.ravel() for column in np.broadcast_arrays(*columns)], axis=1)
-        for dropped, share in enumerate([0, *reversed(list(allow.values()))]):
+        codes = np.stack([own.ravel() for own in np.broadcast_arrays(*by_key)], axis=1)
+        shape = [int(self.chosen[dim].sum()) for dim in grid]
+        columns = np.ravel_multi_index(np.ix_(*grid.values()), shape).ravel()
+        # An allowance counts a label once. Where each has one element, there is nothing to join.
+        singly = bool(allow) and told_apart == kept
+        for dropped, share in list(enumerate([0, *reversed(list(allow.values()))]))[singly:]:
             width = len(keyed) - dropped
             grouping = codes[:, :width] if width else np.zeros((len(codes), 1), int)
-            pooling, codes = OrderStatistic.over(grouping, share)
+            pooling, codes = OrderStatistic.over(grouping, columns, share)
             self._poolings.append(pooling)
+            columns = np.arange(len(codes))
         if len(codes) > MAX_ROWS:
             raise ValueError(
                 f"by={self.check.by!r} for {self.check.name!r} makes {len(codes):,} rows; the "
                 f"limit is {MAX_ROWS:,}. Group by an annotation, or use allow= instead."
             )
         self.levels = [{key: levels[i][row[i]] for i, key in enumerate(by)} for row in codes]
+
+    def _memberships(self, labels: Labels) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """The chosen elements of each dimension, with a gene once for each set that it is in.
+
+        Also the number of that set, for each key of `sets`.
+        """
+        entries = {dim: np.arange(chosen.sum()) for dim, chosen in self.chosen.items()}
+        codes: dict[str, np.ndarray] = {}
+        for key, chosen in self.sets.items():
+            dim, names = labels.by_key[key]
+            numbers = np.flatnonzero(pd.Index(names).isin(chosen))
+            genes = np.flatnonzero(self.chosen[dim])[entries[dim]]
+            sets, at = labels.sets[key].matrix[numbers][:, genes].nonzero()
+            codes |= {k: own[at] for k, own in codes.items() if labels.by_key[k][0] == dim}
+            entries[dim], codes[key] = entries[dim][at], numbers[sets]
+        return entries, codes
 
     def _take(self, values: np.ndarray) -> np.ndarray:
         for axis, chosen in enumerate(self.chosen.values(), 1):

@@ -1,26 +1,60 @@
 """Finding a quantity's elements by label, for `where`, `by` and `allow`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import sparse
 
 from .._contract import is_part
-from .._messages import choices_text
-from ..blocks import Schema
+from .._messages import choices_text, first_few
+from ..blocks import Membership, Schema
 
 # Labels made by linspace or arange differ from the typed number by round-off.
 LABEL_RTOL = 1e-9
+# Stands for the dimension of a model's gene sets, unless there are several to choose from.
+PATHWAY = "pathway"
+
+
+@dataclass(frozen=True, eq=False)
+class SetsAlong:
+    """Gene sets along a quantity that has some or all of the `known` genes, as `labels`."""
+
+    membership: Membership
+    known: np.ndarray
+    labels: np.ndarray
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """Sets by the quantity's own elements."""
+        if np.array_equal(self.known, self.labels):
+            return self.membership.matrix
+        at = pd.Index(self.known).get_indexer(pd.Index(self.labels))
+        found = np.flatnonzero(at >= 0)
+        shape = len(self.known), len(at)
+        moved = sparse.csr_array((np.ones(len(found)), (at[found], found)), shape=shape)
+        return self.membership.matrix @ moved
+
+    def members(self, sets: np.ndarray) -> np.ndarray:
+        """The mask of the elements in any of the sets under a mask."""
+        chosen = np.zeros(len(self.labels), bool)
+        chosen[self.matrix[np.flatnonzero(sets)].indices] = True
+        return chosen
 
 
 @dataclass(frozen=True)
 class Labels:
-    """The labels of one quantity: its dimensions, their annotations, and Data along them."""
+    """The labels of one quantity: its dimensions, their annotations, and Data along them.
+
+    A key among `sets` has a label for each gene set and not for each element, as sets overlap.
+    """
 
     name: str
     by_key: dict[str, tuple[str, np.ndarray]]
+    sets: dict[str, SetsAlong]
 
     @classmethod
     def of(cls, name: str, example: xr.DataArray, schema: Schema) -> "Labels":
@@ -36,10 +70,29 @@ class Labels:
             and array.size == example.sizes[array.dims[0]]
             and (key in dims or not is_part(str(key)))
         }
-        return cls(name, by_key)
+        sets, along = {}, dict[Membership, SetsAlong]()
+        for key, own in schema.gene_sets.items():
+            if key not in by_key and (dim := own.gene_dim) in dims and dim in example.coords:
+                along.setdefault(own, SetsAlong(own, schema.coords[dim], by_key[dim][1]))
+                by_key[key], sets[key] = (dim, schema.coords[key]), along[own]
+        meant = {own: key for key, own in sets.items()}
+        keys = [key for key in schema.gene_sets if key in dims] or list(meant.values())
+        if len(keys) == 1 and PATHWAY not in by_key:
+            by_key[PATHWAY] = by_key[keys[0]]
+            if keys[0] in sets:
+                sets[PATHWAY] = sets[keys[0]]
+        return cls(name, by_key, sets)
 
     def along(self, key: str, argument: str) -> tuple[str, np.ndarray]:
-        """The dimension that `key` runs along, and its label for each element."""
+        """The dimension that `key` runs along, and its labels."""
+        if key == PATHWAY and key not in self.by_key:
+            remedy = (
+                f"several collections of sets. Name one: {first_few(map(repr, self.sets))}."
+                if self.sets
+                else "no gene sets. It needs the gene dimension, with its labels, of a "
+                "PathwayEffects or of a variable in structure={name: sets}."
+            )
+            raise ValueError(f"{argument}= names {key!r}, but {self.name!r} has {remedy}")
         if key not in self.by_key:
             raise ValueError(
                 f"{argument}= names {key!r}, which is not a dimension or annotation of "
@@ -49,22 +102,30 @@ class Labels:
 
     def select(self, key: str, selector: Any) -> np.ndarray:
         """The mask of the elements that a label, a list of labels or a slice picks."""
+        chosen = self.select_labels(key, selector)
+        return self.sets[key].members(chosen) if key in self.sets else chosen
+
+    def in_set(self, key: str, name: str) -> np.ndarray:
+        """The positions of the genes of one set."""
+        return np.flatnonzero(self.sets[key].members(self.by_key[key][1] == name))
+
+    def select_labels(self, key: str, selector: Any) -> np.ndarray:
         _, labels = self.along(key, "where")
         if isinstance(selector, slice):
             chosen = self._in_slice(key, labels, selector)
         else:
-            chosen = np.zeros(len(labels), bool)
+            chosen, index = np.zeros(len(labels), bool), pd.Index(labels)
             for label in np.atleast_1d(np.asarray(selector, dtype=object)):
-                chosen |= self._equal(key, labels, label)
+                chosen |= self._equal(key, index, label)
         if not chosen.any():
             raise self.nothing(key, selector)
         return chosen
 
-    def _equal(self, key: str, labels: np.ndarray, label: Any) -> np.ndarray:
+    def _equal(self, key: str, labels: pd.Index, label: Any) -> np.ndarray:
         if labels.dtype.kind == "f" and not isinstance(label, str):
             found = np.isclose(labels, label, rtol=LABEL_RTOL, atol=0)
         else:
-            found = np.asarray(pd.Index(labels) == label)
+            found = np.asarray(labels == label)
         if not found.any():
             raise self.nothing(key, label)
         return found
@@ -85,7 +146,7 @@ class Labels:
             elif labels.dtype.kind == "M":
                 chosen &= side * (labels - np.datetime64(end)) >= np.timedelta64(0, "s")
             else:
-                at = np.flatnonzero(self._equal(key, labels, end))[0 if side > 0 else -1]
+                at = np.flatnonzero(self._equal(key, pd.Index(labels), end))[0 if side > 0 else -1]
                 chosen &= side * (np.arange(len(labels)) - at) >= 0
         return chosen
 

@@ -58,6 +58,8 @@ class RowValues:
         coords = {}
         for key in check.allow:
             dim, labels = self.labels.by_key[key]
+            if key in self.labels.sets:  # They are found again from the genes' names.
+                key, labels = dim, self.labels.by_key[dim][1]
             labels = check.coverage.labels(labels) if dim == check.time_dim else labels
             coords[key] = dim, labels[self.chosen[dim]]
         # Only a dimension that allow= counts along needs more than its extremes.
@@ -65,7 +67,7 @@ class RowValues:
         axes = tuple(axis for axis, dim in enumerate(self.chosen, 1) if dim not in counted)
         low, high = (1.0 * np.fmin.reduce(low, axes), 1.0 * np.fmax.reduce(high, axes))
         values = xr.DataArray(low, coords, ("draw", *counted))
-        plain = Plausible(check.name, check.lower, check.upper, allow=check.allow)
+        plain = Plausible(check.name, check.lower, check.upper, allow=check.allow, where=check.counted_sets)
         test = RangeTest(plain, values, self._results.schema, TimeResolution(check.name))
         return Margins(*(side[:, 0] for side in test.margins(Quantity(values, None, (low, high)))))
 
@@ -77,7 +79,10 @@ def _chosen(row: Row, kept: xr.DataArray, labels: Labels) -> dict[str, np.ndarra
         for dim in kept.dims[1:]
     }
     for key, level in row.level.items():
-        if key in labels.by_key:
+        if key in labels.sets:
+            dim = labels.by_key[key][0]
+            chosen[dim] = np.intersect1d(chosen[dim], labels.in_set(key, level))
+        elif key in labels.by_key:
             dim, values = labels.by_key[key]
             values = row.check.coverage.labels(values) if dim == row.check.time_dim else values
             own = pd.Index(values[chosen[dim]])

@@ -129,6 +129,7 @@ def _check_record(check_set: CheckSet, bound: BoundCheck, parameters: set[str]) 
         coverage=test.coverage,
         limit=test.limit,
         quantile=_quantile_range(bound.stated),
+        counted_sets={key: names for key, names in test.sets.items() if key not in check.by_keys},
     )
 
 

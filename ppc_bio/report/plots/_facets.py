@@ -117,6 +117,8 @@ def _grouping(shown: ShownDraws, dim: str) -> str | None:
     """An annotation along a pooled dimension that a check gives its rows by."""
     skipped = (shown.options.across, "time", dim)
     keys = (key for row in shown.rows for key in row.level if key not in skipped)
+    # Gene sets overlap, so they cannot share the genes out among panels.
+    keys = (key for key in keys if key not in shown.labels.sets)
     return next((key for key in keys if shown.labels.by_key[key][0] == dim), None)
 
 

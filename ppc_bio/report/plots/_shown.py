@@ -117,7 +117,10 @@ class ShownDraws:
         picks = dict(selected(row.check))
         for key, level in row.level.items():
             dim, labels = self.labels.by_key[key]
-            equal = np.flatnonzero(pd.Index(labels).isin(_as_labels(level, labels)))
+            if key in self.labels.sets:
+                equal = self.labels.in_set(key, level)
+            else:
+                equal = np.flatnonzero(pd.Index(labels).isin(_as_labels(level, labels)))
             picks[dim] = np.intersect1d(picks[dim], equal) if dim in picks else equal
         return picks
 

@@ -33,7 +33,8 @@ class CheckRecord:
     that `where` chose along each dimension that it narrowed, and `times` the times checked.
     `coverage` says which time between them it covers, and `limit` what keeps it from seeing all.
     In `solver_error_rows` some draws are unknown because the solver's error could decide them.
-    A check with a `quantile` tests one bound of that range.
+    A check with a `quantile` tests one bound of that range. `counted_sets` names the gene sets of
+    which `allow` excuses a share.
     """
 
     name: str
@@ -55,6 +56,7 @@ class CheckRecord:
     limit: TimeLimitation
     solver_error_rows: list[int] = field(default_factory=list)
     quantile: QuantileRange | None = None
+    counted_sets: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def labels(self) -> tuple[str, ...]:
