@@ -8,6 +8,16 @@ from pytensor.graph.replace import graph_replace
 from ._internals import fgraph_from_model, model_from_fgraph
 
 
+def sharing_variables(model: pm.Model) -> pm.Model:
+    """A model with the very same variables, to which more can be added."""
+    twin = pm.Model(model=None, check_bounds=model.check_bounds)
+    for name, container in vars(twin).items():
+        if isinstance(container, dict | list):
+            add = container.update if isinstance(container, dict) else container.extend
+            add(getattr(model, name))
+    return twin
+
+
 def copied_graph(model: pm.Model) -> tuple[FunctionGraph, dict[Variable, Variable]]:
     """The model as a graph of its own, and the copy of each variable."""
     # PyMC will not copy a model that has initial values.

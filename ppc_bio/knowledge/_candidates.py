@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from copy import copy
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from .._provenance import Provenance
+from .._provenance import records_change
 from .._tables import find_column
+from ._identifiers import positions
 from ._listing import CleanPairs, Endpoints
 from ._merge import merge_rows, pair_keys
 from ._notes import examples, note
+from ._shuffle import shuffle
 
 
 class Candidates:
@@ -38,6 +41,37 @@ class Candidates:
         if found is None:
             raise KeyError(f"No column {column!r}. The columns are {list(self.edges)}.")
         return self.edges[found].to_numpy(copy=True)
+
+    @records_change
+    def shuffled(self, share: float, random_seed: Any = None) -> Self:
+        """A copy in which a `share` of the pairs are rewired, and every node keeps its degree.
+
+        Each of those becomes a pair that was not listed, and is no self-link. Rows keep their
+        order and annotations, and directed ones their source. `notes` says how many changed, and
+        a warning says so too if the graph is too small or too dense for the share.
+
+        Examples
+        --------
+        >>> import ppc_bio as ppc
+        >>> layers = ppc.CrossLayer({"MYC": {"TERT": 1}, "TP53": {"BCL2": -1}})
+        >>> layers.shuffled(1.0, random_seed=1).edges[["source", "target", "sign"]].values.tolist()
+        [['MYC', 'BCL2', 1], ['TP53', 'TERT', -1]]
+        """
+        sources, targets = self._source.names, self._target.names
+        source, target, said = shuffle(
+            self.source_index,
+            self.target_index,
+            share,
+            random_seed,
+            "pair",
+            directed=self.directed,
+            selves=positions(sources, targets),
+        )
+        other = copy(self)
+        other.notes = (*self.notes, said)
+        annotations = self.edges.drop(columns=["source", "target"])
+        other._store(Endpoints(source, sources), Endpoints(target, targets), annotations)
+        return other
 
     def _merge(self, ends: CleanPairs) -> None:
         source, target, annotations, notes = ends

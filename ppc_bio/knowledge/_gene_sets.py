@@ -19,6 +19,7 @@ from ._listing import Endpoints, usable_rows
 from ._meaning import without_negations
 from ._merge import merge_rows, pair_keys
 from ._notes import examples, note
+from ._shuffle import shuffle
 from ._signs import add_signs
 
 
@@ -121,6 +122,25 @@ class GeneSets:
         """
         other = copy(self)
         other._select(genes, min_size, max_size, keep_genes=True)
+        return other
+
+    @records_change
+    def shuffled(self, share: float, random_seed: Any = None) -> Self:
+        """A copy in which a `share` of the members are replaced by genes that were not in the set.
+
+        Each set keeps its size and its weights, and each gene its number of sets. `notes` says how
+        many changed, and a warning says so too if the sets are too few or too alike for the share.
+
+        Examples
+        --------
+        >>> sets = GeneSets({"P": ["g1", "g2"], "Q": ["g3", "g4"]}).shuffled(1.0, random_seed=1)
+        >>> sorted(sets["P"]), sets.notes
+        (['g3', 'g4'], ('Shuffled 4 of 4 members (100%) with random_seed=1.',))
+        """
+        _, genes, said = shuffle(self._owner.index, self._gene.index, share, random_seed, "member")
+        other = copy(self)
+        other._history, other._gene = [*self._history, said], Endpoints(genes, self.genes)
+        other._select(None, 1, None, keep_genes=True)
         return other
 
     def __len__(self) -> int:

@@ -15,6 +15,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.type import RandomType
 
 from .._contract import Dependence, is_part, split_summary
+from .._model_copy import sharing_variables
 from ..blocks import OdeBlock, Schema, StockOdeBlock
 from ..blocks.ode import (
     BeforeRequest,
@@ -76,7 +77,7 @@ class ExtraSolves:
             for request in dict.fromkeys(requests)
             if (formula := self._formula(request.variable))
         }
-        model = _sharing_variables(self._model) if records else self._model
+        model = sharing_variables(self._model) if records else self._model
         for request, record in records.items():
             pm.Deterministic(request.name, record, dims=self._dims(request), model=model)
         return model
@@ -167,13 +168,3 @@ _RECORDS: dict[type, Callable[[Formula, Any], TensorVariable]] = {
     CumulativeAreaRequest: cumulative_area_record,
     WindowRequest: window_record,
 }
-
-
-def _sharing_variables(model: pm.Model) -> pm.Model:
-    """A model with the very same variables, to which more can be added."""
-    twin = pm.Model(model=None, check_bounds=model.check_bounds)
-    for name, container in vars(twin).items():
-        if isinstance(container, dict | list):
-            add = container.update if isinstance(container, dict) else container.extend
-            add(getattr(model, name))
-    return twin

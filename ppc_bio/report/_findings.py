@@ -1,6 +1,7 @@
 """What every report says, unasked, of networks, pathways, counts and trajectories."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import singledispatch
 
 import numpy as np
@@ -13,7 +14,8 @@ from ..blocks.graph._counts import CandidateGraph
 from ..run.record import Results
 from ._numbers import number, percent, share_text
 
-NEARLY_EMPTY, NEARLY_COMPLETE = 0.05, 0.95
+# Nearly empty and nearly complete lie this share of the way from that end to the mean.
+NEARLY = 0.1
 _MOST_GROUPS_PRINTED = 12
 _MOST_NEGATIVES = 10
 _VALUES_FOR_TAILS = 200_000
@@ -26,7 +28,7 @@ def findings(results: Results) -> list[str]:
     get, negatives = results.get, {}
     for name in results.catalogue.automatic:
         of = results.catalogue.variable_behind(name)
-        if name.endswith("_correlation"):
+        if _is_link_correlation(results, name):
             means = get(name)
             block_name = str(means.dims[-1]).removesuffix(PAIRS)
             lines += _correlation(results, of, means.values, get(f"{block_name}.pair_count").values)
@@ -43,7 +45,12 @@ def described_quantities(results: Results) -> set[str]:
     catalogue, silent = results.catalogue, _of_block.dispatch(Block)
     blocks = {b.name for b in results.schema.blocks if _of_block.dispatch(type(b)) is not silent}
     summaries = {name for name in catalogue.automatic if catalogue.variable_behind(name) in blocks}
-    return blocks | summaries | {n for n in catalogue.summaries if n.endswith("_correlation")}
+    linked = {name for name in results.run.summaries if _is_link_correlation(results, name)}
+    return blocks | summaries | linked
+
+
+def _is_link_correlation(results: Results, name: str) -> bool:
+    return name.endswith("_correlation") and str(results.get(name).dims[-1]).endswith(PAIRS)
 
 
 @singledispatch
@@ -140,12 +147,21 @@ def _sizes(
         misses = int(((upper < low) | (lower > high)).sum())
         return share_text(results.count(hits, len(lower) - hits - misses, len(lower)))
 
+    # The limits are rounded before they are used, so that the sentence says what was counted.
+    empty, lacking = (
+        Decimal(f"{NEARLY * share:.2g}") for share in (least.mean() / total, 1 - most.mean() / total)
+    )
+    mean = f"the {results.run.distribution}'s mean"
     # Events that happened equally often share a sentence.
     events: dict[str, list[str]] = {}
     for event, low, high in (
         (f"no {thing}", 0, 0),
-        (f"nearly empty ({ratio} ≤ {NEARLY_EMPTY})", 0, NEARLY_EMPTY * total),
-        (f"nearly complete ({ratio} ≥ {NEARLY_COMPLETE})", NEARLY_COMPLETE * total, total),
+        (f"nearly empty ({ratio} ≤ {empty:f}, {NEARLY:.0%} of {mean})", 0, int(empty * int(total))),
+        (
+            f"nearly complete ({ratio} ≥ {1 - lacking:f}, {1 - NEARLY:.0%} of the way from {mean} to 1)",
+            total - int(lacking * int(total)),
+            total,
+        ),
     ):
         events.setdefault(chance(low, high), []).append(event)
     for share, alike in events.items():
@@ -279,7 +295,7 @@ def _tails(values: np.ndarray) -> str:
 
 
 def _described(results: Results, values: np.ndarray) -> str:
-    """A mean, with the prior's own spread and tails."""
+    """A mean, with the draws' own spread and tails."""
     sd = values.std() if np.ptp(values) else 0
     return f"{number(values.mean())} (sd {number(sd)}; {_tails(values)}; {_error(results, values)})"
 

@@ -10,11 +10,13 @@ from .._contract import Batch, Values
 from .._internals import BaseModel
 from ..blocks import Draws
 from ..blocks._declare import declare
+from ..blocks._explained import UnrecordedMeanError
 from ..blocks.ode import solves_with_status
 from ..diagnostics import CheckSet, Plausible
 from ..diagnostics._variance import VarianceSums
 from ..ode import ExtraSolves
 from ..ode.second_opinion import closely_reviewed, reviewed, tighter
+from ._drawn_means import with_mean
 from ._sources import REPLAY_STREAMS, DrawSource
 from .record import Verification
 from .verification import Verifier
@@ -53,8 +55,26 @@ class PreparedChecks:
         seed: int,
         replayed: bool = False,
     ) -> "PreparedChecks":
-        """With any further solves that the checks need. `replayed` draws exist already."""
+        """With the further solves and means that checks need. `replayed` draws exist already."""
         plain = source_of(model)
+        while True:
+            try:
+                return cls._of_model(model, plain, source_of, checks, structure, seed, replayed)
+            except UnrecordedMeanError as lacking:
+                model = with_mean(model, lacking.variable)
+                plain = replace(source_of(model), batch_size=plain.batch_size)
+
+    @classmethod
+    def _of_model(
+        cls,
+        model: BaseModel,
+        plain: DrawSource,
+        source_of: Callable[[BaseModel], DrawSource],
+        checks: Sequence[Plausible],
+        structure: Mapping[str, Any] | None,
+        seed: int,
+        replayed: bool,
+    ) -> "PreparedChecks":
         extra = ExtraSolves(model, plain.schema, replayed)
         extra.examine(plain.schema.resolve(c.name) for c in checks if not callable(c.quantity))
 

@@ -8,11 +8,12 @@ from pymc.distributions.multivariate import CARRV, ICARRV
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import toposort
 
-from .._contract import part_name
+from .._contract import MEAN_PART, part_name
 from .._messages import first_few
 from ._constraints import constraint
 from ._limits import magnified_limits
 from ._lowering import lower_graph, lower_named
+from ._means import mean_graph
 from ._program import Program
 from ._running import BatchRun
 from ._transforms import parts_of
@@ -69,6 +70,9 @@ def lower_model(model: pm.Model, free: FreeInputs) -> ModelProgram:
     random = set(model.basic_RVs)
     graphs = {variable.name: ([variable], variable) for variable in [*data, *named]}
     graphs |= {name: ([model[name], each], each) for name, each in free.remade.items()}
+    for name, each in free.remade.items():
+        if (record := part_name(name, MEAN_PART)) in graphs:  # It must follow what is freed.
+            graphs[record] = ([model[record]], mean_graph(each))
     weights, problems, range_tests = {}, {}, {}
     for original in model.free_RVs:
         name, transform = original.name, model.rvs_to_transforms.get(original)

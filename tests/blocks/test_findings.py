@@ -21,8 +21,23 @@ def test_a_plausible_mean_that_hides_two_modes_is_pointed_out():
     assert "45 candidate undirected edges" in text
     assert "hides two modes" in text
     assert f"no edge in {share_text(Count((count == 0).sum(), 0, 1000))}" in text
-    assert f"(density ≤ 0.05) in {share_text(Count((count <= 2).sum(), 0, 1000))}" in text
-    assert f"(density ≥ 0.95) in {share_text(Count((count >= 43).sum(), 0, 1000))}" in text
+    assert f"of the prior's mean) in {share_text(Count((count <= 2).sum(), 0, 1000))}" in text
+    assert f"mean to 1) in {share_text(Count((count >= 43).sum(), 0, 1000))}" in text
+
+
+@pytest.mark.parametrize(
+    ("p", "said"),
+    [
+        (0.028, "nearly empty (density ≤ 0.0028, 10% of the prior's mean), nearly complete"),
+        (0.972, "nearly complete (density ≥ 0.9972, 90% of the way from the prior's mean to 1)"),
+    ],
+)
+def test_an_ordinary_network_is_neither_nearly_empty_nor_nearly_complete(p, said):
+    with pm.Model() as model:
+        ppc.Edges("edges", ppc.Network(nx.complete_graph(60)), p=p)
+    text = text_of(ppc.check(model, draws=1000, random_seed=1))
+    assert said in text
+    assert "to 1): each in 0% (0 of 1,000 draws" in text
 
 
 @pytest.mark.parametrize("draws", [20, 4000])

@@ -11,7 +11,7 @@ from .._numbers import percent
 from .._wording import worst_first
 from ._axis import Axis, fit_axis, number, zeroed
 from ._bins import bar_outline, bin_edges, lattice_step
-from ._ranges import add_range, bound_values, range_notes
+from ._ranges import add_range, bound_values, range_notes, tick_label
 from ._scene import Panel, Section, blank
 from ._shown import INFINITY_MEANS, ShownDraws, outside, row_phrase
 
@@ -112,7 +112,7 @@ def _histogram(
     if row:
         add_range(panel, row.check, "x")
         notes += range_notes(axis, row.check)
-        panel.add("rug", rare[axis.holds(rare)], 0.04 * top, label="a rare violation")
+        panel.add("rug", rare[axis.holds(rare)], 0.04 * top, label=tick_label([row]))
     if marked:
         panel.corners = _tails(shown, marked)
     elif row and row.check.quantile and not np.isnan(pooled).any():

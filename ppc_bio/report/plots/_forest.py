@@ -10,7 +10,7 @@ from ...blocks import Pair
 from ...run.record import CheckRecord
 from .._wording import count_text, level_text, worst_first
 from ._axis import Axis, fit_axis, zeroed
-from ._ranges import add_intervals, add_range, bound_values, range_notes
+from ._ranges import add_intervals, add_range, bound_values, range_notes, tick_label
 from ._scene import Panel, Phrase, Section, blank
 from ._shown import (
     INFINITY_MEANS,
@@ -101,7 +101,8 @@ def interval_panel(
     add_intervals(panel, at, ends[1:-1], options)
     panel.add("range", ends[[0, -1]].T, at[:, None], label="central 99%")
     heights = at.repeat([len(values) for values in beyond])
-    panel.add("rug", violations, heights, label="a rare violation", size=26)
+    ticked = (entry.rows[0] for entry, own in zip(entries, beyond, strict=True) if len(own))
+    panel.add("rug", violations, heights, label=tick_label(ticked), size=26)
     if axis.limits[0] < 0 < axis.limits[1]:
         panel.add("guide", 0, panel.y.limits, alpha=0.5)
     if check:

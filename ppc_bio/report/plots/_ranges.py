@@ -1,13 +1,25 @@
 """Drawing a plausible range, and bands of quantiles."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from ...run.record import CheckRecord
+from ...run.record import CheckRecord, Row
 from ._axis import Axis, number
 from ._options import Options
 from ._scene import Panel
 
 BOUND_LABEL = "plausible bound"
+RARE_SHARE = 0.01
+
+
+def tick_label(rows: Iterable[Row]) -> str:
+    """Few of many values may be outside in most draws, and with `allow=` be no violation."""
+    rare = all(
+        not row.check.allow and row.count.hits + row.count.unknown <= RARE_SHARE * row.count.draws
+        for row in rows
+    )
+    return "a rare violation" if rare else "a value outside the range"
 
 
 def bound_values(check: CheckRecord) -> list[float]:

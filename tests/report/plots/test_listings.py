@@ -45,6 +45,24 @@ def test_of_thousands_of_elements_the_most_extreme_are_listed(report_on, drawn, 
     assert "25 most extreme of 2,000" in plot.caption
 
 
+@pytest.mark.parametrize("kind", ["dist", "forest"])
+@pytest.mark.parametrize(
+    ("draws", "allow", "label"),
+    [
+        (2, None, "a rare violation"),
+        (300, None, "a value outside the range"),
+        (2, {"gene": 0.001}, "a value outside the range"),
+    ],
+)
+def test_ticks_are_called_rare_only_when_few_draws_violate(
+    report_on, drawn, kind, draws, allow, label
+):
+    values = np.random.default_rng(0).random((400, 500))
+    values[np.arange(draws), np.arange(draws)] = 1.2
+    report = report_on([Plausible("x", upper=1, allow=allow)], x=(("gene",), values))
+    assert drawn(report, "x", kind=kind).mark("rug")["label"] == label
+
+
 def test_a_matrix_is_listed_by_both_labels(report_on, drawn):
     values = np.broadcast_to([[1.0, 2], [3, 4]], (5, 2, 2))
     report = report_on(
