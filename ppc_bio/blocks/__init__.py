@@ -8,7 +8,7 @@ from ._link_effects import LinkEffectsBlock
 from ._membership import Membership
 from ._names import NamesBlock
 from ._pathways import PathwaysBlock
-from ._plain import NetworkEffectsBlock, PetabBlock, StockOdeBlock
+from ._plain import BambiBlock, NetworkEffectsBlock, PetabBlock, StockOdeBlock
 from ._quantity import Pair, Quantity, Summary
 from ._record import BlockRecord
 from ._schema import Draws, Schema

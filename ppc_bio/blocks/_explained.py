@@ -48,7 +48,7 @@ def explained_summary(schema: Schema, name: str) -> Summary | None:
 
 @np.errstate(all="ignore")
 def _explained(name: str, draws: Draws) -> Quantity:
-    if (record := part_name(name, MEAN_PART)) not in draws.batch.values:
+    if (record := part_name(name, MEAN_PART)) not in draws.schema.variables:
         raise UnrecordedMeanError(name)
     values, means = (draws.dense(each).reshape(draws.size, -1) for each in (name, record))
     # Taking off the first element leaves a constant mean at exactly 0.

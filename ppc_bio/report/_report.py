@@ -13,6 +13,7 @@ from ..run.record import Results
 from . import _frames
 from ._files import load_results, save_results
 from ._text import report_text
+from .observed import observed_table
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Report:
-    """The verdicts of a prior predictive check, and the draws behind them.
+    """The verdicts of a prior or posterior predictive check, and the draws behind them.
 
     Print it, or leave it last in a notebook cell. ``report["edges.density"]`` gives the kept
     draws of any variable or summary, over chain and draw.
@@ -61,8 +62,25 @@ class Report:
 
     @cached_property
     def variance(self) -> pd.DataFrame:
-        """For each noisy variable, the variance from the prior and from the observation model."""
+        """For each noisy variable, the variance from the parameters and that from the noise."""
         return _frames.variance_table(self._results)
+
+    @cached_property
+    def observed(self) -> pd.DataFrame:
+        """The data's `value` of each quantity that follows from observed variables alone.
+
+        `below` and `above` are the shares of `draws` at or below it, and at or above it. The
+        `unknown` draws failed, and could add to either.
+
+        Examples
+        --------
+        >>> import pymc as pm, ppc_bio as ppc
+        >>> with pm.Model() as model:
+        ...     heads = pm.Binomial("heads", n=2, p=0.5, observed=0)
+        >>> ppc.check(model, random_seed=1).observed[["value", "below", "above"]].round(1).values
+        array([[0. , 0.2, 1. ]])
+        """
+        return observed_table(self._results)
 
     @cached_property
     def over_time(self) -> pd.DataFrame:
@@ -86,7 +104,8 @@ class Report:
     def idata(self) -> xr.DataTree:
         """The kept draws with their summaries, for ArviZ.
 
-        Likelihoods written without data appear in `prior_predictive` as well as in `prior`.
+        Likelihoods written without data appear in `prior_predictive` as well as in `prior`. A
+        posterior's groups are `posterior` and `posterior_predictive`, with its chains.
         """
         results = self._results
         prior, observed = results.group("prior"), results.group("prior_predictive")
@@ -101,7 +120,7 @@ class Report:
         return results.to_tree(prior_predictive=merged)
 
     def __getitem__(self, name: str) -> xr.DataArray:
-        return self._results.get(name).expand_dims(chain=[0]).copy()
+        return self._results.by_chain(name).copy()
 
     def __iter__(self) -> Iterator[str]:
         """The names that can be looked up."""

@@ -25,6 +25,7 @@ class Sums:
     variances: Mapping[str, VarianceSums] = field(default_factory=dict)
     # By check and position, the rows in which the solver's error left a draw unknown.
     solver_error_rows: frozenset[tuple[int, int]] = frozenset()
+    observed_counts: Sequence[np.ndarray] = ()
 
     def __add__(self, other: "Sums") -> "Sums":
         variances = {**self.variances, **other.variances}
@@ -39,6 +40,7 @@ class Sums:
             self.verification + other.verification,
             variances,
             self.solver_error_rows | other.solver_error_rows,
+            _added(self.observed_counts, other.observed_counts),
         )
 
 
@@ -55,6 +57,7 @@ class Tally:
         self._kept: dict[str, np.ndarray] = {}
         self._flagged: list[dict[str, np.ndarray]] = []
         self._failure_rows: list[dict[str, np.ndarray]] = []
+        self._outcomes: list[list[np.ndarray]] = []
         self._listed = 0
         rows = [len(check.range_test.levels) for check in reducer.check_set.checks]
         self._flagged_by_row = [np.zeros(count, int) for count in [*rows, 1]]
@@ -73,11 +76,13 @@ class Tally:
         for piece in pieces:
             self._keep(piece)
             self._flag(piece)
+            self._outcomes += [piece.outcomes] if piece.outcomes else []
             if piece.failure_rows and (room := MOST_LISTED_FAILURES - self._listed) > 0:
                 self._failure_rows.append({k: v[:room] for k, v in piece.failure_rows.items()})
                 self._listed += len(self._failure_rows[-1]["draw"])
             counts = piece.rank_counts, piece.side_counts, piece.failure_counts
             extra += Sums(piece.size, 0, *counts, solver_error_rows=piece.solver_error_rows)
+            extra += Sums(observed_counts=piece.observed_counts)
         self.sums += extra
 
     def _keep(self, piece: Reduced) -> None:
@@ -112,6 +117,9 @@ class Tally:
             name: values[: min(self.sums.draws, self.plan.kept(name))]
             for name, values in self._kept.items()
         }
+
+    def outcomes(self, check: int) -> np.ndarray:
+        return np.concatenate([piece[check] for piece in self._outcomes])[: self.sums.draws]
 
     def flagged(self) -> dict[str, np.ndarray]:
         return self._joined(self._flagged)

@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+import arviz as az
 import numpy as np
 import pymc as pm
 import pymc.dims as pmd
@@ -207,6 +208,17 @@ def test_a_constant_mean_explains_nothing_and_a_failed_draw_is_unknown():
     report = ppc.check(model, check, draws=100, random_seed=1)
     assert report.table.unknown.item() == (report["rate"] < 0).sum() > 0
     assert report.table.violations.item() == 0
+
+
+def test_variance_explained_of_a_posterior_follows_its_fitted_mean():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("b") * X, 1, observed=X)
+    b = np.random.default_rng(0).normal(3, 0.1, (2, 200))
+    fit = az.from_dict({"posterior": {"b": b}})
+    report = ppc.check(fit, Plausible("y.variance_explained", 0.2), model=model, random_seed=1)
+    expected = explained(np.vstack(report["y"].values), b.reshape(-1, 1) * X)
+    np.testing.assert_allclose(report["y.variance_explained"].values.ravel(), expected)
+    assert "y.variance_explained" not in report.observed.index
 
 
 def test_existing_draws_need_their_model():

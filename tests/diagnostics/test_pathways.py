@@ -109,7 +109,7 @@ def test_a_function_may_drop_and_reorder_genes(model):
         f"f [pathway={name}]": anywhere(x.sel(gene=list(genes))).sum()
         for name, genes in {"P": "ab", "Q": "d", "S": "abd", "T": "a"}.items()
     }
-    assert set(report.explain("f [pathway=P]").draws["gene"]) == {"a", "b"}
+    assert set(report.explain("f [pathway=P]").worst["gene"]) == {"a", "b"}
 
 
 def test_pathway_also_names_the_dimension_of_the_sets(model):
@@ -131,8 +131,8 @@ def test_declared_sets_serve_other_variables_and_a_failed_gene_only_its_sets():
 
 def test_saved_reports_explain_and_plot_the_genes_of_a_row(report, tmp_path):
     report.save(tmp_path / "report.nc")
-    loaded = ppc.load_report(tmp_path / "report.nc")
-    assert set(loaded.explain(0).draws["gene"]) == set("abc")
+    loaded = ppc.load(tmp_path / "report.nc")
+    assert set(loaded.explain(0).worst["gene"]) == set("abc")
     expected = np.quantile(report["x"].sel(gene=MEMBERS["T"]), 0.5, method="nearest")
     plots = loaded.plot(row=4, kind="forest", backend="none")
     assert plots.viz["point_estimate"]["artist"].values[0]["x"] == pytest.approx([expected])
