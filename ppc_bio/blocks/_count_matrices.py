@@ -73,7 +73,9 @@ def _spread_summaries(schema: Schema, matrix: GeneMatrix) -> Iterator[Summary]:
         within, between = (partial(matrix.correlation_by_sharing, sets, b) for b in (False, True))
         yield correlation(prefix + WITHIN, f"the pairs of genes that share any {which}", within)
         yield correlation(
-            prefix + BETWEEN, f"the pairs of genes that are each in some {which} but share none", between
+            prefix + BETWEEN,
+            f"the pairs of genes that are each in some {which} but share none",
+            between,
         )
         yield correlation(
             f"{prefix}pathway_correlation",

@@ -100,7 +100,7 @@ class RangeTest:
         self._prepare_pooling(labels)
 
     def _choose_sets(self, key: str, labels: Labels, where: Mapping[str, Any]) -> None:
-        """Those that `where` names, not all that share a gene with them. Other genes are left out."""
+        """Those that `where` names, and not all that overlap them. Other genes are left out."""
         sets, (dim, names) = labels.sets[key], labels.by_key[key]
         chosen = np.ones(len(names), bool)
         for alias in (alias for alias in where if labels.sets.get(alias) is sets):

@@ -67,7 +67,9 @@ class RowValues:
         axes = tuple(axis for axis, dim in enumerate(self.chosen, 1) if dim not in counted)
         low, high = (1.0 * np.fmin.reduce(low, axes), 1.0 * np.fmax.reduce(high, axes))
         values = xr.DataArray(low, coords, ("draw", *counted))
-        plain = Plausible(check.name, check.lower, check.upper, allow=check.allow, where=check.counted_sets)
+        plain = Plausible(
+            check.name, check.lower, check.upper, allow=check.allow, where=check.counted_sets
+        )
         test = RangeTest(plain, values, self._results.schema, TimeResolution(check.name))
         return Margins(*(side[:, 0] for side in test.margins(Quantity(values, None, (low, high)))))
 

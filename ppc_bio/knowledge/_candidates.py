@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._provenance import Provenance
-from .._provenance import records_change
+from .._provenance import Provenance, records_change
 from .._tables import find_column
 from ._identifiers import positions
 from ._listing import CleanPairs, Endpoints

@@ -147,21 +147,11 @@ def _sizes(
         misses = int(((upper < low) | (lower > high)).sum())
         return share_text(results.count(hits, len(lower) - hits - misses, len(lower)))
 
-    # The limits are rounded before they are used, so that the sentence says what was counted.
-    empty, lacking = (
-        Decimal(f"{NEARLY * share:.2g}") for share in (least.mean() / total, 1 - most.mean() / total)
-    )
-    mean = f"the {results.run.distribution}'s mean"
     # Events that happened equally often share a sentence.
     events: dict[str, list[str]] = {}
     for event, low, high in (
         (f"no {thing}", 0, 0),
-        (f"nearly empty ({ratio} ≤ {empty:f}, {NEARLY:.0%} of {mean})", 0, int(empty * int(total))),
-        (
-            f"nearly complete ({ratio} ≥ {1 - lacking:f}, {1 - NEARLY:.0%} of the way from {mean} to 1)",
-            total - int(lacking * int(total)),
-            total,
-        ),
+        *_extremes(results, least.mean(), most.mean(), int(total), ratio),
     ):
         events.setdefault(chance(low, high), []).append(event)
     for share, alike in events.items():
@@ -173,6 +163,18 @@ def _sizes(
             f"{number(low)} and {number(high)}. The count is from {first:,} to {last:,} in "
             f"only {chance(first, last)}."
         )
+
+
+def _extremes(
+    results: Results, least: float, most: float, total: int, ratio: str
+) -> Iterator[tuple[str, int, int]]:
+    """Nearly empty and nearly complete, with their counts, for a mean from `least` to `most`."""
+    # The limits are rounded before they are used, so that the words say what was counted.
+    empty, lacking = (Decimal(f"{NEARLY * own / total:.2g}") for own in (least, total - most))
+    mean = f"the {results.run.distribution}'s mean"
+    yield f"nearly empty ({ratio} ≤ {empty:f}, {NEARLY:.0%} of {mean})", 0, int(empty * total)
+    way = f"{1 - NEARLY:.0%} of the way from {mean} to 1"
+    yield f"nearly complete ({ratio} ≥ {1 - lacking:f}, {way})", total - int(lacking * total), total
 
 
 def two_modes(counts: np.ndarray) -> tuple[float, float, int, int] | None:

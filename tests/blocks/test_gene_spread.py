@@ -195,7 +195,9 @@ def test_a_freed_parameter_moves_the_mean():
     check = Plausible("y.variance_explained", lower=0.7, tolerate=0.1)
     fit = ppc.calibrate(model, check, free={"y": ["sigma"]}, random_seed=1, cores=1)
     assert fit.ok
-    margin_map = MarginMap.of(model, check, 1, free={"y": ["sigma"]}).with_values({("y", "sigma"): 0.2})
+    margin_map = MarginMap.of(model, check, 1, free={"y": ["sigma"]}).with_values(
+        {("y", "sigma"): 0.2}
+    )
     draws, _ = margin_map.draws(np.random.default_rng(0).normal(size=(5, 100)))
     expected = explained(draws.dense("y"), np.exp(np.linspace(-1, 1, 100) + 0.02))
     np.testing.assert_allclose(margin_map.margins(draws).lower[:, 0], expected - 0.7)

@@ -95,7 +95,9 @@ def test_each_row_has_the_genes_of_its_set(report, index):
 
 def test_margins_are_those_of_each_set(model):
     margin_map = MarginMap.of(model, [CHECKS[0], CHECKS[7]], seed=1)
-    draws, _ = margin_map.draws(np.random.default_rng(0).normal(size=(50, margin_map.prior.dimension)))
+    draws, _ = margin_map.draws(
+        np.random.default_rng(0).normal(size=(50, margin_map.prior.dimension))
+    )
     room = each((1.5 - abs(draws.labelled("x"))).min("cell"), lambda own: np.sort(own, axis=1))
     expected = [own[:, 0] for own in room] + [own[:, own.shape[1] // 3] for own in room]
     np.testing.assert_allclose(margin_map.margins(draws).overall, np.transpose(expected))
@@ -154,7 +156,9 @@ def test_several_collections_go_by_their_own_names():
         ppc.PathwayEffects("same", SETS)
         assert len(ppc.check(model, Plausible("one", 0, by="pathway"), draws=5).table) == 5
         ppc.PathwayEffects("other", ppc.GeneSets({"U": ["a", "h"], "V": ["d"]}))
-    with pytest.raises(ValueError, match="Name one: 'one_pathway', 'same_pathway', 'other_pathway'"):
+    with pytest.raises(
+        ValueError, match="Name one: 'one_pathway', 'same_pathway', 'other_pathway'"
+    ):
         ppc.check(model, Plausible("one", 0, by="pathway"))
     check = Plausible("one", 0, by=["other_pathway", "one_pathway"])
     report = ppc.check(model, check, draws=50, random_seed=1)

@@ -20,7 +20,9 @@ def pairs(knowledge):
 
 def degrees(knowledge):
     directed = getattr(knowledge, "directed", True)
-    return Counter(end for pair in pairs(knowledge) for end in zip((0, directed), pair, strict=True))
+    return Counter(
+        end for pair in pairs(knowledge) for end in zip((0, directed), pair, strict=True)
+    )
 
 
 def changed(before, after):
@@ -139,7 +141,10 @@ def test_a_report_says_that_its_sets_were_shuffled(write):
 
 @pytest.mark.parametrize(
     ("read", "name"),
-    [(ppc.read_gene_sets, "genesets/mouse_progeny.tsv"), (ppc.read_cross_layer, "links/collectri.csv")],
+    [
+        (ppc.read_gene_sets, "genesets/mouse_progeny.tsv"),
+        (ppc.read_cross_layer, "links/collectri.csv"),
+    ],
 )
 def test_real_files(shared_data, read, name):
     before = read(shared_data / name)
