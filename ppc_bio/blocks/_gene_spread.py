@@ -29,7 +29,7 @@ class GeneMatrix:
     def per_draw(self, draws: Draws, compute: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply a function, which may write to them, to floats over (a few draws, sample, gene)."""
         values = np.moveaxis(draws.dense(self.name), self.axis + 1, -1)
-        step = max(1, _AT_ONCE // np.prod(values.shape[1:]))
+        step = max(1, _AT_ONCE // (values.shape[1] * values.shape[2]))
         parts = (values[start : start + step] for start in range(0, max(len(values), 1), step))
         with np.errstate(all="ignore"):
             return np.concatenate([compute(part.astype(float, order="C")) for part in parts])
@@ -62,7 +62,10 @@ class GeneMatrix:
 
         def means(values: np.ndarray) -> np.ndarray:
             scaled, varies = _unit_length(np.log1p(values, out=values) if self.discrete else values)
-            pairs, products = summed(varies.astype(float)), summed(np.vstack(scaled))
+            pairs, products = (
+                summed(varies.astype(float)),
+                summed(scaled.reshape(-1, values.shape[2])),
+            )
             total = products.reshape(*values.shape[:2], pairs.shape[1]).sum(axis=1)
             return np.where(pairs > 0, total / pairs, np.nan).clip(-1, 1)
 

@@ -56,7 +56,7 @@ def shuffle(
             f"new {noun}s: there are too few, or they are too dense."
         )
         warnings.warn(note, stacklevel=4)
-    return Shuffle(*swaps.ends.T.copy(), note)
+    return Shuffle(swaps.ends[:, 0].copy(), swaps.ends[:, 1].copy(), note)
 
 
 class _Swaps:

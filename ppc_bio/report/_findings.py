@@ -157,10 +157,10 @@ def _sizes(
     for share, alike in events.items():
         yield f"{name}: {', '.join(alike)}{': each' * (len(alike) > 1)} in {share}."
     if exact and (modes := two_modes(least)):
-        low, high, first, last = modes
+        *peaks, first, last = modes
         yield (
             f"{name}: the mean count of {number(least.mean())} hides two modes, near "
-            f"{number(low)} and {number(high)}. The count is from {first:,} to {last:,} in "
+            f"{' and '.join(map(number, peaks))}. The count is from {first:,} to {last:,} in "
             f"only {chance(first, last)}."
         )
 
