@@ -100,13 +100,19 @@ class Describer:
         if (text := _scalar_text(value) or self._symbolic(value)) is not None:
             return text
         if isinstance(inspect.getattr_static(value, "provenance", None), Provenance):
-            self.inputs[id(value)] = Input(repr(value), provenance_of(value))
-            return f"<{repr(value).splitlines()[0].strip('<>')}>"
+            return self._input(value)
         if depth < MOST_DEPTH and self._budget > 0:
             for describe in (self._array, self._collection, self._callable, self._record):
                 if text := describe(value, depth + 1):
                     return text
         return f"<{type(value).__name__}>"
+
+    def _input(self, value: Any) -> str:
+        if id(value) not in self.inputs:
+            name = _numbered(type(value).__name__, self.inputs.values())
+            lines = [repr(value).strip("<>"), *getattr(value, "details", ())]
+            self.inputs[id(value)] = Input(name, "\n".join(lines), provenance_of(value))
+        return f"<{self.inputs[id(value)].name}>"
 
     def _named(self, name: Any, value: Any, depth: int) -> str:
         is_secret = isinstance(value, str | bytes) and _SECRET_NAME.search(str(name))
@@ -197,8 +203,7 @@ class Describer:
         name = code.co_qualname.rpartition("<locals>.")[2].replace("<lambda>", "lambda")
         if len(self.functions) >= MOST_FUNCTIONS:
             return f"<{name}, past the {MOST_FUNCTIONS} functions that are recorded>"
-        if alike := sum(each.name.partition(" #")[0] == name for each in self.functions.values()):
-            name += f" #{alike + 1}"
+        name = _numbered(name, self.functions.values())
         source, missing = source_of(code, function.__globals__)
         # It is entered first, since it may refer to itself.
         self.functions[key] = own = FunctionSource(name, without_credentials(source), missing)
@@ -227,6 +232,11 @@ def _scalar_text(value: Any) -> str | None:
         ends = (_scalar_text(end) or "…" for end in (value.start, value.stop, value.step))
         return f"slice({', '.join(ends)})"
     return None
+
+
+def _numbered(name: str, others: Iterable[Input | FunctionSource]) -> str:
+    alike = sum(each.name.partition(" #")[0] == name for each in others)
+    return f"{name} #{alike + 1}" if alike else name
 
 
 def _joined(texts: Iterable[str], total: int, most: int) -> str:

@@ -29,6 +29,7 @@ class Provenance:
 class Input:
     """Knowledge, an event table or an SBML system, as it described itself."""
 
+    name: str
     description: str
     provenance: Provenance
 

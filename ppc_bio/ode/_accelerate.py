@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -24,9 +24,12 @@ from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 from .._contract import SPEC_PART, part_name
 from .._model_copy import copied_graph, model_of_graph
 from .._nodes import holds_pymc_solve
+from .._provenance import Describer
 from .._recording import record_draws, write_record
 from ..blocks import BlockRecord, StockOdeBlock
 from ..blocks.ode import View
+from ..sampling._elementwise import without_padding
+from ..sampling._formula import FormulaWriter
 from . import engine
 from ._grid import checked_times
 from ._record import describe_solve, record_solve
@@ -43,6 +46,7 @@ class _EngineSolve(NamedTuple):
     states: TensorVariable  # (time, state), as pm.ode returns them
     times: np.ndarray
     t0: float
+    function: Callable
 
 
 def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
@@ -150,7 +154,7 @@ def _move(
     vectors += [graph_replace(variable, copies, strict=False).ravel() for variable in captured]
     solution = Solution(*solve(pt.concatenate(vectors)[None, :]))
     states = solution.values.T.astype(node.outputs[0].dtype)
-    return _EngineSolve(solution, states, np.array(op.times, dtype=float), op.t0)
+    return _EngineSolve(solution, states, np.array(op.times, dtype=float), op.t0, op.func)
 
 
 def _record(name: str, solve: _EngineSolve, rtol: float) -> None:
@@ -171,6 +175,8 @@ def _record(name: str, solve: _EngineSolve, rtol: float) -> None:
     views = {
         key: view for key, taken in selections.items() if (view := _view(taken, cells)) is not None
     }
+    inputs = without_padding(solve.solution.values.owner.inputs[0])
+    given = {"func": solve.function, "times": solve.times, "t0": solve.t0, "y0, theta": inputs}
     block = describe_solve(
         name,
         solve.solution,
@@ -179,6 +185,7 @@ def _record(name: str, solve: _EngineSolve, rtol: float) -> None:
         t0=solve.t0,
         rtol=rtol,
         views=views,
+        call=Describer(FormulaWriter(model).text).named_call("pm.ode.DifferentialEquation", given),
     )
     record_solve(block, solve.solution)
 

@@ -64,6 +64,8 @@ def describe_solve(
         n_times=n_times,
         t0=float(t0),
         rtol=float(rtol),
+        atol=list(solve.atol or [0.0] * len(solve.system.states)),
+        max_steps=solve.tolerance.max_steps,
         jumps=possible_jumps(solve.system, solve.schedule, n_times),
         decided_doses=bool(solve.system.amounts),
         resets=reset_slots(solve.schedule),

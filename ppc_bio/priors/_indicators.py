@@ -24,7 +24,11 @@ class IndicatorsRV(BinaryVectorRV):
     name = "indicators"
     signature = "(l),(n),(n),(g)->(n)"
     _print_name = ("Bernoulli", "\\operatorname{Bernoulli}")
-    printed_parameters = ("p",)
+
+    @staticmethod
+    def printed_arguments(p: Any, level: Any, *_: Any) -> dict[str, Any]:
+        """A report shows the probability of each indicator, not of each level."""
+        return {"p": p if p.ndim == 0 else p[0] if p.type.shape == (1,) else p[level]}
 
     @staticmethod
     @kernel()

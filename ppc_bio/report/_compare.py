@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
+from .._disk import PathLike
 from ..run.record import Row
 from . import _frames
 from ._numbers import number, percent
@@ -70,6 +71,22 @@ class Comparison:
 
         compared = Compared(self._results, self._most_telling, self._notes, self.name)
         return plot_comparison(compared, quantity, **options)
+
+    def to_html(self, path: PathLike) -> None:
+        """Write one self-contained page, which marks where the reports' assumptions differ."""
+        from ._pages import write_comparison
+        from .plots import Compared, _gallery
+
+        compared = Compared(self._results, self._most_telling, self._notes, self.name)
+        write_comparison(
+            path,
+            {str(label): results for label, results in self._results.items()},
+            **self._content,
+            heading="Verdicts" if self._rows else "Quantities",
+            run_line="",
+            code=[],
+            pictures=_gallery.comparison_pictures(compared),
+        )
 
     @cached_property
     def _rows(self) -> dict[str, dict[Hashable, Row]]:

@@ -1,6 +1,6 @@
-"""A report as HTML: the form that a notebook shows, and one self-contained page."""
+"""Results as HTML: the form that a notebook shows, and self-contained pages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -8,15 +8,19 @@ from typing import Any, NamedTuple
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from .._disk import PathLike, write_whole
 from ..run.record import CheckRecord, Results, Row
 from . import _frames, _text
+from ._assumptions import assumptions
 from ._notes import notes
 from ._numbers import percent
 from ._wording import interval_text, level_text, worst_first
+from .observed import observed_table, wants_data
 
 MOST_PAGE_ROWS = 200
 MOST_EXPLAINED = 3
 MOST_LISTED = 10
+MOST_OBSERVED = 30
 
 
 class Listed(NamedTuple):
@@ -78,7 +82,7 @@ def _listed(results: Results, rows: Sequence[Row]) -> Iterator[Listed]:
 
 def _content(results: Results, rows: Sequence[Row]) -> dict[str, Any]:
     return {
-        "headline": _text.headline(results),
+        "title": _text.report_title(results),
         "run_line": _text.run_line(results),
         "checks": list(_listed(results, rows)),
         "hidden_rows": len(results.rows) - len(rows),
@@ -95,23 +99,59 @@ def notebook_form(results: Results) -> str:
     return render("notebook.html", most_sentences=_text.MOST_SENTENCES, **content)
 
 
-def full_page(results: Results) -> str:
+def write_page(
+    path: PathLike, template: str, reports: Mapping[str, Results], /, **content: Any
+) -> None:
+    """A page that ends with what the `reports` assumed."""
+    page = render(template, assumptions=assumptions(reports), most_rows=MOST_PAGE_ROWS, **content)
+    # A label may hold half of a surrogate pair, which UTF-8 cannot.
+    write_whole(path, page.encode(errors="replace"))
+
+
+def stated_checks(reports: Iterable[Results]) -> list[Listed]:
+    """Each distinct check of some reports, without its rows."""
+    found = {}
+    for results in reports:
+        for listed in _listed(results, [row for row in results.rows if not row.position]):
+            check = listed.check
+            found[check.label, check.formula, check.tolerate, check.rationale] = listed
+    return list(found.values())
+
+
+def write_comparison(path: PathLike, reports: Mapping[str, Results], /, **content: Any) -> None:
+    """The page of a comparison or of a calibration."""
+    remarks = [
+        (
+            f"{label} ({own.run.distribution})",
+            f"{_text.headline(own)}; {_text.run_line(own)}",
+            [*_text.failure_sentences(own), *notes(own)],
+        )
+        for label, own in reports.items()
+    ]
+    checks = stated_checks(reports.values())
+    write_page(path, "comparison_page.html", reports, remarks=remarks, checks=checks, **content)
+
+
+def write_report(path: PathLike, results: Results, observed: bool | None) -> None:
     from .plots import _gallery
 
+    beside_data = wants_data(results, observed)
     checks = groupby(results.rows, key=lambda row: row.index)
     rows = [row for _, own in checks for row in worst_first(own)[:MOST_PAGE_ROWS]]
     pictures, not_drawn = _gallery.quantity_pictures(results)
-    return render(
+    write_page(
+        path,
         "page.html",
+        {"": results},
         overview=_gallery.overview_picture(results),
         explanations=[(e, _gallery.cause_picture(results, e)) for e in _explanations(results)],
         pictures=pictures,
         not_drawn=not_drawn,
         failed_draws=_frames.failure_table(results).set_index("draw"),
         summary=_frames.summary_table(results),
-        variables=_random_variables(results),
+        observed=observed_table(results) if beside_data else None,
         run=results.run,
-        most_rows=MOST_PAGE_ROWS,
+        most_observed=MOST_OBSERVED,
         most_listed=MOST_LISTED,
         **_content(results, rows),
     )
@@ -130,15 +170,3 @@ def _explanations(results: Results) -> Iterator[Any]:
         from .explanation import explain
 
         yield from (explain(results, subject) for subject in subjects)
-
-
-def _random_variables(results: Results) -> list[tuple[str, str, str, str]]:
-    """The name, distribution, dimensions and role of each."""
-    roles = dict.fromkeys(results.run.parameters, "parameter")
-    roles |= dict.fromkeys(results.run.noisy, "observation")
-    lines = []
-    for name, role in roles.items():
-        info = results.schema.variables[name]
-        sizes = " × ".join(f"{dim} ({n:,})" for dim, n in zip(info.dims, info.shape, strict=True))
-        lines.append((name, info.formula or "not recorded with these draws", sizes, role))
-    return lines

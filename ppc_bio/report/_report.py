@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
-from .._disk import PathLike, write_whole
+from .._disk import PathLike
 from ..diagnostics import Plausible
 from ..run.record import Results
 from . import _frames
@@ -151,11 +151,14 @@ class Report:
 
         return plot_report(self._results, quantity, **options)
 
-    def to_html(self, path: PathLike) -> None:
-        """Write one self-contained page: verdicts, plots, failures, priors, seed and versions."""
-        from ._pages import full_page
+    def to_html(self, path: PathLike, *, observed: bool | None = None) -> None:
+        """Write one self-contained page: verdicts, plots, failures, and all that was assumed.
 
-        write_whole(path, full_page(self._results).encode())
+        It shows the data if `observed`, which by default it does only for a posterior.
+        """
+        from ._pages import write_report
+
+        write_report(path, self._results, observed)
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file that `load` restores. An earlier file is replaced only whole."""

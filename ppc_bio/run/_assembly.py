@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from .._contract import is_part, part_name, split_summary
+from .._provenance import Describer
 from ..diagnostics import BoundCheck, CheckSet, Plausible
 from ..diagnostics._failures import COUNT_OVERFLOW
 from ._chains import row_efficiencies
@@ -96,6 +97,7 @@ def _run_record(tally: Tally, source: DrawSource) -> RunRecord:
         sequential_tail=source.origin.sequential_tail,
         effective_draws=source.origin.effective_among(sums.draws, source.size),
         definitions=source.origin.definitions,
+        potential_terms=source.sampler.potential_terms if source.sampler else {},
         drawn_anew=source.drawn_anew,
         mixing=source.mixing,
         changed=source.changed,
@@ -137,6 +139,9 @@ def _check_record(check_set: CheckSet, bound: BoundCheck, parameters: set[str]) 
         coverage=test.coverage,
         limit=test.limit,
         quantile=_quantile_range(bound.stated),
+        call=Describer().named_call("Plausible", {"quantity": check.quantity})
+        if bound.function
+        else None,
         counted_sets={key: names for key, names in test.sets.items() if key not in check.by_keys},
     )
 

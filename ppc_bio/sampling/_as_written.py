@@ -88,7 +88,10 @@ def _replaced(stored: Mapping[str, Any], old: Any, new: Mapping[str, Any]) -> Pa
     found: Parameters = {}
     for name, value in stored.items():
         found |= new if name in old else {name: value}
-    return {name: found[name] for name in sorted(found, key=lambda name: name != "mu" or "mu" not in new)}
+    return {
+        name: found[name]
+        for name in sorted(found, key=lambda name: name != "mu" or "mu" not in new)
+    }
 
 
 def _from_numbers(family: str, stored: Mapping[str, Variable]) -> Parameters | None:
@@ -175,7 +178,7 @@ def _evaluated(pattern: Any, numbers: Mapping[str, np.ndarray]) -> Any:
 
 def _made_by(variable: Any, name: str) -> list[Variable]:
     """The inputs of an unnamed variable, if the Op that makes it has this name."""
-    node = getattr(variable, "owner", None)
+    node: Any = getattr(variable, "owner", None)
     found = node and not variable.name and type(getattr(node.op, "core_op", node.op)).__name__
     return node.inputs if found == name else []
 

@@ -40,6 +40,8 @@ class Sampler(BareSampler):
         A good number of draws for one batch. It depends on the model alone.
     potentials : dict
         "prior" or "ignore" for each Potential.
+    potential_terms : dict of VariableInfo
+        The formula of each.
     rejects : bool
         Whether whole draws are proposed and rejected.
 
@@ -67,7 +69,14 @@ class Sampler(BareSampler):
         )
         tree = _labelled_groups(model, self.shapes)
         parents = _nearest_random_variables(self._whole, self._random)
-        self.variables, self.coords = _describe(model, self.shapes, parents, tree)
+        writer = FormulaWriter(model)
+        self.variables, self.coords = _describe(model, self.shapes, parents, tree, writer)
+        self.potential_terms = {
+            x.name: VariableInfo(
+                (), (), False, "deterministic", (), writer.formula(x), writer.data(x)
+            )
+            for x in model.potentials
+        }
         self.constant_data = _group(tree, "constant_data")
         self.observed_data = _group(tree, "observed_data")
 
@@ -110,11 +119,11 @@ def _describe(
     shapes: Mapping[str, tuple[int, ...]],
     parents: Mapping[str, tuple[str, ...]],
     tree: xr.DataTree,
+    writer: FormulaWriter,
 ) -> tuple[dict[str, VariableInfo], dict[str, np.ndarray]]:
     """The variables in `shapes`, and the labels of their dimensions."""
     groups = {"observed": _group(tree, "prior_predictive"), "free": _group(tree, "prior")}
-    random, writer = set(model.basic_RVs), FormulaWriter(model)
-    observed = set(model.observed_RVs)
+    random, observed = set(model.basic_RVs), set(model.observed_RVs)
     variables: dict[str, VariableInfo] = {}
     coords: dict[str, np.ndarray] = {}
     for name, shape in shapes.items():

@@ -86,8 +86,8 @@ def distribution_of(
 def _of_op(op: Any, inputs: Sequence[Variable], argument: Callable[[int], Any]) -> Distribution:
     if isinstance(op, TruncatedRV):
         base, end = _of_op(op.base_rv_op, inputs[:-2], argument), len(inputs) - 2
-        bounds = {"lower": argument(end), "upper": argument(end + 1)}
-        return Distribution("Truncated", {"dist": base, **bounds})
+        lower, upper = argument(end), argument(end + 1)
+        return Distribution("Truncated", {"dist": base, "lower": lower, "upper": upper})
     family, places = family_of(op), _parameter_places(op, inputs)
     if own := getattr(op, "printed_arguments", None):
         return Distribution(family, own(*map(argument, places)), False)
@@ -113,7 +113,9 @@ def _of_op(op: Any, inputs: Sequence[Variable], argument: Callable[[int], Any]) 
 def _names(op: Any, places: Sequence[int], count: int) -> dict[int, str]:
     core = getattr(op, "core_op", op)
     if core is op or isinstance(core, RandomVariable):
-        return parameter_names(op, count) | (_OTHER_INPUTS.get(family_of(op), {}) if core is op else {})
+        return parameter_names(op, count) | (
+            _OTHER_INPUTS.get(family_of(op), {}) if core is op else {}
+        )
     # With named dimensions, the same parameters stand in other places.
     own = _parameter_places(core, core.inner_inputs)
     names = _names(core, own, len(core.inner_inputs))
@@ -214,4 +216,6 @@ def _without_neutral(found: Distribution) -> Distribution:
 
 
 def _is_neutral(family: str, name: str, argument: Any) -> bool:
-    return (name == "loc" or family.startswith(("Truncated", "Censored"))) and _equals(argument, _NEUTRAL[name])
+    return (name == "loc" or family.startswith(("Truncated", "Censored"))) and _equals(
+        argument, _NEUTRAL[name]
+    )

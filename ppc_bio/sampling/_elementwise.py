@@ -1,5 +1,7 @@
 """Reading the elementwise operations in a graph."""
 
+from typing import Any
+
 import numpy as np
 from pytensor import scalar
 from pytensor.graph.basic import Constant, Variable
@@ -26,7 +28,7 @@ def without_padding(variable: Variable) -> Variable:
 
 def operands(variable: Variable, function: type) -> list[Variable]:
     """What an unnamed variable is an elementwise `function` of, if it is."""
-    node = getattr(variable, "owner", None)
+    node: Any = getattr(variable, "owner", None)
     found = node and not variable.name and isinstance(getattr(node.op, "scalar_op", 0), function)
     return [without_padding(each) for each in node.inputs] if found else []
 
@@ -38,7 +40,7 @@ def arithmetic_value(variable: Variable, depth: int = 3) -> np.ndarray | None:
         is_array = isinstance(variable.data, np.ndarray)
         return np.asarray(variable.data, float) if is_array and not variable.name else None
     kind = type(getattr(getattr(variable.owner, "op", None), "scalar_op", None))
-    if not depth or kind not in ARITHMETIC or hasattr(variable.type, "dims") and variable.ndim:
+    if not depth or kind not in ARITHMETIC or (hasattr(variable.type, "dims") and variable.ndim):
         return None
     values = [arithmetic_value(each, depth - 1) for each in operands(variable, kind)]
     if len(values) != ARITHMETIC[kind].nin or any(each is None for each in values):

@@ -79,12 +79,15 @@ class FormulaWriter(ExpressionWriter):
 
     def arguments(self, found: Distribution) -> list[str]:
         return [
-            self.argument(value) if name == "dist" or isinstance(name, int)
+            self.argument(value)
+            if name == "dist" or isinstance(name, int)
             else f"{name}={self.argument(value)}"
             for name, value in found.arguments.items()
         ]
 
-    def _distribution(self, variable: Variable, mark: str, options: list[str], freed: Mapping[str, str]) -> Term:
+    def _distribution(
+        self, variable: Variable, mark: str, options: list[str], freed: Mapping[str, str]
+    ) -> Term:
         node, found = variable.owner, distribution_of(variable.owner, freed)
         if isinstance(node.op, CustomSymbolicDistRV) and found.family.startswith("CustomDist"):
             inner = dict(zip(node.op.inner_inputs, node.inputs, strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike
 
-from .._contract import Batch, part_name, part_name
+from .._contract import Batch, part_name
 from .._messages import first_few
 from ._batch_size import map_batch_size
 from ._description import Sampler

@@ -283,12 +283,12 @@ def test_a_result_larger_than_memory_is_refused():
 def test_a_formula_gives_each_parameter_by_name_and_value():
     with pm.Model() as model:
         alpha = pm.Gamma("alpha", 4, 0.5)
-        pm.Bernoulli("on", np.linspace(0.05, 0.8, 9))
+        pm.Bernoulli("on", np.linspace(0.05, 0.8, 90))
         pm.Poisson("count", 2 * alpha)
     assert [info.formula for info in Sampler(model).variables.values()] == [
-        "Gamma(alpha=4, scale=2)",
-        "Bernoulli(p=0.05 to 0.8)",
-        "Poisson(mu=f(alpha))",
+        "Gamma(alpha=4, beta=0.5)",
+        "Bernoulli(p=linspace(0.05, 0.8, 90))",
+        "Poisson(mu=2 * alpha)",
     ]
 
 

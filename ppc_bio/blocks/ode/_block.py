@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..._contract import SolveStatus, VariableInfo, split_summary
+from ..._provenance import array_text
 from .._block import Block, BlockFailure
 from .._quantity import Quantity, Summary
 from .._record import BlockRecord
@@ -16,6 +17,8 @@ from ._trajectory import Trajectory
 
 # The summaries that have the units of time.
 TIMES = ("time_of_max", "first_negative", "half_life")
+
+METHOD = "Dormand–Prince of order 8, and Rodas5P wherever a draw is stiff"
 
 type JumpCause = Literal["dose", "assignment", "trigger"]
 
@@ -71,6 +74,9 @@ class OdeBlock(Block):
     n_times: int
     t0: float
     rtol: float
+    # By state, with 0 where it follows the state's size. These two are None if not recorded.
+    atol: list[float] | None = None
+    max_steps: int | None = None
     units: dict[str, str] = field(default_factory=dict)
     dose_times: dict[str, list[float]] = field(default_factory=dict)
     # Some amounts are functions, so a dose that is due may not be given.
@@ -88,6 +94,21 @@ class OdeBlock(Block):
     @property
     def trajectory_dims(self) -> tuple[str, ...]:
         return (*(self.individual_dims[:-1] if self.table else self.individual_dims), self.time_dim)
+
+    @property
+    def settings(self) -> Mapping[str, str]:
+        limits = [f"rtol {self.rtol:g}"]
+        if self.atol and any(self.atol):
+            limits.append(f"atol {array_text(np.array(self.atol))} by state")
+        if self.atol and not all(self.atol):
+            limits.append("atol follows the size of each state" + " with 0" * any(self.atol))
+        if self.max_steps:
+            limits.append(f"at most {self.max_steps:,} steps")
+        return {
+            "States": ", ".join(self.states) or "none",
+            "Outputs": ", ".join(self.outputs) or "none",
+            "Solver": f"{METHOD}; {'; '.join(limits)}",
+        }
 
     def panel_label(self, levels: Mapping[str, str]) -> str:
         """The key in `dose_times` for a scenario, or for an event table's subject in one."""

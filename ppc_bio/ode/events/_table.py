@@ -10,7 +10,7 @@ import pandas as pd
 import pymc as pm
 
 from ..._messages import first_few
-from ..._provenance import Provenance, records_change
+from ..._provenance import Provenance, array_text, records_change
 from ..._tables import Table
 from .._design import coordinate_order
 from .._dose import check_range
@@ -80,6 +80,18 @@ class EventTable:
             f"<EventTable: {len(self):,} rows, {len(self.subjects):,} subjects, {doses:,} dose "
             f"rows; other columns: {first_few(self.columns, 30) or 'none'}>"
         )
+
+    @property
+    def details(self) -> list[str]:
+        """Its doses by compartment, for a report's page."""
+        lines = []
+        for into, own in self.items[self.items["EVID"].isin(DOSE_CODES)].groupby("CMT", sort=False):
+            used = [item for item in ("AMT", "TIME", "RATE", "ADDL", "II", "SS") if own[item].any()]
+            values = (f"{item} {array_text(np.unique(own[item]))}" for item in used)
+            lines.append(
+                f"Doses into {into}, by their distinct values: {', '.join(values) or 'all 0'}."
+            )
+        return lines
 
     def __getitem__(self, column: str) -> np.ndarray:
         """A column, with NaN for an empty number."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ..._disk import PathLike
 from .._compare import entry_lines
 from .._report import Report
 from .._text import wrapped
@@ -74,8 +75,30 @@ class Calibration:
         from ..plots import plot_calibration
 
         results = self.before._results, self.report._results
-        moved = dict.fromkeys(change.variable for change in self._record.changes if change.moved)
-        return plot_calibration(*results, list(moved), quantity, **options)
+        return plot_calibration(*results, self._moved, quantity, **options)
+
+    def to_html(self, path: PathLike) -> None:
+        """Write one self-contained page: the changes, both checks, and all that was assumed."""
+        from .._pages import write_comparison
+        from ..plots import _gallery
+
+        old, new = self.before._results, self.report._results
+        write_comparison(
+            path,
+            {"old": old, "new": new} if self._moved else {"unchanged": new},
+            **self._content,
+            heading="Verdicts on the prior",
+            freed=self._freed,
+            pictures=_gallery.calibration_pictures(old, new, self._moved),
+        )
+
+    @property
+    def _moved(self) -> list[str]:
+        return list(dict.fromkeys(each.variable for each in self._record.changes if each.moved))
+
+    @property
+    def _freed(self) -> list[str]:
+        return [f"{change.parameter} of {change.variable}" for change in self._record.changes]
 
     @cached_property
     def _content(self) -> dict[str, Any]:

@@ -91,6 +91,12 @@ def plot_comparison(
     **given: Any,
 ) -> PlotCollection:
     options, quantities = Options.of(given), quantity_names(quantity, var_names)
+    return draw(*comparison_figure(compared, quantities, kind, options), options)
+
+
+def comparison_figure(
+    compared: Compared, quantities: list[str], kind: str | None, options: Options
+) -> tuple[list[Section], str]:
     kind = kind or ("checks" if compared.rows and not quantities else "summary")
     require_choice("kind of plot", kind, ("checks", "summary"))
     if kind == "summary":
@@ -101,7 +107,7 @@ def plot_comparison(
         notes = _left_out(len(names) - len(chosen), "quantities")
     else:
         sections, notes = _check_sections(compared, quantities, options)
-    return draw(sections, _caption(compared, notes), options)
+    return sections, _caption(compared, notes)
 
 
 def plot_calibration(
@@ -111,8 +117,19 @@ def plot_calibration(
     quantity: str | list[str] | None,
     **given: Any,
 ) -> PlotCollection:
+    options = Options.of(given)
+    return draw(*calibration_figure(before, after, moved, quantity, options), options)
+
+
+def calibration_figure(
+    before: Results,
+    after: Results,
+    moved: Sequence[str],
+    quantity: str | list[str] | None,
+    options: Options,
+) -> tuple[list[Section], str]:
     """The variables whose priors `moved`, and then what the checks read, the worst first."""
-    compared, options = Compared({"old": before, "new": after}, [], [], ""), Options.of(given)
+    compared = Compared({"old": before, "new": after}, [], [], "")
     priors = [name for name in moved if name in after.run.parameters]
     checked = list(dict.fromkeys(row.check.name for row in worst_first(before.rows)))
     names = quantity_names(quantity, None) or list(dict.fromkeys([*priors, *checked]))
@@ -127,7 +144,7 @@ def plot_calibration(
     notes = _left_out(len(names) - len(chosen), "quantities")
     if data := [name for name in moved if name not in after.schema.variables]:
         notes.append(f"Changed Data has no distribution to draw: {', '.join(data)}.")
-    return draw(sections, _caption(compared, notes), options)
+    return sections, _caption(compared, notes)
 
 
 def _caption(compared: Compared, notes: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""The pictures on a report's page."""
+"""The pictures on the pages."""
 
 import base64
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from ...run.record import Results
 from .._text import run_line
 from ._cause import cause
 from ._choice import default_quantities, quantity_sections
+from ._comparison import Compared, calibration_figure, comparison_figure
 from ._drawing import caption, picture
 from ._options import Options
 from ._scene import Section
@@ -28,12 +29,25 @@ class Picture(NamedTuple):
     caption: str
 
 
-def _picture(results: Results, sections: Sequence[Section]) -> Picture:
+def page_picture(sections: Sequence[Section], lead: str) -> Picture:
     png, width, height = picture(sections)
     source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
     description = "; ".join(dict.fromkeys(section.title for section in sections))
-    lead = run_line(results)
     return Picture(source, round(width), round(height), description, caption(sections, lead))
+
+
+def _picture(results: Results, sections: Sequence[Section]) -> Picture:
+    return page_picture(sections, run_line(results))
+
+
+def comparison_pictures(compared: Compared) -> list[Picture]:
+    return [page_picture(*comparison_figure(compared, [], None, Options(backend="none")))]
+
+
+def calibration_pictures(old: Results, new: Results, moved: Sequence[str]) -> list[Picture]:
+    if not moved:
+        return quantity_pictures(new)[0]
+    return [page_picture(*calibration_figure(old, new, moved, None, Options(backend="none")))]
 
 
 def overview_picture(results: Results) -> Picture | None:

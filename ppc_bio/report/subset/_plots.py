@@ -9,6 +9,7 @@ from ..plots._axis import Axis, fit_axis
 from ..plots._bins import bar_outline, bin_edges, lattice_step
 from ..plots._cause import _log_if_skewed
 from ..plots._drawing import draw
+from ..plots._gallery import Picture, page_picture
 from ..plots._options import Options
 from ..plots._scene import Panel, Section
 from ..plots._shown import with_units
@@ -25,6 +26,16 @@ PAIR_EVERY = 3
 def plot_changes(
     results: SubsetResults, changes: ParameterChanges, options: Options
 ) -> PlotCollection:
+    return draw(*_figure(results, changes, options), options)
+
+
+def changes_picture(results: SubsetResults, changes: ParameterChanges) -> Picture:
+    return page_picture(*_figure(results, changes, Options(backend="none")))
+
+
+def _figure(
+    results: SubsetResults, changes: ParameterChanges, options: Options
+) -> tuple[list[Section], str]:
     label = "violating" if results.record.violating else "restricted"
     clear = changes.correlations[changes.correlations["clear"]]
     pairs = clear.head(options.max_panels // PAIR_EVERY)
@@ -52,7 +63,7 @@ def plot_changes(
     lead = headline(results)
     if len(shown) < len(changes.names):
         lead += f". These are the {len(shown):,} most changed of {len(changes.names):,} parameters"
-    return draw(sections, lead, options)
+    return sections, lead
 
 
 def _histograms(changes: ParameterChanges, at: int, axis: Axis, label: str) -> Panel:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
+from ..._disk import PathLike
+from .._notes import notes
 from .._report import Report
 from . import _text
 from ._changes import ParameterChanges
@@ -135,18 +137,40 @@ class Subset:
             return self.report.plot(quantity, **options)
         return plot_changes(self._results, self._changes, Options.of(options))
 
+    def to_html(self, path: PathLike) -> None:
+        """Write one self-contained page: the probability, what changed, and what was assumed."""
+        from .._pages import stated_checks, write_page
+        from ..plots import _gallery
+        from ._plots import changes_picture
+
+        results, members = self._results, self._results.members
+        has_changes = bool(members and self._changes.names)
+        write_page(
+            path,
+            "subset_page.html",
+            {"": results.prior},
+            **self._content(),
+            checks=stated_checks([results.prior]),
+            shares=self.table.map(_text.chance) if members else None,
+            picture=changes_picture(results, self._changes) if has_changes else None,
+            pictures=_gallery.quantity_pictures(members)[0] if members else [],
+            notes=notes(results.prior),
+        )
+
     def __repr__(self) -> str:
         return _text.subset_text(self._results, self._changes if self._results.size else None)
 
     def _repr_html_(self) -> str:
         from .._pages import render
 
+        return render("subset.html", **self._content())
+
+    def _content(self) -> dict[str, Any]:
         results = self._results
         changes = self._changes if results.size else None
-        return render(
-            "subset.html",
-            headline=_text.headline(results),
-            run_line=_text.run_line(results),
-            sections=_text.sections(results, changes),
-            changes=changes and changes.table.drop(columns=["prior sd", "sd"]),
-        )
+        return {
+            "title": _text.headline(results),
+            "run_line": _text.run_line(results),
+            "sections": _text.sections(results, changes),
+            "changes": changes and changes.table.drop(columns=["prior sd", "sd"]),
+        }

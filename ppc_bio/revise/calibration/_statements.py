@@ -44,7 +44,11 @@ def _statement(
 ) -> Statement:
     variable, layout = model[name], []
     is_data = variable in model.data_vars
-    family = "Data" if is_data else family_of(getattr(variable.owner.op, "base_rv_op", variable.owner.op))
+    family = (
+        "Data"
+        if is_data
+        else family_of(getattr(variable.owner.op, "base_rv_op", variable.owner.op))
+    )
     freed = {change.parameter: _new_value(change, family) for change in changes}
     if dims := model.named_vars_to_dims.get(name):
         layout = [f"dims={_literal(dims[0] if len(dims) == 1 else tuple(dims))}"]
@@ -154,7 +158,11 @@ def _as_logarithm(text: str) -> str:
         median = f"{math.exp(float(text)):.10g}"
     except (ValueError, OverflowError):
         return text
-    return f"np.log({median})" if len(median) < 8 < len(text) and 1e-3 < abs(float(text)) < 700 else text
+    return (
+        f"np.log({median})"
+        if len(median) < 8 < len(text) and 1e-3 < abs(float(text)) < 700
+        else text
+    )
 
 
 def _is_name(text: str) -> bool:

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from ..._contract import Dependence, VariableInfo
+from ..._provenance import Call
 from ...diagnostics._mixing import Mixing
 from ...diagnostics._variance import VarianceSplit
 from ...diagnostics.time import TimeCoverage, TimeLimitation
@@ -35,7 +36,7 @@ class CheckRecord:
     `coverage` says which time between them it covers, and `limit` what keeps it from seeing all.
     In `solver_error_rows` some draws are unknown because the solver's error could decide them.
     A check with a `quantile` tests one bound of that range. `counted_sets` names the gene sets of
-    which `allow` excuses a share.
+    which `allow` excuses a share. `call` describes the check's function, if it has one.
     """
 
     name: str
@@ -57,6 +58,7 @@ class CheckRecord:
     limit: TimeLimitation
     solver_error_rows: list[int] = field(default_factory=list)
     quantile: QuantileRange | None = None
+    call: Call | None = None
     counted_sets: dict[str, list[str]] = field(default_factory=dict)
 
     @property
@@ -130,6 +132,7 @@ class RunRecord:
     drawn_anew: list[str] | None = None
     mixing: Mixing | None = None
     changed: list[str] = field(default_factory=list)
+    potential_terms: dict[str, VariableInfo] = field(default_factory=dict)
     saved_text: SavedText | None = None
 
     @property
