@@ -12,6 +12,8 @@ from scipy import sparse
 PART_SEPARATOR = "@"
 SPEC_PART = "block"
 ANNOTATION_PREFIX = "annotation" + PART_SEPARATOR
+# PyMC gathers what is not missing of an imputed variable under its name with this ending.
+IMPUTED_SUFFIX = "_observed"
 # Every group of draws has these dimensions.
 SAMPLE_DIMS = ("chain", "draw")
 

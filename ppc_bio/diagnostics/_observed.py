@@ -51,7 +51,7 @@ def value_on_data(catalogue: Catalogue, data: Draws, name: str) -> xr.DataArray 
     """A variable or summary over that one draw, or None if it takes more than the data."""
     if name in catalogue and catalogue.variable_behind(name) in data.batch.values:
         # A summary may also read its block's record of the draw.
-        with suppress(KeyError):
+        with suppress(KeyError, ValueError):
             return catalogue.quantity(data, name).values
     return None
 

@@ -1,6 +1,6 @@
 """What `check` returns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,8 @@ from ..diagnostics import Plausible
 from ..run.record import Results
 from . import _frames
 from ._files import load_results, save_results
+from ._observed import observed_table
 from ._text import report_text
-from .observed import observed_table
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -149,6 +149,42 @@ class Report:
         from .plots import plot_report
 
         return plot_report(self._results, quantity, **options)
+
+    def vpc(
+        self,
+        quantity: str | None = None,
+        *,
+        observed: bool | None = None,
+        x: str | None = None,
+        by: str | Sequence[str] | None = None,
+        bins: int | Sequence[float] | None = None,
+        lloq: float | str | None = None,
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        ci_prob: float = 0.9,
+        coords: Mapping[str, Any] | None = None,
+    ) -> pd.DataFrame:
+        """The numbers of a visual predictive check: a row for each stratum, bin and statistic.
+
+        `low`, `median` and `high` describe the statistic across draws. `plot` takes the same
+        options, and docs/observed.md describes them.
+
+        Examples
+        --------
+        >>> import numpy as np, pymc as pm, ppc_bio as ppc
+        >>> with pm.Model(coords={"subject": range(3), "time": [1, 2]}) as model:
+        ...     y = pm.Normal("y", observed=np.arange(6).reshape(3, 2), dims=("subject", "time"))
+        >>> ppc.check(model).vpc(observed=True).xs("50%", level="statistic")["value"].tolist()
+        [2.0, 3.0]
+        """
+        from .plots import vpc_table
+
+        if not 0 < ci_prob <= 1:
+            raise ValueError(f"ci_prob={ci_prob!r} is not a probability above 0. Try 0.9.")
+        shape = {"x": x, "by": by, "bins": bins, "lloq": lloq, "quantiles": quantiles}
+        probs = (ci_prob / 2, ci_prob)
+        return vpc_table(
+            self._results, quantity, observed=observed, ci_probs=probs, coords=coords, **shape
+        )
 
     def to_html(self, path: PathLike) -> None:
         """Write one self-contained page: verdicts, plots, failures, priors, seed and versions."""

@@ -14,7 +14,7 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import LogNormalRV
 
-from .._contract import ObservationPart, is_part
+from .._contract import IMPUTED_SUFFIX, ObservationPart, is_part
 from .._internals import BaseModel
 from ..blocks import OdeBlock, Schema
 from ..diagnostics._observed import observed_values
@@ -23,7 +23,6 @@ from ..sampling._means import MEAN_AT
 from ..sampling._running import value_of
 from ._element_origins import Origins, OriginTracer, is_fixed, own_positions
 
-IMPUTED_SUFFIX = "_observed"
 # Stand-ins for a trajectory are so large that a guard, as in log(conc + 1e-6), does not show.
 PROBE_RANGE, PROBE_RTOL = (1000, 2000), 1e-6
 
@@ -123,7 +122,7 @@ class _ModelGraph:
         return labels
 
     def _before_imputation(self, name: str) -> Origins:
-        """PyMC gathers what is not missing of `y` in the vector `y_observed`."""
+        """The places in `y` of the elements of `y_observed`."""
         variables, whole = self._schema.variables, name.removesuffix(IMPUTED_SUFFIX)
         if whole == name or whole not in variables or len(variables[name].dims) != 1:
             return {}

@@ -143,6 +143,7 @@ def test_records_are_annotated(model, base):
             "subject": [4, 4, 5],
             "time": [0, 1, 2],
             "EVID": [1, 0, 1],
+            "time_after_dose": [0, 1, 0],
             "DVID": [0, 2, 0],
             "ARM": ["x", "x", "y"],
         },

@@ -6,5 +6,6 @@ hands to a back end. Nothing else knows of Matplotlib's or Plotly's objects.
 
 from ._comparison import Compared, plot_calibration, plot_comparison
 from ._report_plots import plot_report
+from ._vpc_numbers import vpc_table
 
-__all__ = ["Compared", "plot_calibration", "plot_comparison", "plot_report"]
+__all__ = ["Compared", "plot_calibration", "plot_comparison", "plot_report", "vpc_table"]

@@ -1,17 +1,16 @@
 """Bands over time: of all paths pooled, or of quantiles across subjects."""
 
-from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
 
+from ...blocks import Pair
 from ._lines import Grid
 from ._options import Options
 from ._ranges import add_bands
 from ._scene import Panel
 from ._shown import quantiles, quantiles_across
-
-MOST_TIME_BINS = 14
+from ._time_bins import usual_bins
 
 
 class Bands(NamedTuple):
@@ -33,7 +32,7 @@ class Bands(NamedTuple):
         cls, times: np.ndarray, subjects: int, values: np.ndarray, options: Options
     ) -> "Bands":
         """For values over (draw, row). Each bin is level from its first time to its last."""
-        bins = _time_bins(times, round(len(times) / subjects))
+        bins = usual_bins(times, round(len(times) / subjects))
         curves = np.stack([quantiles_across(values[:, rows], options) for rows in bins], axis=-1)
         levels = np.stack([quantiles(own, options.levels) for own in curves], axis=1)
         ends = np.ravel([(times[rows].min(), times[rows].max()) for rows in bins])
@@ -52,7 +51,9 @@ class Bands(NamedTuple):
                 continue
             x, levels = self.grid.times[piece], self.levels[..., piece]
             if options.across is not None:
-                _add_quantile_curves(panel, x, levels, options)
+                low, middle, high = options.across_labels
+                labels = middle, f"{low.partition(' ')[0]} and {high}"
+                add_quantile_curves(panel, x, levels[::2], np.arange(3) == 1, labels, options)
                 continue
             add_bands(panel, x, levels, options)
             if x[0] == x[-1]:
@@ -60,30 +61,32 @@ class Bands(NamedTuple):
                 panel.add("point_estimate", x, levels[2])
 
 
-def _add_quantile_curves(panel: Panel, x: np.ndarray, levels: np.ndarray, options: Options) -> None:
-    """The median and the outer quantiles across subjects, each with its band across draws."""
+def widened(panel: Panel, x: np.ndarray, values: np.ndarray) -> Pair:
+    """Curves along their last axis, drawn out to a short stretch if they would have no length."""
     if x[-1] - x[0] < 2 * (reach := 0.008 * np.ptp(panel.x.limits)):
-        x, levels = x.mean() + np.array([-reach, reach]), levels[..., [0, -1]]
-    low, middle, high = options.across_labels
-    outer = f"{low.partition(' ')[0]} and {high}"
+        return x.mean() + np.array([-reach, reach]), values[..., [0, -1]]
+    return x, values
+
+
+def add_quantile_curves(
+    panel: Panel,
+    x: np.ndarray,
+    bands: np.ndarray,
+    is_median: np.ndarray,
+    labels: tuple[str, str],
+    options: Options,
+) -> None:
+    """Quantiles within a draw, with `bands` across draws over (low, middle and high; curve; x).
+
+    `labels` name the median and the other curves.
+    """
+    x, (low, middle, high) = widened(panel, x, bands)
     band = f"{options.interval_labels[1]} of draws"
-    panel.add("median", x, levels[2, 1], label=middle)
-    panel.add("outer_quantiles", x, levels[2, [0, 2]], label=outer)
-    panel.add("inner_band", x, levels[0, 1], levels[4, 1], label=f"{band}, for the median")
-    for curve in (0, 2):
-        panel.add("outer_band", x, *levels[[0, 4], curve], label=f"{band}, for the others")
-
-
-def _time_bins(times: np.ndarray, count: int) -> list[np.ndarray]:
-    """Rows at each time, or in about `count` equal bins that part at the widest gaps."""
-    ends = np.unique(times)
-    if len(ends) > MOST_TIME_BINS:
-        ordered, count = np.sort(times), min(max(count, 2), MOST_TIME_BINS)
-        # Each stretch runs from the middle of one equal bin to that of the next.
-        stretches = np.array_split(np.arange(len(times) - 1), 2 * count)[1:-1]
-        gaps = np.diff(ordered)
-        near = [np.concatenate(pair) for pair in batched(stretches, 2)]
-        cuts = [own[gaps[own].argmax()] for own in near if len(own)]
-        ends = np.unique(ordered[[*cuts, -1]])
-    bins = ends.searchsorted(times)
-    return [np.flatnonzero(bins == number) for number in range(len(ends))]
+    panel.add(
+        "median", x, middle[is_median].ravel() if is_median.any() else np.nan, label=labels[0]
+    )
+    panel.add("outer_quantiles", x, middle[~is_median], label=labels[1])
+    for curve in np.argsort(~is_median, kind="stable"):
+        visual, which = ("inner_band", "median") if is_median[curve] else ("outer_band", "others")
+        label = f"{band}, for the {which}" if len(is_median) > 1 else band
+        panel.add(visual, x, low[curve], high[curve], label=label)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ...blocks import Block
 from ...blocks._count_matrices import COUNT_PLOTS
 from ...run.record import Results, Row
+from .._observed import data_of, observed_part, wants_data
 from .._wording import worst_first
 from ._degrees import SUFFIX as DEGREES
 from ._degrees import degree_distribution
@@ -16,6 +17,7 @@ from ._options import Options
 from ._scene import Section
 from ._shown import ShownDraws
 from ._trajectory import trajectories
+from ._vpc import suits_vpc, vpc_sections
 
 ALWAYS_LISTED = (".pathway_mean", ".inclusion")
 
@@ -36,6 +38,8 @@ def quantity_sections(
 ) -> Iterator[Section]:
     names = dict.fromkeys(check.name for check in results.checks)
     name = name if name in names else results.schema.resolve(name)
+    if kind == "vpc" or (name not in names and wants_data(results, options.observed)):
+        name = observed_part(results, name)
     checked = name in names
     # A summary that is checked only over windows is plotted over those, and whole if it can be.
     windowed = [own for own in names if own.startswith(f"{name}[") and not checked]
@@ -55,6 +59,11 @@ def quantity_sections(
     if stand_ins:
         return
     shown = ShownDraws.of(results, name, options, row)
+    if kind == "vpc" or (kind is None and row is None and suits_vpc(shown)):
+        yield from vpc_sections(shown)
+        # Quantiles need not show what violates a check.
+        if kind or not shown.rows:
+            return
     if kind in (None, "degree") and name.endswith(DEGREES) and name in results.catalogue.summaries:
         yield degree_distribution(shown)
     elif kind == "trajectory" or (kind is None and shown.timeline):
@@ -83,10 +92,15 @@ def _suits_forest(shown: ShownDraws) -> bool:
     return shown.size > 1 and (few or len(shown.rows) > 1 or shown.name.endswith(ALWAYS_LISTED))
 
 
-def default_quantities(results: Results) -> list[str]:
+def default_quantities(results: Results, observed: bool | None = None) -> list[str]:
     """The checked quantities, worst first, and then those that show what the model is about."""
     checked = [row.check.name for row in worst_first(results.rows)]
     names, blocks = list(checked), results.schema.blocks
+    if wants_data(results, observed):
+        # Summaries stand for a count matrix.
+        summarised = {results.catalogue.variable_behind(name) for name in results.run.summaries}
+        decided = data_of(results).batch.values
+        names += [name for name in results.run.noisy if name in decided.keys() - summarised]
     names += _default_plots(results, [block for block in blocks if not block.indicators])
     for suffix in COUNT_PLOTS:
         names += [name for name in results.run.summaries if name.endswith(f".{suffix}")]

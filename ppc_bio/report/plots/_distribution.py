@@ -11,8 +11,9 @@ from .._numbers import percent
 from .._wording import worst_first
 from ._axis import Axis, fit_axis, number, zeroed
 from ._bins import bar_outline, bin_edges, lattice_step
+from ._data import DATA_LABEL, data_range, tail_text
 from ._ranges import add_range, bound_values, range_notes
-from ._scene import Panel, Section, blank
+from ._scene import Panel, Phrase, Section, blank
 from ._shown import INFINITY_MEANS, ShownDraws, outside, row_phrase
 
 # Violations rarer than this make bars too low to see, so each gets a tick as well.
@@ -44,7 +45,9 @@ def distribution(shown: ShownDraws) -> Section:
     else:
         message = "Every draw failed" if np.isnan(pooled).all() else "No draw has a finite value"
         panel = blank(message, shown.axis_label)
-    return Section(shown.title, [panel], [row_phrase(shown.results, row) for row in rows], notes)
+    phrases = [row_phrase(shown.results, row) for row in rows]
+    phrases += [Phrase(text) for text in [tail_text(shown)] if text]
+    return Section(shown.title, [panel], phrases, notes)
 
 
 def _with_stated_range(row: Row) -> Row:
@@ -68,7 +71,7 @@ def _histogram(
         finite,
         shown.axis_label,
         shown.options.scale or ("linear" if constant else None),
-        include=[*needed, *np.sort(rare)[len(rare) // 2 :][:1]],
+        include=[*needed, *data_range(shown.data), *np.sort(rare)[len(rare) // 2 :][:1]],
         if_near=[*bounds, *rare],
     )
     # A constant 0 is no count, and a bar from -0.5 would suggest negative values.
@@ -77,7 +80,9 @@ def _histogram(
     if not on_axis.size:
         notes.append("Off the axis: every value.")
         return blank(f"Values from {number(finite.min(), 3)} are too extreme to draw", axis.label)
-    edges = bin_edges(on_axis, axis, step, row.check.limits if row else (-np.inf, np.inf))
+    data = np.empty(0) if shown.data is None else shown.data[~np.isnan(shown.data)]
+    binned = np.append(on_axis, data[axis.holds(data)]) if shown.size > 1 else on_axis
+    edges = bin_edges(binned, axis, step, row.check.limits if row else (-np.inf, np.inf))
     axis = _widened_to(replace(axis, integer=step == 1), edges)
     if hidden := len(finite) - len(on_axis):
         notes.append(
@@ -92,7 +97,8 @@ def _histogram(
         return 100 * np.histogram(values[axis.holds(values)], edges)[0] / len(series[0])
 
     heights = [shares(values) for values in series]
-    top = np.max(heights) * 1.05
+    of_data = shares(data) * len(series[0]) / len(data) if shown.size > 1 and len(data) else []
+    top = np.max(np.append(heights, of_data)) * 1.05
     panel = Panel(axis, Axis(f"{'draws' if shown.size == 1 else 'values'} (%)", (0, top)))
     separate = (
         step is not None and len(edges) <= SEPARATE_BARS and np.diff(edges).max() < 1.5 * step
@@ -109,6 +115,10 @@ def _histogram(
         panel.add("dist", x, red, bars[0])
         if beyond.size:
             panel.add("violating_dist", x, 0, red, label="outside the range")
+    if len(of_data):
+        panel.add("observed", edges.repeat(2), np.pad(np.repeat(of_data, 2), 1), label=DATA_LABEL)
+    elif len(data) and axis.holds(data[0]):
+        panel.add("observed", data[0], (0, top), label=DATA_LABEL)
     if row:
         add_range(panel, row.check, "x")
         notes += range_notes(axis, row.check)

@@ -71,7 +71,7 @@ def _splits(shown: ShownDraws, timeline: Timeline) -> list[Split]:
                 splits.append(_groups(shown, key))
         elif dim == timeline.dim and is_table(shown, timeline):
             splits.append(_groups(shown, "subject"))
-        elif dim != timeline.dim and (len(positions) == 1 or not _is_pooled(shown, dim)):
+        elif dim != timeline.dim and (len(positions) == 1 or not is_pooled(shown, dim)):
             labels = shown.array[dim].values
             levels = [(_title(shown, dim, at), str(labels[at]), np.array([at])) for at in positions]
             splits.append((dim, levels))
@@ -101,7 +101,7 @@ def holds_states(shown: ShownDraws) -> bool:
     return trajectory is not None and isinstance(trajectory.channel, np.ndarray)
 
 
-def _is_pooled(shown: ShownDraws, dim: str) -> bool:
+def is_pooled(shown: ShownDraws, dim: str) -> bool:
     checks = [check for check in shown.results.checks if check.name == shown.name]
     if dim == "scenario" or holds_states(shown) or any(dim in c.levels[0] for c in checks):
         return False

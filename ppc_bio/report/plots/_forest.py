@@ -10,6 +10,7 @@ from ...blocks import Pair
 from ...run.record import CheckRecord
 from .._wording import count_text, level_text, worst_first
 from ._axis import Axis, fit_axis, zeroed
+from ._data import add_data_points, data_range
 from ._ranges import add_intervals, add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section, blank
 from ._shown import (
@@ -66,9 +67,14 @@ def quantile_forest(shown: ShownDraws) -> Section:
             f"These are the first {len(elements)} of {values.shape[1]:,}; coords= picks others."
         )
     bounds = [bound for check in shown.checks for bound in bound_values(check)]
-    axis = fit_axis(ends, shown.axis_label, options.scale, if_near=bounds, tail=0)
+    data = np.full(len(names), np.nan)
+    if shown.observed:
+        paths = shown.paths(dim, shown.observed.value[None])[:, : len(elements)]
+        data = quantiles_across(paths.swapaxes(1, 2), options)[:, 0].T.ravel()
+    axis = fit_axis(ends, shown.axis_label, options.scale, include=data, if_near=bounds, tail=0)
     panel = Panel(axis, Axis.listing(names))
     add_intervals(panel, np.arange(len(names)), ends, options)
+    add_data_points(panel, data, np.arange(len(names)))
     for check in shown.checks:
         add_range(panel, check, "x")
         notes += range_notes(axis, check)
@@ -94,14 +100,22 @@ def interval_panel(
     # Repeating the central quantiles weighs the values roughly as their distribution does.
     weighted = ends.repeat([1, 2, 4, 6, 4, 2, 1], axis=0)
     typical = np.sort(violations)[len(violations) // 2 :][:1]
+    data = [np.empty(0) if entry.data is None else entry.data.ravel() for entry in entries]
     axis = fit_axis(
-        weighted, label, options.scale, include=typical, if_near=[*bounds, *violations], tail=0
+        weighted,
+        label,
+        options.scale,
+        include=[*typical, *data_range(np.concatenate(data))],
+        if_near=[*bounds, *violations],
+        tail=0,
     )
     panel, at = Panel(axis, Axis.listing(names)), np.arange(len(names))
     add_intervals(panel, at, ends[1:-1], options)
     panel.add("range", ends[[0, -1]].T, at[:, None], label="central 99%")
     heights = at.repeat([len(values) for values in beyond])
     panel.add("rug", violations, heights, label="a rare violation", size=26)
+    counts = [len(values) for values in data]
+    add_data_points(panel, np.concatenate(data), at.repeat(counts), faint=max(counts) > MOST_TICKS)
     if axis.limits[0] < 0 < axis.limits[1]:
         panel.add("guide", 0, panel.y.limits, alpha=0.5)
     if check:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ._axis import Scale
 from ._visuals import TEXT_VISUALS, VISUALS
 
 BACKENDS = ("matplotlib", "plotly", "none")
+QUANTILES = (0.05, 0.5, 0.95)
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,12 @@ class Options:
     ci_probs: Sequence[float] = (0.5, 0.9)
     num_samples: int = 20
     across: str | None = None
+    observed: bool | None = None
+    x: str | None = None
+    by: str | Sequence[str] | None = None
+    bins: int | Sequence[float] | None = None
+    lloq: float | str | None = None
+    quantiles: Sequence[float] = QUANTILES
     scale: Scale | None = None
     max_rows: int = 25
     max_panels: int = 12
@@ -63,6 +70,42 @@ class Options:
             raise ValueError(
                 f"ci_probs={self.ci_probs!r} is not two rising probabilities. Try (0.5, 0.9)."
             )
+        self._validate_vpc()
+
+    def _validate_vpc(self) -> None:
+        keys = self.by if isinstance(self.by, list | tuple) else [self.by or ""]
+        levels = _rising(self.quantiles)
+        for name, valid, expected in (
+            ("x", isinstance(self.x, str | None), 'a label, such as "time_after_dose"'),
+            ("by", all(isinstance(key, str) for key in keys), "a label, or a list of labels"),
+            (
+                "bins",
+                int(self.bins) > 0
+                if isinstance(self.bins, Integral)
+                else self.bins is None or len(_rising(self.bins)),
+                "a number of bins, or their rising edges",
+            ),
+            (
+                "lloq",
+                np.isfinite(float(self.lloq))
+                if isinstance(self.lloq, Real)
+                else isinstance(self.lloq, str | None),
+                "a number, or the label that holds one for each observation",
+            ),
+            (
+                "quantiles",
+                len(levels) and levels[0] >= 0 and levels[-1] <= 1,
+                f"rising probabilities, such as {QUANTILES}",
+            ),
+        ):
+            if not valid or isinstance(getattr(self, name), bool):
+                raise ValueError(f"{name}={getattr(self, name)!r} is not valid. Give {expected}.")
+
+    @property
+    def shapes_a_vpc(self) -> bool:
+        """Whether any option was given that only a visual predictive check has."""
+        given = (self.x, self.by, self.bins, self.lloq)
+        return self.quantiles is not QUANTILES or any(option is not None for option in given)
 
     @property
     def levels(self) -> np.ndarray:
@@ -87,6 +130,13 @@ class Options:
         """The labeller may know a variable by its own name or by its `display` name."""
         label = str(self.labeller.var_name_to_str(variable))
         return self.name(display) if display and label == variable else label
+
+
+def _rising(given: Any) -> np.ndarray:
+    """The numbers of a list, or none unless they rise."""
+    listed = isinstance(given, Iterable) and all(isinstance(value, Real) for value in given)
+    values = np.array(list(given) if listed else [], float)
+    return values if (np.diff(values, prepend=-np.inf) > 0).all() else values[:0]
 
 
 def require_choice(what: str, given: Any, choices: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from arviz_plots import PlotCollection
 
 from ..._messages import first_few
 from ...run.record import Results, Row
+from .._observed import wants_data
 from .._text import run_line
 from ._cause import cause
 from ._choice import (
@@ -23,8 +24,9 @@ from ._options import Options, quantity_names, require_choice
 from ._scene import Section
 from ._shown import ShownDraws
 from ._verdicts import over_time, overview
+from ._vpc_numbers import vpc_variables
 
-KINDS = ("overview", "dist", "forest", "trajectory", "over_time", "degree", "cause")
+KINDS = ("overview", "dist", "forest", "trajectory", "vpc", "over_time", "degree", "cause")
 MOST_QUANTITIES = 6
 
 
@@ -40,6 +42,13 @@ def plot_report(
     options = Options.of(given)
     if kind is not None:
         require_choice("kind of plot", kind, KINDS)
+    if options.shapes_a_vpc and kind not in (None, "vpc"):
+        raise ValueError(
+            f'x=, by=, bins=, lloq= and quantiles= are for kind="vpc", and this is kind={kind!r}. '
+            "Leave them out."
+        )
+    kind = "vpc" if options.shapes_a_vpc else kind
+    wants_data(results, options.observed)
     names = quantity_names(quantity, var_names, row)
     if kind == "cause":
         from ..explanation import explain
@@ -88,10 +97,12 @@ def _sections(
 
 
 def _default_sections(results: Results, kind: str | None, options: Options) -> list[Section]:
-    names = default_quantities(results)
+    names = default_quantities(results, options.observed)
     if kind == "trajectory":
         timed = [row.check.name for row in results.rows if len(row.check.times) > 1]
         names = list(dict.fromkeys(timed or results.catalogue.trajectories))
+    elif kind == "vpc":
+        names = vpc_variables(results, options)
     elif kind == "degree":
         blocks = [block.name for block in results.schema.blocks]
         names = [n for b in blocks for n in block_summaries(results, b) if n.endswith(DEGREES)]

@@ -18,6 +18,7 @@ from ...diagnostics._selection import Labels
 from ...diagnostics.time import Timeline
 from ...run.record import CheckRecord, Results, Row
 from .._numbers import percent
+from .._observed import Observed, measurements, wants_data
 from .._wording import beyond_text, check_name, count_text, row_name, tolerance_text
 from ._axis import ROUND_OFF, round_off_in, zeroed
 from ._lettering import SMALL, shortened
@@ -173,6 +174,20 @@ class ShownDraws:
         return self.take(self.array.values[: self.draws])
 
     @cached_property
+    def wants_data(self) -> bool:
+        return wants_data(self.results, self.options.observed)
+
+    @cached_property
+    def observed(self) -> Observed | None:
+        """If the data were asked for, and give the quantity a value."""
+        return Observed.of(self.results, self.name) if self.wants_data else None
+
+    @property
+    def data(self) -> np.ndarray | None:
+        """That value, for the part to show."""
+        return self.observed and self.take(self.observed.value[None])[0]
+
+    @cached_property
     def bounds(self) -> Pair | None:
         """What is known in place of the values, where an MRF's chains did not all meet."""
         quantity = self.quantity() if np.isnan(self.values).any() else None
@@ -271,6 +286,8 @@ class ShownDraws:
             notes.append("The checked time ends between outputs, but only outputs are drawn.")
         if not self.timeline and self.values[zeroed(self.values, self.negligible) == 0].any():
             notes.append("Values within round-off of zero are drawn as 0.")
+        if self.options.observed and not (self.observed or measurements(self.results, self.name)):
+            notes.append("The data alone give it no value.")
         counts = f"{failed.sum():,} of {len(failed):,} draws ({percent(failed.mean())})"
         if any(part.bounds for part in parts):
             notes.append(f"{counts} are known only between bounds, so both bounds are drawn.")

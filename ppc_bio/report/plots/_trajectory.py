@@ -8,9 +8,11 @@ import numpy as np
 
 from ...blocks import Pair
 from ...run.record import CheckRecord
+from .._observed import measurements
 from .._wording import count_text, worst_first
 from ._axis import Axis, fit_axis, zeroed
 from ._bands import Bands
+from ._data import add_data_points, data_range
 from ._facets import Facet, facets, holds_states, is_table
 from ._lines import NOTICEABLE, Lines
 from ._paths import PathPool, SamplePath, SamplePaths, choose_paths
@@ -61,6 +63,20 @@ class _Curves:
     def runs(self) -> Iterable[np.ndarray]:
         """The outputs, or the single bins, that each stretch of the bands joins."""
         return np.unique(self.bands.grid.positions)[:, None] if self.binned else self.solved.runs
+
+    @cached_property
+    def data(self) -> Pair:
+        """The times and values of the observations that belong in this panel."""
+        shown, timeline = self.shown, self.solved.timeline
+        if shown.observed:
+            paths = shown.paths(timeline.dim, shown.observed.value[None])[0]
+            return np.tile(self.solved.times, len(paths)), paths.ravel()
+        times, values = [np.empty(0)], [np.empty(0)]
+        for own in measurements(shown.results, shown.name) if shown.wants_data else ():
+            here = np.all([np.isin(at, shown.positions(d)) for d, at in own.positions.items()], 0)
+            times.append(timeline.times[own.positions[timeline.dim][here]])
+            values.append(own.values[here])
+        return np.concatenate(times), np.concatenate(values)
 
     def drawn(self, paths: Sequence[SamplePath]) -> list[Pair]:
         """The x and y of each path's line, which is broken between occasions."""
@@ -159,6 +175,8 @@ def _panel_notes(curves: _Curves, panel: Panel) -> Iterator[str]:
         and (np.diff(curves.solved.times[np.hstack(curves.solved.runs)]) < 0).any()
     ):
         yield "Occasions that restart the clock are drawn over each other."
+    if len(curves.data[0]) and not shown.observed:
+        yield "The data have noise, which the bands leave out."
     if curves.paths.violating:
         yield "Violating paths are picked out, so their number does not show their share."
     if any(mark.visual == "unrecorded_jump" for mark in panel.marks):
@@ -198,7 +216,8 @@ def _value_axis(shown: ShownDraws, curves: Sequence[_Curves]) -> Axis:
     bounds = list({bound for row in rows for bound in bound_values(row.check)})
     violating = [path for own in curves for path in own.paths.violating]
     reached = np.concatenate([np.empty(0), *(np.append(p.values, p.extreme) for p in violating)])
-    include = []
+    data = np.concatenate([own.data[1] for own in curves])
+    include = data_range(data[data != 0])
     for lower, upper in {row.check.limits for row in rows}:
         for bound, beyond in ((lower, reached[reached < lower]), (upper, reached[reached > upper])):
             if beyond.size:
@@ -233,6 +252,7 @@ def _panel(curves: _Curves, values: Axis) -> Panel:
     _add_extremes(panel, curves)
     _add_failures(panel, times, [*paths.violating, *paths.failed])
     _add_ranges(panel, solved)
+    add_data_points(panel, *curves.data, faint=len(curves.data[0]) > 3 * len(times))
     panel.add("dose", doses, values.at(0.025), label=solved.dose_label)
     if solved.has_events and not curves.binned:
         _add_unrecorded_jumps(panel, curves)

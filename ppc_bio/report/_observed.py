@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..._arrays import draws_with_nan, nan_where
-from ...blocks import Draws
-from ...diagnostics._observed import (
+from .._arrays import draws_with_nan, nan_where
+from .._contract import IMPUTED_SUFFIX, ObservationPart
+from ..blocks import Draws
+from ..diagnostics._observed import (
     data_as_draw,
     is_drawn_directly,
     side_counts,
     stored_names,
     value_on_data,
 )
-from ...run.record import Results
-from .._frames import element_names
+from ..run.record import Results
+from ._frames import element_names
 
 COLUMNS = ["value", "below", "above", "unknown", "draws", "in_doubt"]
 NO_DATA = (
@@ -41,6 +43,16 @@ def wants_data(results: Results, observed: bool | None) -> bool:
     if not (found := bool(data_of(results).batch.values)) and observed:
         raise ValueError(NO_DATA)
     return found
+
+
+def observed_part(results: Results, name: str) -> str:
+    """What stands for a variable whose missing values PyMC imputes; any other name as it is."""
+    return (
+        own
+        if is_drawn_directly(results.schema, own := name + IMPUTED_SUFFIX)
+        and name not in results.run.noisy
+        else name
+    )
 
 
 def _variables_behind(results: Results, name: str) -> list[str]:
@@ -90,6 +102,7 @@ class Observed:
         counts = side_counts(draws, self.value, is_drawn_directly(results.schema, name))
         return counts.reshape(-1, 3), len(draws)
 
+    @cached_property
     def frame(self) -> pd.DataFrame:
         """COLUMNS, with a row for each element."""
         (counts, draws), value = self._counts, self.value.ravel().astype(float)
@@ -98,13 +111,45 @@ class Observed:
         return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
 
 
+def measured_trajectories(results: Results, name: str) -> dict[str, np.ndarray]:
+    """For an observed variable, the elements whose noise is centred on each trajectory."""
+    constants, prefix = results.schema.constants, ObservationPart.MEASURES.of(name)
+    keys = (key for key in map(str, constants) if key.startswith(prefix))
+    return {key.removeprefix(prefix): constants[key].values > 0 for key in keys}
+
+
+class Measurements(NamedTuple):
+    """Observed `values` of a trajectory, with their `positions` along each of its dimensions."""
+
+    values: np.ndarray
+    positions: dict[str, np.ndarray]
+
+
+def measurements(results: Results, trajectory: str) -> list[Measurements]:
+    """From each observed variable that is the trajectory with noise."""
+    schema, found = results.schema, []
+    for name, values in data_of(results).batch.values.items():
+        if (mask := measured_trajectories(results, name).get(trajectory)) is None:
+            continue
+        sizes = dict(zip(schema.variables[name].dims, mask.shape, strict=True))
+        positions = {}
+        for dim in schema.variables[trajectory].dims:
+            labels = schema.constants.variables[ObservationPart.LABEL.of(name, dim)]
+            own, known = labels.set_dims(sizes).values[mask], pd.Index(schema.coords[dim])
+            known = known.astype(str) if own.dtype.kind in "OU" else known
+            positions[dim] = known.get_indexer(pd.Index(own)) if known.is_unique else own[:0]
+        if all(map(len, positions.values())):
+            found.append(Measurements(np.asarray(values)[0][mask], positions))
+    return found
+
+
 def observed_table(results: Results) -> pd.DataFrame:
     checked = (check.name for check in results.checks)
     names = dict.fromkeys([*checked, *results.run.summaries, *data_of(results).batch.values])
     found = filter(None, (Observed.of(results, name) for name in names))
     # Single numbers come first, so that long vectors do not hide them.
     frames = [
-        own.frame().set_axis(element_names(own.name, results.get(own.name)))
+        own.frame.set_axis(element_names(own.name, results.get(own.name)))
         for own in sorted(found, key=lambda own: own.value.ndim > 0)
     ]
     return (pd.concat(frames) if frames else pd.DataFrame(columns=COLUMNS)).rename_axis("quantity")
