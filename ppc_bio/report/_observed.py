@@ -133,12 +133,13 @@ def measurements(results: Results, trajectory: str) -> list[Measurements]:
             continue
         sizes = dict(zip(schema.variables[name].dims, mask.shape, strict=True))
         positions = {}
-        for dim in schema.variables[trajectory].dims:
-            labels = schema.constants.variables[ObservationPart.LABEL.of(name, dim)]
-            own, known = labels.set_dims(sizes).values[mask], pd.Index(schema.coords[dim])
-            known = known.astype(str) if own.dtype.kind in "OU" else known
-            positions[dim] = known.get_indexer(pd.Index(own)) if known.is_unique else own[:0]
-        if all(map(len, positions.values())):
+        for dim in (dims := schema.variables[trajectory].dims):
+            labels = schema.constants.variables.get(ObservationPart.LABEL.of(name, dim))
+            if labels is not None and (known := pd.Index(schema.coords[dim])).is_unique:
+                own = labels.set_dims(sizes).values[mask]
+                known = known.astype(str) if own.dtype.kind in "OU" else known
+                positions[dim] = known.get_indexer(pd.Index(own))
+        if len(positions) == len(dims):
             found.append(Measurements(np.asarray(values)[0][mask], positions))
     return found
 

@@ -70,7 +70,7 @@ class _ModelGraph:
         return {
             self._model[name]: name
             for name, info in schema.variables.items()
-            if info.role == "deterministic" and not dims.isdisjoint(info.dims)
+            if info.role == "deterministic" and not is_part(name) and not dims.isdisjoint(info.dims)
         }
 
     @cached_property
@@ -93,14 +93,14 @@ class _ModelGraph:
         found = self._tracer.upstream_of(variable) | self._before_imputation(name)
         vectors = {dim: _along_one_axis(at, info.dims, info.shape) for dim, at in found.items()}
         origins = {dim: vector for dim, vector in vectors.items() if vector is not None}
-        # Of labels with one name, such as `subject`, those of a trajectory come last and win.
-        for source in sorted(origins, key=lambda dim: dim in self._timed_dims):
-            for label, values in self._labels(source, info.dims).items():
-                own = values[origins[source].values]
-                own = xr.Variable(
-                    origins[source].dims, own.astype(str) if own.dtype == "O" else own
-                )
-                yield ObservationPart.LABEL.of(name, label), own
+        # Of labels with one name, such as `subject`, those of a trajectory win.
+        labels = self._inherited(
+            name, {d: at for d, at in origins.items() if d not in self._timed_dims}
+        )
+        labels |= self._inherited(
+            name, {d: at for d, at in origins.items() if d in self._timed_dims}
+        )
+        yield from ((key, own) for key, own in labels.items() if own is not None)
         if isinstance(variable.owner.op, pm.Censored.rv_type):
             variable, lower, _ = variable.owner.inputs
             if is_fixed(lower) and np.isfinite(limit := value_of(lower)).any():
@@ -110,6 +110,21 @@ class _ModelGraph:
             for measured, mask in self._measured(variable, {dim: found[dim] for dim in origins}):
                 mask = np.broadcast_to(mask, info.shape).astype(np.int8)
                 yield ObservationPart.MEASURES.of(name, measured), xr.Variable(info.dims, mask)
+
+    def _inherited(
+        self, name: str, origins: dict[str, xr.Variable]
+    ) -> dict[str, xr.Variable | None]:
+        """None for a label on which two dimensions disagree."""
+        found: dict[str, xr.Variable | None] = {}
+        for dim, positions in origins.items():
+            for label, values in self._labels(dim, self._schema.variables[name].dims).items():
+                own = values[positions.values]
+                vector = xr.Variable(
+                    positions.dims, own.astype(str) if own.dtype == object else own
+                )
+                known = found.get(key := ObservationPart.LABEL.of(name, label), vector)
+                found[key] = vector if known is not None and vector.equals(known) else None
+        return found
 
     def _labels(self, dim: str, own_dims: tuple[str, ...]) -> dict[str, np.ndarray]:
         schema, labels = self._schema, {}

@@ -112,6 +112,8 @@ def default_quantities(results: Results, observed: bool | None = None) -> list[s
         others = [n for n in reversed(results.catalogue.variables) if n not in parameters]
         names += [*trajectories, *results.run.noisy]
         names += [] if blocks and names else [*others, *parameters]
+    if wants_data(results, observed):
+        names = [name if name in checked else observed_part(results, name) for name in names]
     empty = {name for name, info in results.schema.variables.items() if 0 in info.shape}
     return [name for name in dict.fromkeys(names) if name not in empty]
 

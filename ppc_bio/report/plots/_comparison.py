@@ -14,6 +14,7 @@ from ...run.record import CheckRecord, Results, Row
 from .._wording import level_text, worst_first
 from ._axis import Axis, fit_axis
 from ._choice import compact, default_quantities
+from ._data import add_data_points
 from ._degrees import SUFFIX as DEGREES
 from ._drawing import draw
 from ._forest import interval_panel, widest
@@ -32,6 +33,7 @@ from ._verdicts import (
     verdict_panel,
     violation_axis,
 )
+from ._vpc import suits_vpc, vpc_sections
 
 MOST_SECTIONS = 6
 MOST_NAMED = 4
@@ -244,6 +246,10 @@ def _quantity_sections(
     texts = [compared.label_text(label) for label in labels]
     missing = [compared.label_text(label) for label in compared.reports if label not in having]
     notes = [f"It is not in {', '.join(missing)}."] * bool(missing)
+    if options.shapes_a_vpc or (not compared.numeric and all(map(suits_vpc, versions))):
+        for shown, text in zip(versions, texts, strict=True):
+            yield from (_labelled(section, text, notes) for section in vpc_sections(shown))
+        return
     if all(shown.timeline for shown in versions):
         yield from _trajectory_sections(versions, texts, notes, options.max_panels)
         return
@@ -279,8 +285,12 @@ def _trajectory_sections(
     if len(spaced) < len(versions):
         notes = [*notes, f"{len(spaced)} of {len(versions)} reports are shown."]
     for at, section in zip(spaced, trajectories([versions[at] for at in spaced]), strict=True):
-        title = f"{section.title}: {texts[at]}"
-        yield replace(section, title=title, notes=[*section.notes, *notes], short_title=texts[at])
+        yield _labelled(section, texts[at], notes)
+
+
+def _labelled(section: Section, text: str, notes: list[str]) -> Section:
+    title = f"{section.title}: {text}"
+    return replace(section, title=title, notes=[*section.notes, *notes], short_title=text)
 
 
 def _shared_check(versions: list[ShownDraws]) -> CheckRecord | None:
@@ -310,7 +320,10 @@ def _quantile_curve(
 ) -> Panel:
     spreads = [shown.spread(options.levels) for shown in versions]
     bands = np.column_stack([widest(spread) for spread in spreads])
-    panel = Panel(axis, fit_axis(bands, versions[0].axis_label, options.scale, floor=0, tail=0))
+    data = [np.nan if s.data is None or s.size > 1 else s.data.item() for s in versions]
+    values = fit_axis(bands, versions[0].axis_label, options.scale, include=data, floor=0, tail=0)
+    panel = Panel(axis, values)
+    add_data_points(panel, x, data)
     add_bands(panel, x, bands, options)
     panel.add("point_estimate", x, bands[2])
     least, most = np.array(spreads)[:, :, 2].T

@@ -11,7 +11,7 @@ from .._numbers import percent
 from .._wording import worst_first
 from ._axis import Axis, fit_axis, number, zeroed
 from ._bins import bar_outline, bin_edges, lattice_step
-from ._data import DATA_LABEL, data_range, tail_text
+from ._data import data_range, tail_text
 from ._ranges import add_range, bound_values, range_notes
 from ._scene import Panel, Phrase, Section, blank
 from ._shown import INFINITY_MEANS, ShownDraws, outside, row_phrase
@@ -116,9 +116,11 @@ def _histogram(
         if beyond.size:
             panel.add("violating_dist", x, 0, red, label="outside the range")
     if len(of_data):
-        panel.add("observed", edges.repeat(2), np.pad(np.repeat(of_data, 2), 1), label=DATA_LABEL)
+        panel.add(
+            "observed", edges.repeat(2), np.pad(np.repeat(of_data, 2), 1), label="data, pooled"
+        )
     elif len(data) and axis.holds(data[0]):
-        panel.add("observed", data[0], (0, top), label=DATA_LABEL)
+        panel.add("observed", data[0], (0, top), label="the data's value")
     if row:
         add_range(panel, row.check, "x")
         notes += range_notes(axis, row.check)

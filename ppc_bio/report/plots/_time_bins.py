@@ -23,7 +23,10 @@ def equal_bins(times: np.ndarray, count: int) -> list[np.ndarray]:
         stretches = np.array_split(np.arange(len(times) - 1), 2 * count)[1:-1]
         gaps = np.diff(ordered)
         near = [np.concatenate(pair) for pair in batched(stretches, 2)]
-        cuts = [own[gaps[own].argmax()] for own in near if len(own)]
+        # Among gaps of about one size, those near the middle of a stretch keep the bins even.
+        cuts = [
+            own[(gaps[own] * np.hanning(len(own) + 2)[1:-1]).argmax()] for own in near if len(own)
+        ]
         ends = np.unique(ordered[[*cuts, -1]])
     return _rows(ends.searchsorted(times))
 

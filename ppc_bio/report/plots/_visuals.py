@@ -39,7 +39,7 @@ VISUALS: dict[str, tuple[Primitive, dict[str, Any]]] = {
     "violating_paths": ("line", {"color": RED, "alpha": 0.65, "width": 0.7}),
     "limit": ("line", {"color": "B1", "width": 1.6}),
     "quantification": ("line", {"color": GREY, "width": 1.1, "linestyle": "C2"}),
-    "observed_quantiles": ("line", {"color": "B1", "width": 1.2, "linestyle": "C1"}),
+    "observed_quantiles": ("line", {"color": "B1", "width": 1.2, "linestyle": "C3"}),
     "observed": ("line", {"color": "B1", "width": 1.8}),
     "point_estimate": ("points", {"facecolor": "B0", "edgecolor": "C0", "size": 22, "width": 1.2}),
     "observed_points": ("points", {"color": "B1", "size": 16, "width": 0}),

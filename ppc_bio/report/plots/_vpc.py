@@ -10,11 +10,11 @@ import pandas as pd
 from ..._messages import label_text
 from ._axis import Axis, fit_axis
 from ._bands import add_quantile_curves, widened
-from ._data import add_data_points, data_range
+from ._data import DATA_LABEL, add_data_points, data_range
 from ._scene import Panel, Section
 from ._shown import ShownDraws, with_units
 from ._trajectory import LOG_DEPTH
-from ._vpc_numbers import BELOW_LIMIT, Stratum, Vpc, time_key
+from ._vpc_numbers import BELOW_LIMIT, MEASURED, Stratum, Vpc, time_key
 
 LIMIT_LABEL = "limit of quantification"
 # Where a steady state is drawn, as a share of the time axis past its last time.
@@ -74,6 +74,22 @@ class _Drawn:
     def kind(self) -> list[object]:
         return [self.stratum.level[key] for key in self.vpc.kind_keys]
 
+    @property
+    def measured(self) -> str:
+        """The trajectory that all of these observe, if that is known."""
+        names = pd.unique(self.vpc.measured[self.stratum.elements])
+        return names[0] if len(names) == 1 else ""
+
+    @property
+    def title(self) -> str:
+        level = self.stratum.level | ({MEASURED: self.measured} if self.vpc.kind_keys else {})
+        display = self.vpc.shown.results.schema.display
+        texts = (
+            display(label) if isinstance(label, str) else f"{key} {label_text(label)}"
+            for key, label in level.items()
+        )
+        return ", ".join(dict.fromkeys(filter(None, texts)))
+
     def placed(self, times: np.ndarray) -> np.ndarray:
         own = self.vpc.times[self.stratum.elements]
         own = own[np.isfinite(own)] if np.isfinite(own).any() else np.zeros(1)
@@ -84,14 +100,8 @@ class _Drawn:
         units = shown.results.catalogue.units("time") if key.startswith("time") else ""
         label = with_units(shown.options.name(key, key.replace("_", " ")), units)
         times = self.vpc.times[self.stratum.elements]
-        title = ", ".join(
-            shown.results.schema.display(level)
-            if isinstance(level, str)
-            else f"{by} {label_text(level)}"
-            for by, level in self.stratum.level.items()
-        )
         axis = Axis(label, names=None if np.isfinite(times).any() else [])
-        panel = Panel(axis.spanning(self.placed(times), 0.03), values, title)
+        panel = Panel(axis.spanning(self.placed(times), 0.03), values, self.title)
         if (self.frame["unknown"] == self.frame["draws"]).all():
             panel.message = "Every draw failed"
         return panel
@@ -149,8 +159,9 @@ def _value_axis(parts: Sequence[_Drawn]) -> Axis:
     data = np.concatenate([own.data for own in parts])
     floor = LOG_DEPTH * np.abs(bands[1][np.isfinite(bands[1])]).max(initial=0)
     return fit_axis(
-        np.append(bands, data),
-        shown.axis_label,
+        # Repeating the middle lets it choose the scale, where the bands are far wider.
+        np.concatenate([bands.ravel(), np.tile(np.append(bands[1], data), 3)]),
+        with_units(shown.display_name, shown.results.catalogue.units(parts[0].measured)),
         shown.options.scale,
         if_near=np.concatenate([own.limits for own in parts]),
         include=data_range(data[data != 0]),
@@ -195,5 +206,5 @@ def _share_panel(own: _Drawn) -> Panel:
         x, options = own.placed(own.middles[run]), own.vpc.shown.options
         add_quantile_curves(panel, x, bands[..., run], np.array([True]), ("median", ""), options)
         panel.add("observed", x, data[0, run])
-        panel.add("observed_points", x, data[0, run], label="data")
+        panel.add("observed_points", x, data[0, run], label=DATA_LABEL)
     return panel

@@ -111,7 +111,7 @@ class Vpc:
         """A label of each element."""
         shown = self.shown
         if key == MEASURED and key not in shown.labels.by_key:
-            return self._measured
+            return self.measured
         dim, labels = shown.labels.along(key, argument)
         shape = [-1 if own == dim else 1 for own in shown.dims]
         return np.broadcast_to(labels[shown.positions(dim)].reshape(shape), shown.shape).ravel()
@@ -129,7 +129,8 @@ class Vpc:
         return self.shown.take(whole[None]).ravel()
 
     @cached_property
-    def _measured(self) -> np.ndarray:
+    def measured(self) -> np.ndarray:
+        """The name of the trajectory that each element observes, or "" if that is not known."""
         names = np.full(self.shown.size, "", object)
         for name, mask in measured_trajectories(self.shown.results, self.shown.name).items():
             names[self._flat(mask) > 0] = name
@@ -200,7 +201,8 @@ class Vpc:
             raise ValueError(
                 f"All the data of {self.shown.name!r} are missing. Try observed=False."
             )
-        groups = frame.groupby(self.by, sort=False, dropna=False) if self.by else [((), frame)]
+        numeric = all(dtype.kind in "fiu" for dtype in frame.dtypes)
+        groups = frame.groupby(self.by, sort=numeric, dropna=False) if self.by else [((), frame)]
         parts = [(level, own.index.to_numpy()) for level, own in groups]
         return [
             Stratum(dict(zip(self.by, level, strict=True)), own, self._bins(own))
