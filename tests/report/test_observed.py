@@ -94,7 +94,11 @@ def test_failed_draws_stay_in_the_denominator(drawn):
 
 def test_a_failure_that_may_pass_for_a_number_is_unknown():
     mu, y = np.array([[np.nan, 0, 0, 0]]), np.array([[[0.0] * 2, [1] * 2, [2] * 2, [3] * 2]])
-    groups = {"prior": {"mu": mu}, "prior_predictive": {"y": y}, "observed_data": {"y": np.full(2, 1.5)}}
+    groups = {
+        "prior": {"mu": mu},
+        "prior_predictive": {"y": y},
+        "observed_data": {"y": np.full(2, 1.5)},
+    }
     found = check(az.from_dict(groups, dims={"y": ["time"]}, coords={"time": [1, 2]}))
     for table in (found.observed, found.vpc(observed=True)):
         assert table[["below", "above", "unknown"]].drop_duplicates().values.tolist() == [
