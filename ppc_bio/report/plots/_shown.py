@@ -188,7 +188,7 @@ class ShownDraws:
     @property
     def data(self) -> np.ndarray | None:
         """That value, for the part to show."""
-        return self.observed and self.take(self.observed.value[None])[0]
+        return self.take(self.observed.value[None])[0] if self.observed else None
 
     @cached_property
     def bounds(self) -> Pair | None:

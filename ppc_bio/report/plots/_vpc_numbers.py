@@ -113,6 +113,10 @@ class Vpc:
         if key == MEASURED and key not in shown.labels.by_key:
             return self.measured
         dim, labels = shown.labels.along(key, argument)
+        if key in shown.labels.sets:
+            raise ValueError(
+                f"{argument}= names {key!r}, whose gene sets overlap. Pick one with coords=."
+            )
         shape = [-1 if own == dim else 1 for own in shown.dims]
         return np.broadcast_to(labels[shown.positions(dim)].reshape(shape), shown.shape).ravel()
 
