@@ -160,7 +160,7 @@ def _file_fact(file: SourceFile) -> Fact:
 
 
 def _function_facts(function: FunctionSource, topic: str, group: str) -> Iterator[Fact]:
-    fact = Fact(topic, group, function.name, function.source, code=True)
+    fact = Fact(topic, group, f"Source of {function.name}", function.source, code=True)
     if function.missing:
         text = f"The source is not available: {function.missing}."
         fact = fact._replace(text=text, code=False, warning=True)

@@ -14,8 +14,8 @@ from . import _frames, _text
 from ._assumptions import assumptions
 from ._notes import notes
 from ._numbers import percent
+from ._observed import observed_table, wants_data
 from ._wording import interval_text, level_text, worst_first
-from .observed import observed_table, wants_data
 
 MOST_PAGE_ROWS = 200
 MOST_EXPLAINED = 3
@@ -138,7 +138,7 @@ def write_report(path: PathLike, results: Results, observed: bool | None) -> Non
     beside_data = wants_data(results, observed)
     checks = groupby(results.rows, key=lambda row: row.index)
     rows = [row for _, own in checks for row in worst_first(own)[:MOST_PAGE_ROWS]]
-    pictures, not_drawn = _gallery.quantity_pictures(results)
+    pictures, not_drawn = _gallery.quantity_pictures(results, beside_data)
     write_page(
         path,
         "page.html",

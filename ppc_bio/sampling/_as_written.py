@@ -21,10 +21,11 @@ from ._parametrisations import CONVERSIONS
 type Parameters = dict[str, Any]
 
 _SPREAD = "(mu * (1 - mu) / sigma ** 2 - 1)"
-# The stored parameters as PyMC computes them from those that it is given.
+# The stored parameters as PyMC computes them from those that it is given, and then as a copy of
+# the model with other hyperparameters does.
 _COMPUTED: dict[str, list[dict[str, str]]] = {
     **{
-        family: [{"sigma": f"abs({name}) ** -0.5 * sign({name})"}]
+        family: [{"sigma": f"abs({name}) ** -0.5 * sign({name})"}, {"sigma": f"{name} ** -0.5"}]
         for name, families in [
             ("tau", "Normal HalfNormal LogNormal TruncatedNormal SkewNormal LogitNormal"),
             ("lam", "StudentT HalfStudentT SkewStudentT"),
@@ -33,16 +34,19 @@ _COMPUTED: dict[str, list[dict[str, str]]] = {
     },
     "Bernoulli": [{"p": "sigmoid(logit_p)"}],
     "Binomial": [{"p": "sigmoid(logit_p)"}],
-    "Exponential": [{"scale": "reciprocal(lam)"}],
+    "Exponential": [{"scale": "reciprocal(lam)"}, {"scale": "1 / lam"}],
     "Gamma": [
         {"alpha": "mu ** 2 / sigma ** 2 * sign(sigma)", "scale": "reciprocal(mu / sigma ** 2)"},
         {"scale": "reciprocal(beta)"},
+        {"scale": "1 / beta"},
+        {"alpha": "(mu / sigma) ** 2", "scale": "sigma ** 2 / mu"},
     ],
     "InverseGamma": [
         {
             "alpha": "(2 * sigma ** 2 + mu ** 2) / sigma ** 2 * sign(sigma)",
             "beta": "mu * (mu ** 2 + sigma ** 2) / sigma ** 2",
-        }
+        },
+        {"alpha": "2 + (mu / sigma) ** 2", "beta": "mu * (1 + (mu / sigma) ** 2)"},
     ],
     "Beta": [
         {"alpha": f"mu * {_SPREAD}", "beta": f"(1 - mu) * {_SPREAD}"},

@@ -62,10 +62,12 @@ def cause_picture(results: Results, explanation: "Explanation") -> Picture | Non
     return _picture(results, [cause(results, explanation, Options(backend="none"))])
 
 
-def quantity_pictures(results: Results) -> tuple[list[Picture], list[str]]:
+def quantity_pictures(
+    results: Results, observed: bool | None = None
+) -> tuple[list[Picture], list[str]]:
     """The pictures, and the names of the quantities that there was no room for."""
-    names = default_quantities(results)
-    figures = _figures(results, names[:MOST_QUANTITIES], Options(backend="none"))
+    names = default_quantities(results, observed)
+    figures = _figures(results, names[:MOST_QUANTITIES], Options(backend="none", observed=observed))
     return [_picture(results, sections) for sections in figures], names[MOST_QUANTITIES:]
 
 
