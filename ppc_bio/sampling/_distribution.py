@@ -17,6 +17,7 @@ from pytensor.tensor.type import TensorType
 from ._as_written import as_written
 from ._elementwise import are_same, arithmetic_value, operands, without_padding
 from ._parametrisations import (
+    CONVERSIONS,
     components,
     family_of,
     is_component,
@@ -24,6 +25,7 @@ from ._parametrisations import (
     parameter_names,
     parametrisation,
     stored_parameters,
+    whole_parameters,
 )
 
 _PUBLIC_NAMES = {"MultivariateNormal": "MvNormal", "_lkjcholeskycov": "LKJCholeskyCov"}
@@ -43,6 +45,8 @@ _OTHER_INPUTS: dict[str, dict[int, str]] = {
     "ZeroSumNormal": {3: ""},
     "_lkjcholeskycov": {1: "n", 3: "sd_dist"},
 }
+# Each of these restates one stored parameter, whatever the others are.
+_STAND_ALONE = ("tau", "lam", "logit_p")
 # Arguments that say nothing at these values.
 _NEUTRAL = {"loc": 0.0, "lower": -np.inf, "upper": np.inf}
 
@@ -150,10 +154,13 @@ def _with_freed(
     texts = {name.removesuffix("[0]"): text for name, text in texts.items()}
     if "psi" in texts:
         inner.arguments["w"] = _Share(texts.pop("psi"))
-    if not texts.keys() <= inner.arguments.keys():
-        counts = {x: each for x, each in inner.arguments.items() if x == "n" and "p" in domains}
+    counts = whole_parameters(node)
+    own = {name.removesuffix("[0]"): graphs[name] for name in domains}
+    # With mu freed, a Beta that keeps its sigma is not one that keeps its nu.
+    others = inner.arguments.keys() - {*own, *counts, *_STAND_ALONE}
+    if texts and (not texts.keys() <= inner.arguments.keys() or (others and inner.family in CONVERSIONS)):
         inner.arguments.clear()
-        inner.arguments.update(counts | {x.removesuffix("[0]"): graphs[x] for x in domains})
+        inner.arguments.update(counts | own)
     inner.arguments.update(texts)
     return found
 

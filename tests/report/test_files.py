@@ -41,7 +41,7 @@ def test_a_saved_report_is_the_same_report(report, tmp_path):
 @pytest.mark.parametrize("method", ["save", "to_html"])
 def test_a_full_disk_leaves_the_old_file(method, report, tmp_path, monkeypatch):
     resource = pytest.importorskip("resource")
-    monkeypatch.setattr("ppc_bio.report._pages.full_page", lambda results: "page" * 5000)
+    monkeypatch.setattr("ppc_bio.report._pages.render", lambda *_, **__: "page" * 5000)
     (path := tmp_path / "report").write_text("old")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))

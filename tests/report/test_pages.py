@@ -27,11 +27,12 @@ def test_the_page_is_a_whole_record_and_leaves_matplotlib_alone(dosed, page):
         "<h2>Verdicts",
         "toxic above this",
         f"{dosed.table.violations.iloc[1]} / 500",
-        "None of the 500 draws failed",
+        "None of the 500 draws of the prior failed",
         "<h2>Causes",
-        "LogNormal(",
         "the area under conc",
-        "<td>Seed</td><td>1</td>",
+        "<h2>What was assumed",
+        "LogNormal(",
+        "<th>Seed</th>",
         "pymc 6.",
     ]
     places = [text.index(piece) for piece in expected]

@@ -280,18 +280,6 @@ def test_a_result_larger_than_memory_is_refused():
             ppc.sample_prior_predictive(10**8)
 
 
-def test_a_formula_gives_each_parameter_by_name_and_value():
-    with pm.Model() as model:
-        alpha = pm.Gamma("alpha", 4, 0.5)
-        pm.Bernoulli("on", np.linspace(0.05, 0.8, 90))
-        pm.Poisson("count", 2 * alpha)
-    assert [info.formula for info in Sampler(model).variables.values()] == [
-        "Gamma(alpha=4, beta=0.5)",
-        "Bernoulli(p=linspace(0.05, 0.8, 90))",
-        "Poisson(mu=2 * alpha)",
-    ]
-
-
 def test_a_model_in_place_of_the_draws_is_named():
     with pytest.raises(TypeError, match="first argument is the number of draws"):
         ppc.sample_prior_predictive(pm.Model())

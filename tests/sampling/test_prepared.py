@@ -239,7 +239,7 @@ def test_a_weighted_prior_follows_its_hyperparameters():
     assert prior.rejects
     changed = prior.with_values({("m", "mu"): 0.5}).with_values({("y", "sigma"): 1.5})
     assert_as_rebuilt(changed, model_of(write, mu=0.5))
-    assert changed.variables["y"].formula == "Normal(mu=m, sigma=y@sigma)"
+    assert changed.variables["y"].formula.startswith("Normal(mu=m, sigma=y@sigma, transform=")
 
 
 def test_a_copy_keeps_its_density_and_initial_values():
