@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import xarray as xr
 
-from .._arrays import nan_where
+from .._arrays import nan_where, per_draw_any
 from ._block import BlockFailure, GeneBlock
 from ._indicator_codes import INVALID_FIELD, UNMET_CHAINS, require_binary
 from ._quantity import Pair, Quantity, Summary
@@ -32,7 +33,7 @@ class SelectionBlock(GeneBlock):
         return all(self.part(chain) in schema.variables for chain in ("lower", "upper"))
 
     def summaries(self, schema: Schema) -> Iterator[Summary]:
-        name, nodes = self.name, schema.variables[self.name].shape[0]
+        name, nodes = self.name, schema.variables[self.name].shape[-1]
         yield Summary(f"{name}.count", name, f"nodes selected, of {nodes:,}", self._selected)
         text = f"nodes selected ÷ {nodes:,} nodes"
         yield Summary(f"{name}.fraction", name, text, partial(self._selected, among=nodes))
@@ -43,10 +44,8 @@ class SelectionBlock(GeneBlock):
     def failures(self, draws: Draws) -> Iterator[BlockFailure]:
         if self.has_chains(draws.schema):
             lower, upper = self._chains(draws)
-            yield BlockFailure(
-                np.flatnonzero(np.isnan(lower).any(axis=1)), self.name, INVALID_FIELD
-            )
-            yield BlockFailure(np.flatnonzero((lower < upper).any(axis=1)), self.name, UNMET_CHAINS)
+            for failed, reason in ((np.isnan(lower), INVALID_FIELD), (lower < upper, UNMET_CHAINS)):
+                yield BlockFailure(np.flatnonzero(per_draw_any(failed)), self.name, reason)
 
     def readers(self, schema: Schema) -> dict[str, Callable[[Draws], Quantity]]:
         def bounded(draws: Draws) -> Quantity:
@@ -64,8 +63,8 @@ class SelectionBlock(GeneBlock):
                 np.where(np.isnan(values), draws.dense(self.part(chain)), values)
                 for chain in ("lower", "upper")
             )
-            # A draw with invalid inputs has chains that cross.
-            invalid = ~(lower <= upper).all(axis=1)
+            # A field with invalid inputs has chains that cross.
+            invalid = ~(lower <= upper).all(axis=-1)
             return nan_where(invalid, lower), nan_where(invalid, upper)
 
         return draws.memo(("chains", self.name), read)
@@ -80,12 +79,15 @@ class SelectionBlock(GeneBlock):
             bounds = scaled(lower), scaled(upper)
         else:
             require_binary(self.name, values)
-        return Quantity(draws.schema.label(scaled(values)), bounds)
+        return Quantity(self._by_field(draws, scaled(values)), bounds)
 
     def _chain_count(self, end: int, draws: Draws) -> Quantity:
-        return Quantity(draws.schema.label(_count(self._chains(draws)[end])))
+        return Quantity(self._by_field(draws, _count(self._chains(draws)[end])))
+
+    def _by_field(self, draws: Draws, values: np.ndarray) -> xr.DataArray:
+        return draws.schema.label(values, draws.schema.variables[self.name].dims[:-1])
 
 
 def _count(values: np.ndarray) -> np.ndarray:
-    total = values.sum(axis=1)
+    total = values.sum(axis=-1)
     return total if np.isnan(total).any() else total.astype(np.int64)

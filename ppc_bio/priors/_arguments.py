@@ -80,10 +80,22 @@ def by_name(label: str, value: Any, names: Sequence[str], each: str) -> TensorVa
         return tensor
     if np.array_equal(labels, names):
         return tensor
-    positions = _positions(label, labels, names, each)
+    return picked(tensor, positions_of(label, labels, names, each))
+
+
+def picked(tensor: TensorVariable, positions: np.ndarray) -> TensorVariable:
+    """Entries of the last axis. One number stands for all, and a constant stays one."""
+    if tensor.ndim == 0:
+        return tensor
     if isinstance(tensor, Constant):
         return pt.constant(tensor.data[..., positions])
     return tensor[..., positions]
+
+
+def with_last_axis(tensor: TensorVariable, size: int) -> TensorVariable:
+    """Spread along a last axis of this size, unless it has one."""
+    shape = shape_of(tensor)
+    return tensor if shape[-1:] == (size,) else pt.full((*tuple(tensor.shape)[:-1], size), tensor)
 
 
 def per_name(label: str, value: Any, names: Any, each: str) -> TensorVariable:
@@ -122,7 +134,8 @@ def require(
 ) -> TensorVariable:
     """Refuse a constant for which `holds` is false. Random values are judged draw by draw."""
     if isinstance(tensor, Constant) and not (fine := holds(tensor.data)).all():
-        where = f" at position {np.argmin(fine)}" if tensor.ndim else ""
+        at = ", ".join(map(str, np.argwhere(~fine)[0]))
+        where = f" at position {at}" if tensor.ndim else ""
         raise ValueError(f"{label} must be {expected}, but is {tensor.data[~fine][0]:g}{where}.")
     return tensor
 
@@ -133,6 +146,12 @@ def scale(label: str, tensor: TensorVariable) -> TensorVariable:
     return tensor if isinstance(tensor, Constant) else pt.switch(tensor < 0, np.nan, tensor)
 
 
+def flag(label: str, value: Any, remedy: str = "") -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{label} must be True or False, but is a {type(value).__name__}.{remedy}")
+    return bool(value)
+
+
 def is_random(tensor: TensorVariable) -> bool:
     """Whether anything but constants and data goes into a value."""
     return any(
@@ -141,7 +160,7 @@ def is_random(tensor: TensorVariable) -> bool:
     )
 
 
-def _positions(label: str, labels: np.ndarray, names: Sequence[str], each: str) -> np.ndarray:
+def positions_of(label: str, labels: np.ndarray, names: Sequence[str], each: str) -> np.ndarray:
     index = pd.Index(labels)
     if not index.is_unique:
         repeated = index[index.duplicated()][0]

@@ -15,6 +15,8 @@ from ..blocks._indicator_codes import INVALID, UNDECIDED
 from ..blocks._seeded_uniform import uniform_at
 
 FIRST_SWEEPS = 4
+# Weights are counted in whole steps, so that adding one and taking it away again leaves no trace.
+_STEPS_OF_WEIGHT = 2.0**40
 
 
 @kernel(nogil=True)
@@ -25,6 +27,7 @@ def draw_fields(
     coupling: np.ndarray,
     starts: np.ndarray,
     neighbours: np.ndarray,
+    weights: np.ndarray,
     max_sweeps: int,
 ) -> np.ndarray:
     """A row of 0, 1, UNDECIDED or INVALID per seed. Parameters have a row per draw, or one.
@@ -33,25 +36,32 @@ def draw_fields(
     """
     size, nodes = len(seeds), len(starts) - 1
     states = np.full((size, nodes), INVALID)
+    largest = weights.max() if len(weights) else 1.0
+    # Equal weights leave so few values of the pull that a table can hold their exponentials.
+    equal = np.all(weights == largest)
+    step = largest if equal else largest / _STEPS_OF_WEIGHT
+    steps = np.rint(weights[: 0 if equal else len(weights)] / step).astype(np.int64)
     odds, boosts = np.empty(nodes), np.empty(nodes)
-    on, pull = np.empty((2, nodes), np.bool_), np.empty((2, nodes), np.uint32)
+    on, pull = np.empty((2, nodes), np.bool_), np.empty((2, nodes), np.uint64)
+    graph = starts, neighbours, steps
     sweeps = min(FIRST_SWEEPS, max_sweeps)
     for draw in range(size):
         seed, given = np.uint64(seeds[draw]), recent[draw]
         logits, strength = logit_p[draw % len(logit_p)], coupling[draw % len(coupling)]
         valid = 0 <= strength < math.inf
+        field = odds, boosts, logits, strength * step
         for node in range(nodes):
             valid &= not math.isnan(logits[node])
-            odds[node], boosts[node] = math.exp(logits[node]), math.exp(strength * node)
+            odds[node], boosts[node] = math.exp(logits[node]), math.exp(strength * step * node)
         if not valid:
             continue
         # The last draw's depth is a good guess, and saves the doubling where chains never meet.
-        met = _run(seed, given, sweeps, odds, boosts, starts, neighbours, on, pull)
+        met = _run(seed, given, sweeps, field, graph, on, pull)
         if met:
             sweeps = max(min(FIRST_SWEEPS, max_sweeps), sweeps * 7 // 8)
         while not met and sweeps < max_sweeps:
             sweeps = min(2 * sweeps, max_sweeps)
-            met = _run(seed, given, sweeps, odds, boosts, starts, neighbours, on, pull)
+            met = _run(seed, given, sweeps, field, graph, on, pull)
         for node in range(nodes):
             states[draw, node] = np.int64(on[0, node]) if on[0, node] == on[1, node] else UNDECIDED
     return states
@@ -62,18 +72,18 @@ def _run(
     seed: np.uint64,
     recent: np.ndarray,
     sweeps: int,
-    odds: np.ndarray,
-    boosts: np.ndarray,
-    starts: np.ndarray,
-    neighbours: np.ndarray,
+    field: tuple[np.ndarray, np.ndarray, np.ndarray, float],
+    graph: tuple[np.ndarray, np.ndarray, np.ndarray],
     on: np.ndarray,
     pull: np.ndarray,
 ) -> bool:
-    """Run both chains from `sweeps` back to time 0. `pull` counts the neighbours that are on."""
-    nodes = len(odds)
+    """Run both chains from `sweeps` back to time 0. `pull` weighs the neighbours that are on."""
+    (odds, boosts, logits, strength), (starts, neighbours, steps) = field, graph
+    nodes, weighted = len(odds), len(steps) > 0
     for node in range(nodes):
         on[0, node], on[1, node] = False, True
-        pull[0, node], pull[1, node] = 0, starts[node + 1] - starts[node]
+        first, stop = starts[node], starts[node + 1]
+        pull[0, node], pull[1, node] = 0, steps[first:stop].sum() if weighted else stop - first
     apart = nodes
     for sweep in range(sweeps, 0, -1):
         chains = 2 if apart else 1
@@ -81,13 +91,19 @@ def _run(
         for node in range(nodes):
             u = recent[sweep - 1, node] if given else uniform_at(seed, sweep * nodes + node)
             for chain in range(chains):
-                now = u < (1 - u) * odds[node] * boosts[pull[chain, node]]
+                chance = math.nan if weighted else odds[node] * boosts[pull[chain, node]]
+                # The product of a vanishing and an overflowing factor says nothing either.
+                if not chance < math.inf:
+                    chance = math.exp(logits[node] + strength * pull[chain, node])
+                now = u < (1 - u) * chance
                 if now != on[chain, node]:
                     on[chain, node] = now
                     change = 1 if now else -1
                     apart += (chains - 1) * (change if chain else -change)
                     for entry in range(starts[node], starts[node + 1]):
-                        pull[chain, np.uint32(neighbours[np.uint32(entry)])] += change
+                        pull[chain, np.uint32(neighbours[np.uint32(entry)])] += np.uint64(
+                            change * steps[np.uint32(entry)] if weighted else change
+                        )
     for node in range(0 if apart else nodes):
         on[1, node] = on[0, node]
     return apart == 0

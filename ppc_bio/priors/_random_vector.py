@@ -1,11 +1,12 @@
 """Random vectors that one Numba kernel draws, under each of PyMC's back ends."""
 
 import inspect
+import math
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pytensor.graph import Apply
@@ -14,13 +15,35 @@ from pytensor.tensor.random.basic import BernoulliRV
 from pytensor.tensor.random.op import RandomVariable
 
 from .._internals import resolve_shapes
-from ._batch_ops import DrawsBatches
+from ._batch_ops import DrawsBatches, as_rows
+
+
+class Rows(NamedTuple):
+    """The draws and the leading dimensions, and parameters whose rows repeat to cover those."""
+
+    shape: tuple[int, ...]
+    parameters: list[np.ndarray]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
 
 class RandomVector(DrawsBatches, RandomVariable):
     """Subclasses give `draw_one(rng, *parameters)`, a Numba function that returns one vector."""
 
     draw_one: Callable[..., np.ndarray]
+
+    def rows_of(self, inputs: list, batched: list[bool], size: int) -> "Rows":
+        """A batch in which each draw may have several vectors, along the leading dimensions."""
+        leading = () if inputs[1] is None else tuple(map(int, inputs[1]))
+        parameters = []
+        for value, varies, core in zip(inputs[2:], batched[2:], self.ndims_params, strict=True):
+            value = value if varies else np.asarray(value)[None]
+            same = value.size == math.prod(value.shape[value.ndim - core :]) and not varies
+            outer = (1,) * (value.ndim - core) if same else (len(value), *leading)
+            parameters.append(np.require(as_rows(value, outer, core), None, ["C", "W"]))
+        return Rows((size, *leading), parameters)
 
     def rng_fn(self, rng: np.random.Generator, *arguments: Any) -> np.ndarray:
         *parameters, size = arguments

@@ -1,8 +1,9 @@
 """Exact Gaussian draws with precision D - ρW, without factorising it.
 
-The precision is a sum of squares: ρ for each edge, and the rest of the diagonal for each node.
-Noise with that covariance is therefore easy to draw, and solving the precision against it gives a
-draw with the inverse covariance. Conjugate gradients solve several draws at once, each with its ρ.
+The precision is a sum of squares: ρ times the weight for each edge, and the rest of the diagonal
+for each node. Noise with that covariance is therefore easy to draw, and solving the precision
+against it gives a draw with the inverse covariance. Conjugate gradients solve several draws at
+once, each with its ρ.
 """
 
 import math
@@ -23,8 +24,9 @@ def draw_smooth(
     rho: np.ndarray,
     starts: np.ndarray,
     neighbours: np.ndarray,
+    strengths: np.ndarray,
 ) -> np.ndarray:
-    """A row per draw, NaN where ρ is outside [0, 1). `rho` has a value per draw, or one.
+    """A row per draw, NaN where ρ is outside [0, 1). `rho` repeats to cover the draws.
 
     A row of `normals` has one for each node and edge. If it is empty, they come from `rng`.
     """
@@ -33,11 +35,12 @@ def draw_smooth(
     # Scaled to a unit diagonal, the system is I - ρS.
     scales = np.empty(nodes)
     for node in range(nodes):
-        scales[node] = 1 / math.sqrt(max(1, starts[node + 1] - starts[node]))
-    weights = np.empty(len(neighbours))
+        degree = strengths[starts[node] : starts[node + 1]].sum()
+        scales[node] = 1 / math.sqrt(degree) if degree > 0 else 1.0
+    weights, roots = np.empty(len(neighbours)), np.sqrt(strengths)
     for node in range(nodes):
         for entry in range(starts[node], starts[node + 1]):
-            weights[entry] = scales[node] * scales[neighbours[entry]]
+            weights[entry] = strengths[entry] * scales[node] * scales[neighbours[entry]]
 
     effects = np.full((size, nodes), np.nan)
     for first in range(0, size, LANES):
@@ -47,7 +50,7 @@ def draw_smooth(
             if 0 <= rho[(first + lane) % len(rho)] < 1:
                 rhos[lane] = rho[(first + lane) % len(rho)]
                 z = normals[first + lane] if normals.size else rng.standard_normal(count)
-                _add_noise(z, rhos[lane], starts, neighbours, scales, noise, lane)
+                _add_noise(z, rhos[lane], starts, neighbours, roots, scales, noise, lane)
         solution, solved = _solve(rhos, starts, neighbours, weights, noise)
         for lane in range(width):
             if solved[lane] and rhos[lane] == rho[(first + lane) % len(rho)]:
@@ -62,6 +65,7 @@ def _add_noise(
     rho: float,
     starts: np.ndarray,
     neighbours: np.ndarray,
+    roots: np.ndarray,
     scales: np.ndarray,
     noise: np.ndarray,
     lane: int,
@@ -74,7 +78,7 @@ def _add_noise(
         for entry in range(starts[node], starts[node + 1]):
             other = neighbours[entry]
             if other > node:
-                step = shared * normals[used]
+                step = shared * roots[entry] * normals[used]
                 used += 1
                 noise[node, lane] += step * scales[node]
                 noise[other, lane] -= step * scales[other]

@@ -1,4 +1,4 @@
-"""A fixed sparse matrix applied to a random vector."""
+"""A fixed sparse matrix applied along the last axis of a random array."""
 
 from typing import Any
 
@@ -7,19 +7,22 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 
+from .._arrays import draws_with_nan
 from ..blocks._sparse_product import apply_to_draws
-from ._batch_ops import BatchedGraph
+from ._batch_ops import BatchedGraph, as_rows, draws_first
 
 
 class SparseMap(BatchedGraph):
-    """`offset + matrix @ x`."""
+    """`offset + x @ matrix.T`."""
 
     def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:
-        x, offset = (inputs[at] if batched[at] else np.tile(inputs[at], (size, 1)) for at in (0, 1))
+        x, offset = (draws_first(inputs[at], batched[at]) for at in (0, 1))
         weights, columns, _, starts = inputs[2:]
-        matrix = sparse.csr_array((weights, columns, starts), shape=(offset.shape[1], x.shape[1]))
-        undefined = np.isnan(x).any(axis=1)
-        return [apply_to_draws(matrix, x, offset), [(undefined, "undefined pathway effect")]]
+        matrix = sparse.csr_array((weights, columns, starts), shape=(offset.shape[-1], x.shape[-1]))
+        shape = (size, *np.broadcast_shapes(x.shape[1:-1], offset.shape[1:-1]))
+        total = apply_to_draws(matrix, as_rows(x, shape), as_rows(offset, shape))
+        undefined = np.broadcast_to(draws_with_nan(x), size)
+        return [total.reshape(*shape, -1), [(undefined, "undefined pathway effect")]]
 
 
 def sparse_map(
@@ -28,8 +31,16 @@ def sparse_map(
     indices, indptr = sparse.safely_cast_index_arrays(matrix, np.int32)
     parts = (matrix.data, indices, matrix.tocoo().row, indptr)
     inputs = [x, offset, *map(pt.constant, parts)]
-    inner = [pt.vector(dtype=item.dtype) for item in inputs]
+    inner = [item.type() for item in inputs]
     x, offset, weights, columns, rows, _ = inner
-    total = offset.astype(float)[rows].inc(weights * x[columns])
-    total = pt.specify_shape(total, matrix.shape[:1])
+    terms = pt.shape_padright(weights, x.ndim - 1) * x.T[columns]
+    total = offset + summed_into(rows, terms, matrix.shape[0])
     return SparseMap(inner, [total], inline=True, on_unused_input="ignore")(*inputs)
+
+
+def summed_into(rows: TensorVariable, terms: TensorVariable, size: Any) -> TensorVariable:
+    """The sums of `terms` by their `rows`, transposed so that those come last.
+
+    With the other axes innermost, this and its gradient take half the time or less.
+    """
+    return pt.zeros((size, *tuple(terms.shape)[1:]))[rows].inc(terms).T

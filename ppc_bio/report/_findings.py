@@ -17,6 +17,7 @@ from ._numbers import number, percent, share_text
 # Nearly empty and nearly complete lie this share of the way from that end to the mean.
 NEARLY = 0.1
 _MOST_GROUPS_PRINTED = 12
+_MOST_FIELDS = 4
 _MOST_NEGATIVES = 10
 _VALUES_FOR_TAILS = 200_000
 
@@ -97,10 +98,22 @@ def _graph(block: GraphBlock, results: Results) -> Iterator[str]:
 
 @_of_block.register
 def _selection(block: SelectionBlock, results: Results) -> Iterator[str]:
-    schema, get = results.schema, results.get
-    name, nodes = block.name, schema.variables[block.name].shape[0]
-    ends = ("lower_count", "upper_count") if block.has_chains(schema) else ("count", "count")
-    lower, upper = (get(f"{name}.{end}").values for end in ends)
+    ends = ("lower_count", "upper_count") if block.has_chains(results.schema) else ("count",) * 2
+    lower, upper = (results.get(f"{block.name}.{end}") for end in ends)
+    fields = list(np.ndindex(lower.shape[1:]))
+    for at in fields[:_MOST_FIELDS]:
+        least, most = lower[:, *at], upper[:, *at]
+        labels = ", ".join(str(least[dim].item()) for dim in lower.dims[1:])
+        name = f"{block.name}[{labels}]" if at else block.name
+        yield from _field(block, results, name, least.values, most.values)
+    if (more := len(fields) - _MOST_FIELDS) > 0:
+        yield f"{block.name}: for the other {more:,} of its fields, see {block.name}.count."
+
+
+def _field(
+    block: SelectionBlock, results: Results, name: str, lower: np.ndarray, upper: np.ndarray
+) -> Iterator[str]:
+    nodes = results.schema.variables[block.name].shape[-1]
     if unmet := int((lower < upper).sum()):
         share = share_text(results.count(unmet, 0, len(lower)))
         yield (

@@ -29,6 +29,8 @@ _COMPOSITES: dict[str, Inputs] = {
     "LogUniform": {2: ("lower", POSITIVE), 3: ("upper", POSITIVE)},
     "Mixture": {1: ("w", WEIGHT)},
     "MvStudentT": {2: ("nu", POSITIVE), 3: ("mu", REAL), 4: ("scale", FINITE)},
+    "Normal": {2: ("mu", REAL), 3: ("sigma", SCALE)},
+    "SignedNormal": {2: ("sigma", SCALE), 3: ("sign_p", PROBABILITY)},
     "ZeroSumNormal": {2: ("sigma", SCALE)},
     "_lkjcholeskycov": {2: ("eta", POSITIVE)},
 }

@@ -40,6 +40,8 @@ def as_tensor(variable: Variable) -> Variable:
 
 def keeps_support(part: Any, variable: Variable) -> bool:
     """Whether every value of the variable's distribution is sure to be in range of `part`."""
+    if getattr(part, "keeps_support", False):
+        return True
     if isinstance(variable.type, XTensorType):
         return _keeps_named_support(part, variable)
     default = default_transform(variable.owner.op, variable)
