@@ -9,9 +9,7 @@ import pandas as pd
 
 from .._arrays import draws_with_nan, nan_where
 from .._contract import IMPUTED_SUFFIX, ObservationPart
-from ..blocks import Draws
 from ..diagnostics._observed import (
-    data_as_draw,
     is_drawn_directly,
     side_counts,
     stored_names,
@@ -27,10 +25,6 @@ NO_DATA = (
 )
 
 
-def data_of(results: Results) -> Draws:
-    return data_as_draw(results.schema, results.group("observed_data"))
-
-
 def wants_data(results: Results, observed: bool | None) -> bool:
     """A prior is judged by knowledge, so only a posterior is shown beside the data unasked."""
     if not isinstance(observed, bool | np.bool_ | None):
@@ -40,7 +34,7 @@ def wants_data(results: Results, observed: bool | None) -> bool:
         )
     if not (observed or (observed is None and results.run.group == "posterior")):
         return False
-    if not (found := bool(data_of(results).batch.values)) and observed:
+    if not (found := bool(results.data.batch.values)) and observed:
         raise ValueError(NO_DATA)
     return found
 
@@ -89,7 +83,7 @@ class Observed:
         """None for a quantity that does not follow from observed variables alone."""
         if (stored := results.group("counts").get(stored_names(name)[0])) is not None:
             return cls(results, name, stored.values.reshape(results.get(name).shape[1:]))
-        value = value_on_data(results.catalogue, data_of(results), name)
+        value = value_on_data(results.catalogue, results.data, name)
         return None if value is None else cls(results, name, value.values[0])
 
     @cached_property
@@ -128,7 +122,7 @@ class Measurements(NamedTuple):
 def measurements(results: Results, trajectory: str) -> list[Measurements]:
     """From each observed variable that is the trajectory with noise."""
     schema, found = results.schema, []
-    for name, values in data_of(results).batch.values.items():
+    for name, values in results.data.batch.values.items():
         if (mask := measured_trajectories(results, name).get(trajectory)) is None:
             continue
         sizes = dict(zip(schema.variables[name].dims, mask.shape, strict=True))
@@ -146,7 +140,7 @@ def measurements(results: Results, trajectory: str) -> list[Measurements]:
 
 def observed_table(results: Results) -> pd.DataFrame:
     checked = (check.name for check in results.checks)
-    names = dict.fromkeys([*checked, *results.run.summaries, *data_of(results).batch.values])
+    names = dict.fromkeys([*checked, *results.run.summaries, *results.data.batch.values])
     found = filter(None, (Observed.of(results, name) for name in names))
     # Single numbers come first, so that long vectors do not hide them.
     frames = [

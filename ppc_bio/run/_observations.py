@@ -17,8 +17,10 @@ from pytensor.tensor.random.basic import LogNormalRV
 from .._contract import IMPUTED_SUFFIX, ObservationPart, is_part
 from .._internals import BaseModel
 from ..blocks import OdeBlock, Schema
+from ..blocks.ode import solves_with_status
 from ..diagnostics._observed import observed_values
 from ..diagnostics._roles import noisy_variables
+from ..ode.engine import Solution, Solve
 from ..sampling._means import MEAN_AT
 from ..sampling._running import value_of
 from ._element_origins import Origins, OriginTracer, is_fixed, own_positions
@@ -75,7 +77,19 @@ class _ModelGraph:
 
     @cached_property
     def _timed_dims(self) -> set[str]:
-        return {dim for name in self._timed.values() for dim in self._schema.variables[name].dims}
+        dims = {dim for name in self._timed.values() for dim in self._schema.variables[name].dims}
+        return dims | {block.time_dim for block in self._schema.blocks_of(OdeBlock)}
+
+    def _stock_solutions(self) -> Iterator[tuple[Variable, Origins]]:
+        """A likelihood may read the states of a `pm.ode` solve, over time, without naming them."""
+        for block in solves_with_status(self._schema):
+            if block.views is not None:
+                upstream = (x.owner for x in ancestors([self._model[block.part("status")]]))
+                node = next(node for node in upstream if node and isinstance(node.op, Solve))
+                yield (
+                    Solution(*node.outputs).values,
+                    {block.time_dim: np.arange(block.n_times)[None]},
+                )
 
     @cached_property
     def _tracer(self) -> OriginTracer:
@@ -86,7 +100,9 @@ class _ModelGraph:
             for name, array in arrays.items()
             if name in model.named_vars and model[name].type.ndim == len(array.shape) > 0
         }
-        return OriginTracer(named, [*model.basic_RVs, *self._timed], self._timed_dims)
+        stock = dict(self._stock_solutions())
+        ends = [*model.basic_RVs, *self._timed, *stock]
+        return OriginTracer(named | stock, ends, self._timed_dims)
 
     def describe(self, name: str) -> Constants:
         info, variable = self._schema.variables[name], self._model[name]
@@ -134,6 +150,8 @@ class _ModelGraph:
         # PyMC's name for an unnamed axis says nothing.
         if dim in self._timed_dims or not (dim in own_dims or "_dim_" in dim):
             labels |= {dim: schema.coords[dim]} if dim in schema.coords else {}
+        if any(dim == block.time_dim and not block.table for block in schema.blocks_of(OdeBlock)):
+            labels.setdefault("time", schema.coords[dim])
         return labels
 
     def _before_imputation(self, name: str) -> Origins:

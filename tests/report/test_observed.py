@@ -175,6 +175,23 @@ def test_a_posterior_shows_the_data_and_says_when_it_is_in_doubt(drawn):
     assert check(unmixed, CHECKS[:1], model=normal_model()).observed.in_doubt.all()
 
 
+def test_a_degree_distribution_shows_that_of_an_observed_network(five_nodes, drawn):
+    star = np.arange(10) < 4
+    with pm.Model() as model:
+        pm.Bernoulli("z", 0.5, observed=star)
+    found = check(model, structure={"z": five_nodes}, draws=2000)
+    assert found.observed.below["z.count"] == pytest.approx(stats.binom.cdf(4, 10, 0.5), abs=0.04)
+    points = drawn(found, "z", kind="degree", observed=True).mark("observed_points")
+    assert points["y"].tolist() == [0, 80, 0, 0, 20]
+
+
+def test_quantiles_across_subjects_show_those_of_the_data(report, drawn):
+    points = drawn(report, "y", across="site", observed=True).mark("observed_points")
+    np.testing.assert_array_equal(
+        points["x"], np.quantile(DATA, [0.05, 0.5, 0.95], method="nearest")
+    )
+
+
 def test_without_data_the_table_is_empty_and_a_plot_says_so(report_on, report):
     found = report_on(x=np.arange(5.0))
     assert found.observed.empty

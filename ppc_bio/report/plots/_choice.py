@@ -7,7 +7,7 @@ from dataclasses import replace
 from ...blocks import Block
 from ...blocks._count_matrices import COUNT_PLOTS
 from ...run.record import Results, Row
-from .._observed import data_of, observed_part, wants_data
+from .._observed import observed_part, wants_data
 from .._wording import worst_first
 from ._degrees import SUFFIX as DEGREES
 from ._degrees import degree_distribution
@@ -99,7 +99,7 @@ def default_quantities(results: Results, observed: bool | None = None) -> list[s
     if wants_data(results, observed):
         # Summaries stand for a count matrix.
         summarised = {results.catalogue.variable_behind(name) for name in results.run.summaries}
-        decided = data_of(results).batch.values
+        decided = results.data.batch.values
         names += [name for name in results.run.noisy if name in decided.keys() - summarised]
     names += _default_plots(results, [block for block in blocks if not block.indicators])
     for suffix in COUNT_PLOTS:

@@ -10,12 +10,10 @@ from ._axis import number
 from ._scene import Panel
 from ._shown import ShownDraws
 
-DATA_LABEL = "data"
-
 
 def add_data_points(panel: Panel, x: ArrayLike, y: ArrayLike, faint: bool = False) -> None:
     style: dict[str, Any] = {"alpha": 0.3, "size": 7} if faint else {}
-    panel.add("observed_points", x, y, label=DATA_LABEL, **style)
+    panel.add("observed_points", x, y, label="data", **style)
 
 
 def data_range(values: np.ndarray | None) -> list[float]:

@@ -116,7 +116,8 @@ def interval_panel(
     ticked = (entry.rows[0] for entry, own in zip(entries, beyond, strict=True) if len(own))
     panel.add("rug", violations, heights, label=tick_label(ticked), size=26)
     counts = [len(values) for values in data]
-    add_data_points(panel, np.concatenate(data), at.repeat(counts), faint=max(counts) > MOST_TICKS)
+    under = at.repeat(counts) + 0.3 * (max(counts) > 1)
+    add_data_points(panel, np.concatenate(data), under, faint=max(counts) > MOST_TICKS)
     if axis.limits[0] < 0 < axis.limits[1]:
         panel.add("guide", 0, panel.y.limits, alpha=0.5)
     if check:

@@ -10,7 +10,7 @@ import pandas as pd
 from ..._messages import label_text
 from ._axis import Axis, fit_axis
 from ._bands import add_quantile_curves, widened
-from ._data import DATA_LABEL, add_data_points, data_range
+from ._data import add_data_points, data_range
 from ._scene import Panel, Section
 from ._shown import ShownDraws, with_units
 from ._trajectory import LOG_DEPTH
@@ -82,7 +82,8 @@ class _Drawn:
 
     @property
     def title(self) -> str:
-        level = self.stratum.level | ({MEASURED: self.measured} if self.vpc.kind_keys else {})
+        several = (self.vpc.measured != self.vpc.measured[0]).any()
+        level = self.stratum.level | ({MEASURED: self.measured} if several else {})
         display = self.vpc.shown.results.schema.display
         texts = (
             display(label) if isinstance(label, str) else f"{key} {label_text(label)}"
@@ -128,7 +129,7 @@ def vpc_sections(shown: ShownDraws) -> Iterator[Section]:
         _quantile_panel(own, _value_axis([p for p in parts if p.kind == own.kind])) for own in parts
     ]
     yield Section(shown.title, panels, notes=notes)
-    if limited := [_share_panel(own) for own in parts if len(own.limits)]:
+    if limited := list(_share_panels([own for own in parts if len(own.limits)])):
         title = f"{shown.title}: at or below the {LIMIT_LABEL}"
         yield Section(title, limited, notes=notes, short_title=shown.title)
 
@@ -193,18 +194,17 @@ def _quantile_panel(own: _Drawn, values: Axis) -> Panel:
     return panel
 
 
-def _share_panel(own: _Drawn) -> Panel:
-    bands = 100 * own.bands([BELOW_LIMIT])
-    data = (
-        np.full(bands.shape[1:], np.nan)
-        if own.vpc.data is None
-        else 100 * own.of("value", [BELOW_LIMIT])
-    )
-    top = np.nan_to_num(np.append(bands, data)).max() or 1
-    panel = own.panel(Axis("observations (%)").spanning([0, top]))
-    for run in own.runs:
-        x, options = own.placed(own.middles[run]), own.vpc.shown.options
-        add_quantile_curves(panel, x, bands[..., run], np.array([True]), ("median", ""), options)
-        panel.add("observed", x, data[0, run])
-        panel.add("observed_points", x, data[0, run], label=DATA_LABEL)
-    return panel
+def _share_panels(parts: Sequence[_Drawn]) -> Iterator[Panel]:
+    highest = (own.of(c, [BELOW_LIMIT]) for own in parts for c in {"high", "value"} & {*own.frame})
+    top = 100 * max((np.nan_to_num(shares).max() for shares in highest), default=0)
+    for own in parts:
+        panel = own.panel(Axis("observations (%)").spanning([0, top or 1]))
+        for run in own.runs:
+            x, bands = own.placed(own.middles[run]), 100 * own.bands([BELOW_LIMIT])[..., run]
+            options = own.vpc.shown.options
+            add_quantile_curves(panel, x, bands, np.array([True]), ("median", ""), options)
+            if own.vpc.data is not None:
+                data = 100 * own.of("value", [BELOW_LIMIT])[0, run]
+                panel.add("observed", x, data)
+                add_data_points(panel, x, data)
+        yield panel

@@ -14,7 +14,6 @@ import pandas as pd
 
 from ..._contract import ObservationPart
 from ..._messages import first_few
-from ...blocks import OdeBlock
 from ...diagnostics._observed import is_drawn_directly, side_counts
 from ...run.record import Results
 from .._observed import in_doubt, measured_trajectories, observed_part, trusted_draws
@@ -38,11 +37,8 @@ def time_key(shown: ShownDraws) -> str | None:
         return shown.options.x
     if shown.timeline:
         return shown.timeline.key
-    solved = [
-        block.time_dim for block in shown.results.schema.blocks_of(OdeBlock) if not block.table
-    ]
     numeric = [key for key, (_, own) in shown.labels.by_key.items() if own.dtype.kind in "fiu"]
-    return next(iter(_named(numeric, [*TIME_LABELS, *map(str.lower, solved)])), None)
+    return next(iter(_named(numeric, TIME_LABELS)), None)
 
 
 def vpc_variables(results: Results, options: Options) -> list[str]:
@@ -194,7 +190,9 @@ class Vpc:
     @property
     def kind_keys(self) -> list[str]:
         """Those of `by` that tell apart things of different scales, as arms do not."""
-        return _named(self.by, KIND_LABELS)
+        alike = _named(self.by, [*ARM_LABELS, *POPULATION_DIMS])
+        dims = [key for key in self.by if key in self.shown.dims and key not in alike]
+        return [*_named(self.by, KIND_LABELS), *dims]
 
     @cached_property
     def strata(self) -> list[Stratum]:

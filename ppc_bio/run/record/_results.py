@@ -15,6 +15,7 @@ from ...diagnostics import Catalogue, Count, Verdict
 from ...diagnostics._checks import row_labels
 from ...diagnostics._counting import TAIL
 from ...diagnostics._mixing import FEWEST_EFFECTIVE
+from ...diagnostics._observed import data_as_draw
 from ._chains import as_posterior, in_turns, split_chains
 from ._migration import FORMAT_VERSION
 from ._run import CheckRecord, RunRecord
@@ -155,6 +156,11 @@ class Results:
     @cached_property
     def catalogue(self) -> Catalogue:
         return Catalogue(self.schema)
+
+    @cached_property
+    def data(self) -> Draws:
+        """The observed values as one draw, of the variables that they decide."""
+        return data_as_draw(self.schema, self.group("observed_data"))
 
     @cached_property
     def _homes(self) -> dict[str, str]:

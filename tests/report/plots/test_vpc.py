@@ -161,6 +161,17 @@ def test_a_grid_of_outputs_is_followed_through_pairs_of_indices(drawn):
     assert dict(zip(points["x"], points["y"], strict=True)) == {1: 4, 4: 5, 9: 2}
 
 
+def test_an_unnamed_pm_ode_solution_gives_its_times():
+    decay = pm.ode.DifferentialEquation(
+        lambda y, t, p: [-p[0] * y[0], p[0] * y[0]], times=[1, 3, 7], n_states=2, n_theta=1
+    )
+    with pm.Model() as model:
+        states = decay(y0=[1, 0], theta=[pm.LogNormal("k")])
+        pm.Normal("y", states[1:], observed=np.array([[1.0, 2], [3, 4]]))
+    values = check(model, draws=20).vpc(observed=True, quantiles=[0.5]).value.droplevel(-1)
+    assert values.to_dict() == {(0, 3): 1, (0, 7): 3, (1, 3): 2, (1, 7): 4}
+
+
 def test_a_lagged_regressor_lends_no_time():
     with pm.Model(coords={"time": range(5)}) as model:
         pm.Normal("y", pm.Data("x", np.ones(5), dims="time")[:-1], observed=np.ones(4))
@@ -232,6 +243,18 @@ def test_petab_measurements_get_a_panel_for_each_observable_and_condition(drawn)
     expected = rows.groupby(["simulationConditionId", "time"]).measurement.median()
     assert values.to_dict() == pytest.approx(expected.to_dict())
     assert len(drawn(report, kind="vpc").panels) == 2
+
+
+def test_a_steady_state_has_a_bin_of_its_own_and_is_drawn_apart(drawn):
+    with pm.Model() as model:
+        times = pm.Data("time", [1, 2, 3, np.inf])
+        pm.Normal("y", pt.exp(-times), observed=np.arange(4.0))
+    report = check(model, draws=20)
+    table = report.vpc(observed=True, bins=1, quantiles=[0.5]).droplevel(-1)
+    assert table.value.to_dict() == {2: 1, np.inf: 3}
+    plot = drawn(report, "y", observed=True)
+    np.testing.assert_allclose(plot.mark("observed_points")["x"], [1, 2, 3, 3.3])
+    assert "Steady states" in plot.caption
 
 
 def test_a_comparison_shows_one_for_each_report(censored, drawn):
