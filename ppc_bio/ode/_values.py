@@ -13,6 +13,7 @@ from pytensor.tensor import TensorConstant, TensorVariable
 
 from .._axes import Axes, axes_of, shape_of
 from .._conversion import kept_labels
+from .._preliz import refuse_preliz
 
 type AxisNames = tuple[str | None, ...]
 
@@ -65,6 +66,7 @@ def _shape(tensor: TensorVariable, axes: Axes) -> tuple[int, ...]:
 
 
 def _fixed_value(given: Any, what: str) -> LabelledValue:
+    refuse_preliz(given, what)
     if hasattr(given, "magnitude"):
         raise TypeError(f"{what} is {given}, which has a unit. Pass `units=` to convert it.")
     try:

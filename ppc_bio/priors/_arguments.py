@@ -14,6 +14,7 @@ from pytensor.tensor.random.type import RandomType
 
 from .._axes import axes_of, shape_of
 from .._messages import first_few
+from .._preliz import refuse_preliz
 from ..blocks._block import as_text
 from ..knowledge import check_overlap
 
@@ -22,6 +23,7 @@ def as_tensor(label: str, value: Any) -> TensorVariable:
     """A number, array, column or model variable as a tensor."""
     if isinstance(value, Variable):
         return value.values if hasattr(value.type, "dims") else value
+    refuse_preliz(value, label)
     listed = isinstance(value, list | tuple | pd.Series) and getattr(value, "dtype", "O") == "O"
     if listed and any(isinstance(item, Variable) for item in value):
         return pt.stack(list(value))

@@ -121,10 +121,12 @@ def check(
         if isinstance(source, xr.DataTree | Report | Subset):
             tree = source if isinstance(source, xr.DataTree) else source.idata
             tree, chosen = chosen_group(tree, group)
+            changed: list[str] = []
             if is_bambi(given):
-                tree = in_pymc_terms(tree, chosen, given, model)
+                tree, changed = in_pymc_terms(tree, chosen, given, model)
             # With the model, a posterior's observed variables are simulated and not read.
             stored = StoredDraws(tree, chosen, predictive=chosen == "prior" or model is None)
+            stored.changed = [*stored.changed, *changed]
         else:
             model, size = _as_model(source, model, group), _as_count(draws)
             most = _ceiling(max_draws, checks) if draws == "auto" else None
@@ -235,8 +237,8 @@ def _reduce_batch(
 def _as_model(source: Any, model: BaseModel | None, group: str | None) -> BaseModel:
     if not isinstance(source, BaseModel):
         raise TypeError(
-            f"check() got a {type(source).__name__}. Give a PyMC model, a DataTree of prior "
-            "or posterior draws, or the path of one."
+            f"check() got a {type(source).__name__}. Give a PyMC model, a Bambi model, a DataTree "
+            "of prior or posterior draws, or the path of one."
         )
     if group not in (None, "prior"):
         raise ValueError(

@@ -89,7 +89,7 @@ def read_petab(
         Fix the estimated parameters at their nominal values.
     priors : mapping, optional
         In place of the table's entry for a parameter: a number, or a distribution such as
-        ``pm.LogNormal.dist(0, 1)``, which the table's bounds do not truncate.
+        ``pm.LogNormal.dist(0, 1)`` or one of PreliZ, which the table's bounds do not truncate.
     times : array_like, optional
         Times at which to keep the states, beside those of the measurements.
     outputs : collection of str

@@ -9,6 +9,7 @@ import pymc as pm
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.tensor import TensorVariable
 
+from ..._preliz import is_preliz, scalar_variable
 from .._symbols import Node, is_number, name_of
 from ._files import ProblemFiles
 from ._priors import DISTRIBUTIONS, TruncatedPrior
@@ -76,11 +77,13 @@ def register(parameter: PetabParameter, replacement: Any) -> TensorVariable:
                 f"The {'assumed ' * parameter.assumed}{prior.distribution} prior of {name!r} on "
                 f"{parameter.place} is impossible: {error}. Correct its bounds or its prior."
             ) from None
+    if is_preliz(replacement):
+        return scalar_variable(replacement, name, f"priors[{name!r}]")
     is_dist = isinstance(replacement, TensorVariable) and replacement.owner and not replacement.name
     if not is_dist or replacement.ndim:
         raise ValueError(
             f"priors[{name!r}] must be a number or a scalar distribution without a name, such as "
-            "pm.LogNormal.dist(0, 1)."
+            "pm.LogNormal.dist(0, 1) or PreliZ's LogNormal(0, 1)."
         )
     # A copy has its own random stream, so one distribution can serve several parameters.
     return pm.modelcontext(None).register_rv(change_dist_size(replacement, ()), name)
