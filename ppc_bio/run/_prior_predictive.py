@@ -17,7 +17,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from .._arrays import per_draw_any
 from .._bambi import BambiModel, as_pymc, is_bambi
 from .._batch_op import is_batch_op
-from .._contract import Failure, SolveStatus, annotate, part_name, read_annotations
+from .._contract import Failure, SolveStatus, part_name
 from .._nodes import holds_pymc_solve
 from ..sampling import BareSampler, Potentials, collect, resolve_seed
 from ..sampling._values import is_discrete
@@ -117,10 +117,6 @@ def sample_prior_predictive(
 
     options = {"model": model} | (idata_kwargs or {"coords": {"draw": _draw_labels(run.size)}})
     tree = pm.to_inference_data(prior=values, **options)
-    constants = tree["constant_data"].to_dataset() if "constant_data" in tree else xr.Dataset()
-    if annotations := read_annotations(constants):
-        for name in ("prior", "prior_predictive"):
-            tree[name] = annotate(tree[name].to_dataset(), annotations)
     if failures:
         tree["failures"] = _failure_table(failures)
     origin = Origin(

@@ -59,7 +59,7 @@ def test_a_petab_problem_has_the_densities_of_its_tables(washout):
     rows = stats.loglaplace(1 / (0.01 * np.log(10)), scale=x).logpdf(measured)
     rows[..., 0] = stats.norm(x[..., 0], 0.05).logpdf(measured[0])
     parts = [a.rename({a.dims[-1]: "row"}) for a in ours.log_likelihood.data_vars.values()]
-    ours["log_likelihood"] = xr.concat(parts, "row").to_dataset(name="all")
+    ours["log_likelihood"] = xr.concat(parts, "row").sortby("row").to_dataset(name="all")
     np.testing.assert_allclose(ours.log_likelihood["all"], rows, atol=1e-5)
     assert_same_diagnostics(ours, by_formula(idata, stats.loguniform(0.1, 1).logpdf(k), rows))
 
@@ -105,3 +105,9 @@ def test_prior_and_posterior_are_plotted_from_reports_without_the_records(twins)
         k, x = (plotted[name].sel(group=group) for name in ("k", "x"))
         np.testing.assert_allclose(x.sel(subject=2, time=4), 20 * np.exp(-4 * k.sel(subject=2)), 1e-5)
     assert k.std() < 0.02 < plotted["k"].sel(group="prior").std()
+
+
+def test_labels_of_rows_do_not_stop_a_summary_of_prior_draws(washout):
+    prior = ppc.sample_prior_predictive(2000, ppc.read_petab(washout), random_seed=1, cores=1)
+    table = az.summary(prior, ["k", "simulation"], group="prior", kind="stats", round_to=3)
+    assert table["mean"]["k"] == pytest.approx(stats.loguniform(0.1, 1).mean(), abs=0.02)
