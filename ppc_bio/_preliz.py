@@ -28,5 +28,7 @@ def scalar_variable(distribution: Any, name: str, what: str) -> Any:
             "variable. Choose a family that both have; pz.match_moments finds the nearest."
         ) from error
     if variable.ndim:
-        raise ValueError(f"{what} must be the distribution of one number, but has vector parameters.")
+        raise ValueError(
+            f"{what} must be the distribution of one number, but has vector parameters."
+        )
     return variable

@@ -31,7 +31,9 @@ def changed_parameters(tree: xr.DataTree, spec: BambiModel, at_means: list[str])
 
 def _has_same_density(tree: xr.DataTree, spec: BambiModel) -> bool | None:
     """Whether the sampler's log density of the first draw is the model's. None if it left none."""
-    first = tree["posterior"].to_dataset().isel(dict.fromkeys(SAMPLE_DIMS, 0), missing_dims="ignore")
+    first = (
+        tree["posterior"].to_dataset().isel(dict.fromkeys(SAMPLE_DIMS, 0), missing_dims="ignore")
+    )
     stats = tree["sample_stats"].to_dataset() if "sample_stats" in tree.children else xr.Dataset()
     try:
         recorded = stats["lp" if "lp" in stats else "logp"]

@@ -103,7 +103,9 @@ def test_prior_and_posterior_are_plotted_from_reports_without_the_records(twins)
     plotted = az.plot_prior_posterior(both, var_names=["k", "x"], backend="none").data
     for group in ("prior", "posterior"):
         k, x = (plotted[name].sel(group=group) for name in ("k", "x"))
-        np.testing.assert_allclose(x.sel(subject=2, time=4), 20 * np.exp(-4 * k.sel(subject=2)), 1e-5)
+        np.testing.assert_allclose(
+            x.sel(subject=2, time=4), 20 * np.exp(-4 * k.sel(subject=2)), 1e-5
+        )
     assert k.std() < 0.02 < plotted["k"].sel(group="prior").std()
 
 

@@ -49,7 +49,9 @@ def test_blocks_take_it_as_a_variable():
         with pytest.raises(TypeError, match=r"pathway_sigma of 'beta' is a PreliZ.*to_pymc"):
             ppc.PathwayEffects("beta", sets, spread)
         with pytest.raises(TypeError, match=r"'k' is a PreliZ.*to_pymc"):
-            ppc.ODE("pk", lambda t, y, p: {"x": p.k}, initial={"x": 0}, params={"k": spread}, times=[1])
+            ppc.ODE(
+                "pk", lambda t, y, p: {"x": p.k}, initial={"x": 0}, params={"k": spread}, times=[1]
+            )
         ppc.PathwayEffects("beta", sets, spread.to_pymc("spread"), gene_sigma=0.5)
     beta = ppc.sample_prior_predictive(20_000, model, **RUN).prior["beta"]
     assert float(beta.var()) == pytest.approx(1 + 0.5**2 + 0.5**2, rel=0.05)
