@@ -158,7 +158,9 @@ def _with_freed(
     own = {name.removesuffix("[0]"): graphs[name] for name in domains}
     # With mu freed, a Beta that keeps its sigma is not one that keeps its nu.
     others = inner.arguments.keys() - {*own, *counts, *_STAND_ALONE}
-    if texts and (not texts.keys() <= inner.arguments.keys() or (others and inner.family in CONVERSIONS)):
+    if texts and (
+        not texts.keys() <= inner.arguments.keys() or (others and inner.family in CONVERSIONS)
+    ):
         inner.arguments.clear()
         inner.arguments.update(counts | own)
     inner.arguments.update(texts)

@@ -40,7 +40,11 @@ def test_a_file_is_followed_through_every_change(edges):
     changed = network.restrict(list("BCDE")).shuffled(1, random_seed=1)
     rebuilt = used(ppc.Network(changed.edges.query("score > 2"), directed=True))
     assert rebuilt.files == (identity(edges),)
-    assert [each.partition("(")[0] for each in rebuilt.changes] == ["restrict", "shuffled", "Network"]
+    assert [each.partition("(")[0] for each in rebuilt.changes] == [
+        "restrict",
+        "shuffled",
+        "Network",
+    ]
     assert used(network).changes == ()
 
 

@@ -20,7 +20,9 @@ SMALL = ppc.Plausible("x", -1, 1, tolerate=0.05, rationale="<script>why</script>
 
 def facts(report):
     """The text of each row, by its name."""
-    groups = (rows for topic in assumptions({"": report._results}).values() for rows in topic.values())
+    groups = (
+        rows for topic in assumptions({"": report._results}).values() for rows in topic.values()
+    )
     return {name: versions[0][1].text for rows in groups for name, versions in rows.items()}
 
 
@@ -63,19 +65,22 @@ def test_a_saved_report_says_all_that_was_assumed(tmp_path, words):
     report.save(tmp_path / "report.nc")
     found = facts(loaded := ppc.load(tmp_path / "report.nc"))
     assert found == facts(report)
-    assert found.items() >= {
-        "k": "Gamma(mu=1, sigma=0.3)",
-        "rate": "size * k",
-        "size": "2.5",
-        "cap": "switch(rate < 9, 0, -inf)",
-        "params": '{"k": rate}',
-        "doses": '[Dose(state="A", amount=5, every=2, count=3)]',
-        "States": "A",
-        "overlap": '"mean"',
-        "Source of lambda": "lambda d: d.rate / limit",
-        "Values in lambda": "limit = 3",
-        "sets.gmt": hashlib.sha256(GMT.encode()).hexdigest(),
-    }.items()
+    assert (
+        found.items()
+        >= {
+            "k": "Gamma(mu=1, sigma=0.3)",
+            "rate": "size * k",
+            "size": "2.5",
+            "cap": "switch(rate < 9, 0, -inf)",
+            "params": '{"k": rate}',
+            "doses": '[Dose(state="A", amount=5, every=2, count=3)]',
+            "States": "A",
+            "overlap": '"mean"',
+            "Source of lambda": "lambda d: d.rate / limit",
+            "Values in lambda": "limit = 3",
+            "sets.gmt": hashlib.sha256(GMT.encode()).hexdigest(),
+        }.items()
+    )
     assert "rtol 1e-06" in found["Solver"]
     assert 'Changed since reading by restrict(genes=["b", "c"])' in found["GeneSets"]
     assert '{"A": -p.k * y.A} # </code><script>' in words(loaded)
@@ -126,7 +131,10 @@ def test_a_restriction_and_a_tail_have_pages(model, words):
     restricted = ppc.restrict(model, [ppc.Plausible("x", lower=0)], draws=100, **options)
     never = ppc.Plausible(lambda d: d.x * 0, upper=1)
     nothing = ppc.tail_probability(model, never, max_evaluations=20_000, **options)
-    for result, expected in ((restricted, "What the subset implies"), (nothing, "lambda d: d.x * 0")):
+    for result, expected in (
+        (restricted, "What the subset implies"),
+        (nothing, "lambda d: d.x * 0"),
+    ):
         text = words(result)
         assert str(result).splitlines()[0] in text
         assert expected in text

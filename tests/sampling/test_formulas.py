@@ -238,7 +238,9 @@ def _with_arrays(text):
     class Arrays(ast.NodeTransformer):
         def visit_List(self, node):
             self.generic_visit(node)
-            is_numbers = not any(isinstance(each, ast.Name) and each.id != "array" for each in ast.walk(node))
+            is_numbers = not any(
+                isinstance(each, ast.Name) and each.id != "array" for each in ast.walk(node)
+            )
             return ast.Call(ast.Name("array"), [node], []) if is_numbers else node
 
     return ast.unparse(Arrays().visit(ast.parse(text)))
