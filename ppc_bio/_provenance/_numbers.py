@@ -37,7 +37,9 @@ def _as_function(value: float) -> str:
     if abs(value) > 100:
         return ""
     for function, inverse in ((math.log, math.exp(value)), (math.sqrt, value * value)):
-        if (short := float(f"{inverse:.4g}")) and function(short) == value:
+        if (short := float(f"{inverse:.4g}")) and math.isclose(
+            function(short), value, rel_tol=1e-15
+        ):
             return f"{function.__name__}({short:.15g})"
     return ""
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._contract import VariableInfo, is_part
 from .._messages import label_text
 from .._provenance import Call, FunctionSource, Input, SourceFile, array_text
-from ..blocks import Block, NamesBlock, OdeBlock, Schema
+from ..blocks import Block, OdeBlock, Schema
 from ..run.record import Results
 from ._numbers import number
 
@@ -102,7 +102,7 @@ def _sizes(dims: Iterable[str], shape: Iterable[int], schema: Schema) -> str:
 def _block_facts(block: Block, schema: Schema) -> Iterator[Fact]:
     call = block.call
     group = f"{block.name}: {call.function if call else block.kind.replace('_', ' ')}"
-    if call is None and not (isinstance(block, NamesBlock) or any(b.call for b in schema.blocks)):
+    if call is None and block.is_drawn(schema) and not any(each.call for each in schema.blocks):
         yield Fact(BLOCKS, group, "Arguments", NOT_RECORDED)
     if call:
         yield from _later_changes(call, group, schema)
@@ -165,7 +165,9 @@ def _function_facts(function: FunctionSource, topic: str, group: str) -> Iterato
         text = f"The source is not available: {function.missing}."
         fact = fact._replace(text=text, code=False, warning=True)
     yield fact
-    if values := "\n".join(f"{name} = {text}" for name, text in function.values.items()):
+    if values := "\n".join(
+        f"{name} = {text}" for name, text in function.values.items() if name != text
+    ):
         yield Fact(topic, group, f"Values in {function.name}", values, code=True)
 
 

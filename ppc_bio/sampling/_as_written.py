@@ -73,6 +73,8 @@ _OPERATIONS = {
 
 def as_written(family: str, stored: Mapping[str, Variable]) -> Parameters:
     """Each is a graph, or an array where it had to be computed back."""
+    if "sigma" in stored:
+        stored = {**stored, "sigma": _without_guard(stored["sigma"])}
     if family in _FOLDED and (numbers := _from_numbers(family, stored)):
         return numbers
     for patterns in _COMPUTED.get(family, ()):
@@ -85,6 +87,17 @@ def as_written(family: str, stored: Mapping[str, Variable]) -> Parameters:
     if family in ("MultivariateNormal", "MvStudentT"):
         return dict(_of_vector(name, graph) for name, graph in stored.items())
     return dict(stored)
+
+
+def _without_guard(scale: Variable) -> Variable:
+    """Blocks turn a negative scale into NaN, which is as invalid."""
+    condition, refused, kept = operands(scale, scalar.Switch) or [None] * 3
+    compared = operands(condition, scalar.LT)
+    if not compared or compared[0] is not kept:
+        return scale
+    zero, value = arithmetic_value(compared[1]), arithmetic_value(refused)
+    is_guard = zero is not None and value is not None and not zero.any() and np.isnan(value).all()
+    return kept if is_guard else scale
 
 
 def _replaced(stored: Mapping[str, Any], old: Any, new: Mapping[str, Any]) -> Parameters:

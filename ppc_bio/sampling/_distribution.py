@@ -96,7 +96,8 @@ def _of_op(op: Any, inputs: Sequence[Variable], argument: Callable[[int], Any]) 
     if own := getattr(op, "printed_arguments", None):
         return Distribution(family, own(*map(argument, places)), False)
     if printed := getattr(op, "printed_parameters", None):
-        return Distribution(family, dict(zip(printed, map(argument, places), strict=False)), False)
+        own = dict(zip(printed, map(argument, places), strict=False))
+        return Distribution(family, dict(as_written(family, own)), False)
     names = _names(op, places, len(inputs))
     if family in ("Mixture", "Hurdle") and 1 in names:
         parts = [argument(at) for at in places[1:]]

@@ -267,6 +267,8 @@ class ExpressionWriter:
         if not (writes or node.outputs[0].ndim) and without_padding(array).ndim == 0:
             return self.term(without_padding(array))
         indices = rest[writes:]
+        if not writes and op.idx_list == (0,) and _takes_all(array, indices[0]):
+            return self.term(array)
         if writes and op.set_instead_of_inc and self._is_lower_triangle(array, indices):
             return self.call("expand_packed_triangular", self._texts(rest[:1]))
 
@@ -325,6 +327,12 @@ def _joined(parts: Sequence[Sources]) -> Sources:
         return parts[0]
     named = frozenset().union(*(each.named for each in parts))
     return Sources(named, all(x.fixed for x in parts), max((x.size for x in parts), default=0))
+
+
+def _takes_all(array: Variable, index: Variable) -> bool:
+    length = array.type.shape[0]
+    is_vector = isinstance(index, Constant) and index.type.shape == (length,)
+    return is_vector and index.dtype != "bool" and np.array_equal(index.data, np.arange(length))
 
 
 def _has_static_shape(variable: Variable) -> bool:
