@@ -323,3 +323,16 @@ def test_any_sampler_gives_the_conjugate_answer(sampler):
     assert covers(after.table.iloc[1], stats.norm(1.5, np.sqrt(1 / 4 + 1 / 3)).sf(2))
     both = ppc.compare({"prior": ppc.check(model, checks), "posterior": after})
     assert both.table.effective_draws["prior"].tolist() == [4000, 4000]
+
+
+def test_neighbours_in_a_chain_are_no_evidence_against_a_parameter():
+    with pm.Model() as model:
+        cause, idle = pm.Normal("cause"), pm.Normal("idle", shape=35)
+        pm.Normal("y", cause + 0 * idle.sum(), 0.7, observed=0.0)
+    blamed = []
+    for seed in range(15):
+        slow = chains(0.88, (4, 1000, 36), seed)
+        tree = posterior(cause=slow[..., 0], idle=slow[..., 1:])
+        why = ppc.check(tree, ppc.Plausible("y", upper=1.5), model=model, random_seed=1).explain(0)
+        blamed += why.ranking.query("importance > 0").index.tolist()
+    assert blamed == ["cause"] * 15

@@ -93,10 +93,12 @@ def diagnose(results: Results, row: Row | None) -> Diagnosis:
         outcomes = Outcomes(kept.unknown, kept.fine, nobody, count, nobody)
         places = failure_places(results, kept.unknown)
 
+    # Neighbours in a chain would pass for evidence, and put the blame on innocent parameters.
+    searched = outcomes.thinned(results.run.chains) if results.run.mixing else outcomes
     # The fits are small, so threads only wait for each other, and make the last digits vary.
     with threadpool_limits(1):
         findings = (
-            investigate(parameters, outcomes, results.schema.has_model) if parameters else None
+            investigate(parameters, searched, results.schema.has_model) if parameters else None
         )
     suspects = _with_effects(rank(findings, bool(noise)), effects) if findings else []
     features = [

@@ -41,6 +41,7 @@ class Outcomes:
     apart: np.ndarray
     margins: Callable[[np.ndarray], Margins] | None = None
     graded: int = 0
+    from_chains: bool = False
 
     @property
     def total_fine(self) -> int:
@@ -58,6 +59,15 @@ class Outcomes:
             fine=self.fine[self.fine < kept],
             unknown=self.unknown[self.unknown < kept],
         )
+
+    def thinned(self, chains: int) -> "Outcomes":
+        """Those far enough apart in Markov chains that take turns to pass for independent."""
+        step = round(1 / self.count.efficiency)
+        hits, fine, unknown = (
+            draws[draws // chains % step == 0] for draws in (self.hits, self.fine, self.unknown)
+        )
+        count = replace(self.count, efficiency=min(1, step * self.count.efficiency))
+        return replace(self, hits=hits, fine=fine, unknown=unknown, count=count, from_chains=True)
 
     def split(self) -> tuple["Outcomes", "Outcomes"]:
         """The draws to search, and the draws held out."""

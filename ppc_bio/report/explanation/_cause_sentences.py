@@ -18,6 +18,7 @@ from .._numbers import percent
 MOST_NAMED = 4
 # Parameters that predict less than this leave most of the outcome to something else.
 MOSTLY = 0.3
+KEEP_MORE, SAMPLE_MORE = "Raise memory= to keep more", "Sample for longer"
 WANTED_DRAWS = 60
 # As the ranking's column `when` has them, and as a sentence does.
 TAILS = {
@@ -168,10 +169,12 @@ def _too_few(findings: Findings, words: Words) -> Iterator[str]:
         return
     needed = outcomes.count.draws * WANTED_DRAWS / total
     step = 10 ** math.floor(math.log10(needed))
-    remedy = f"Try draws={math.ceil(needed / step) * step:_}"
+    remedy = f"Try draws={math.ceil(needed / step) * step:_}" if total < FEWEST else KEEP_MORE
+    if outcomes.from_chains:
+        kind, remedy = f"independent {kind}", SAMPLE_MORE
     yield (
         f"There are too few {kind} draws to find a rule and measure it: {outcomes.rarest}, where "
-        f"{FEWEST} is the least. {remedy if total < FEWEST else 'Raise memory= to keep more'}."
+        f"{FEWEST} is the least. {remedy}."
     )
 
 

@@ -14,7 +14,7 @@ from .._frames import by_chain
 from .._numbers import share_text
 from .._wording import doubt_sentence
 from . import _place_sentences as say
-from ._cause_sentences import WORDS, cause_sentences, listed, ranking_table, sides_table
+from ._cause_sentences import KEEP_MORE, SAMPLE_MORE, WORDS, cause_sentences, listed, ranking_table, sides_table
 from ._explanation import Explanation
 
 FAILURES = "failures"
@@ -167,6 +167,7 @@ def _causes(diagnosis: Diagnosis, row: Row | None, chance: str, group: str) -> I
     if diagnosis.findings:
         yield from cause_sentences(diagnosis.findings, diagnosis.suspects, words, chance)
     elif outcomes.total_fine and diagnosis.parameters:
-        yield "Too few draws were kept to compare. Raise memory= to keep more."
+        remedy = KEEP_MORE if group == "prior" else SAMPLE_MORE
+        yield f"Too few draws were kept to compare. {remedy}."
     elif outcomes.total_fine:
         yield f"No random parameter lies upstream{f', which leaves {chance}' if chance else ''}."
