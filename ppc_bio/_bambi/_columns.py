@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 
+from .._contract import SAMPLE_DIMS
 from .._recording import record_annotation
 from ..blocks._block import as_text
 from ._specification import BambiModel, label
@@ -30,7 +31,6 @@ def record_columns(
         for term in component.group_specific_terms.values()
     }
     for position, name in enumerate(spec.data.columns):
-        # A saved report is a netCDF file, whose names cannot hold a slash.
         if (position >= MOST_COLUMNS and name not in named) or not _is_name(name):
             continue
         values = _labels(spec.data.iloc[rows, position])
@@ -43,9 +43,10 @@ def record_columns(
 
 
 def _is_name(name: object) -> bool:
-    return (
-        isinstance(name, str) and name == name.strip(" :") and name not in ("", "levels")
-    ) and not {"/", "@"}.intersection(name)
+    """Whether PyMC, a netCDF file and the records of blocks all allow it."""
+    if not isinstance(name, str) or name in ("", "levels", *SAMPLE_DIMS):
+        return False
+    return name == name.strip(" :") and not {"/", "@"}.intersection(name)
 
 
 def _labels(column: pd.Series) -> np.ndarray:
@@ -54,4 +55,4 @@ def _labels(column: pd.Series) -> np.ndarray:
     if values.hasnans and pd.api.types.infer_dtype(values) in ("integer", "floating"):
         return values.to_numpy(float, na_value=np.nan)
     array = values.to_numpy()
-    return array if array.dtype.kind in "biufM" else as_text(array)
+    return array if array.dtype.kind in "biufM" else as_text(values.tolist())

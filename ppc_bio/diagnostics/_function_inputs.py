@@ -52,7 +52,18 @@ class _DrawsDataset(xr.Dataset):
             key = self._ppc_schema.resolve(key)
         if isinstance(key, str | list):
             self._ppc_read.update([key] if isinstance(key, str) else key)
-        return super().__getitem__(key)
+        found = super().__getitem__(key)
+        if not isinstance(found, xr.DataArray):
+            return found
+        # A label that is taken in the Dataset, as by a coefficient, may be free in one array.
+        freed = {
+            label: found.coords.variables[f"{dim}_{label}"]
+            for dim in found.dims
+            for label in self._ppc_schema.annotations.get(str(dim), ())
+            if f"{dim}_{label}" in found.coords
+            and label not in {found.name, *found.coords, *found.dims}
+        }
+        return found.assign_coords(freed) if freed else found
 
     def where(self, *arguments: Any, **options: Any) -> Self:
         """xarray's own returns a plain Dataset."""

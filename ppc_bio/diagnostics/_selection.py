@@ -148,6 +148,11 @@ class Labels:
             elif labels.dtype.kind == "M":
                 chosen &= side * (labels - np.datetime64(end)) >= np.timedelta64(0, "s")
             else:
+                if (np.diff(pd.factorize(labels)[0]) < 0).any():
+                    raise ValueError(
+                        f"where= for {self.name!r} has a slice along {key!r}, whose labels are "
+                        "interleaved and so have no order. Give a list of labels."
+                    )
                 at = np.flatnonzero(self._equal(key, pd.Index(labels), end))[0 if side > 0 else -1]
                 chosen &= side * (np.arange(len(labels)) - at) >= 0
         return chosen

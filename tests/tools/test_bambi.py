@@ -98,6 +98,22 @@ def test_group_effects_are_selected_by_what_is_constant_in_a_group(study):
         ppc.check(model, ppc.Plausible("1|subject", 0, by="dose"), **RUN)
 
 
+def test_a_function_finds_a_column_that_is_also_a_coefficient_and_a_groups_label(study):
+    def contrast(d):
+        means = d.mu.groupby("arm").mean()
+        return means.sel(arm="low", drop=True) - means.sel(arm="high", drop=True)
+
+    model = line(study.assign(draw=1), "y ~ dose + arm + (1|subject)")
+    report = ppc.check(model, ppc.Plausible(contrast, 0), draws=50, **RUN)
+    mu = report["mu"].values
+    np.testing.assert_allclose(report["contrast"], mu[..., :12].mean(-1) - mu[..., 12:].mean(-1))
+
+
+def test_a_slice_of_interleaved_labels_is_refused(study):
+    with pytest.raises(ValueError, match="'grade', whose labels are interleaved"):
+        ppc.check(line(study), ppc.Plausible("mu", 0, where={"grade": slice("L", "M")}))
+
+
 def test_formulas_that_drop_different_rows_are_refused(study):
     data = study.assign(dose=np.r_[np.nan, study.dose[1:]], age=np.r_[study.age[:-1], np.nan])
     with pytest.raises(ValueError, match="drop different rows"):
