@@ -69,6 +69,10 @@ def posterior_in(
     source = with_mixing(from_stored(stored), stored, held)
     source = replace(source, origin=replace(source.origin, seed=seed), changed=changed)
     source_of = holding_source(stored, source, model, plain, sampler_for, held, seed)
+    # New subjects in the fit's own design belong beside its data, as in a visual predictive check.
+    fitted = [name for name in free if name in stored.fitted]
+    if redrawn and not any(reshaped(name, stored.schema, schema) for name in fitted):
+        changed = [*_changed(stored, plain, fitted, seed), *stored.changed]
     observed = _observed_here(model, stored, plain.observed_data, changed).drop_vars(
         densities, errors="ignore"
     )

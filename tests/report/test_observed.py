@@ -175,6 +175,27 @@ def test_a_posterior_shows_the_data_and_says_when_it_is_in_doubt(drawn):
     assert check(unmixed, CHECKS[:1], model=normal_model()).observed.in_doubt.all()
 
 
+def test_subjects_drawn_anew_stand_beside_the_data_only_in_the_same_design():
+    def study(dose):
+        with pm.Model(coords={"site": list("abcd")}) as model:
+            eta = pm.Normal("eta", pm.Normal("mu"), dims="site")
+            level = pm.Deterministic("level", dose * eta, dims="site")
+            pm.Normal("y", level, observed=DATA, dims="site")
+        return model
+
+    rng = np.random.default_rng(0)
+    eta = rng.normal(DATA, 0.01, (2, 1000, 4))
+    fit = az.from_dict(
+        {"posterior": {"mu": rng.normal(size=(2, 1000)), "eta": eta, "level": eta}},
+        dims={"eta": ["site"], "level": ["site"]},
+        coords={"site": list("abcd")},
+    )
+    fit["observed_data"] = xr.Dataset({"y": ("site", DATA)})
+    table = check(fit, model=study(1), redraw="eta").observed
+    np.testing.assert_allclose(table.below, stats.norm.cdf(DATA / np.sqrt(3)), atol=0.035)
+    assert check(fit, model=study(2), redraw="eta").observed.empty
+
+
 def test_a_degree_distribution_shows_that_of_an_observed_network(five_nodes, drawn):
     star = np.arange(10) < 4
     with pm.Model() as model:

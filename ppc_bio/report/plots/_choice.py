@@ -60,7 +60,7 @@ def quantity_sections(
         return
     shown = ShownDraws.of(results, name, options, row)
     if kind == "vpc" or (kind is None and row is None and suits_vpc(shown)):
-        yield from vpc_sections(shown)
+        yield from vpc_sections([shown])[0]
         # Quantiles need not show what violates a check.
         if kind or not shown.rows:
             return

@@ -247,8 +247,8 @@ def _quantity_sections(
     missing = [compared.label_text(label) for label in compared.reports if label not in having]
     notes = [f"It is not in {', '.join(missing)}."] * bool(missing)
     if options.shapes_a_vpc or (not compared.numeric and all(map(suits_vpc, versions))):
-        for shown, text in zip(versions, texts, strict=True):
-            yield from (_labelled(section, text, notes) for section in vpc_sections(shown))
+        for sections, text in zip(vpc_sections(versions), texts, strict=True):
+            yield from (_labelled(section, text, notes) for section in sections)
         return
     if all(shown.timeline for shown in versions):
         yield from _trajectory_sections(versions, texts, notes, options.max_panels)

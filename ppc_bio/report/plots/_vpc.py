@@ -1,6 +1,6 @@
 """Drawing a visual predictive check, a panel for each stratum."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -71,8 +71,8 @@ class _Drawn:
         return np.empty(0) if self.vpc.data is None else self.vpc.data[self.stratum.elements]
 
     @property
-    def kind(self) -> list[object]:
-        return [self.stratum.level[key] for key in self.vpc.kind_keys]
+    def kind(self) -> Hashable:
+        return tuple(str(self.stratum.level[key]) for key in self.vpc.kind_keys)
 
     @property
     def measured(self) -> str:
@@ -120,14 +120,23 @@ class _Drawn:
         return (start[1:] + end[:-1]) / 2 if (start < end).any() else np.empty(0)
 
 
-def vpc_sections(shown: ShownDraws) -> Iterator[Section]:
-    vpc, most = Vpc(shown), shown.options.max_panels
-    largest = sorted(range(len(vpc.strata)), key=lambda at: -len(vpc.strata[at].elements))[:most]
-    parts = [_Drawn(vpc, vpc.strata[at]) for at in sorted(largest)]
-    notes = [*_notes(vpc, parts)]
-    panels = [
-        _quantile_panel(own, _value_axis([p for p in parts if p.kind == own.kind])) for own in parts
-    ]
+def vpc_sections(versions: Sequence[ShownDraws]) -> list[list[Section]]:
+    """For the same variable in each of several reports. Panels of one kind share an axis."""
+    drawn = [_largest_strata(Vpc(shown)) for shown in versions]
+    every = [own for parts in drawn for own in parts]
+    kinds = dict.fromkeys(own.kind for own in every)
+    axes = {kind: _value_axis([own for own in every if own.kind == kind]) for kind in kinds}
+    return [list(_sections(parts, axes)) for parts in drawn]
+
+
+def _largest_strata(vpc: Vpc) -> list[_Drawn]:
+    by_size = sorted(range(len(vpc.strata)), key=lambda at: -len(vpc.strata[at].elements))
+    return [_Drawn(vpc, vpc.strata[at]) for at in sorted(by_size[: vpc.shown.options.max_panels])]
+
+
+def _sections(parts: Sequence[_Drawn], axes: Mapping[Hashable, Axis]) -> Iterator[Section]:
+    shown, notes = parts[0].vpc.shown, list(_notes(parts[0].vpc, parts))
+    panels = [_quantile_panel(own, axes[own.kind]) for own in parts]
     yield Section(shown.title, panels, notes=notes)
     if limited := list(_share_panels([own for own in parts if len(own.limits)])):
         title = f"{shown.title}: at or below the {LIMIT_LABEL}"

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..._contract import ObservationPart
 from ..._messages import first_few
+from ...blocks import OdeBlock
 from ...diagnostics._observed import is_drawn_directly, side_counts
 from ...run.record import Results
 from .._observed import in_doubt, measured_trajectories, observed_part, trusted_draws
@@ -28,7 +29,7 @@ MEASURED = "measured"
 KIND_LABELS = ("observable", "dvid", "ytype", "cmt", MEASURED)
 ARM_LABELS = ("condition", "scenario", "arm", "trt", "treatment", "group", "cohort")
 BELOW_LIMIT = "below limit"
-OBSERVATIONS_PER_BIN = 25
+OBSERVATIONS_PER_BIN, FEWEST_BINNED = 25, 100
 
 
 def time_key(shown: ShownDraws) -> str | None:
@@ -227,19 +228,23 @@ class Vpc:
         return [timed[own] for own in rows] + [elements[endless]] * bool(endless.any())
 
     def _usual_bins(self, elements: np.ndarray) -> list[np.ndarray]:
-        """Times are kept apart where they follow a design, or belong to one individual."""
-        times, keys = self.times[elements], self.shown.labels.by_key
+        """Times are kept apart where they follow a design, or may belong to one individual."""
+        times, subjects = self.times[elements], OBSERVATIONS_PER_BIN
+        if self._subjects is None:
+            on_grid = any(not b.table for b in self.shown.results.schema.blocks_of(OdeBlock))
+            alone = on_grid or len(times) < FEWEST_BINNED
+        else:
+            subjects = min(subjects, len(pd.unique(self._subjects[elements])))
+            alone = subjects == 1
         repeats = np.unique(times, return_counts=True)[1]
-        subjects = len(pd.unique(self._subjects[elements]))
-        designed = self.x in self.shown.dims or "observable" in keys
-        if designed or subjects == 1 or repeats.max() == repeats.min() > 1:
+        if alone or self.x in self.shown.dims or repeats.max() == repeats.min() > 1:
             return equal_bins(times, len(times))
-        return usual_bins(times, round(len(times) / min(subjects, OBSERVATIONS_PER_BIN)))
+        return usual_bins(times, round(len(times) / subjects))
 
     @cached_property
-    def _subjects(self) -> np.ndarray:
+    def _subjects(self) -> np.ndarray | None:
         keys = _named(self.shown.labels.by_key, sorted(POPULATION_DIMS))
-        return self.column(keys[0]) if keys else np.arange(self.shown.size)
+        return self.column(keys[0]) if keys else None
 
     @property
     def statistics(self) -> list[str]:

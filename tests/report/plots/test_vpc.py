@@ -245,6 +245,13 @@ def test_petab_measurements_get_a_panel_for_each_observable_and_condition(drawn)
     assert len(drawn(report, kind="vpc").panels) == 2
 
 
+@pytest.mark.parametrize(("size", "bins"), [(50, 50), (200, 8)])
+def test_only_a_long_series_is_binned_unasked(size, bins):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Data("time", np.arange(size) / 10), observed=np.zeros(size))
+    assert len(check(model, draws=10).vpc(quantiles=[0.5])) == bins
+
+
 def test_a_steady_state_has_a_bin_of_its_own_and_is_drawn_apart(drawn):
     with pm.Model() as model:
         times = pm.Data("time", [1, 2, 3, np.inf])
@@ -261,6 +268,7 @@ def test_a_comparison_shows_one_for_each_report(censored, drawn):
     plot = drawn(ppc.compare({"one": censored, "other": censored}), "y", observed=True)
     assert len(plot.panels) == 4
     assert plot.mark("observed", panel=2) is not None
+    assert plot.setting("ylim") == plot.setting("ylim", panel=2)
 
 
 @pytest.mark.parametrize(
