@@ -85,7 +85,7 @@ class RangeTest:
             self.chosen[timeline.dim] = chosen
         where = check.where or {} if where is None else where
         for key, selector in where.items():
-            dim, _ = labels.along(key, "where")
+            dim, _ = labels.find(key, "where")
             if dim != self.time_dim or not resolution.over_time:
                 self.chosen[dim] &= labels.select(key, selector)
         self.sets: dict[str, list[str]] = {}
@@ -169,9 +169,9 @@ class RangeTest:
     def _prepare_pooling(self, labels: Labels) -> None:
         by, allow = self.check.by_keys, self.check.allow or {}
         self._entries, set_codes = self._memberships(labels)
-        keyed = [labels.along(key, "by") for key in by]
+        keyed = [labels.find(key, "by") for key in by]
         for key in allow:
-            dim, values = labels.along(key, "allow")
+            dim, values = labels.find(key, "allow")
             # A share of a dimension counts its elements, even those that have the same label.
             keyed.append((dim, np.arange(len(values)) if key == dim else values))
         kept = {dim for dim, _ in keyed}

@@ -86,7 +86,16 @@ class Labels:
         return cls(name, by_key, sets)
 
     def along(self, key: str, argument: str) -> tuple[str, np.ndarray]:
-        """The dimension that `key` runs along, and its labels."""
+        """The dimension that `key` runs along, and its label for each element."""
+        if key in self.sets:
+            raise ValueError(
+                f"{argument}= names {key!r}, but gene sets overlap, so they give the genes of "
+                f"{self.name!r} no single label. Pick a set with coords={{{key!r}: name}}."
+            )
+        return self.find(key, argument)
+
+    def find(self, key: str, argument: str) -> tuple[str, np.ndarray]:
+        """The same, or for one of `sets` its dimension and their names."""
         if key == PATHWAY and key not in self.by_key:
             remedy = (
                 f"several collections of sets. Name one: {first_few(map(repr, self.sets))}."
@@ -112,7 +121,7 @@ class Labels:
         return np.flatnonzero(self.sets[key].members(self.by_key[key][1] == name))
 
     def select_labels(self, key: str, selector: Any) -> np.ndarray:
-        _, labels = self.along(key, "where")
+        _, labels = self.find(key, "where")
         if isinstance(selector, slice):
             chosen = self._in_slice(key, labels, selector)
         else:

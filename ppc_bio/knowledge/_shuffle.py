@@ -53,7 +53,7 @@ def shuffle(
     if moved < wanted or (share and not moved):
         note += (
             f" {100 * float(share):.3g}% was asked for, but no further swap was found that makes "
-            f"new {noun}s: there are too few, or they are too dense."
+            f"new {noun}s: they are too few or too dense, or a hub has most of them."
         )
         warnings.warn(note, stacklevel=4)
     return Shuffle(swaps.ends[:, 0].copy(), swaps.ends[:, 1].copy(), note)

@@ -74,7 +74,7 @@ class _TimeSelection:
     @classmethod
     def of(cls, check: Plausible, line: Timeline, labels: Labels) -> "_TimeSelection":
         where = dict(check.where or {})
-        where = {key: where[key] for key in where if labels.along(key, "where")[0] == line.dim}
+        where = {key: where[key] for key in where if labels.find(key, "where")[0] == line.dim}
         grouping = [key for key in (*check.by_keys, *(check.allow or ())) if key in labels.by_key]
         singly = any(
             key in grouping or not isinstance(where.get(key, slice(None)), slice)

@@ -13,6 +13,7 @@ from ._degrees import SUFFIX as DEGREES
 from ._degrees import degree_distribution
 from ._distribution import distribution
 from ._forest import forest, quantile_forest
+from ._matrices import MATRIX_KINDS, companion_sections, matrix_sections
 from ._options import Options
 from ._scene import Section
 from ._shown import ShownDraws
@@ -38,6 +39,9 @@ def quantity_sections(
 ) -> Iterator[Section]:
     names = dict.fromkeys(check.name for check in results.checks)
     name = name if name in names else results.schema.resolve(name)
+    if kind and kind in MATRIX_KINDS:
+        yield from matrix_sections(results, name, kind, options)
+        return
     if kind == "vpc" or (name not in names and wants_data(results, options.observed)):
         name = observed_part(results, name)
     checked = name in names
@@ -70,6 +74,8 @@ def quantity_sections(
         yield from trajectories([shown])
     else:
         yield from _section_per_check(shown, kind)
+    if kind is None:
+        yield from companion_sections(results, name, options)
 
 
 def _section_per_check(shown: ShownDraws, kind: str | None) -> Iterator[Section]:

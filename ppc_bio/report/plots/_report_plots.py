@@ -20,13 +20,14 @@ from ._choice import (
 )
 from ._degrees import SUFFIX as DEGREES
 from ._drawing import draw
+from ._matrices import MATRIX_KINDS, suited_matrices
 from ._options import Options, quantity_names, require_choice
 from ._scene import Section
 from ._shown import ShownDraws
 from ._verdicts import over_time, overview
 from ._vpc_numbers import vpc_variables
 
-KINDS = ("overview", "dist", "forest", "trajectory", "vpc", "over_time", "degree", "cause")
+KINDS = ("overview", "dist", "forest", "trajectory", "vpc", "over_time", "degree", "cause", *MATRIX_KINDS)
 MOST_QUANTITIES = 6
 
 
@@ -103,6 +104,8 @@ def _default_sections(results: Results, kind: str | None, options: Options) -> l
         names = list(dict.fromkeys(timed or results.catalogue.trajectories))
     elif kind == "vpc":
         names = vpc_variables(results, options)
+    elif kind and kind in MATRIX_KINDS:
+        names = suited_matrices(results, kind)
     elif kind == "degree":
         blocks = [block.name for block in results.schema.blocks]
         names = [n for b in blocks for n in block_summaries(results, b) if n.endswith(DEGREES)]

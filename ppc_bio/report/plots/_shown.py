@@ -72,7 +72,7 @@ class ShownDraws:
     def _selected(self, key: str, selector: Any) -> Picks:
         try:
             return {
-                self.labels.along(key, "coords")[0]: np.flatnonzero(
+                self.labels.find(key, "coords")[0]: np.flatnonzero(
                     self.labels.select(key, selector)
                 )
             }
