@@ -11,8 +11,8 @@ from scipy import sparse
 
 PART_SEPARATOR = "@"
 SPEC_PART = "block"
-# The record of the mean that a random variable was drawn around.
-MEAN_PART = "drawn_around"
+# The record of the variance of a random variable's mean, and of its noise, over its elements.
+VARIANCES_PART = "variances"
 ANNOTATION_PREFIX = "annotation" + PART_SEPARATOR
 # PyMC gathers what is not missing of an imputed variable under its name with this ending.
 IMPUTED_SUFFIX = "_observed"

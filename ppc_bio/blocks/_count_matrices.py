@@ -66,9 +66,10 @@ def _spread_summaries(schema: Schema, matrix: GeneMatrix) -> Iterator[Summary]:
         )
         yield summary(SLOPE, text, matrix.slope, "no two genes that vary differ in their mean")
     yield correlation("gene_correlation", f"all pairs along {genes}", matrix.correlation)
-    collections = [s for s in dict.fromkeys(schema.gene_sets.values()) if s.gene_dim == genes]
-    for sets in collections:
-        prefix = f"{sets.block}_" * (len(collections) > 1)
+    collections = [sets for sets in schema.gene_sets if sets.gene_dim == genes]
+    named = {"": usual} if (usual := schema.usual_sets(name, collections)) else {}
+    named |= {f"{sets.block}_": sets for sets in collections if len(collections) > 1}
+    for prefix, sets in named.items():
         which = f"of the {len(sets.sizes):,} sets of {sets.block}"
         within, between = (partial(matrix.correlation_by_sharing, sets, b) for b in (False, True))
         yield correlation(prefix + WITHIN, f"the pairs of genes that share any {which}", within)

@@ -46,7 +46,7 @@ class GeneMatrix:
 
     def correlation_by_sharing(self, sets: Membership, between: bool, draws: Draws) -> Quantity:
         compute = partial(self._correlations, draws, partial(_by_sharing, sets), sets.pairs.width)
-        means = draws.memo(("sharing", self.name, sets.set_dim), compute)
+        means = draws.memo(("sharing", self.name, sets.block), compute)
         return Quantity(draws.schema.label(means[:, int(between)]))
 
     def _correlations(self, draws: Draws, sums: PairSums, width: int) -> np.ndarray:

@@ -60,14 +60,15 @@ class Schema:
         return annotations
 
     @cached_property
-    def gene_sets(self) -> dict[str, Membership]:
-        """By the dimension that their names label. Blocks with the same sets share one."""
-        found: dict[str, Membership] = {}
-        for block in self.drawn_blocks:
-            if own := block.gene_sets(self):
-                same = (other for other in found.values() if self._same_sets(own, other))
-                found[own.set_dim] = next(same, own)
-        return found
+    def gene_sets(self) -> list[Membership]:
+        return list(filter(None, (block.gene_sets(self) for block in self.drawn_blocks)))
+
+    def usual_sets(self, variable: str, among: Sequence[Membership]) -> Membership | None:
+        """Those meant where none are named: a variable's own, or else the only ones there are."""
+        own = [sets for sets in among if sets.block == variable]
+        if not own and all(self._same_sets(among[0], other) for other in among[1:]):
+            own = list(among)
+        return own[0] if own else None
 
     def _same_sets(self, one: Membership, other: Membership) -> bool:
         parts = ([self.coords[each.set_dim], each.sizes, each.members] for each in (one, other))

@@ -74,7 +74,7 @@ class RangeTest:
         self.dims = [str(dim) for dim in example.dims[1:]]
         if 0 in example.shape[1:]:
             raise ValueError(f"{check.name!r} has no elements to check. Widen its selection.")
-        labels = Labels.of(schema.resolve(check.name), example, schema)
+        labels = Labels.of(schema.resolve(check.name), example, schema, callable(check.quantity))
         timeline = Timeline.find(labels, schema)
         self.time_dim = None if timeline is None else timeline.dim
         self.chosen = {dim: np.ones(example.sizes[dim], bool) for dim in self.dims}

@@ -15,7 +15,7 @@ from ..blocks import Membership, Schema
 
 # Labels made by linspace or arange differ from the typed number by round-off.
 LABEL_RTOL = 1e-9
-# Stands for the dimension of a model's gene sets, unless there are several to choose from.
+# Stands for the dimension of a quantity's usual gene sets.
 PATHWAY = "pathway"
 
 
@@ -57,7 +57,8 @@ class Labels:
     sets: dict[str, SetsAlong]
 
     @classmethod
-    def of(cls, name: str, example: xr.DataArray, schema: Schema) -> "Labels":
+    def of(cls, name: str, example: xr.DataArray, schema: Schema, of_function: bool = False) -> "Labels":
+        """A function may be labelled like a variable, and does not have that one's sets."""
         dims = [str(dim) for dim in example.dims[1:]]
         vectors = {key: array for dim in dims for key, array in schema.vectors(dim).items()}
         inherited = ObservationPart.LABEL.of(name)
@@ -72,17 +73,18 @@ class Labels:
             and array.size == example.sizes[array.dims[0]]
             and (key in dims or not is_part(str(key)))
         }
-        sets, along = {}, dict[Membership, SetsAlong]()
-        for key, own in schema.gene_sets.items():
-            if key not in by_key and (dim := own.gene_dim) in dims and dim in example.coords:
-                along.setdefault(own, SetsAlong(own, schema.coords[dim], by_key[dim][1]))
-                by_key[key], sets[key] = (dim, schema.coords[key]), along[own]
-        meant = {own: key for key, own in sets.items()}
-        keys = [key for key in schema.gene_sets if key in dims] or list(meant.values())
-        if len(keys) == 1 and PATHWAY not in by_key:
-            by_key[PATHWAY] = by_key[keys[0]]
-            if keys[0] in sets:
-                sets[PATHWAY] = sets[keys[0]]
+        sets = {}
+        over_sets = [own for own in schema.gene_sets if own.set_dim in dims]
+        over_genes = [own for own in schema.gene_sets if own.gene_dim in example.indexes]
+        for own in over_genes:
+            if (key := own.set_dim) not in by_key:
+                sets[key] = SetsAlong(own, schema.coords[own.gene_dim], by_key[own.gene_dim][1])
+                by_key[key] = own.gene_dim, schema.coords[key]
+        usual = schema.usual_sets("" if of_function else name, over_sets or over_genes)
+        if usual and PATHWAY not in by_key:
+            by_key[PATHWAY] = by_key[usual.set_dim]
+            if usual.set_dim in sets:
+                sets[PATHWAY] = sets[usual.set_dim]
         return cls(name, by_key, sets)
 
     def along(self, key: str, argument: str) -> tuple[str, np.ndarray]:
@@ -101,7 +103,7 @@ class Labels:
                 f"several collections of sets. Name one: {first_few(map(repr, self.sets))}."
                 if self.sets
                 else "no gene sets. It needs the gene dimension, with its labels, of a "
-                "PathwayEffects or of a variable in structure={name: sets}."
+                "block with sets, or of a variable in structure={name: sets}."
             )
             raise ValueError(f"{argument}= names {key!r}, but {self.name!r} has {remedy}")
         if key not in self.by_key:

@@ -10,15 +10,15 @@ from .._contract import Batch, Values
 from .._internals import BaseModel
 from ..blocks import Draws
 from ..blocks._declare import declare
-from ..blocks._explained import UnrecordedMeanError
+from ..blocks._explained import UnrecordedVariancesError
 from ..blocks.ode import solves_with_status
 from ..diagnostics import CheckSet, Plausible
 from ..diagnostics._variance import VarianceSums
 from ..ode import ExtraSolves
 from ..ode.second_opinion import closely_reviewed, reviewed, tighter
-from ._drawn_means import with_mean
 from ._observations import with_observations_described
-from ._sources import REPLAY_STREAMS, DrawSource
+from ._sources import REPLAY_STREAMS, DrawSource, honoured
+from ._variance_parts import with_variance_parts
 from .record import Verification
 from .verification import Verifier
 
@@ -56,13 +56,14 @@ class PreparedChecks:
         seed: int,
         replayed: bool = False,
     ) -> "PreparedChecks":
-        """With the further solves and means that checks need. `replayed` draws exist already."""
+        """With the further solves and records that checks need. `replayed` draws exist already."""
         plain = source_of(model)
         while True:
             try:
                 return cls._of_model(model, plain, source_of, checks, structure, seed, replayed)
-            except UnrecordedMeanError as lacking:
-                model = with_mean(model, lacking.variable)
+            except UnrecordedVariancesError as lacking:
+                potentials = honoured(plain.origin.potentials)
+                model = with_variance_parts(model, lacking.variable, potentials)
                 plain = replace(source_of(model), batch_size=plain.batch_size)
 
     @classmethod

@@ -8,13 +8,13 @@ from pymc.distributions.multivariate import CARRV, ICARRV
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, toposort
 
-from .._contract import MEAN_PART, part_name
+from .._contract import VARIANCES_PART, part_name
 from .._internals import resolve_shapes
 from .._messages import first_few
 from ._constraints import constraint
 from ._limits import magnified_limits
 from ._lowering import lower_graph, lower_named
-from ._means import mean_graph
+from ._moments import variance_parts
 from ._program import Program
 from ._running import BatchRun
 from ._transforms import parts_of
@@ -77,8 +77,8 @@ def lower_model(model: pm.Model, free: FreeInputs) -> ModelProgram:
     graphs = {variable.name: ([variable], variable) for variable in [*data, *named]}
     graphs |= {name: ([model[name], each], each) for name, each in free.remade.items()}
     for name, each in free.remade.items():
-        if (record := part_name(name, MEAN_PART)) in graphs:  # It must follow what is freed.
-            graphs[record] = ([model[record]], mean_graph(each))
+        if (record := part_name(name, VARIANCES_PART)) in graphs:  # It must follow what is freed.
+            graphs[record] = ([model[record]], variance_parts(each))
     weights, problems, range_tests = {}, {}, {}
     for original in model.free_RVs:
         name, transform = original.name, model.rvs_to_transforms.get(original)

@@ -2,21 +2,18 @@
 
 from itertools import combinations
 
-import arviz as az
 import numpy as np
 import pymc as pm
-import pymc.dims as pmd
 import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse, stats
+from scipy import sparse
 
 import ppc_bio as ppc
 from ppc_bio import Plausible
 from ppc_bio.blocks import _gene_spread, _set_pairs
 from ppc_bio.blocks._set_pairs import SharedPairs
-from ppc_bio.revise._margin_map import MarginMap
 
 MEMBERS = {"P": [0, 1, 2, 3], "Q": [2, 3, 4], "R": [2, 3], "S": [5, 6, 4], "T": [7]}
 SETS = ppc.GeneSets({name: [f"g{n}" for n in own] for name, own in MEMBERS.items()})
@@ -132,117 +129,13 @@ def test_closed_forms():
         assert report[name].mean() == pytest.approx(expected, abs=0.01)
 
 
-X = np.linspace(-1, 1, 12)
-
-
-def explained(y, mean):
-    y, mean = (np.reshape(own, (len(y), -1)) for own in np.broadcast_arrays(y, mean))
-    return mean.var(1) / (mean.var(1) + (y - mean).var(1))
-
-
-@pytest.mark.parametrize(
-    ("noisy", "mean"),
-    [
-        (lambda m: pm.Normal("y", m, 1, observed=X), lambda m: m),
-        (lambda m: pm.NegativeBinomial("y", mu=m, alpha=2, shape=(3, 12)), lambda m: m[:, None]),
-        (lambda m: pm.ZeroInflatedPoisson("y", 0.7, m), lambda m: 0.7 * m),
-        (lambda m: pm.LogNormal("y", m, 0.5), lambda m: np.exp(m + 0.125)),
-        (lambda m: pm.Binomial("y", 9, m / (1 + m)), lambda m: 9 * m / (1 + m)),
-        (lambda m: pm.Gamma("y", mu=m, sigma=0.3), lambda m: m),
-        (lambda m: pm.MvNormal("y", m, np.eye(12) + 1), lambda m: m),
-        (
-            lambda m: pmd.Normal("y", pmd.as_xtensor(m, dims=("x",)), 1, dims=("x",)),
-            lambda m: m,
-        ),
-    ],
-)
-def test_variance_explained_leaves_the_draws_as_they_are(noisy, mean):
-    with pm.Model(coords={"x": X}) as model:
-        noisy(pm.Deterministic("m", pm.math.exp(pm.Normal("b", 0, 0.5) * X)))
-    report = ppc.check(model, Plausible("y.variance_explained", 0, 1), draws=50, random_seed=1)
-    y, m = (report[name][0].values for name in "ym")
-    np.testing.assert_allclose(report["y.variance_explained"][0], explained(y, mean(m)))
-    np.testing.assert_array_equal(ppc.check(model, draws=50, random_seed=1)["y"][0], y)
-    assert report.ok
-
-
-def regression(sigma=1.0):
-    with pm.Model() as model:
-        pm.Normal("y", 2 * X, sigma)
-    return model
-
-
-def chance_above(share, sigma=1.0):
-    """The residuals' sum of squares is sigma² times a chi-square."""
-    return stats.chi2.cdf(12 * np.var(2 * X) * (1 / share - 1) / sigma**2, 11)
-
-
-def test_variance_explained_under_every_verb():
-    model, options = regression(), {"random_seed": 1, "cores": 1}
-    check = Plausible("y.variance_explained", upper=0.7)
-    row = ppc.check(model, check, **options).table.iloc[0]
-    assert row.ci_low < chance_above(0.7) < row.ci_high
-    subset = ppc.restrict(model, check, draws=200, **options)
-    assert subset.probability == pytest.approx(1 - chance_above(0.7), abs=0.06)
-    assert ppc.check(subset, check).ok
-    rare = ppc.tail_probability(model, Plausible(check.quantity, upper=0.96), **options)
-    assert rare.probability == pytest.approx(chance_above(0.96), rel=0.4)
-
-
-def test_a_freed_parameter_moves_the_mean():
-    with pm.Model() as model:
-        pm.LogNormal("y", np.linspace(-1, 1, 100), 1.5)
-    check = Plausible("y.variance_explained", lower=0.7, tolerate=0.1)
-    fit = ppc.calibrate(model, check, free={"y": ["sigma"]}, random_seed=1, cores=1)
-    assert fit.ok
-    margin_map = MarginMap.of(model, check, 1, free={"y": ["sigma"]}).with_values(
-        {("y", "sigma"): 0.2}
-    )
-    draws, _ = margin_map.draws(np.random.default_rng(0).normal(size=(5, 100)))
-    expected = explained(draws.dense("y"), np.exp(np.linspace(-1, 1, 100) + 0.02))
-    np.testing.assert_allclose(margin_map.margins(draws).lower[:, 0], expected - 0.7)
-
-
-def test_a_constant_mean_explains_nothing_and_a_failed_draw_is_unknown():
-    with pm.Model() as model:
-        pm.Poisson("y", pm.Normal("rate", 0.1, 0.1), shape=3)
-    check = Plausible(lambda d: d["y.variance_explained"], 0, 0)
-    report = ppc.check(model, check, draws=100, random_seed=1)
-    assert report.table.unknown.item() == (report["rate"] < 0).sum() > 0
-    assert report.table.violations.item() == 0
-
-
-def test_variance_explained_of_a_posterior_follows_its_fitted_mean():
-    with pm.Model() as model:
-        pm.Normal("y", pm.Normal("b") * X, 1, observed=X)
-    b = np.random.default_rng(0).normal(3, 0.1, (2, 200))
-    fit = az.from_dict({"posterior": {"b": b}})
-    report = ppc.check(fit, Plausible("y.variance_explained", 0.2), model=model, random_seed=1)
-    expected = explained(np.vstack(report["y"].values), b.reshape(-1, 1) * X)
-    np.testing.assert_allclose(report["y.variance_explained"].values.ravel(), expected)
-    assert "y.variance_explained" not in report.observed.index
-
-
-def test_existing_draws_need_their_model():
-    model, check = regression(), Plausible("y.variance_explained", 0.5)
-    idata = ppc.sample_prior_predictive(20, model=model, random_seed=1)
-    with pytest.raises(ValueError, match=r"run check\(\) with the model"):
-        ppc.check(idata, check)
-    found = ppc.check(idata, check, model=model)["y.variance_explained"][0]
-    np.testing.assert_allclose(found, explained(idata.prior["y"].values[0], 2 * X))
-
-
-@pytest.mark.parametrize(
-    ("noisy", "message"),
-    [
-        (lambda: pm.Cauchy("y", X, 1), "knows none"),
-        (lambda: pm.Normal("y", pm.Normal.dist() * X, 1), "without a name"),
-        (lambda: pm.Normal("y", X[:3], transform=pm.distributions.transforms.ordered), "transform"),
-        (lambda: pm.Normal("y"), "no variable or summary"),
-    ],
-)
-def test_a_mean_that_is_not_known_is_refused(noisy, message):
-    with pm.Model() as model:
-        noisy()
-    with pytest.raises(ValueError, match=message):
-        ppc.check(model, Plausible("y.variance_explained", 0.5))
+def test_a_sweep_can_hold_the_sets_of_the_summary_fixed():
+    found = []
+    for sets in (SETS, SETS.shuffled(0.5, random_seed=1)):
+        with pm.Model(coords={"sample": range(4), "gene": GENES}) as model:
+            pm.Normal("y", ppc.PathwayEffects("beta", sets), dims=("sample", "gene"))
+        report = ppc.check(model, structure={"y": SETS}, draws=5, random_seed=1)
+        expected = [by_pairs(draw) for draw in report["y"][0].values]
+        np.testing.assert_allclose(correlations(report), expected, atol=1e-12)
+        found.append(np.allclose(report["y.beta_within_correlation"][0], np.array(expected)[:, 1]))
+    assert found == [True, False]

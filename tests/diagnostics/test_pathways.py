@@ -103,6 +103,14 @@ def test_margins_are_those_of_each_set(model):
     np.testing.assert_allclose(margin_map.margins(draws).overall, np.transpose(expected))
 
 
+def test_a_block_with_leading_dimensions():
+    with pm.Model(coords={"cell": ["T", "B"], "gene": GENES}) as model:
+        ppc.PathwayEffects("x", SETS, 0.7, 0.7, dims=("cell", "gene"))
+    report = ppc.check(model, [CHECKS[5], CHECKS[7]], draws=200, random_seed=1)
+    expected = [*CASES[5][1](outside(report)), *CASES[7][1](outside(report))]
+    assert report.table.violations.tolist() == [own.sum() for own in expected]
+
+
 def test_a_function_may_drop_and_reorder_genes(model):
     check = Plausible(lambda d: d.beta.sel(gene=list("dab")), -1.5, 1.5, by="pathway", label="f")
     report = ppc.check(model, [check], draws=200, random_seed=1)
@@ -154,12 +162,14 @@ def test_several_collections_go_by_their_own_names():
     with pm.Model(coords={"gene": GENES}) as model:
         ppc.PathwayEffects("one", SETS)
         ppc.PathwayEffects("same", SETS)
-        assert len(ppc.check(model, Plausible("one", 0, by="pathway"), draws=5).table) == 5
+        pm.Normal("x", dims="gene")
+        assert len(ppc.check(model, Plausible("x", 0, by="pathway"), draws=5).table) == 5
         ppc.PathwayEffects("other", ppc.GeneSets({"U": ["a", "h"], "V": ["d"]}))
     with pytest.raises(
         ValueError, match="Name one: 'one_pathway', 'same_pathway', 'other_pathway'"
     ):
-        ppc.check(model, Plausible("one", 0, by="pathway"))
+        ppc.check(model, Plausible("x", 0, by="pathway"))
+    assert len(ppc.check(model, Plausible("other", 0, by="pathway"), draws=5).table) == 2
     check = Plausible("one", 0, by=["other_pathway", "one_pathway"])
     report = ppc.check(model, check, draws=50, random_seed=1)
     below = (report["one"][0] < 0).sum("draw")

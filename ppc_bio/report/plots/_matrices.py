@@ -31,8 +31,9 @@ def suited_matrices(results: Results, kind: str) -> list[str]:
 def matrix_sections(results: Results, name: str, kind: str, options: Options) -> Iterator[Section]:
     """For a matrix, or one of its summaries."""
     behind, suited = results.catalogue.variable_behind, _summaries(results, kind)
-    matrix, summary = behind(name), _within(name)
-    own = [summary] if summary in suited else [each for each in suited if behind(each) == matrix]
+    matrix = behind(name)
+    own = [each for each in suited if behind(each) == matrix]
+    own = [each for each in (_within(name), f"{matrix}.{WITHIN}") if each in own][:1] or own
     if not own:
         raise ValueError(f"kind={kind!r} needs {MATRIX_KINDS[kind][1]}, and {name!r} is none.")
     for each in own:

@@ -46,13 +46,13 @@ def mean_variance(shown: ShownDraws, matrix: GeneMatrix) -> Section:
         genes = np.random.default_rng(0).choice(genes, MOST_GENES_MARKED, replace=False)
     points = np.exp(marked[0][0, genes]), np.exp((marked[0] + marked[1])[0, genes])
 
-    samples, scale = shown.dims[1 - matrix.axis], options.scale or "log"
+    scale = options.scale or "log"
     panel = Panel(
-        Axis(f"a gene's mean over {samples}", scale=scale).spanning(np.exp(edges)),
+        Axis("a gene's mean", scale=scale).spanning(np.exp(edges)),
         Axis("its variance", scale=scale).spanning([*bands.ravel(), *points[1], *x]),
     )
     add_bands(panel, x, bands, options)
-    panel.add("bound", panel.x.limits, panel.x.limits, label="Poisson")
+    panel.add("guide", panel.x.limits, panel.x.limits, label="Poisson", alpha=0.8, width=1.4)
     if data:
         own = _trends(*data, edges)[0]
         panel.add("observed_points", *points, label="data: genes", size=4, alpha=0.25)
@@ -61,8 +61,8 @@ def mean_variance(shown: ShownDraws, matrix: GeneMatrix) -> Section:
     else:
         panel.add("points", *points, label=f"genes of draw {first}", color="B2", size=4)
     notes.append(
-        "Bands are across draws, of the trend: the mean times the median of variance ÷ mean among "
-        "the genes near it. Constant genes, and means that few draws reach, are left out."
+        "A trend follows the median of variance ÷ mean among genes of like mean, and its bands are "
+        "across draws. Constant genes, and means that few draws reach, are left out."
     )
     return Section(title, [panel], phrases, notes, f"{shown.name} mean-variance")
 
