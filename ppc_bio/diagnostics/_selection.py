@@ -57,7 +57,9 @@ class Labels:
     sets: dict[str, SetsAlong]
 
     @classmethod
-    def of(cls, name: str, example: xr.DataArray, schema: Schema, of_function: bool = False) -> "Labels":
+    def of(
+        cls, name: str, example: xr.DataArray, schema: Schema, of_function: bool = False
+    ) -> "Labels":
         """A function may be labelled like a variable, and does not have that one's sets."""
         dims = [str(dim) for dim in example.dims[1:]]
         vectors = {key: array for dim in dims for key, array in schema.vectors(dim).items()}

@@ -57,9 +57,15 @@ FAMILIES = [
     (lambda n, m: pm.MvNormal(n, m, chol=np.linalg.cholesky(COV)), lambda m: (m, np.diag(COV))),
     (lambda n, m: pm.Multinomial(n, 9, m / m.sum()), lambda m: of(stats.binom(9, m / m.sum()))),
     (lambda n, m: pm.Dirichlet(n, m), lambda m: of(stats.dirichlet(m))),
-    (lambda n, m: pm.DirichletMultinomial(n, 9, m), lambda m: of(stats.dirichlet_multinomial(m, 9))),
+    (
+        lambda n, m: pm.DirichletMultinomial(n, 9, m),
+        lambda m: of(stats.dirichlet_multinomial(m, 9)),
+    ),
     (lambda n, m: pm.ZeroInflatedPoisson(n, 0.7, m), lambda m: mixed(0.7, (m, m), (0, 0))),
-    (lambda n, m: pm.HurdleGamma(n, 0.7, m, 1), lambda m: mixed(0.7, (m, m), (0, 0))),
+    (
+        lambda n, m: pm.HurdleGamma(n, 0.7, m, 1, observed=X + 2),
+        lambda m: mixed(0.7, (m, m), (0, 0)),
+    ),
     (
         lambda n, m: pm.NormalMixture(n, [0.3, 0.7], m[:, None] * [1, 2], [1, 3]),
         lambda m: mixed(0.3, (m, 1), (2 * m, 9)),

@@ -27,7 +27,17 @@ from ._shown import ShownDraws
 from ._verdicts import over_time, overview
 from ._vpc_numbers import vpc_variables
 
-KINDS = ("overview", "dist", "forest", "trajectory", "vpc", "over_time", "degree", "cause", *MATRIX_KINDS)
+KINDS = (
+    "overview",
+    "dist",
+    "forest",
+    "trajectory",
+    "vpc",
+    "over_time",
+    "degree",
+    "cause",
+    *MATRIX_KINDS,
+)
 MOST_QUANTITIES = 6
 
 

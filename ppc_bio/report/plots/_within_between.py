@@ -4,7 +4,6 @@ import numpy as np
 
 from .._wording import worst_first
 from ._axis import Axis
-from ._data import DATA_LABEL
 from ._ranges import add_range, bound_values
 from ._scene import Panel, Section, blank
 from ._shown import ShownDraws, outside, row_phrase
@@ -34,7 +33,7 @@ def within_between(within: ShownDraws, between: ShownDraws) -> Section:
     checks = [(side, c) for side, own in sides.items() for c in own.checks if not c.quantile]
     bounds = np.clip([bound for _, check in checks for bound in bound_values(check)], -1, 1)
     reach = [*x[known], *y[known], *data[np.isfinite(data)], *bounds, 0]
-    panel = Panel(*(Axis(own.axis_label).spanning(reach) for own in sides.values()))
+    panel = Panel(Axis(between.axis_label).spanning(reach), Axis(within.axis_label).spanning(reach))
     panel.add("guide", panel.x.limits, panel.x.limits, label="equal", alpha=0.8)
     violates = np.zeros(count, bool)
     for side, check in checks:
@@ -42,7 +41,7 @@ def within_between(within: ShownDraws, between: ShownDraws) -> Section:
         violates |= outside(check, sides[side].values[:count])
     panel.add("points", x[~violates], y[~violates], label="a draw")
     panel.add("violating_points", x[violates], y[violates], label="outside the range")
-    panel.add("observed_points", *data, label=DATA_LABEL, size=50)
+    panel.add("observed_points", *data, label="data", size=50)
     if within.data is not None and np.isnan(data).any():
         notes.append("The data lack a value, and are not shown.")
     return Section(title, [panel], phrases, notes, f"{matrix} correlation")

@@ -66,6 +66,6 @@ def test_a_vector_has_neither(report, drawn, kind):
 
 @pytest.mark.parametrize("kind", ["mean_variance", "within_between"])
 def test_constant_counts_leave_a_message(drawn, kind):
-    with pm.Model(coords={"gene": GENES}) as model:
-        pm.Poisson("y", 0, shape=(3, 300), dims=(None, "gene"))
+    with pm.Model(coords={"gene": GENES, "donor": range(3)}) as model:
+        pm.Poisson("y", 0, dims=("donor", "gene"))
     assert "No " in drawn(ppc.check(model, structure={"y": SETS}, draws=5), "y", kind=kind).text
