@@ -5,7 +5,7 @@ from typing import Any, Self
 import pandas as pd
 
 from .._messages import counted
-from .._provenance import records_change
+from .._provenance import records_building, records_change
 from ._candidates import Candidates
 from ._columns import PAIR_ENDS, Column
 from ._identifiers import as_identifiers, match
@@ -55,6 +55,7 @@ class CrossLayer(Candidates):
     sources: list[str]
     targets: list[str]
 
+    @records_building
     def __init__(
         self,
         table: Any,
