@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._messages import counted
-from .._provenance import records_change
+from .._provenance import records_building, records_change
 from ._candidates import Candidates
 from ._columns import PAIR_ENDS, Column
 from ._identifiers import as_identifiers, is_spreadsheet_damage, match
@@ -60,6 +60,7 @@ class Network(Candidates):
 
     nodes: list[str]
 
+    @records_building
     def __init__(
         self,
         table: Any,
