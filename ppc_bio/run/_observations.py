@@ -14,16 +14,17 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import LogNormalRV
 
-from .._contract import ObservationPart, is_part
+from .._contract import IMPUTED_SUFFIX, ObservationPart, is_part
 from .._internals import BaseModel
 from ..blocks import OdeBlock, Schema
+from ..blocks.ode import solves_with_status
 from ..diagnostics._observed import observed_values
 from ..diagnostics._roles import noisy_variables
+from ..ode.engine import Solution, Solve
 from ..sampling._means import MEAN_AT
 from ..sampling._running import value_of
 from ._element_origins import Origins, OriginTracer, is_fixed, own_positions
 
-IMPUTED_SUFFIX = "_observed"
 # Stand-ins for a trajectory are so large that a guard, as in log(conc + 1e-6), does not show.
 PROBE_RANGE, PROBE_RTOL = (1000, 2000), 1e-6
 
@@ -71,12 +72,24 @@ class _ModelGraph:
         return {
             self._model[name]: name
             for name, info in schema.variables.items()
-            if info.role == "deterministic" and not dims.isdisjoint(info.dims)
+            if info.role == "deterministic" and not is_part(name) and not dims.isdisjoint(info.dims)
         }
 
     @cached_property
     def _timed_dims(self) -> set[str]:
-        return {dim for name in self._timed.values() for dim in self._schema.variables[name].dims}
+        dims = {dim for name in self._timed.values() for dim in self._schema.variables[name].dims}
+        return dims | {block.time_dim for block in self._schema.blocks_of(OdeBlock)}
+
+    def _stock_solutions(self) -> Iterator[tuple[Variable, Origins]]:
+        """A likelihood may read the states of a `pm.ode` solve, over time, without naming them."""
+        for block in solves_with_status(self._schema):
+            if block.views is not None:
+                upstream = (x.owner for x in ancestors([self._model[block.part("status")]]))
+                node = next(node for node in upstream if node and isinstance(node.op, Solve))
+                yield (
+                    Solution(*node.outputs).values,
+                    {block.time_dim: np.arange(block.n_times)[None]},
+                )
 
     @cached_property
     def _tracer(self) -> OriginTracer:
@@ -87,21 +100,23 @@ class _ModelGraph:
             for name, array in arrays.items()
             if name in model.named_vars and model[name].type.ndim == len(array.shape) > 0
         }
-        return OriginTracer(named, [*model.basic_RVs, *self._timed], self._timed_dims)
+        stock = dict(self._stock_solutions())
+        ends = [*model.basic_RVs, *self._timed, *stock]
+        return OriginTracer(named | stock, ends, self._timed_dims)
 
     def describe(self, name: str) -> Constants:
         info, variable = self._schema.variables[name], self._model[name]
         found = self._tracer.upstream_of(variable) | self._before_imputation(name)
         vectors = {dim: _along_one_axis(at, info.dims, info.shape) for dim, at in found.items()}
         origins = {dim: vector for dim, vector in vectors.items() if vector is not None}
-        # Of labels with one name, such as `subject`, those of a trajectory come last and win.
-        for source in sorted(origins, key=lambda dim: dim in self._timed_dims):
-            for label, values in self._labels(source, info.dims).items():
-                own = values[origins[source].values]
-                own = xr.Variable(
-                    origins[source].dims, own.astype(str) if own.dtype == "O" else own
-                )
-                yield ObservationPart.LABEL.of(name, label), own
+        # Of labels with one name, such as `subject`, those of a trajectory win.
+        labels = self._inherited(
+            name, {d: at for d, at in origins.items() if d not in self._timed_dims}
+        )
+        labels |= self._inherited(
+            name, {d: at for d, at in origins.items() if d in self._timed_dims}
+        )
+        yield from ((key, own) for key, own in labels.items() if own is not None)
         if isinstance(variable.owner.op, pm.Censored.rv_type):
             variable, lower, _ = variable.owner.inputs
             if is_fixed(lower) and np.isfinite(limit := value_of(lower)).any():
@@ -112,6 +127,21 @@ class _ModelGraph:
                 mask = np.broadcast_to(mask, info.shape).astype(np.int8)
                 yield ObservationPart.MEASURES.of(name, measured), xr.Variable(info.dims, mask)
 
+    def _inherited(
+        self, name: str, origins: dict[str, xr.Variable]
+    ) -> dict[str, xr.Variable | None]:
+        """None for a label on which two dimensions disagree."""
+        found: dict[str, xr.Variable | None] = {}
+        for dim, positions in origins.items():
+            for label, values in self._labels(dim, self._schema.variables[name].dims).items():
+                own = values[positions.values]
+                vector = xr.Variable(
+                    positions.dims, own.astype(str) if own.dtype == object else own
+                )
+                known = found.get(key := ObservationPart.LABEL.of(name, label), vector)
+                found[key] = vector if known is not None and vector.equals(known) else None
+        return found
+
     def _labels(self, dim: str, own_dims: tuple[str, ...]) -> dict[str, np.ndarray]:
         schema, labels = self._schema, {}
         if dim not in own_dims:
@@ -120,10 +150,12 @@ class _ModelGraph:
         # PyMC's name for an unnamed axis says nothing.
         if dim in self._timed_dims or not (dim in own_dims or "_dim_" in dim):
             labels |= {dim: schema.coords[dim]} if dim in schema.coords else {}
+        if any(dim == block.time_dim and not block.table for block in schema.blocks_of(OdeBlock)):
+            labels.setdefault("time", schema.coords[dim])
         return labels
 
     def _before_imputation(self, name: str) -> Origins:
-        """PyMC gathers what is not missing of `y` in the vector `y_observed`."""
+        """The places in `y` of the elements of `y_observed`."""
         variables, whole = self._schema.variables, name.removesuffix(IMPUTED_SUFFIX)
         if whole == name or whole not in variables or len(variables[name].dims) != 1:
             return {}
