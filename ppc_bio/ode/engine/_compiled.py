@@ -38,14 +38,16 @@ _MOST_DELAYED, _MOST_UNDER_WAY = 500, 100
 _RESUME = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
 
 
-def result_shapes(system: System, schedule: Schedule) -> dict[str, tuple[int, ...]]:
+def result_shapes(
+    system: System, schedule: Schedule, rate_extremes: bool = True
+) -> dict[str, tuple[int, ...]]:
     """The shape of each result for one draw."""
     n, slots, individuals = len(system.states), schedule.n_slots, len(schedule.start_time)
     quantities = n + len(system.outputs)
     shapes = {
         "values": (quantities, slots),
         "rate": (n, slots),
-        **dict.fromkeys(_EXTREMES, (quantities + n, slots)),
+        **dict.fromkeys(_EXTREMES, (quantities + n * rate_extremes, slots)),
         **dict.fromkeys(_SUMMARIES, (quantities, individuals)),
         "event_times": (MAX_EVENT_TIMES if system.triggers else 0, individuals),
     }
@@ -63,7 +65,7 @@ class CompiledSolve:
     """The unchanging part of a solve. Any number of threads may run it at once.
 
     With `directions`, `values` holds the derivatives by each of those inputs, on an axis after
-    the draws.
+    the draws. Without `rate_extremes`, `low` and `high` end after the quantities.
     """
 
     def __init__(
@@ -73,17 +75,19 @@ class CompiledSolve:
         tolerance: Tolerance,
         wanted: Collection[str],
         directions: tuple[int, ...] = (),
+        rate_extremes: bool = True,
     ) -> None:
         self._program = load_program(system, bool(directions), timers_of(system, schedule))
         written = set(computed_with(wanted))
         leading = (len(directions),) if directions else ()
-        shapes = result_shapes(system, schedule)
+        shapes = result_shapes(system, schedule, rate_extremes)
         self.shapes = {name: leading + shapes[name] for name in RESULTS if name in written}
         self.jobs_per_draw = len(schedule.start_time) * (len(directions) or 1)
 
         settings = dict(self._program.settings)
         n, q, copies = settings["n_states"], settings["n_outputs"], settings["copies"]
         monitoring = bool(written & (_EXTREMES | _SUMMARIES))
+        follows_rates = rate_extremes and bool(written & _EXTREMES)
         own = {
             **_schedule_settings(schedule),
             **tolerance.settings(n, copies),
@@ -94,7 +98,9 @@ class CompiledSolve:
             if directions
             else range(n + q),
             "monitoring": monitoring,
-            "wants_rates": monitoring or "rate" in written,
+            "wants_rates": follows_rates or "rate" in written,
+            "follows_rates": follows_rates,
+            "n_followed": (n + q) * monitoring + n * follows_rates,
             "budget": 1 + _WORK_PER_CALL // (300 + settings["lines"]),
             "most_tasks": _most_tasks(schedule),
             "most_pending": 4 * len(system.triggers) + _MOST_DELAYED * any(settings["delayed"]),

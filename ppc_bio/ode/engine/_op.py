@@ -1,7 +1,7 @@
 """The solver as a PyTensor Op."""
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -39,7 +39,7 @@ class Solve(Op):
     """
 
     __props__ = ("system", "schedule", "tolerance", "varying", "wanted", "directions")
-    accepts_into = True
+    accepts_into = records_on_request = True
 
     def __init__(
         self,
@@ -58,8 +58,10 @@ class Solve(Op):
         # `values` holds the derivatives by those inputs.
         self.wanted: tuple[str, ...] = RESULTS
         self.directions: tuple[int, ...] = ()
+        # Only for a batch: `low` and `high` then have the rates' rows only if `rate` is wanted.
+        self.brief = False
         self.inputs_needed = inputs_needed(system, schedule)
-        self._compiled: dict[tuple[str, ...], CompiledSolve] = {}
+        self._compiled: dict[Hashable, CompiledSolve] = {}
 
     @property
     def rtol(self) -> float:
@@ -79,6 +81,8 @@ class Solve(Op):
         changed = copy.copy(self)
         for name, value in changes.items():
             setattr(changed, name, value)
+        if changes.keys() <= {"tolerance", "brief"}:
+            changed._compiled = self._compiled
         return changed
 
     def tightened(self) -> Self:
@@ -86,12 +90,10 @@ class Solve(Op):
         return self.replace(tolerance=self.tolerance.tightened())
 
     def compiled(self, wanted: tuple[str, ...]) -> CompiledSolve:
-        if wanted not in self._compiled:
-            compiled = CompiledSolve(
-                self.system, self.schedule, self.tolerance, wanted, self.directions
-            )
-            self._compiled.setdefault(wanted, compiled)
-        return self._compiled[wanted]
+        key = (self.tolerance, wanted, self.directions, not self.brief or "rate" in wanted)
+        if key not in self._compiled:
+            self._compiled.setdefault(key, CompiledSolve(self.system, self.schedule, *key))
+        return self._compiled[key]
 
     def run(
         self,

@@ -180,6 +180,8 @@ FIELDS = {
     **_fields(Storage.FLOAT_TABLE, "out_auc out_first_negative out_event_times out_failure_time"),
     **_fields(Storage.INT_TABLE, "out_status"),
     **_fields(Storage.INT, "resume monitoring wants_rates"),
+    # The channels whose extremes are followed: none, the quantities, or their rates too.
+    **_fields(Storage.INT, "n_followed follows_rates"),
     # The equations. With sensitivities there are two `copies` of each state, parameter and output.
     **_fields(Storage.INT, "n n_states n_params n_outputs n_assigned n_entries copies"),
     **_fields(Storage.INT, "switching n_sides n_gaps n_rate_gaps timed reads_time"),

@@ -12,7 +12,7 @@ from ._clock import shortest_step
 from ._decay import area_of_decay
 from ._explicit import END
 from ._lanes import Lanes, Mask, finite, larger, members, smaller, spread, where
-from ._linking import compiled
+from ._linking import compiled, inlined
 from ._polynomials import (
     DEGREE,
     POSITIONS,
@@ -25,7 +25,7 @@ from ._polynomials import (
     state_powers,
 )
 from ._sampling import bound_states, is_rate_noisy, sample, sample_rates, snap, starts_transient
-from ._work import Rows, Work, evaluate
+from ._work import Rows, Work, evaluate, is_wanted
 
 # Round-off in samples grows by about this much in their hull.
 _HULL_GAIN = 100.0
@@ -40,29 +40,35 @@ def open_step(work: Work, taken: Mask) -> None:
     n, hull, inverse = work.n, work.hull, 1.0 / work.step
     start, width, moved = spread(0.0), spread(1.0), work.step > 0.0
     for i in range(n):
-        rate = n + work.n_outputs + i
         state_hull(work.dense + i, n, hull, 1, 1.0)
-        first_rate, last_rate = hull[0] * inverse, hull[DENSE_TERMS - 1] * inverse
         first, last = snap(work, i, work.y[i]), snap(work, i, work.y_new[i])
-        mean, curved = work.y[i] + state_mean(work.dense + i, n), taken
-        if work.decaying and members(~(work.inverse[i] == 0.0)):
-            # A steady decay and its rate have no turns.
-            plain = work.inverse[i] == 0.0
-            mean, curved = where(plain, mean, area_of_decay(work, i)), taken & plain
-            last_rate *= where(plain, 1.0, work.y_new[i] * work.inverse[i])
-        exact = ~moved | ~is_rate_noisy(work, i)
-        jumped = starts_transient(work, i, first_rate)
-        first_rate = where(exact | jumped, work.slope[i], first_rate)
-        last_rate = where(exact, work.stages[END * n + i], last_rate)
+        # A steady decay and its rate have no turns.
+        decays = work.decaying and members(~(work.inverse[i] == 0.0)) != 0
+        curved = taken & (work.inverse[i] == 0.0) if decays else taken
         _find_turns(work, i, DENSE_TERMS, 0.002 * work.noise_bound[i], curved, start, width)
         _open(work, i, first, last, taken)
-        for k in range(DENSE_TERMS - 1):
-            hull[k] = hull[k + 1] - hull[k]
-        slight = 0.01 * work.noise_bound[rate] * work.step + 1e-3 * work.rtol * abs(work.dense[i])
-        _find_turns(work, rate, DENSE_TERMS - 1, slight, curved, start, width)
-        _open(work, rate, snap(work, rate, first_rate), snap(work, rate, last_rate), taken)
-        _note_peak(work, i, first, work.closing[rate] > 0.0, taken, start, width)
-        _summarise(work, i, first, mean, taken, start, width)
+        if not (work.follows_rates or is_wanted(work.out_auc)):
+            continue
+        rate, exact = n + work.n_outputs + i, ~moved | ~is_rate_noisy(work, i)
+        mean, last_rate = work.y[i] + state_mean(work.dense + i, n), hull[DENSE_TERMS - 1] * inverse
+        if decays:
+            plain = work.inverse[i] == 0.0
+            mean = where(plain, mean, area_of_decay(work, i))
+            last_rate *= where(plain, 1.0, work.y_new[i] * work.inverse[i])
+        last_rate = snap(work, rate, where(exact, work.stages[END * n + i], last_rate))
+        if work.follows_rates:
+            first_rate = hull[0] * inverse
+            exact |= starts_transient(work, i, first_rate)
+            first_rate = snap(work, rate, where(exact, work.slope[i], first_rate))
+            for k in range(DENSE_TERMS - 1):
+                hull[k] = hull[k + 1] - hull[k]
+            slight = 0.01 * work.noise_bound[rate] * work.step
+            slight += 1e-3 * work.rtol * abs(work.dense[i])
+            _find_turns(work, rate, DENSE_TERMS - 1, slight, curved, start, width)
+            _open(work, rate, first_rate, last_rate, taken)
+        if is_wanted(work.out_auc):
+            _note_peak(work, i, first, last_rate > 0.0, taken, start, width)
+            _summarise(work, i, first, mean, taken, start, width)
 
 
 @compiled
@@ -98,6 +104,8 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
         unresolved = taken & (~(middle == middle) | (~fits & ~shortest & ~fitted))
         if members(unresolved):
             _mark_unresolved(work, c, unresolved)
+        if not is_wanted(work.out_auc):
+            continue
         # A pole has no area.
         pole = (width < 1e-6) & (work.misfit[c] * width * work.step > 1e-4 * abs(work.area[c]))
         mean = where(pole & shortest & ~opening & ~fitted, np.nan, output_mean(values, stride))
@@ -187,7 +195,7 @@ def _value_at(powers: Rows, degree: int, position: Lanes) -> Lanes:
     return value
 
 
-@compiled
+@inlined
 def _find_turns(
     work: Work, c: int, terms: int, slight: Lanes, chosen: Mask, start: Lanes, width: Lanes
 ) -> None:
@@ -252,7 +260,7 @@ def _true_rate(work: Work, c: int, at: Lanes, value: Lanes, turning: Mask) -> La
     return where(doubtful, work.sample[c], value)
 
 
-@compiled
+@inlined
 def _open(work: Work, c: int, first: Lanes, last: Lanes, taken: Mask) -> None:
     work.low[c] = where(taken, smaller(work.low[c], first), work.low[c])
     work.high[c] = where(taken, larger(work.high[c], first), work.high[c])
@@ -310,6 +318,16 @@ def _summarise(
         work.negative_time[c] = where(crossing, time, work.negative_time[c])
 
 
+@inlined
+def _with_turn(
+    work: Work, turn: int, at: Lanes, chosen: Mask, low: Lanes, high: Lanes
+) -> tuple[Lanes, Lanes]:
+    passed = chosen & (work.turn_at[turn] <= at)
+    value = where(passed, work.turn[turn], np.nan)
+    work.turn_at[turn] = where(passed, np.nan, work.turn_at[turn])
+    return smaller(low, value), larger(high, value)
+
+
 @compiled
 def carry_extremes(
     work: Work, first: int, stop: int, at: Lanes, values: Rows, chosen: Mask
@@ -317,11 +335,8 @@ def carry_extremes(
     """Carry some channels' extremes to the share `at` of the step, where they have `values`."""
     for c in range(first, stop):
         low, high = smaller(work.low[c], values[c]), larger(work.high[c], values[c])
-        for turn in range(2 * c, 2 * c + 2):
-            passed = chosen & (work.turn_at[turn] <= at)
-            if members(passed):
-                value = where(passed, work.turn[turn], np.nan)
-                low, high = smaller(low, value), larger(high, value)
-                work.turn_at[turn] = where(passed, np.nan, work.turn_at[turn])
+        # Which lanes have passed a turn is too hard to foresee for a branch to pay.
+        low, high = _with_turn(work, 2 * c, at, chosen, low, high)
+        low, high = _with_turn(work, 2 * c + 1, at, chosen, low, high)
         work.low[c] = where(chosen, low, work.low[c])
         work.high[c] = where(chosen, high, work.high[c])

@@ -41,7 +41,7 @@ def record_step(work: Work, accepted: Mask, last: Mask) -> None:
     if work.monitoring:
         first_rate, end = work.n + work.n_outputs, spread(np.inf)
         carry_extremes(work, 0, work.n, end, work.closing, chosen)
-        carry_extremes(work, first_rate, first_rate + work.n, end, work.closing, chosen)
+        carry_extremes(work, first_rate, work.n_followed, end, work.closing, chosen)
 
 
 @compiled
@@ -61,7 +61,7 @@ def _record_in_pieces(work: Work, left: Mask, reach: Lanes) -> None:
 
 @compiled
 def _write_slots(work: Work, chosen: Mask, reach: Lanes) -> None:
-    inverse, channels = 1.0 / work.step, 2 * work.n + work.n_outputs
+    inverse, channels = 1.0 / work.step, work.n_followed
     while True:
         offset = work.next_slot - work.clock
         due = chosen & (offset <= reach)
@@ -81,7 +81,7 @@ def _write_slots(work: Work, chosen: Mask, reach: Lanes) -> None:
             _write_slot(lane)
             lane.row += 1
             aim_at_slot(lane)
-        for c in range(channels if work.monitoring else 0):
+        for c in range(channels):
             work.low[c] = where(due, smaller(np.inf, work.sample[c]), work.low[c])
             work.high[c] = where(due, larger(-np.inf, work.sample[c]), work.high[c])
 
@@ -103,8 +103,8 @@ def _write_slot(lane: Lane) -> None:
         for i in range(n):
             _put(out, first + i * slots, values[i])
     if is_wanted(lane.out_low):
-        low, high, first = lane.out_low, lane.out_high, result_index * (quantities + n) + slot
-        for c in range(quantities + n):
+        low, high, first = lane.out_low, lane.out_high, result_index * lane.n_followed + slot
+        for c in range(lane.n_followed):
             least, most = lane.low[c], lane.high[c]
             if not least <= most:  # Nothing but NaN was seen.
                 least = most = np.nan
@@ -127,7 +127,7 @@ def _put(result: Any, place: int, value: float) -> None:
 @compiled
 def open_results(lane: Lane) -> None:
     quantities = lane.n + lane.n_outputs
-    for c in range(quantities + lane.n if lane.monitoring else 0):
+    for c in range(lane.n_followed):
         lane.low[c], lane.high[c], lane.size[c] = np.inf, -np.inf, 0.0
         lane.turn_at[2 * c] = lane.turn_at[2 * c + 1] = np.nan
         if c < quantities:
@@ -145,7 +145,7 @@ def close_results(lane: Lane) -> None:
             for c in range(2 * lane.n + lane.n_outputs * lane.copies):
                 lane.sample[c] = np.nan
             _write_slot(lane)
-            for c in range(2 * lane.n + lane.n_outputs if lane.monitoring else 0):
+            for c in range(lane.n_followed):
                 lane.low[c] = np.nan
         lane.row += 1
     place = lane.result_index * lane.n_individuals + lane.individual

@@ -10,7 +10,7 @@ from ._lanes import Lanes, Mask, larger, smaller, where
 from ._linking import compiled, inlined
 from ._polynomials import change_at, largest_bend
 from ._weights import focus_noise
-from ._work import Rows, Work, evaluate
+from ._work import Rows, Work, evaluate, is_wanted
 
 # The slope of a step's polynomial is off by up to this many times its error, over the step size.
 _SLOPE_ERROR = 20.0
@@ -63,7 +63,7 @@ def propagate_noise(work: Work) -> None:
         _propagate_to_outputs(work, work.y_new)
         if work.differences:
             _weigh_differences(work)
-    if work.wants_rates:
+    if work.wants_rates or is_wanted(work.out_auc):  # A peak's time follows from the rate.
         noise_bound, inverse = work.noise_bound + (n + work.n_outputs), 1.0 / work.step
         # An error in a state shows in its rate no faster than a whole step, or a fast reaction.
         quickest = smaller(inverse, larger(1.0 / _whole_step(work), 4.0 * work.stiffness))
