@@ -4,11 +4,18 @@ A peer takes a workload and yields `(method, solver)`. `solver(rtol)` gives a fu
 parameters `(draw, parameter)` to values `(draw, time, state)`.
 """
 
+from functools import partial
+from unittest.mock import patch
+
 import numba
 import numpy as np
+import pymc as pm
 import sympy
+from scipy.integrate import odeint
 
 ATOL_PER_RTOL = 1e-3
+# Ours, for a small system.
+MAX_STEPS = 100_000
 
 
 def _expressions(workload):
@@ -149,6 +156,7 @@ def roadrunner(workload):
         rule.setMath(libsbml.parseL3Formula(str(rate).replace("**", "^")))
     runner = rr.RoadRunner(libsbml.writeSBMLToString(document))
     runner.timeCourseSelections = workload.states
+    runner.integrator.maximum_num_steps = MAX_STEPS
     ids, times = runner.model.getGlobalParameterIds(), workload.times.tolist()
     places = np.array([ids.index(name) for name in [*workload.states, *workload.params]], np.int32)
 
@@ -175,7 +183,7 @@ def diffrax_solve(workload, rtol, **options):
     options |= {
         "saveat": dx.SaveAt(ts=workload.times),
         "stepsize_controller": dx.PIDController(rtol, rtol * ATOL_PER_RTOL),
-        "max_steps": 20_000,
+        "max_steps": MAX_STEPS,
     }
     method = dx.Kvaerno5() if workload.stiff else dx.Tsit5()
 
@@ -201,9 +209,34 @@ def diffrax(workload):
     yield ("Kvaerno5" if workload.stiff else "Tsit5"), solver
 
 
+def at_tolerance(rtol):
+    """A context in which `pm.ode` solves to this tolerance. It has no setting for that."""
+    options = {"rtol": rtol, "atol": rtol * ATOL_PER_RTOL, "mxstep": MAX_STEPS}
+    return patch("scipy.integrate.odeint", partial(odeint, **options))
+
+
+def stock(workload):
+    """`pm.ode`, which always solves for the sensitivities too."""
+    sizes = {"n_states": len(workload.states), "n_theta": len(workload.params)}
+    ode = pm.ode.DifferentialEquation(
+        lambda y, t, p: workload.rates(y, p), workload.times[1:], **sizes
+    )
+
+    def solver(rtol):
+        def interval(y, p):
+            with at_tolerance(rtol):
+                return np.vstack([y, ode._simulate(y, p)[0]])
+
+        return _one_by_one(workload, interval)
+
+    yield "LSODA", solver
+
+
 def peers_for(workload):
     """The peers that stand a chance. Taylor series cannot take on the stiffest problems."""
     if len(workload.states) >= 20:
         return {"libRoadRunner": roadrunner, "CyRK": cyrk}
     peers = {"CyRK": cyrk, "pydiffsol": pydiffsol, "libRoadRunner": roadrunner, "diffrax": diffrax}
+    if workload.name in ("biomarker", "TMDD", "Friberg"):
+        peers["pm.ode"] = stock
     return peers if workload.name == "Robertson" else {"heyoka": heyoka, **peers}

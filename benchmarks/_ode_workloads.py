@@ -10,6 +10,8 @@ from scipy import integrate
 
 import ppc_bio as ppc
 
+DEFAULT_DRAWS = 4000
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -25,7 +27,7 @@ class Workload:
     doses: int = 0
     amount: float = 0.0
     subjects: int = 1
-    draws: int = 10_000
+    long_run: int = 200_000
 
     @property
     def states(self):
@@ -50,7 +52,7 @@ class Workload:
         pairs = zip(self.params, np.log(self.medians), strict=True)
         return [pm.LogNormal(name, mu, self.log_sd, dims=dims) for name, mu in pairs]
 
-    def model(self, rtol=1e-6, atol=1e-9):
+    def model(self, **tolerances):
         def equations(t, y, p):
             rates = self.rates(
                 [getattr(y, s) for s in self.states], [getattr(p, s) for s in self.params]
@@ -68,8 +70,7 @@ class Workload:
                 times=self.output_times,
                 doses=[dose] if self.doses else None,
                 dims="subject" if self.subjects > 1 else None,
-                rtol=rtol,
-                atol=atol,
+                **tolerances,
             )
         return model
 
@@ -107,6 +108,17 @@ class Workload:
 def draw(model, draws, names=None, cores=1):
     options = {"random_seed": 1, "cores": cores, "progressbar": False}
     return ppc.sample_prior_predictive(draws, model, var_names=names, **options).prior
+
+
+def peak_check(model, name):
+    """A range that about one draw in a hundred leaves, at any time."""
+    values = draw(model, 500, [name])[name].values[0]
+    top = np.quantile(values.reshape(len(values), -1).max(axis=1), 0.99)
+    return ppc.Plausible(name, 0, float(top), tolerate=0.05)
+
+
+def checked(model, checks, draws=DEFAULT_DRAWS, cores=1):
+    return ppc.check(model, checks, draws=draws, random_seed=1, cores=cores, progressbar=False)
 
 
 def error(values, reference):
@@ -180,14 +192,15 @@ def cascade(tiers):
         0.3,
         np.linspace(0, 100, 51),
         stiff=True,
-        draws=8000 // tiers,
+        long_run=80_000 // tiers,
     )
 
 
 _PK = (2, 10, 35, 15, 105)
 # fmt: off
 WORKLOADS = {each.name: each for each in [
-    Workload("biomarker", biomarker, lambda p: [30.0], (12, 0.4, 1), 0.3, np.linspace(0, 6, 61)),
+    Workload("biomarker", biomarker, lambda p: [30.0], (12, 0.4, 1), 0.3, np.linspace(0, 6, 61),
+             long_run=1_000_000),
     Workload("TMDD", tmdd, lambda p: [100.0, p[3] / p[4], 0.0], (0.1, 100, 1, 1, 0.5, 0.2), 0.5,
              np.linspace(0, 60, 61), stiff=True),
     Workload("Friberg", friberg, lambda p: [800.0, 0.0, 0.0, *[p[6]] * 5],
@@ -199,9 +212,9 @@ WORKLOADS = {each.name: each for each in [
     Workload("Robertson", robertson, lambda p: [1.0, 0.0, 0.0], (0.04, 1e4, 3e7), 0.5,
              np.r_[0, np.logspace(-4, 6, 51)], stiff=True),
     Workload("60 doses", saturable, lambda p: [0.0, 0.0], (1, 20, 50), 0.25,
-             np.linspace(0, 12, 4), doses=60, amount=100, draws=4000),
+             np.linspace(0, 12, 4), doses=60, amount=100, long_run=40_000),
     Workload("100 subjects", two_compartments, lambda p: [0.0, 0.0, 0.0], _PK, 0.3,
-             np.linspace(0, 24, 7), doses=7, amount=100, subjects=100, draws=200),
+             np.linspace(0, 24, 7), doses=7, amount=100, subjects=100, long_run=4000),
     cascade(4), cascade(10), cascade(40),
 ]}
 # fmt: on

@@ -1,9 +1,9 @@
-"""Prior draws of models with events on one core, against libRoadRunner.
+"""Checks of models with events on one core, against libRoadRunner.
 
     python -m benchmarks.ode_events
 
-Ours is timed through `sample_prior_predictive`, and libRoadRunner on solving alone, for parameters
-that we drew. Both run at rtol 1e-6 and atol 1e-9. An error is the median over draws of the largest
+Ours is timed through `check` at its defaults, and libRoadRunner on solving alone, for parameters
+that we drew, at rtol 1e-6 and atol 1e-9. An error is the median over draws of the largest
 deviation from libRoadRunner at rtol 1e-11, relative to each state's peak.
 """
 
@@ -16,10 +16,10 @@ import pymc as pm
 import roadrunner
 
 import ppc_bio as ppc
-from benchmarks._ode_workloads import draw
+from benchmarks._ode_workloads import DEFAULT_DRAWS, checked, draw, peak_check
 from benchmarks._timing import best_seconds, show
 
-DRAWS, PEER_DRAWS = 4000, 50
+PEER_DRAWS = 200
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,6 @@ class EventWorkload:
                 params=priors | self.switches,
                 times=self.times,
                 assignments=[[partial(evaluated, part) for part in pair] for pair in self.events],
-                atol=1e-9,
             )
         return model
 
@@ -140,9 +139,9 @@ WORKLOADS = [
 
 def compare(workload):
     model, runner, states = workload.model(), workload.runner(), list(workload.rates)
-    prior = draw(model, DRAWS, [*workload.medians, *states])
+    prior = draw(model, PEER_DRAWS, [*workload.medians, *states])
     params, ours = (
-        np.stack([prior[name].values[0, :PEER_DRAWS] for name in names], axis=-1)
+        np.stack([prior[name].values[0] for name in names], axis=-1)
         for names in (workload.medians, states)
     )
     peer = partial(workload.peer_solutions, runner, params)
@@ -153,12 +152,11 @@ def compare(workload):
         return np.median(shares.max(axis=(1, 2)))
 
     theirs = best_seconds(partial(peer, 1e-6)) / PEER_DRAWS
-    alone, whole = (best_seconds(partial(draw, model, DRAWS, n)) / DRAWS for n in (states, None))
+    own = best_seconds(partial(checked, model, peak_check(model, states[-1]))) / DEFAULT_DRAWS
     return {
         "model": workload.name,
-        "µs a solve": 1e6 * alone,
-        "ratio, states": theirs / alone,
-        "ratio, whole record": theirs / whole,
+        "µs a draw": 1e6 * own,
+        "ratio": theirs / own,
         "error": error(ours),
         "libRoadRunner's error": error(peer(1e-6)),
     }

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pymc as pm
 
-from benchmarks._ode_peers import diffrax_solve
+from benchmarks._ode_peers import at_tolerance, diffrax_solve
 from benchmarks._ode_workloads import WORKLOADS
 from benchmarks._timing import best_seconds, show
 
@@ -28,6 +28,16 @@ def pymc_density(model):
     function = model.logp_dlogp_function(ravel_inputs=True)
     function.set_extra_values({})
     return lambda: function(POINT)[1]
+
+
+def stock_density():
+    density = pymc_density(TMDD.stock_model())
+
+    def at_our_tolerance():
+        with at_tolerance(1e-6):
+            return density()
+
+    return at_our_tolerance
 
 
 def diffrax_density():
@@ -51,7 +61,7 @@ def main():
     exact = pymc_density(TMDD.model(rtol=1e-11, atol=1e-14))()
     calls = {
         "ppc_bio": pymc_density(TMDD.model()),
-        "pm.ode": pymc_density(TMDD.stock_model()),
+        "pm.ode": stock_density(),
         "diffrax Kvaerno5": diffrax_density(),
     }
     times = {name: best_seconds(call, repeats=50, budget=2) for name, call in calls.items()}

@@ -17,7 +17,7 @@ import pymc as pm
 
 import ppc_bio as ppc
 from benchmarks._ode_peers import diffrax
-from benchmarks._ode_workloads import WORKLOADS, draw
+from benchmarks._ode_workloads import WORKLOADS, checked, draw, peak_check
 from benchmarks._timing import best_seconds, in_new_process, seconds, show
 
 
@@ -86,11 +86,12 @@ def changed_prior():
 
 def growth():
     def cost(workload):
-        return best_seconds(partial(draw, workload.model(), workload.draws), repeats=2)
+        checks = peak_check(model := workload.model(), "y1")
+        return best_seconds(partial(checked, model, checks, workload.long_run), repeats=2)
 
-    dosed, population = replace(WORKLOADS["60 doses"], draws=1000), WORKLOADS["100 subjects"]
+    dosed, population = replace(WORKLOADS["60 doses"], long_run=4000), WORKLOADS["100 subjects"]
     pairs = {
-        "draws": (dosed, replace(dosed, draws=10_000)),
+        "draws": (dosed, replace(dosed, long_run=40_000)),
         "doses": (dosed, replace(dosed, doses=600)),
         "subjects": (replace(population, subjects=20), replace(population, subjects=200)),
     }

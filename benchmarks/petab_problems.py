@@ -1,10 +1,10 @@
 """Published PEtab problems under their own priors, against libRoadRunner on the same draws.
 
-    python -m benchmarks.petab_problems [--draws 1000] [Boehm Laske ...]
+    python -m benchmarks.petab_problems [--draws 4000] [Boehm Laske ...]
 
-Both sides run on one thread at a relative tolerance of 1e-6, and solve every condition to the same
-times. Ours is timed through `sample_prior_predictive`, with its whole record. libRoadRunner is
-timed on setting values and integrating alone, from starting values that SymPy works out before.
+Both sides run on one thread at a relative tolerance of 1e-6, with our step limit, and solve every
+condition to the same times. Ours is timed through `check`. libRoadRunner is timed on setting values
+and integrating alone, from starting values that SymPy works out before, for up to 15 seconds.
 Two solves agree when no state differs by more than 0.1% of its peak. Where they do not, a
 libRoadRunner solve at 1e-11 says which is off; "unsettled" counts those where that fails too.
 """
@@ -23,12 +23,12 @@ import sympy
 from petab.v1.math import sympify_petab
 
 import ppc_bio as ppc
+from benchmarks._ode_workloads import DEFAULT_DRAWS, checked
 from benchmarks._timing import show
-from ppc_bio._contract import SolveStatus
+from ppc_bio.ode.engine._tolerance import Tolerance
 
 PROBLEMS = Path(__file__).parents[2] / "shared" / "data" / "petab"
-# Draws are taken a block at a time, so that about this many values of states are held.
-BLOCK_VALUES = 5_000_000
+COMPARED, PEER_SECONDS = 300, 15
 AGREEMENT, FLOOR = 1e-3, 1e-9
 
 
@@ -62,6 +62,8 @@ class Reference:
         others = [rule.getVariable() for rule in model.getListOfRules() if rule.isRate()]
         self.states = [*self.species[0], *others]
         self.solver.timeCourseSelections = [*(f"[{name}]" for name in self.species[0]), *others]
+        ours = Tolerance.checked(1e-6, None, None, len(self.states))
+        self.solver.integrator.maximum_num_steps = ours.max_steps
 
     def starting_values(self, draws, size):
         """For each condition, the parameters and the species of every draw."""
@@ -87,11 +89,10 @@ class Reference:
             for condition, row in self.problem.condition_df.iterrows()
         }
 
-    def solve(self, values, draw, rtol=1e-6, atol=1e-12, steps=20_000):
+    def solve(self, values, draw, rtol=1e-6, atol=1e-12):
         """One draw's states by condition and time, or NaN if any condition fails."""
         integrator = self.solver.integrator
         integrator.relative_tolerance, integrator.absolute_tolerance = rtol, atol
-        integrator.maximum_num_steps = steps
         try:
             return np.array([self._solve(values, draw, phases) for phases in self.phases])
         except RuntimeError:
@@ -132,54 +133,61 @@ def timed(call):
     return call(), time.process_time() - start
 
 
-def compare_block(model, reference, size, seed, tally):
-    """Add one block of draws to the tally."""
-    tree, spent = timed(lambda: ppc.sample_prior_predictive(size, model, random_seed=seed, cores=1))
-    prior = tree["prior"].to_dataset().isel(chain=0)
-    values = reference.starting_values({v.name: prior[v.name].values for v in model.free_RVs}, size)
-    theirs, their_time = timed(lambda: [reference.solve(values, draw) for draw in range(size)])
-    tally.update(ours=spent, theirs=their_time)
-    ours = np.stack([prior[state].values for state in reference.states], axis=-1)
-    for draw, status in enumerate(prior["petab@status"].values.max(axis=1)):
-        they_failed = not np.isfinite(theirs[draw]).all()
-        tally["they fail"] += they_failed
-        if status:
-            tally[SolveStatus(int(status))] += 1
-        elif not they_failed and not agree(ours[draw], theirs[draw]):
-            tight = reference.solve(values, draw, rtol=1e-11, atol=1e-18, steps=200_000)
-            settled = "they are off" if agree(ours[draw], tight) else "we are off"
-            tally[settled if np.isfinite(tight).all() else "unsettled"] += 1
+def solved_within(reference, values, draws, budget):
+    """The first `COMPARED` solutions, the share of draws that failed, and the seconds a draw."""
+    kept, failed, start = [], 0, time.process_time()
+    for done in range(1, draws + 1):
+        solution = reference.solve(values, done - 1)
+        failed += not np.isfinite(solution).all()
+        kept += [solution] * (done <= COMPARED)
+        if (spent := time.process_time() - start) > budget:
+            break
+    return kept, failed / done, spent / done
+
+
+def agreement(report, reference, values, theirs):
+    """For the first draws that neither solver failed, which is off."""
+    ours = np.stack([report[state].values[0, :COMPARED] for state in reference.states], axis=-1)
+    tally = Counter(dict.fromkeys(["agree", "we are off", "they are off", "unsettled"], 0))
+    for draw, (own, other) in enumerate(zip(ours, theirs, strict=False)):
+        if not np.isfinite(own + other).all():
+            continue
+        if agree(own, other):
+            tally["agree"] += 1
+        elif np.isfinite(tight := reference.solve(values, draw, 1e-11, 1e-18)).all():
+            tally["they are off" if agree(own, tight) else "we are off"] += 1
         else:
-            tally["agree"] += not they_failed
+            tally["unsettled"] += 1
+    return tally
 
 
 def compare(folder, draws):
     path = folder / f"{folder.name}.yaml"
     model, reading = timed(lambda: ppc.read_petab(path))
-    _, first = timed(lambda: ppc.sample_prior_predictive(2, model, random_seed=0, cores=1))
+    checks = [ppc.Plausible("simulation", upper=1e6, tolerate=0.05)]
+    _, first = timed(lambda: checked(model, checks, 2))
+    report, spent = timed(lambda: checked(model, checks, draws))
     reference = Reference(path, model.coords["condition"], model.coords["time"])
-    tally = Counter()
-    block = BLOCK_VALUES // (len(reference.phases) * len(reference.times) * len(reference.states))
-    for done in range(0, draws, block):
-        compare_block(model, reference, min(block, draws - done), done + 1, tally)
-    failures = {key.reason: n for key, n in tally.items() if isinstance(key, SolveStatus)}
+    drawn = {each.name: report[each.name].values[0] for each in model.free_RVs}
+    values = reference.starting_values(drawn, draws)
+    theirs, they_fail, their_time = solved_within(reference, values, draws, PEER_SECONDS)
     return {
         "problem": folder.name.partition("_")[0],
         "read s": reading,
         "first call s": first,
-        "ms/draw": 1e3 * tally["ours"] / draws,
-        "their ms": 1e3 * tally["theirs"] / draws,
-        "ratio": tally["theirs"] / tally["ours"],
-        "we fail": sum(failures.values()),
-        **{k: tally[k] for k in ("they fail", "agree", "we are off", "they are off", "unsettled")},
-        "our reasons": ", ".join(f"{n} {reason}" for reason, n in failures.items()),
+        "ms/draw": 1e3 * spent / draws,
+        "their ms": 1e3 * their_time,
+        "ratio": their_time * draws / spent,
+        "we fail, %": 100 * report.failures["draw"].nunique() / draws,
+        "they fail, %": 100 * they_fail,
+        **agreement(report, reference, values, theirs),
     }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=[""], help="the start of a problem's name")
-    parser.add_argument("--draws", type=int, default=1000)
+    parser.add_argument("--draws", type=int, default=DEFAULT_DRAWS)
     parser.add_argument("--folder", type=Path, default=PROBLEMS, help="holds a folder a problem")
     options = parser.parse_args()
     roadrunner.Logger.disableLogging()
@@ -188,7 +196,7 @@ def main():
     if not folders:
         parser.exit(message=f"No problems in {options.folder}. Name their folder with --folder.\n")
     rows = [compare(folder, options.draws) for folder in sorted(folders)]
-    show(f"{options.draws} prior draws of each problem, against libRoadRunner", rows)
+    show(f"{options.draws} draws of each problem, against libRoadRunner", rows)
 
 
 if __name__ == "__main__":
