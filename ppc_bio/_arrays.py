@@ -10,6 +10,11 @@ def dense(values: Values) -> np.ndarray:
     return values if isinstance(values, np.ndarray) else values.toarray()
 
 
+def rows_at(values: Values, at: np.ndarray) -> Values:
+    """The draws at these positions. If that is all of them in order, there is no copy."""
+    return values if np.array_equal(at, np.arange(values.shape[0])) else values[at]
+
+
 def per_draw_any(mask: np.ndarray) -> np.ndarray:
     return mask.any(axis=tuple(range(1, mask.ndim)))
 

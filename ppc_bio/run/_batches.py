@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._arrays import dense
+from .._arrays import dense, rows_at
 from .._contract import Batch, Failure
 
 
@@ -27,7 +27,8 @@ def picked(batch: Batch, positions: np.ndarray) -> Batch:
         failure._replace(positions=np.flatnonzero(np.isin(positions, failure.positions)))
         for failure in batch.failures
     )
-    return Batch(len(positions), {k: v[positions] for k, v in batch.values.items()}, failures)
+    values = {name: rows_at(array, positions) for name, array in batch.values.items()}
+    return Batch(len(positions), values, failures)
 
 
 def patched(batch: Batch, positions: np.ndarray, redone: Batch, chosen: np.ndarray) -> Batch:

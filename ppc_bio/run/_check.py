@@ -201,6 +201,7 @@ def run(
             with closing(workers.map(calls, len(starts), waiting=show)) as batches:
                 for pieces, extra in batches:
                     tally.add(pieces, extra)
+                    del pieces  # or its draws would stay while the next are made
                     show()
             if source is not sources[-1] and not needs_more_draws(
                 (found := assemble(tally, source)).rows

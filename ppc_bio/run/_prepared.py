@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from typing import Any
 
 from .._arrays import dense
@@ -23,6 +24,8 @@ from .record import Verification
 from .verification import Verifier
 
 PROBE_DRAWS = 4
+# Past this many values in a draw, one is tried alone, unless a function might mix several.
+HUGE_DRAW = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,9 @@ class PreparedChecks:
         seed: int,
     ) -> "PreparedChecks":
         schema = declare(source.schema, structure) if structure else source.schema
-        sample = Draws(schema, source.batch(0, min(PROBE_DRAWS, source.size)))
+        huge = sum(prod(info.shape) for info in schema.variables.values()) > HUGE_DRAW
+        alone = huge and not any(callable(check.quantity) for check in checks)
+        sample = Draws(schema, source.batch(0, 1 if alone else min(PROBE_DRAWS, source.size)))
         return cls(source, CheckSet(checks, sample, source.audited), sample, seed)
 
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import issparse
 
-from .._arrays import dense
+from .._arrays import dense, rows_at
 from .._contract import Batch, Values, part_name
 from ..blocks import Draws, Schema
 from ..diagnostics import CheckSet, _roles
@@ -159,7 +159,7 @@ class Reducer:
         values = {**draws.batch.values, **derived}
         room = {name: plan.kept(name) - start for name in values}
         kept = {k: values[k][:n] if n < draws.size else values[k] for k, n in room.items() if n > 0}
-        return kept, {name: array[flagged] for name, array in values.items() if len(flagged)}
+        return kept, {name: rows_at(x, flagged) for name, x in values.items() if len(flagged)}
 
 
 def first_marked(marks: np.ndarray, most: int, had: np.ndarray | int = 0) -> np.ndarray:

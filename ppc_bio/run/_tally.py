@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._arrays import dense
+from .._arrays import dense, rows_at
 from ..diagnostics._variance import VarianceSums
 from ._reducer import MOST_LISTED_FAILURES, Reduced, Reducer, first_marked
 from .record import Verification
@@ -109,7 +109,7 @@ class Tally:
             self.reducer.flagging[index] = self._flagged_by_check[index] < most
             self._flagged_by_row[index] += marks[picks[-1]].sum(axis=0)
         if len(at := np.unique(np.concatenate(picks))):
-            values = {name: dense(array[at]) for name, array in piece.flagged.items()}
+            values = {name: dense(rows_at(array, at)) for name, array in piece.flagged.items()}
             self._flagged.append(values | {"draw": piece.flagged_draws[at]})
 
     def kept(self) -> dict[str, np.ndarray]:
