@@ -13,6 +13,7 @@ from pytensor.tensor.linalg import MatrixInverse
 from pytensor.tensor.math import Dot
 from pytensor.tensor.random import basic
 from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.subtensor import Subtensor
 
 from .._call import OpCall, batch_rule
 from .._lowering import Lowering, node_like
@@ -87,8 +88,26 @@ def unconverted(op: Any, inputs: list[int], lowering: Lowering) -> tuple[Any, li
                     [slot] = lowering.emit(_KeepParent(), declared, [slot, *each.outputs])
                 else:
                     [slot] = lowering.emit(each.op, each.node, [slot])
+            if isinstance(replacement, PrecisionNormal):
+                return replacement, [*inputs[:2], _shaped_without(step, inputs[2], lowering), slot]
             return replacement, [*inputs[:-1], slot]
     return op, inputs
+
+
+def _shaped_without(
+    inverse: ProgramStep, slot: int, lowering: Lowering, for_shape: bool = False
+) -> int:
+    """PyMC broadcasts `mu` to a column of `inv(tau)`. One of `tau` serves, and inverts nothing."""
+    if (step := lowering.writers.get(slot)) is None:
+        return slot
+    if step is inverse and for_shape:
+        return inverse.inputs[0]
+    broadcasts = isinstance(_core(step), scalar.Second)
+    if broadcasts or isinstance(step.op, DimShuffle | Subtensor):
+        first = _shaped_without(inverse, step.inputs[0], lowering, for_shape or broadcasts)
+        if first != step.inputs[0]:
+            return lowering.emit(step.op, step.node, [first, *step.inputs[1:]])[0]
+    return slot
 
 
 def _keeps_core(op: Any, ndim: int) -> bool:

@@ -6,10 +6,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
+from ..._matrices import inverse_factors
 from .._call import OpCall, Reason
 from .._normals import Normals
 from .._values import Fixed, Shape, blank, has_nan
-from .linalg import cholesky, on_known_matrices, times_matrix
+from .linalg import cholesky, times_matrix
 from .reals import log_gamma
 
 NOT_A_COVARIANCE = Reason("invalid parameter: cov must be symmetric and positive semi-definite")
@@ -75,13 +76,17 @@ def correlated_normal(call: OpCall, shape: Shape, mu: np.ndarray, cov: np.ndarra
 
 
 def precision_normal(call: OpCall, shape: Shape, mu: np.ndarray, tau: np.ndarray) -> np.ndarray:
-    return factor_normal(call, shape, mu, _root(call, tau, _precision_root, NOT_A_PRECISION))
+    root = _root(call, tau, lambda matrix, _: inverse_factors(matrix), NOT_A_PRECISION)
+    return factor_normal(call, shape, mu, root)
 
 
 def factor_normal(call: OpCall, shape: Shape, mu: np.ndarray, root: np.ndarray) -> np.ndarray:
     noise = call.rng.standard_normal((*shape, root.shape[-1]))
     if math.prod(root.shape[:-2]) == 1:
         return mu + times_matrix(noise, root.reshape(root.shape[-2:]).T)
+    if root.shape[-3] == 1:
+        # The vectors along the last batch axis, such as samples, share a root: one product for all.
+        return mu + noise @ root[..., 0, :, :].mT
     return mu + np.einsum("...ij,...j->...i", root, noise)
 
 
@@ -116,11 +121,3 @@ def _covariance_root(cov: np.ndarray, scale: np.ndarray) -> np.ndarray:
         factors = scale[:, :, None] * axes * np.sqrt(variances.clip(0))[:, None, :]
         root[singular] = blank(factors, negative)
     return root
-
-
-def _precision_root(tau: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    lower = cholesky(tau) / scale[..., None]
-    # A pivot near the size of rounding errors stands for a direction with no prior at all.
-    pivots = lower.diagonal(axis1=-2, axis2=-1) ** 2
-    singular = ~(pivots > 100 * tau.shape[-1] * np.finfo(float).eps).all(axis=-1)
-    return on_known_matrices(np.linalg.inv, blank(lower, singular).mT) / scale[..., None]
