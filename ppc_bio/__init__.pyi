@@ -14,8 +14,10 @@ from .priors import MRF as MRF
 from .priors import Edges as Edges
 from .priors import LinkEffects as LinkEffects
 from .priors import Links as Links
+from .priors import Loadings as Loadings
 from .priors import NetworkEffects as NetworkEffects
 from .priors import PathwayEffects as PathwayEffects
+from .priors import Precision as Precision
 from .report import Report as Report
 from .report import compare as compare
 from .report import load as load

@@ -148,6 +148,18 @@ def scale(label: str, tensor: TensorVariable) -> TensorVariable:
     return tensor if isinstance(tensor, Constant) else pt.switch(tensor < 0, np.nan, tensor)
 
 
+def valid(
+    label: str, tensor: TensorVariable, holds: Callable[[Any], Any], expected: str
+) -> TensorVariable:
+    """`require`, and a random value becomes NaN where it fails. `holds` must take tensors too."""
+    require(label, tensor, holds, expected)
+    return tensor if isinstance(tensor, Constant) else pt.switch(holds(tensor), tensor, np.nan)
+
+
+def positive(label: str, tensor: TensorVariable) -> TensorVariable:
+    return valid(label, tensor, lambda x: (x > 0) & (x < np.inf), "finite and above 0")
+
+
 def flag(label: str, value: Any, remedy: str = "") -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{label} must be True or False, but is a {type(value).__name__}.{remedy}")

@@ -6,9 +6,17 @@ from functools import singledispatch
 
 import numpy as np
 
-from .._arrays import draws_with_nan
+from .._arrays import draws_with_nan, thinned
 from .._messages import first_few
-from ..blocks import Block, GraphBlock, LinkEffectsBlock, PathwaysBlock, SelectionBlock
+from ..blocks import (
+    Block,
+    GraphBlock,
+    LinkEffectsBlock,
+    LoadingsBlock,
+    PathwaysBlock,
+    PrecisionBlock,
+    SelectionBlock,
+)
 from ..blocks._link_effects import PAIRS, unmatched_data
 from ..blocks.graph._counts import CandidateGraph
 from ..run.record import Results
@@ -238,6 +246,66 @@ def _pathways(block: PathwaysBlock, results: Results) -> Iterator[str]:
         by_draw = values.reshape(len(values), -1)
         largest = np.maximum(by_draw.max(axis=1), -by_draw.min(axis=1))
         yield f"{name}: a draw's largest |pathway mean| averages {_described(results, largest)}."
+
+
+@_of_block.register
+def _loadings(block: LoadingsBlock, results: Results) -> Iterator[str]:
+    name = block.name
+    shares, active, outside = (
+        results.get(f"{name}.{summary}").values
+        for summary in ("inside_share", "active_genes", "active_outside")
+    )
+    if not len(_known(shares)):
+        yield f"{name}: all {len(shares):,} draws failed, so its loadings are unknown."
+        return
+    sets = results.schema.constants[block.part("free")].values == 0
+    labels = results.schema.coords[block.factor_dim][sets]
+    inside = _known(shares)[..., sets].reshape(-1, len(labels))
+    medians = np.median(inside, axis=0)
+    line = f"{name}: the share of a factor's weight that lies inside its set has "
+    line += f"median {number(np.median(inside))} ({_tails(inside)})"
+    if len(labels) > 1:
+        line += f", and is least for {labels[medians.argmin()]} (median {number(medians.min())})"
+    yield f"{line}{_failed(shares)}."
+    active, outside = _known(active), _known(outside)
+    line = (
+        f"{name}: on average a set's factor has {number(active[..., sets].mean())} genes with "
+        f"|loading| > {block.threshold:g} ({_tails(active[..., sets])}), "
+        f"{number(outside[..., sets].mean())} of them outside the set"
+    )
+    if not sets.all():
+        line += f"; a free factor has {number(active[..., ~sets].mean())}"
+    yield f"{line}."
+    variances = results.get(f"{name}.gene_variance").values
+    if len(known := thinned(_known(variances), max(1, _VALUES_FOR_TAILS // len(variances)))):
+        yield (
+            f"{name}: with scores of variance 1, the factors give a gene a variance of "
+            f"{number(known.mean())} on average ({_tails(known)})."
+        )
+
+
+@_of_block.register
+def _precision(block: PrecisionBlock, results: Results) -> Iterator[str]:
+    name = block.name
+    summaries = ("edge_partial", "edge_marginal", "unlinked_marginal", "max_marginal")
+    drawn = [results.get(f"{name}.{summary}").values for summary in summaries]
+    if not len(_known(drawn[0])):
+        yield f"{name}: all {len(drawn[0]):,} draws failed, so its correlations are unknown."
+        return
+    partial, marginal, unlinked, largest = map(_known, drawn)
+    if (linked := partial > 0).any():
+        yield (
+            f"{name}: an edge has on average a |partial correlation| of "
+            f"{number(partial[linked].mean())} and a |marginal correlation| of "
+            f"{number(marginal[linked].mean())}, and a pair with no edge "
+            f"{number(unlinked[linked].mean())}"
+            + ", in the draws that have an edge" * (not linked.all())
+            + "."
+        )
+    yield (
+        f"{name}: a draw's largest |marginal correlation| averages {number(largest.mean())} "
+        f"({_tails(largest)}){_failed(drawn[0])}."
+    )
 
 
 def _correlation(

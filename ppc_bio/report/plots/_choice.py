@@ -20,7 +20,7 @@ from ._shown import ShownDraws
 from ._trajectory import trajectories
 from ._vpc import suits_vpc, vpc_sections
 
-ALWAYS_LISTED = (".pathway_mean", ".inclusion")
+ALWAYS_LISTED = (".pathway_mean", ".inclusion", ".inside_share", ".active_genes")
 
 
 def block_summaries(results: Results, name: str) -> list[str]:
