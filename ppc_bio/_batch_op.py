@@ -67,6 +67,20 @@ class WritesInPlace(Protocol):
 
 
 @runtime_checkable
+class KeepsRecords(Protocol):
+    """A batch Op whose `records`, the positions of some outputs, only describe its other results.
+
+    It takes no random numbers, and no result depends on which are wanted. NaN in a record fails no
+    draw. `briefly` gives an Op whose wanted records may lack last rows that describe unwanted ones.
+    """
+
+    records: Sequence[int]
+
+    def briefly(self) -> Any:
+        """That Op."""
+
+
+@runtime_checkable
 class LimitsBatch(Protocol):
     """An Op that is best given at most `batch_limit` draws at a time."""
 
@@ -76,6 +90,10 @@ class LimitsBatch(Protocol):
 def is_batch_op(op: object) -> TypeGuard[BatchOp]:
     # Asked at every step of every batch. Python caches the answer for a class, not an instance.
     return issubclass(type(op), BatchOp)
+
+
+def records_of(op: object) -> Sequence[int]:
+    return op.records if is_batch_op(op) and isinstance(op, KeepsRecords) else ()
 
 
 def reads_sparse(op: object) -> bool:

@@ -6,6 +6,8 @@ import pymc as pm
 import pytest
 
 import ppc_bio as ppc
+from ppc_bio.ode.engine import Solve
+from ppc_bio.run.record import Recheck
 
 
 def words(report):
@@ -130,6 +132,63 @@ def test_borderline_draws_count_with_the_tighter_solve():
     report = ppc.check(model, [ppc.Plausible("y", lower=bound)], draws=500, random_seed=1)
     assert report.table.violations.iloc[0] == pytest.approx((report["k"] > 1).sum().item(), abs=3)
     assert "borderline draws were re-solved" in words(report)
+
+
+def resolved(report):
+    return sum(report._results.run.verification.counts.get(each, 0) for each in BORDERLINE)
+
+
+BORDERLINE = [each for each in Recheck if each.startswith("borderline")]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        ppc.Plausible("depot", upper=100),
+        ppc.Plausible("depot.max", 100, 100),
+        ppc.Plausible("central", lower=0),
+        ppc.Plausible("total", upper=100),
+        ppc.Plausible("capped", upper=20),
+        ppc.Plausible(lambda d: d.depot.max("time"), upper=100),
+    ],
+)
+def test_a_bound_that_the_model_meets_exactly_does_not_make_every_draw_borderline(check):
+    def equations(t, y, p):
+        rates = {"depot": -p.k * y.depot, "central": p.k * y.depot}
+        return rates, {"total": y.depot + y.central, "capped": pm.math.minimum(y.central, 20)}
+
+    with pm.Model() as model:
+        options = {"params": {"k": pm.LogNormal("k", 0, 0.3)}, "times": range(5)}
+        ppc.ODE("pk", equations, initial={"depot": 100, "central": 0}, **options)
+    report = ppc.check(model, check, draws=200, random_seed=1)
+    assert report.ok
+    assert resolved(report) <= 8
+
+
+@pytest.mark.parametrize("times", [[0, 1, 7], [0, 7]])
+def test_a_return_to_a_bound_that_was_met_at_the_start_is_still_borderline(times, monkeypatch):
+    """x starts on the bound, and after one cycle passes it by less than the solver's error."""
+    run = Solve.run
+
+    def damped(op, inputs, *arguments):
+        return run(op, np.where(op.rtol == 1e-6, inputs * [1, 1, -1], inputs), *arguments)
+
+    def spring(t, y, p):
+        return {"x": y.v, "v": p.gain * y.v - y.x}
+
+    with pm.Model() as model:
+        params = {"gain": pm.Uniform("gain", 1e-6, 2e-6)}
+        ppc.ODE("spring", spring, initial={"x": 1, "v": 0}, params=params, times=times)
+    monkeypatch.setattr(Solve, "run", damped)
+    report = ppc.check(model, ppc.Plausible("x", upper=1), draws=50, random_seed=1)
+    assert report.table.violations.item() == resolved(report) == 50
+
+
+def test_one_borderline_draw_is_singular():
+    with pm.Model() as model:
+        ppc.ODE("decay", lambda t, y, p: {"y": -y.y}, initial={"y": 1}, params={}, times=[1])
+    report = ppc.check(model, ppc.Plausible("y", lower=np.exp(-1) - 1e-6), draws=1)
+    assert "1 borderline draw was re-solved" in words(report)
 
 
 def test_states_and_their_noisy_observations_are_reported_apart():

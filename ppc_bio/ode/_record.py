@@ -137,4 +137,7 @@ def _unflatten(values: TensorVariable, leading: int | None, dims: Sequence[str])
     if not dims:
         return values[..., 0]
     shape = [dim_length(dim) for dim in dims]
-    return values.reshape(shape if leading is None else [leading, *shape])
+    if leading is None:
+        return values.reshape(shape)
+    # A batch that is asked for less may have fewer rows.
+    return values.reshape([-1, *shape])

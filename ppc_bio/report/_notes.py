@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from .._messages import first_few
+from .._messages import counted, first_few
 from ..blocks import OdeBlock
 from ..blocks.ode import solves_with_status
 from ..diagnostics._mixing import Mixing
@@ -102,6 +102,10 @@ def _posterior_notes(run: RunRecord, mixing: Mixing) -> Iterator[str]:
     )
 
 
+def _were(count: int, noun: str, where: str = "") -> str:
+    return f"{counted(count, noun)}{where} {'was' if count == 1 else 'were'}"
+
+
 def _verification_notes(run: RunRecord) -> Iterator[str]:
     verification = run.verification
     count = Counter(verification.counts)
@@ -115,15 +119,16 @@ def _verification_notes(run: RunRecord) -> Iterator[str]:
     if tried := confirmed + changed:
         which = if_any(Recheck.FAILURE_COMPLETED, " and count as completed ({})")
         yield (
-            f"{tried:,} failed draws were re-solved at tighter tolerance: {confirmed:,} confirmed, "
-            f"{changed:,} changed{which}."
+            f"{_were(tried, 'failed draw')} re-solved at tighter tolerance: {confirmed:,} "
+            f"confirmed, {changed:,} changed{which}."
         )
     if held_back := count[Recheck.FAILURE_NOT_REPEATED]:
-        yield f"{held_back:,} draws at the step limit were not re-solved; max_steps= allows more."
+        draws = _were(held_back, "draw", " at the step limit")
+        yield f"{draws} not re-solved; max_steps= allows more."
     confirmed, changed = count[Recheck.BORDERLINE_CONFIRMED], count[Recheck.BORDERLINE_CHANGED]
     if tried := confirmed + changed + count[Recheck.BORDERLINE_UNSOLVED]:
         yield (
-            f"{tried:,} borderline draws were re-solved at tighter tolerance: {confirmed:,} "
+            f"{_were(tried, 'borderline draw')} re-solved at tighter tolerance: {confirmed:,} "
             f"confirmed, {changed:,} changed"
             + if_any(Recheck.BORDERLINE_CHANGED, " and count with the tighter result ({})")
             + if_any(Recheck.BORDERLINE_UNSOLVED, "; it did not complete for {}, counted as failed")

@@ -38,6 +38,7 @@ class MarginMap:
 
     prepared: PreparedChecks
     definitions: dict[str, Definition]
+    unread: frozenset[str]
 
     @classmethod
     def of(
@@ -75,7 +76,8 @@ class MarginMap:
         prepared = PreparedChecks.of_model(model, source_of, listed, structure, seed)
         # Freed hyperparameters may change, so nothing is recorded of their prior.
         chosen = prepared.source.origin.potentials
-        bound = cls(prepared, {} if free else definitions(model, prepared.check_set, chosen))
+        defined = {} if free else definitions(model, prepared.check_set, chosen)
+        bound = cls(prepared, defined, prepared.unread())
         bound._refuse_free_labels()
         return bound
 
@@ -111,20 +113,19 @@ class MarginMap:
         schema = prepared.check_set.schema
         if data := [name for name, _ in values if name in prior.constant_data]:
             schema = replace(schema, constants=schema.constants.assign(prior.constant_data[data]))
-        source = replace(
-            prepared.source, schema=schema, sampler=prior, batch=partial(prior.draw, prepared.seed)
-        )
+        batch = _sources.NewBatches(prior, prepared.seed)
+        source = replace(prepared.source, schema=schema, sampler=prior, batch=batch)
         sample = Draws(schema, prepared.sample.batch)
         return replace(self, prepared=replace(prepared, source=source, sample=sample))
 
     def draws(self, normals: ArrayLike, seed: int = 0) -> tuple[Draws, np.ndarray]:
-        """A draw for each row, and its log weight, as `PreparedPrior.weighted_from_normals`."""
-        batch, log_weight = self.prior.weighted_from_normals(normals, seed)
+        """A draw for each row, without the records that no check reads, and its log weight."""
+        batch, log_weight = self.prior.weighted_from_normals(normals, seed, self.unread)
         return Draws(self.prepared.sample.schema, batch), log_weight
 
     def verified(self, draws: Draws, reviewed: bool = False) -> tuple[Draws, Verification]:
         """With suspect solves repeated, as in `check`. If `reviewed`, SciPy solves a sample too."""
-        return self.prepared.verified(draws, start=0 if reviewed else 1)
+        return self.prepared.verified(draws, start=0 if reviewed else 1)[:2]
 
     def margins(self, draws: Draws) -> Margins:
         """Over (draw, requirement): negative where violated, and NaN where unknown."""

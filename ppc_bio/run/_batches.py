@@ -1,5 +1,6 @@
 """Cutting and patching batches of draws."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -31,17 +32,22 @@ def picked(batch: Batch, positions: np.ndarray) -> Batch:
     return Batch(len(positions), values, failures)
 
 
-def patched(batch: Batch, positions: np.ndarray, redone: Batch, chosen: np.ndarray) -> Batch:
-    """The batch with the `chosen` draws of `redone`, which repeats those at `positions`."""
+def patched(
+    batch: Batch, positions: np.ndarray, redone: Batch, chosen: np.ndarray, records: Container[str]
+) -> Batch:
+    """The batch with the `chosen` draws of `redone`, which repeats those at `positions`.
+
+    Its `records`, which are large and may lack rows, are changed in place.
+    """
     if not chosen.any():
         return batch
     targets = positions[chosen]
     values = dict(batch.values)
-    for name, new in redone.values.items():
-        old = batch.values[name]
-        if isinstance(old, np.ndarray):
-            values[name] = merged = old.astype(np.result_type(old.dtype, new.dtype))
-            merged[targets] = dense(new)[chosen]
+    for name, old in batch.values.items():
+        if isinstance(old, np.ndarray) and (new := redone.values.get(name)) is not None:
+            copy = name not in records or not old.flags.writeable
+            values[name] = merged = old.astype(np.result_type(old.dtype, new.dtype), copy=copy)
+            merged[targets] = dense(new)[chosen, *map(slice, old.shape[1:2])]
     failures: list[Failure] = [
         *(f._replace(positions=np.setdiff1d(f.positions, targets)) for f in batch.failures),
         *(

@@ -23,12 +23,13 @@ from ..sampling import ProgressBar, Sampler, Workers, resolve_seed
 from ..sampling._workers import positive_integer
 from . import _sources
 from ._assembly import assemble
+from ._batch_options import BatchOptions
 from ._chains import with_mixing
 from ._holding import holding
-from ._memory import DEFAULT_MEMORY, MemoryPlan, parse_memory
+from ._memory import DEFAULT_MEMORY, parse_memory
 from ._posterior import posterior_in
 from ._prepared import PreparedChecks
-from ._reducer import Reduced, Reducer
+from ._reducer import Reduced, Reducer, Wants
 from ._sequential import DEFAULT_DRAWS, needs_more_draws, sources_by_look
 from ._stored import StoredDraws, chosen_group
 from ._tally import Sums, Tally
@@ -193,10 +194,12 @@ def run(
     try:
         for source in sources:
             tally.plan_for(source.size)
-            starts, plan = range(tally.sums.draws, source.size, source.batch_size), tally.plan
+            starts = range(tally.sums.draws, source.size, source.batch_size)
+            options = BatchOptions(prepared, tally, workers.share_memory)
             calls = (
-                (next(indices), start, min(source.batch_size, source.size - start), plan)
+                (next(indices), start, size, tally.wants, options(start, size))
                 for start in starts
+                for size in [min(source.batch_size, source.size - start)]
             )
             with closing(workers.map(calls, len(starts), waiting=show)) as batches:
                 for pieces, extra in batches:
@@ -216,22 +219,29 @@ def run(
 
 
 def _reduce_batch(
-    prepared: PreparedChecks, reducer: Reducer, index: int, first: int, size: int, plan: MemoryPlan
+    prepared: PreparedChecks,
+    reducer: Reducer,
+    index: int,
+    first: int,
+    size: int,
+    wants: Wants,
+    options: Mapping[str, Any],
 ) -> tuple[list[Reduced], Sums]:
     """Draw one batch, from draw number `first` on, and reduce it, wherever this runs."""
     source = prepared.source
-    batch = source.batch(index, size)
+    batch = source.batch(index, size, **options)
     pieces, extra = [], Sums(proposals=batch.proposals)
     # The split assumes that the noise is free, but a subset may have been chosen by it, and what a
     # posterior holds was fitted.
     noisy = reducer.noisy if source.origin.effective_draws is None else []
     noisy = [name for name in noisy if not source.mixing or name in (source.drawn_anew or ())]
     for draws, start in reducer.pieces(batch, first):
-        draws, verification = prepared.verified(draws, start)
+        draws, verification, tightened = prepared.verified(draws, start)
         splits = index < SPLIT_BATCHES or start < min(SPLIT_DRAWS, source.size // 10)
         variances = prepared.variances(draws, start, noisy) if splits else {}
         extra += Sums(verification=verification, variances=variances)
-        pieces.append(reducer.reduce(draws, start, plan))
+        whole = partial(prepared.whole, draws, tightened=tightened)
+        pieces.append(reducer.reduce(draws, start, wants, whole))
     return pieces, extra
 
 

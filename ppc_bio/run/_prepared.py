@@ -6,6 +6,8 @@ from functools import partial
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from .._arrays import dense
 from .._contract import Batch, Values
 from .._internals import BaseModel
@@ -17,11 +19,13 @@ from ..diagnostics import CheckSet, Plausible
 from ..diagnostics._variance import VarianceSums
 from ..ode import ExtraSolves
 from ..ode.second_opinion import closely_reviewed, reviewed, tighter
+from ._batches import picked
+from ._needs import read_by_checks
 from ._observations import with_observations_described
 from ._sources import REPLAY_STREAMS, DrawSource, honoured
 from ._variance_parts import with_variance_parts
 from .record import Verification
-from .verification import Verifier
+from .verification import SecondOpinion, Verified, Verifier
 
 PROBE_DRAWS = 4
 # Past this many values in a draw, one is tried alone, unless a function might mix several.
@@ -99,13 +103,45 @@ class PreparedChecks:
         # A Deterministic that a function reads may have turned out to exist only at the outputs.
         return first if first.source.schema.dependence == extra.dependence else prepared(plain)
 
-    def verified(self, draws: Draws, start: int) -> tuple[Draws, Verification]:
-        """The draws from number `start` on, with those that are suspect solved again."""
-        if self.source.sampler is None or not solves_with_status(draws.schema):
-            return draws, Verification()
+    def unread(self) -> frozenset[str]:
+        """The source's optional records that no check and no failure needs."""
+        optional = self.source.optional
+        return optional and optional - read_by_checks(self.check_set, self.sample)
+
+    def verified(self, draws: Draws, start: int) -> Verified:
+        """The draws from number `start` on, with those that are suspect solved again.
+
+        Their records are changed in place, so the `draws` given must not be used again.
+        """
+        if (sampler := self.source.sampler) is None or not solves_with_status(draws.schema):
+            return Verified(draws, Verification(), np.zeros(draws.size, bool))
         swaps = (tighter, reviewed, closely_reviewed)
-        repeats = (partial(self._replay, start, swap=swap) for swap in swaps)
-        return Verifier(self.check_set, self.source.dependents, *repeats)(draws, start)
+        tight, review, close = (partial(self._replay, start, swap=swap) for swap in swaps)
+        check_set, dependents = self.check_set, self.source.dependents
+        opinion = SecondOpinion(check_set, dependents, review, close, tight)
+        verifier = Verifier(check_set, dependents, tight, opinion, self.whole, sampler.optional)
+        return verifier(draws, start)
+
+    def whole(self, draws: Draws, at: np.ndarray, tightened: np.ndarray | None = None) -> Draws:
+        """The draws `at` some positions with every record, which may take their solves again.
+
+        `tightened` marks all those whose tighter solve counts.
+        """
+        few, optional = picked(draws.batch, at), self.source.optional
+        if optional <= few.values.keys():
+            return Draws(draws.schema, few)
+        tight = np.zeros(len(at), bool) if tightened is None else tightened[at]
+        records: dict[str, np.ndarray] = {}
+        for swap, own in ((None, np.flatnonzero(~tight)), (tighter, np.flatnonzero(tight))):
+            if not len(own):
+                continue
+            again = self._replay(0, picked(few, own).values, len(own), swap=swap, names=optional)
+            for name, values in again.values.items():
+                room = np.empty((len(at), *values.shape[1:]), values.dtype)
+                records.setdefault(name, room)[own] = values
+        found = {**few.values, **records}
+        values = {name: found[name] for name in self.sample.batch.values}
+        return Draws(draws.schema, replace(few, values=values))
 
     def variances(self, draws: Draws, start: int, noisy: Sequence[str]) -> dict[str, VarianceSums]:
         """For each noisy variable, from its mean if that is known, and else from a second draw."""

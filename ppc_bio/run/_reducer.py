@@ -1,9 +1,9 @@
 """Reducing each batch of draws to counts and the few draws that a report keeps."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -15,15 +15,27 @@ from ..blocks import Draws, Schema
 from ..diagnostics import CheckSet, _roles
 from ..diagnostics._failures import FailureLog
 from ..diagnostics._observed import ObservedCounter
-from ._batches import cut, picked
+from ._batches import cut
 from ._chains import packed_outcomes
 from ._memory import MemoryPlan
+from ._needs import names_read
 from .record import ranks_name, row_dim
 
 PIECE_BYTES = 48_000_000
 SPARSE_CHARGE = 4
 MOST_LISTED_FAILURES = 100_000
 MOST_LISTED_VALUES = 200
+
+
+class Wants(NamedTuple):
+    """What a tally will still keep, by its `plan`.
+
+    For each check and then for failures, `flagged` has the draws flagged so far in each row, or
+    None once there are enough.
+    """
+
+    plan: MemoryPlan
+    flagged: Sequence[np.ndarray | None]
 
 
 @dataclass(frozen=True)
@@ -69,7 +81,12 @@ class Reducer:
         self.listed = _listed_parameters(schema, self.parameters)
         wanted = dict.fromkeys([*catalogue.automatic, *read])
         self.summaries = [name for name in wanted if name in catalogue.summaries]
-        self.examples = self._derived(sample)
+        self._functions = {check.name: check for check in checks if check.function is not None}
+        self._ranks = {ranks_name(index): index for index in range(len(checks))}
+        self.examples = {name: self._derived(sample, name) for name in self.summaries}
+        for index, check in enumerate(checks):
+            for name in (*[check.name] * (check.function is not None), ranks_name(index)):
+                self.examples[name] = self._derived(sample, name)
         self.observed = ObservedCounter.of(check_set, self.summaries, data or xr.Dataset())
         derived = {name: array[0].nbytes for name, array in self.examples.items()}
         raw = {
@@ -78,31 +95,35 @@ class Reducer:
         }
         # Kept draws are dense, and writing out a genome's zeros would take longer than drawing.
         charged = {k: n * (SPARSE_CHARGE if issparse(sample.raw(k)) else 1) for k, n in raw.items()}
-        self._sizes, self._memory = charged | derived, memory
+        self.sizes, self._memory = charged | derived, memory
         self.plan = self.plan_for(requested)
         working = sum(derived.values()) + sum(raw.get(name, 0) for name in read)
-        # The tally closes an entry once it has all the flagged draws it will take. That only saves
-        # work: a worker in another process never hears of it, and its extra draws are discarded.
-        self.flagging = [True] * (len(checks) + 1)
         self._piece_size = max(1, PIECE_BYTES // max(1, working))
 
     def plan_for(self, draws: int) -> MemoryPlan:
-        plan = MemoryPlan.within(self._sizes, draws, len(self.check_set.checks), self._memory)
+        plan = MemoryPlan.within(self.sizes, draws, len(self.check_set.checks), self._memory)
         return plan.in_rounds(self.chains or 1)
 
-    def _derived(self, draws: Draws) -> dict[str, xr.DataArray]:
-        """Everything that is kept beside the model's own variables."""
+    def _derived(self, draws: Draws, name: str) -> xr.DataArray:
+        """One of the things that are kept beside the model's own variables."""
         check_set = self.check_set
-        derived = {
-            name: check_set.catalogue.quantity(draws, name).values for name in self.summaries
-        }
-        for index, check in enumerate(check_set.checks):
-            if check.function is not None:
-                derived[check.name] = check_set.quantity(draws, check).values
-            derived[ranks_name(index)] = draws.schema.label(
-                check_set.ranks(draws, check), [row_dim(index)]
-            )
-        return derived
+        if name in self._ranks:
+            index = self._ranks[name]
+            ranks = check_set.ranks(draws, check_set.checks[index])
+            return draws.schema.label(ranks, [row_dim(index)])
+        if name in self._functions:
+            return check_set.quantity(draws, self._functions[name]).values
+        return check_set.catalogue.quantity(draws, name).values
+
+    def reads(self, sample: Draws, kept: Iterable[str]) -> set[str]:
+        """What it takes, besides the checks, to reduce draws of which some names are `kept`."""
+
+        def read(draws: Draws) -> None:
+            self.observed.counts(draws)
+            for name in kept:
+                self._derived(draws, name) if name in self.examples else draws.raw(name)
+
+        return names_read(sample, read)
 
     def pieces(self, batch: Batch, start: int) -> Iterator[tuple[Draws, int]]:
         """A batch in parts whose summaries fit in memory, each with its first draw's number."""
@@ -110,7 +131,10 @@ class Reducer:
             piece = cut(batch, offset, offset + self._piece_size)
             yield Draws(self.check_set.schema, piece), start + offset
 
-    def reduce(self, draws: Draws, start: int, plan: MemoryPlan) -> Reduced:
+    def reduce(
+        self, draws: Draws, start: int, wants: Wants, whole: Callable[[np.ndarray], Draws]
+    ) -> Reduced:
+        """`whole` gives the draws at some positions with every variable."""
         log, rank_counts, marks, outcomes = FailureLog(draws), [], [], []
         solver_error_rows: set[tuple[int, int]] = set()
         for index, check in enumerate(self.check_set.checks):
@@ -123,9 +147,8 @@ class Reducer:
             marks.append(ranks < check.unknown_rank)
             outcomes += [packed_outcomes(ranks, check.unknown_rank)] if self.chains else []
         marks.append(log.failed[:, None])
-        picks = [first_marked(m, plan.flagged) for m in compress(marks, self.flagging)]
-        flagged = np.unique(np.concatenate([np.empty(0, int), *picks]))
-        kept, apart = self._stored(draws, start, flagged, plan)
+        flagged = _to_flag(marks, wants)
+        kept, apart = self._stored(draws, start, flagged, wants.plan, whole)
         failed = np.flatnonzero(log.failed)[:MOST_LISTED_FAILURES]
         rows = {"draw": start + failed} | log.columns(failed) if len(failed) else {}
         if rows:
@@ -147,19 +170,39 @@ class Reducer:
         )
 
     def _stored(
-        self, draws: Draws, start: int, flagged: np.ndarray, plan: MemoryPlan
+        self,
+        draws: Draws,
+        start: int,
+        flagged: np.ndarray,
+        plan: MemoryPlan,
+        whole: Callable[[np.ndarray], Draws],
     ) -> tuple[dict[str, Values], dict[str, Values]]:
-        if start >= plan.extended:
-            if not len(flagged):
-                return {}, {}
-            # Past the kept draws, summaries are needed only for the flagged ones.
-            few = Draws(draws.schema, picked(draws.batch, flagged))
-            return {}, {**few.batch.values, **{k: x.values for k, x in self._derived(few).items()}}
-        derived = {name: array.values for name, array in self._derived(draws).items()}
-        values = {**draws.batch.values, **derived}
-        room = {name: plan.kept(name) - start for name in values}
-        kept = {k: values[k][:n] if n < draws.size else values[k] for k, n in room.items() if n > 0}
-        return kept, {name: rows_at(x, flagged) for name, x in values.items() if len(flagged)}
+        names = [name for name in self.sizes if start < plan.kept(name)]
+        derived = {k: self._derived(draws, k).values for k in names if k in self.examples}
+        kept: dict[str, Values] = {}
+        for name in names:
+            values = derived[name] if name in derived else draws.raw(name)
+            room = plan.kept(name) - start
+            kept[name] = values[:room] if room < draws.size else values
+        if not len(flagged):
+            return kept, {}
+        # Past the kept draws, summaries are needed only for the flagged ones.
+        few = whole(flagged)
+        apart = {
+            k: rows_at(derived[k], flagged) if k in derived else self._derived(few, k).values
+            for k in self.examples
+        }
+        return kept, {**few.batch.values, **apart}
+
+
+def _to_flag(marks: Sequence[np.ndarray], wants: Wants) -> np.ndarray:
+    """The draws that the tally may still take. It has the last word, as its wants may be old."""
+    most, picks = wants.plan.flagged, [np.empty(0, int)]
+    for own, had in zip(marks, wants.flagged, strict=True):
+        if had is not None:
+            first = first_marked(own, most)
+            picks.append(first[first_marked(own[first], most, had)])
+    return np.unique(np.concatenate(picks))
 
 
 def first_marked(marks: np.ndarray, most: int, had: np.ndarray | int = 0) -> np.ndarray:

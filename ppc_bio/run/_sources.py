@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import xarray as xr
 
@@ -27,6 +28,17 @@ REPLAY_STREAMS = 2**40
 type SamplerFactory = Callable[..., Sampler]
 
 
+@dataclass(frozen=True)
+class NewBatches:
+    """Batches that are drawn anew. These can be made `into` memory, and `without` some records."""
+
+    sampler: Sampler
+    seed: int
+
+    def __call__(self, index: int, size: int, **options: Any) -> Batch:
+        return self.sampler.draw(self.seed, index, size, **options)
+
+
 @dataclass(frozen=True, kw_only=True)
 class DrawSource:
     """`batch(index, size)` gives a batch of the `size` draws, which came in `chains`.
@@ -41,7 +53,7 @@ class DrawSource:
     size: int
     chains: int = 1
     batch_size: int
-    batch: Callable[[int, int], Batch]
+    batch: Callable[..., Batch]
     observed_data: xr.Dataset
     origin: Origin
     foreign: bool = False
@@ -57,6 +69,11 @@ class DrawSource:
         """Whether every failure is known, and none can pass for a number."""
         return self.sampler is not None or not self.foreign
 
+    @property
+    def optional(self) -> frozenset[str]:
+        """The records that a batch can be asked to do without."""
+        return self.batch.sampler.optional if isinstance(self.batch, NewBatches) else frozenset()
+
 
 def from_model(model: BaseModel, sampler_for: SamplerFactory, draws: int, seed: int) -> DrawSource:
     sampler = sampler_for(model)
@@ -66,7 +83,7 @@ def from_model(model: BaseModel, sampler_for: SamplerFactory, draws: int, seed: 
         schema=schema_of(sampler),
         size=draws,
         batch_size=sampler.batch_size,
-        batch=partial(sampler.draw, seed),
+        batch=NewBatches(sampler, seed),
         observed_data=sampler.observed_data,
         origin=Origin(seed, sampler.potentials),
         sampler=sampler,

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._arrays import dense, rows_at
+from .._contract import Values
 from ..diagnostics._variance import VarianceSums
-from ._reducer import MOST_LISTED_FAILURES, Reduced, Reducer, first_marked
+from ._reducer import MOST_LISTED_FAILURES, Reduced, Reducer, Wants, first_marked
 from .record import Verification
 
 
@@ -71,6 +72,24 @@ class Tally:
             new[: len(old)] = old[: len(new)]
             self._kept[name] = new
 
+    @property
+    def wants(self) -> Wants:
+        counts = zip(self._flagged_by_row, self._flagged_by_check, strict=True)
+        return Wants(self.plan, [had if n < self.plan.flagged else None for had, n in counts])
+
+    def room(self, like: Mapping[str, Values], start: int, size: int) -> dict[str, np.ndarray]:
+        """Where a batch of variables `like` these will be kept, so that it can be made there."""
+        return {
+            name: self._array(name, values)[start : start + size]
+            for name, values in like.items()
+            if start + size <= self.plan.kept(name)
+        }
+
+    def _array(self, name: str, like: Values) -> np.ndarray:
+        if name not in self._kept:
+            self._kept[name] = np.empty((self.plan.kept(name), *like.shape[1:]), like.dtype)
+        return self._kept[name]
+
     def add(self, pieces: Sequence[Reduced], extra: Sums) -> None:
         """Take in one batch."""
         for piece in pieces:
@@ -87,10 +106,7 @@ class Tally:
 
     def _keep(self, piece: Reduced) -> None:
         for name, values in piece.kept.items():
-            if name not in self._kept:
-                shape = (self.plan.kept(name), *values.shape[1:])
-                self._kept[name] = np.empty(shape, values.dtype)
-            if not np.can_cast(values.dtype, self._kept[name].dtype, "same_kind"):
+            if not np.can_cast(values.dtype, self._array(name, values).dtype, "same_kind"):
                 # A first failure turns integers into floats, the smallest that hold them.
                 floats = np.promote_types(self._kept[name].dtype, np.float32)
                 self._kept[name] = self._kept[name].astype(floats)
@@ -106,16 +122,16 @@ class Tally:
             room = most - self._flagged_by_check[index]
             picks.append(first_marked(marks, most, self._flagged_by_row[index])[:room])
             self._flagged_by_check[index] += len(picks[-1])
-            self.reducer.flagging[index] = self._flagged_by_check[index] < most
-            self._flagged_by_row[index] += marks[picks[-1]].sum(axis=0)
+            taken = marks[picks[-1]].sum(axis=0)
+            self._flagged_by_row[index] = self._flagged_by_row[index] + taken
         if len(at := np.unique(np.concatenate(picks))):
             values = {name: dense(rows_at(array, at)) for name, array in piece.flagged.items()}
             self._flagged.append(values | {"draw": piece.flagged_draws[at]})
 
     def kept(self) -> dict[str, np.ndarray]:
         return {
-            name: values[: min(self.sums.draws, self.plan.kept(name))]
-            for name, values in self._kept.items()
+            name: self._kept[name][: min(self.sums.draws, self.plan.kept(name))]
+            for name in self.reducer.sizes
         }
 
     def outcomes(self, check: int) -> np.ndarray:

@@ -151,7 +151,9 @@ class PreparedPrior(Sampler):
             )
         return self.weighted_from_normals(normals)[0]
 
-    def weighted_from_normals(self, normals: ArrayLike, seed: int = 0) -> tuple[Batch, np.ndarray]:
+    def weighted_from_normals(
+        self, normals: ArrayLike, seed: int = 0, without: frozenset[str] = frozenset()
+    ) -> tuple[Batch, np.ndarray]:
         """Proposals, and the log of the chance that rejection would keep each.
 
         Where that is NaN the whole draw has failed. It is 0 unless the prior `rejects`.
@@ -162,11 +164,12 @@ class PreparedPrior(Sampler):
         if not -LARGEST_NORMAL <= z.min(initial=0) <= z.max(initial=0) <= LARGEST_NORMAL:
             raise ValueError(f"normals must lie between -{LARGEST_NORMAL} and {LARGEST_NORMAL}.")
         sources = {key: Normals(z[:, at], only) for key, (at, only) in self._blocks.items()}
-        run = BatchRun(self._whole, len(z), seed, key=(), normals=sources)
+        names, program, brief = self._without(without)
+        run = BatchRun(self._whole, len(z), seed, key=(), normals=sources, brief=brief)
         with one_blas_thread():
-            outputs = run.outputs(self._whole, {})
+            outputs = run.outputs(self._whole if self.rejects else program, {})
         terms = len(self._rejection.terms)
-        batch = self._batch(run, self.shapes, outputs[terms:], len(z))
+        batch = self._batch(run, names, outputs[terms:], len(z))
         if not terms:
             return batch, np.zeros(len(z))
         log_weight = self._rejection.log_weight(outputs[:terms], len(z)) - self._rejection.bound

@@ -7,7 +7,9 @@ from typing import Any
 
 from pytensor.graph.basic import Apply
 from pytensor.tensor.shape import Reshape
+from pytensor.tensor.subtensor import Subtensor
 
+from .._batch_op import records_of
 from ._values import Fixed
 
 
@@ -76,6 +78,38 @@ class Program:
     @cached_property
     def writers(self) -> dict[int, ProgramStep]:
         return {slot: step for step in self.steps for slot in step.outputs}
+
+    @cached_property
+    def records(self) -> frozenset[int]:
+        """The slots of `KeepsRecords` Ops' records, and selections from them, that nothing reads.
+
+        The named random variables must decide them, so that they can be computed later.
+        """
+        random, found, selecting = self.unnamed_random, set[int](), set[ProgramStep]()
+        for step in self.steps:
+            if random.isdisjoint(step.inputs):
+                found.update(step.outputs[position] for position in records_of(step.op))
+            moves = isinstance(step.op, Reshape | Subtensor) or (
+                isinstance(step.op, NameVariable) and not step.op.is_weight
+            )
+            if moves and step.inputs[0] in found and self.constants.keys() >= {*step.inputs[1:]}:
+                found.update(step.outputs)
+                selecting.add(step)
+        read = set[int]()
+        for step in reversed(self.steps):
+            if step not in selecting or not read.isdisjoint(step.outputs):
+                read.update(step.inputs)
+        return frozenset(found - read)
+
+    @cached_property
+    def unnamed_random(self) -> frozenset[int]:
+        """The slots that are random even when all named variables upstream are known."""
+        random = set[int]()
+        for step in self.steps:
+            follows = step.stream is not None or not random.isdisjoint(step.inputs)
+            if follows and not isinstance(step.op, NameVariable):
+                random.update(step.outputs)
+        return frozenset(random)
 
     def definition(self, step: ProgramStep) -> list[ProgramStep]:
         """The steps behind `step`, as far back as the nearest named variables and with them."""

@@ -54,7 +54,7 @@ class BatchRun:
 
     Where a `given` variable is NaN it is drawn afresh if it is `renewed`, and otherwise stays so.
     `into` has memory for some slots, which an Op with `accepts_into` fills in place.
-    `normals`, by stream, take the place of generators.
+    `normals`, by stream, take the place of generators. The `brief` steps run `briefly`.
     """
 
     whole: Program
@@ -66,6 +66,7 @@ class BatchRun:
     renewed: frozenset[str] = frozenset()
     into: Mapping[int, np.ndarray] = field(default_factory=dict)
     normals: Mapping[tuple[int, ...], Normals] = field(default_factory=dict)
+    brief: frozenset[ProgramStep] = frozenset()
     log: FailureMasks = field(default_factory=FailureMasks)
     _clean: WeakValueDictionary[int, np.ndarray] = field(default_factory=WeakValueDictionary)
 
@@ -100,7 +101,8 @@ class BatchRun:
         rng: Any = None
         if step.stream:
             rng = self.normals.get(step.stream) or self.stream(step.stream)
-        call = OpCall(step.op, step.node, inputs, self.size, rng, wanted, step.memo, self.swap)
+        op = step.op.briefly() if step in self.brief else step.op
+        call = OpCall(op, step.node, inputs, self.size, rng, wanted, step.memo, self.swap)
         if self.into and (type(step.op) in _DRAWN_IN_PLACE or writes_in_place(step.op)):
             call.into = [self.into.get(slot) for slot in step.outputs]
         try:
@@ -113,8 +115,8 @@ class BatchRun:
                 self.log.fail(step.owner, reason.text, mask)
             self.log.notes[step, reason] = mask
         if is_batch_op(step.op):
-            for output, used in zip(outputs, wanted, strict=True):
-                if used and output is not None:
+            for slot, output, used in zip(step.outputs, outputs, wanted, strict=True):
+                if used and output is not None and slot not in self.whole.records:
                     self._account_for(step, self._failed(output))
         return outputs, call.looped
 
@@ -136,6 +138,8 @@ class BatchRun:
             self.log.notes[step, None] = known | spread(failed, self.size)
 
     def _named(self, step: ProgramStep, value: Value) -> Value:
+        if step.outputs[0] in self.whole.records:
+            return value
         if step.op.name in self.given:
             value = self._merged(step, value, self.given[step.op.name])
         failed = self._failed(value)

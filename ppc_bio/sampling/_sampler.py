@@ -10,7 +10,7 @@ import numpy as np
 import pymc as pm
 from scipy import sparse
 
-from .._batch_op import is_batch_op
+from .._batch_op import is_batch_op, records_of
 from .._contract import Batch, Values
 from .._messages import first_few
 from ._batch_size import batch_size, bytes_per_draw
@@ -18,7 +18,7 @@ from ._means import mean_slot
 from ._model import FreeInputs, lower_model, refuse_improper
 from ._potentials import Potentials, choose_potentials
 from ._probe import probe
-from ._program import NameVariable, Program, written
+from ._program import NameVariable, Program, ProgramStep, written
 from ._rejection import Rejection
 from ._running import BatchRun
 from ._threads import one_blas_thread
@@ -26,12 +26,16 @@ from ._values import Ragged, Value, blank, conform, dense, leading, pad_after_dr
 
 _VARYING_SHAPE = "has a shape that differs between draws, so its draws do not form one array"
 
+type _Shorter = tuple[list[str], Program, frozenset[ProgramStep]]
+
 
 class BareSampler:
     """All of `Sampler` but the labels, which drawing does not need and workers need not get.
 
     `shapes` and `dtypes` give the form of one draw of each variable returned, and
-    `bytes_per_draw` all that is written to make one.
+    `bytes_per_draw` all that is written to make one. A batch can do `without` any of the
+    `optional` variables, which changes no other value and no failure. Those that stay may then
+    lack last rows, as `KeepsRecords` says.
 
     Examples
     --------
@@ -97,24 +101,49 @@ class BareSampler:
             bytes_per_draw(proposal, found),
             slow=not found.looped.isdisjoint(proposal.steps),
         )
+        records = () if self.rejects else self._whole.records
+        self.optional = frozenset(name for name in self.shapes if self._slots[name] in records)
+        self._shorter: dict[frozenset[str], _Shorter] = {}
 
     def draw(
-        self, seed: int, index: int, size: int, into: Mapping[str, np.ndarray] | None = None
+        self,
+        seed: int,
+        index: int,
+        size: int,
+        into: Mapping[str, np.ndarray] | None = None,
+        without: frozenset[str] = frozenset(),
     ) -> Batch:
         """Batch number `index` of the run with this seed.
 
         `into` offers contiguous memory for variables, and those that can be are made there.
         """
-        run = BatchRun(self._whole, size, seed, (index,))
+        names, program, brief = self._without(without)
+        run = BatchRun(self._whole, size, seed, (index,), brief=brief)
         with one_blas_thread():
             if not self.rejects:
                 run.into = {self._origins[name]: array for name, array in (into or {}).items()}
-                return self._batch(run, self.shapes, run.outputs(self._program, {}), size)
+                return self._batch(run, names, run.outputs(program, {}), size)
             accepted = self._rejection.accept(self._proposal, run)
             run.log = accepted.log
-            outputs = run.outputs(self._program, accepted.slots)
-        batch = self._batch(run, self.shapes, outputs, accepted.proposals)
+            outputs = run.outputs(program, accepted.slots)
+        batch = self._batch(run, names, outputs, accepted.proposals)
         return self._failed_where(accepted.undecided, batch, run)
+
+    def _without(self, left_out: frozenset[str]) -> _Shorter:
+        """The other names, their program after any rejection, and the steps that can be brief."""
+        if left_out not in self._shorter:
+            assert left_out <= self.optional
+            names = [name for name in self.shapes if name not in left_out]
+            program = self._program.computing([self._slots[x] for x in names], self._program.inputs)
+            brief = frozenset(
+                step
+                for step in program.steps
+                if left_out
+                and (records := records_of(step.op))
+                and all(step.outputs[position] in self._whole.records for position in records)
+            )
+            self._shorter[left_out] = names, program, brief
+        return self._shorter[left_out]
 
     def _failed_where(self, undecided: np.ndarray, batch: Batch, run: BatchRun) -> Batch:
         """A draw with an undefined weight may not belong to the prior, so all of it fails."""
@@ -185,6 +214,8 @@ class BareSampler:
 
     def _as_array(self, name: str, value: Value, size: int) -> Values:
         shape = self.shapes[name]
+        if name in self.optional and isinstance(value, np.ndarray) and shape:
+            shape = (value.shape[1], *shape[1:])
         if isinstance(value, Ragged):
             value = stack([None if x is None else dense(x) for x in value.draws], shape)
         if not (isinstance(value, Ragged) or sparse.issparse(value)):
@@ -222,15 +253,8 @@ def _with_one_shape(shapes: Mapping[str, Any], required: bool) -> dict[str, tupl
 
 def _own_randomness(program: Program) -> set[str]:
     """The named variables that are random even when all named variables upstream are known."""
-    random: set[int] = set()
-    names = set()
-    for step in program.steps:
-        if step.stream is not None or not random.isdisjoint(step.inputs):
-            if isinstance(step.op, NameVariable):
-                names.add(step.op.name)
-            else:
-                random.update(step.outputs)
-    return names
+    named = (step for step in program.steps if isinstance(step.op, NameVariable))
+    return {step.op.name for step in named if step.inputs[0] in program.unnamed_random}
 
 
 def _after_swaps(program: Program, swap: Callable[[Any], Any] | None) -> frozenset[str]:

@@ -50,6 +50,10 @@ class Workers[T]:
         self._task, self._executor = task, executor
         self.count = _count(executor) if cores is None else positive_integer("cores", cores)
 
+    @property
+    def share_memory(self) -> bool:
+        return self._executor is None or isinstance(self._executor, ThreadPoolExecutor)
+
     def results(self, calls: Sequence[tuple[Any, ...]]) -> list[T]:
         """`task(*arguments)` for each of the `calls`."""
         return list(self.map(calls, len(calls)))
@@ -69,7 +73,7 @@ class Workers[T]:
         groups = _tapering(calls := iter(calls), count, self.count)
         if executor is None and min(self.count, count) <= 1:
             return (task(*arguments) for arguments in calls)
-        if executor is None or isinstance(executor, ThreadPoolExecutor):
+        if self.share_memory:
             own: Iterator[Any] = groups if grouped else batched(calls, 1)
             return _in_threads(task, own, self.count, executor, waiting)
         return _in_order(self._shipment.submit, groups, self.count, waiting)

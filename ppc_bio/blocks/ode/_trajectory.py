@@ -137,10 +137,18 @@ class Trajectory:
         return ufunc.reduceat(np.moveaxis(values, self.time_axis, -1)[..., order], starts, axis=-1)
 
     def extreme(self, draws: Draws, highest: bool) -> Quantity:
+        return draws.memo(("extreme", self.name, highest), partial(self._extreme, draws, highest))
+
+    def _lacks_values(self, draws: Draws) -> np.ndarray:
+        """For each individual, whether it is NaN at any output."""
+        return self.per_individual(np.isnan(draws.dense(self.name)), np.logical_or)
+
+    def _extreme(self, draws: Draws, highest: bool) -> Quantity:
         values = draws.dense(self.name)
         reached = (self._extremes(draws) or (values, values))[highest]
         extreme = self.per_individual(reached, np.maximum if highest else np.minimum)
-        failed = np.isnan(extreme) | self.per_individual(np.isnan(values), np.logical_or)
+        lacking = draws.memo(("lacks values", self.name), partial(self._lacks_values, draws))
+        failed = np.isnan(extreme) | lacking
         if not failed.any():
             return Quantity(self.schema.label(extreme, self.individual_dims))
         # What a draw reached before it failed still bounds its extreme from one side.

@@ -39,7 +39,8 @@ class Solve(Op):
     """
 
     __props__ = ("system", "schedule", "tolerance", "varying", "wanted", "directions")
-    accepts_into = records_on_request = True
+    accepts_into = True
+    records = range(1, len(RESULTS))
 
     def __init__(
         self,
@@ -58,7 +59,6 @@ class Solve(Op):
         # `values` holds the derivatives by those inputs.
         self.wanted: tuple[str, ...] = RESULTS
         self.directions: tuple[int, ...] = ()
-        # Only for a batch: `low` and `high` then have the rates' rows only if `rate` is wanted.
         self.brief = False
         self.inputs_needed = inputs_needed(system, schedule)
         self._compiled: dict[Hashable, CompiledSolve] = {}
@@ -88,6 +88,10 @@ class Solve(Op):
     def tightened(self) -> Self:
         """The same Op with tolerances 1000 times tighter and 3 times the step limit."""
         return self.replace(tolerance=self.tolerance.tightened())
+
+    def briefly(self) -> Self:
+        """For a batch whose `low` and `high` need the rates' rows only if `rate` is wanted."""
+        return self.replace(brief=True)
 
     def compiled(self, wanted: tuple[str, ...]) -> CompiledSolve:
         key = (self.tolerance, wanted, self.directions, not self.brief or "rate" in wanted)

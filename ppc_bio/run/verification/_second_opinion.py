@@ -69,10 +69,8 @@ class SecondOpinion:
     closely_reviewed: Resolve
     tighter: Resolve
 
-    def __call__(self, draws: Draws, at: np.ndarray) -> Verification:
-        if not len(at):
-            return Verification()
-        ours = Draws(draws.schema, picked(draws.batch, at))
+    def __call__(self, ours: Draws, at: np.ndarray) -> Verification:
+        """On `ours`, the draws with the numbers `at`."""
         opinions = self._opinions(ours, repeated(self.reviewed, ours))
         reviewed_closely = self._review_closely(ours, opinions)
         given = np.all([own.given for own in opinions.values()], axis=0)
@@ -89,10 +87,10 @@ class SecondOpinion:
         # SciPy's own error, which excuses a difference, may be a sign that no solver is right.
         unsure = ~given | reviewed_closely
         # A failure has been repeated already, and its draw is unknown.
-        if len(left := at[unsure & ~differs & ~unsolved(ours)]):
+        if len(left := np.flatnonzero(unsure & ~differs & ~unsolved(ours))):
             unreviewed = [block for block, own in opinions.items() if not own.given.any()]
             found += self._by_tighter_solve(
-                Draws(draws.schema, picked(draws.batch, left)), left, unreviewed
+                Draws(ours.schema, picked(ours.batch, left)), at[left], unreviewed
             )
         return found
 

@@ -157,7 +157,7 @@ def _finish_decays(work: Work, channels: Rows) -> None:
 @inlined
 def is_rate_noisy(work: Work, i: int) -> Mask:
     """Whether fast reactions magnify the states' error, which the polynomial's slope escapes."""
-    return work.rate_noise[i] * work.step > 4.0 * work.noise[i]
+    return work.rate_noise[i] * work.step > 4.0 * work.noise_bound[i]
 
 
 @inlined
