@@ -47,7 +47,8 @@ def patched(
         if isinstance(old, np.ndarray) and (new := redone.values.get(name)) is not None:
             copy = name not in records or not old.flags.writeable
             values[name] = merged = old.astype(np.result_type(old.dtype, new.dtype), copy=copy)
-            merged[targets] = dense(new)[chosen, *map(slice, old.shape[1:2])]
+            rows = dense(new)[chosen]
+            merged[targets] = rows[:, : old.shape[1]] if old.ndim > 1 else rows
     failures: list[Failure] = [
         *(f._replace(positions=np.setdiff1d(f.positions, targets)) for f in batch.failures),
         *(

@@ -56,5 +56,6 @@ def _without_ties(quantity: Quantity, check: BoundCheck) -> Quantity:
         return np.where(on_one, instead, values)
 
     values = untied(quantity.values.values, np.nan)
-    extremes = quantity.extremes and tuple(untied(each, values) for each in quantity.extremes)
+    reached = quantity.extremes
+    extremes = reached and (untied(reached[0], values), untied(reached[1], values))
     return replace(quantity, values=quantity.values.copy(data=values), extremes=extremes)
