@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from .._contract import is_part
+from .._contract import VariableInfo, is_part
 from ._block import GeneBlock
 from ._gene_spread import GeneMatrix
 from ._quantity import Quantity, Summary
@@ -14,35 +14,64 @@ from ._schema import Draws, Schema
 
 COUNT_PLOTS = ("zero_fraction", "library_size")
 SLOPE, WITHIN, BETWEEN = "mean_variance_slope", "within_correlation", "between_correlation"
-_FEATURE_WORDS = re.compile("gene|feature|transcript|protein|peptide|tax|otu|peak|rna|target", re.I)
+_FEATURE_WORDS = re.compile(
+    "gene(?!ra)|feature|transcript|protein|peptide|tax|otu|peak|(?<!te)rna|target", re.I
+)
 _SAMPLE_WORDS = re.compile("sample|cell|librar|replicate|subject|patient|donor|spot|obs", re.I)
 
 
 def gene_matrices(schema: Schema) -> dict[str, GeneMatrix]:
-    """Every discrete variable of two dimensions, and the others that lie along a block's genes."""
+    """The variables of two dimensions whose names say which of them has the genes."""
     known = _gene_dims(schema)
-    indicators = {block.name for block in schema.blocks if block.indicators}
     return {
-        name: GeneMatrix(name, _feature_axis(variable.dims, known), variable.discrete)
-        for name, variable in schema.variables.items()
-        if len(variable.dims) == 2 and not is_part(name) and name not in indicators
-        if variable.discrete or len(known.intersection(variable.dims)) == 1
+        name: GeneMatrix(name, axis, variable.discrete)
+        for name, variable in _two_dimensional(schema, known)
+        if (axis := _feature_axis(variable.dims, known)) is not None
     }
 
 
+def matrix_needs(suffix: str) -> str:
+    """What a variable must be to have a summary of this ending; "" if it is none of these."""
+    told = (
+        ", with dims= that tell its genes from its samples, as in ('sample', 'gene'), and at least "
+        "two of each. With more dimensions, name each matrix in a Deterministic"
+    )
+    if suffix in (SLOPE, *COUNT_PLOTS):
+        return f"a discrete variable of two dimensions{told}"
+    if suffix == "gene_correlation":
+        return f"a matrix of counts, or one along the gene dimension of a block{told}"
+    if suffix.endswith((WITHIN, BETWEEN, "pathway_correlation")):
+        return f"a matrix along the genes of one block with sets, or one in structure={told}"
+    return ""
+
+
+def _two_dimensional(schema: Schema, known: set[str]) -> Iterator[tuple[str, VariableInfo]]:
+    """The discrete ones, and the others that lie along a block's genes."""
+    indicators = {block.name for block in schema.blocks if block.indicators}
+    for name, variable in schema.variables.items():
+        matrix = len(variable.dims) == 2 and not is_part(name) and name not in indicators
+        if matrix and (variable.discrete or len(known.intersection(variable.dims)) == 1):
+            yield name, variable
+
+
 def count_summaries(schema: Schema) -> Iterator[Summary]:
-    known = _gene_dims(schema)
-    for name, matrix in gene_matrices(schema).items():
-        variable, axis = schema.variables[name], matrix.axis
+    known, matrices = _gene_dims(schema), gene_matrices(schema)
+    lengths = {len(schema.coords[dim]) for dim in known if dim in schema.coords}
+    for name, variable in _two_dimensional(schema, known):
+        matrix = matrices.get(name)
+        # Without names, a sample's totals are over the last axis, unless the lengths gainsay it.
+        if not matrix and variable.shape[0] in lengths and variable.shape[1] not in lengths:
+            continue
+        axis = matrix.axis if matrix else 1
         features, samples = variable.dims[axis], variable.dims[1 - axis]
         among = f"the {variable.shape[axis]:,} entries along {features}, for each {samples}"
         for suffix, text, reduce in (
             ("zero_fraction", f"zeros ÷ {among}", _zero_fraction),
             ("library_size", f"the sum of {among}", _library_size),
-        ) * matrix.discrete:
+        ) * variable.discrete:
             compute = partial(reduce, name, axis + 1, samples)
             yield Summary(f"{name}.{suffix}", name, text, compute, automatic=features in known)
-        if min(variable.shape) > 1:
+        if matrix and min(variable.shape) > 1:
             yield from _spread_summaries(schema, matrix)
 
 
@@ -89,15 +118,15 @@ def _gene_dims(schema: Schema) -> set[str]:
     return {block.gene_dim for block in schema.blocks_of(GeneBlock) if block.gene_dim}
 
 
-def _feature_axis(dims: tuple[str, ...], known: set[str]) -> int:
-    """A block's gene dimension, or else what the names suggest, or else the last."""
+def _feature_axis(dims: tuple[str, ...], known: set[str]) -> int | None:
+    """A block's gene dimension, or else what the names suggest, if anything."""
     # PyMC names an unnamed axis after its variable, which says nothing about the axis.
     names = ["" if re.search(r"_dim_\d+$", dim) else dim for dim in dims]
     first, last = (
         (dim in known, bool(_FEATURE_WORDS.search(dim)), not _SAMPLE_WORDS.search(dim))
         for dim in names
     )
-    return 0 if first > last else 1
+    return None if first == last else int(first < last)
 
 
 def _zero_fraction(name: str, axis: int, dim: str, draws: Draws) -> Quantity:

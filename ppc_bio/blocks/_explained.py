@@ -11,6 +11,10 @@ from ._quantity import Quantity, Summary
 from ._schema import Draws, Schema
 
 EXPLAINED = "variance_explained"
+EXPLAINED_NEEDS = (
+    "a random variable of several elements, and no Deterministic. Where PyMC imputes missing "
+    "values of y, that is y_observed"
+)
 
 
 class UnrecordedVariancesError(ValueError):
@@ -43,7 +47,7 @@ def explained_summary(schema: Schema, name: str) -> Summary | None:
         partial(_explained, name),
         automatic=False,
         costly=True,
-        undefined="its mean or variance is not finite",
+        undefined="its mean or variance is not finite, or is past the precision of floats",
     )
 
 

@@ -13,6 +13,8 @@ from ._sparse_product import LANES, apply_to_draws
 
 # The most numbers that are worked on at once, unless a single draw has more.
 _AT_ONCE = 1_000_000
+# A gene that varies by less than this share of its value is constant but for round-off.
+_ROUND_OFF = 1e-14
 
 # From rows x over the genes to sums of x[i] x[j] over (row, kind of pair), with i ≠ j.
 type PairSums = Callable[[np.ndarray], np.ndarray]
@@ -99,8 +101,8 @@ def _unit_length(values: np.ndarray) -> Pair:
     centred = _centred(values)
     # Dividing by the largest first keeps the squares from overflowing or vanishing.
     largest = np.maximum(centred.max(axis=1), -centred.min(axis=1))
-    varies = largest != 0
-    centred /= np.where(varies, largest, 1)[:, None]
+    varies = ~(largest <= _ROUND_OFF * abs(values[:, 0]))
+    centred /= np.where(varies, largest, np.inf)[:, None]
     centred /= np.sqrt(np.where(varies, np.einsum("ijk,ijk->ik", centred, centred), 1))[:, None]
     return centred, varies
 

@@ -6,8 +6,8 @@ from functools import partial
 from .._contract import PART_SEPARATOR, is_part, split_summary
 from .._messages import choices_text
 from ..blocks import Draws, OdeBlock, Quantity, Schema, Summary
-from ..blocks._count_matrices import count_summaries
-from ..blocks._explained import EXPLAINED, explained_summary
+from ..blocks._count_matrices import count_summaries, matrix_needs
+from ..blocks._explained import EXPLAINED, EXPLAINED_NEEDS, explained_summary
 from ..blocks.ode import TIMES, Trajectory
 from ._exposures import Exposures
 
@@ -81,8 +81,11 @@ class Catalogue:
         own += self.exposures.names(owner)
         own += [each for each in [f"{owner}.{EXPLAINED}"] if each in self.summaries]
         own += [q for b in self.schema.blocks_of(OdeBlock) if b.name == name for q in b.quantities]
+        suffix = name.rpartition(".")[2] if owner in self.schema.variables else ""
+        needs = EXPLAINED_NEEDS if suffix == EXPLAINED else matrix_needs(suffix)
         raise ValueError(
             f"There is no variable or summary named {name!r}. "
+            + (needs and f"It needs {needs}. ")
             + choices_text(
                 name, map(self.schema.display, own or [*self.variables, *self.summaries])
             )

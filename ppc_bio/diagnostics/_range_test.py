@@ -103,9 +103,17 @@ class RangeTest:
         """Those that `where` names, and not all that overlap them. Other genes are left out."""
         sets, (dim, names) = labels.sets[key], labels.by_key[key]
         chosen = np.ones(len(names), bool)
-        for alias in (alias for alias in where if labels.sets.get(alias) is sets):
+        aliases = [alias for alias in where if labels.sets.get(alias) is sets]
+        for alias in aliases:
             chosen &= labels.select_labels(alias, where[alias])
         self.chosen[dim] &= sets.members(chosen)
+        # Such a set would have no row, and the report could pass without it.
+        empty = names[chosen & (sets.matrix @ self.chosen[dim] == 0)]
+        if len(empty) and any(not isinstance(where[alias], slice) for alias in aliases):
+            raise ValueError(
+                f"where= names {first_few(map(repr, empty.tolist()))}, but {labels.name!r} has "
+                "none of their genes among the elements selected. Leave those sets out."
+            )
         self.sets[key] = names[chosen].tolist()
 
     @property

@@ -34,6 +34,12 @@ class SetsAlong:
             return self.membership.matrix
         at = pd.Index(self.known).get_indexer(pd.Index(self.labels))
         found = np.flatnonzero(at >= 0)
+        if not len(found) or len(np.unique(at[found])) < len(found):
+            problem = "repeat a gene" if len(found) else "have none of its genes"
+            raise ValueError(
+                f"The sets of {self.membership.block!r} cannot be matched to labels along "
+                f"{self.membership.gene_dim!r} that {problem}. Give each gene once, under its name."
+            )
         shape = len(self.known), len(at)
         moved = sparse.csr_array((np.ones(len(found)), (at[found], found)), shape=shape)
         return self.membership.matrix @ moved
@@ -105,7 +111,8 @@ class Labels:
                 f"several collections of sets. Name one: {first_few(map(repr, self.sets))}."
                 if self.sets
                 else "no gene sets. It needs the gene dimension, with its labels, of a "
-                "block with sets, or of a variable in structure={name: sets}."
+                "block with sets, or of a variable in structure={name: sets}. A summary covers "
+                "all genes, unless it is one for each set such as pathway_correlation."
             )
             raise ValueError(f"{argument}= names {key!r}, but {self.name!r} has {remedy}")
         if key not in self.by_key:

@@ -51,10 +51,13 @@ def shuffle(
     note = f"Shuffled {moved:,} of {counted(rows, noun)} ({100 * moved / max(rows, 1):.3g}%)"
     note += f" with random_seed={seed}."
     if moved < wanted or (share and not moved):
-        note += (
-            f" {100 * float(share):.3g}% was asked for, but no further swap was found that makes "
-            f"new {noun}s: they are too few or too dense, or a hub has most of them."
+        why = (
+            f"no further swap was found that makes new {noun}s: they are too few or too dense, "
+            "or a hub has most of them"
+            if wanted > 1
+            else f"that is fewer than the two {noun}s that one swap moves"
         )
+        note += f" {100 * float(share):.3g}% was asked for, but {why}."
         warnings.warn(note, stacklevel=4)
     return Shuffle(swaps.ends[:, 0].copy(), swaps.ends[:, 1].copy(), note)
 

@@ -8,9 +8,10 @@ from pymc.distributions import continuous, multivariate
 from pymc.distributions.distribution import DiracDeltaRV
 from pymc.distributions.mixture import MixtureRV
 from pymc.distributions.moments.means import mean
+from pymc.distributions.truncated import TruncatedRV
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.compile.ops import TypeCastingOp
-from pytensor.graph.basic import Variable
+from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.replace import graph_replace
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random import basic
@@ -42,7 +43,8 @@ _VARIANCES: dict[type, Callable[..., TensorVariable]] = {
     continuous.SkewNormalRV: lambda m, mu, sigma, alpha: sigma**2 - (m - mu) ** 2,
     continuous.WaldRV: lambda m, mu, lam, alpha: mu**3 / lam,
     basic.PoissonRV: lambda m, mu: m,
-    basic.NegBinomialRV: lambda m, n, p: m / p,
+    # Past this `n`, a `p` so near 1 has lost the mean to round-off.
+    basic.NegBinomialRV: lambda m, n, p: pt.where((n > 1e9) & (p > 1 - 1e-13), np.nan, m / p),
     basic.GeometricRV: lambda m, p: m * (m - 1),
     basic.BernoulliRV: lambda m, p: m * (1 - p),
     basic.BinomialRV: lambda m, n, p: m * (1 - p),
@@ -54,6 +56,11 @@ _VARIANCES: dict[type, Callable[..., TensorVariable]] = {
         m, n[..., None], a.sum(axis=-1, keepdims=True)
     ),
     DiracDeltaRV: lambda m, c: pt.zeros_like(m),
+}
+# The log probability of 0, for the counts that hurdle models cut off below 1.
+_LOG_ZERO: dict[type, Callable[..., TensorVariable]] = {
+    basic.PoissonRV: lambda mu: -mu,
+    basic.NegBinomialRV: lambda n, p: n * pt.log(p),
 }
 
 
@@ -74,7 +81,12 @@ def variance_parts(variable: Variable) -> Variable | None:
     except NotImplementedError:
         return None
     # Taking off the first leaves a constant mean at exactly 0.
-    parts = pt.stack([(means - means.ravel()[0]).var(), variances.mean()])
+    shifted = means - means.ravel()[0]
+    signal, noise = shifted.var(), variances.mean()
+    # Squares that vanished, or that overflowed in the noise alone, would pass for a share of 0.
+    vanished = (signal + noise < np.finfo(float).tiny) & pt.neq(shifted, 0).any()
+    lost = vanished | (pt.isinf(noise) & (signal > 1e280))
+    parts = pt.stack([pt.where(lost, np.nan, signal), noise])
     return graph_replace(parts, originals, strict=False) if originals else parts
 
 
@@ -82,13 +94,34 @@ def _moments(variable: Variable) -> tuple[TensorVariable, TensorVariable]:
     node = variable.owner
     if isinstance(node.op, MixtureRV | HurdleRV):
         return _of_mixture(*node.inputs[1:])
-    formula = next(filter(None, map(_VARIANCES.get, type(node.op).__mro__)), None)
-    if formula is None:
-        raise NotImplementedError
-    # Whole numbers may have been given a type too small for their squares.
-    parameters = [each.astype("float64") for each in node.op.dist_params(node)]
+    if isinstance(node.op, TruncatedRV):
+        return _without_zero(node)
+    formula = _formula(_VARIANCES, node)
     means = mean(variable).astype("float64")
-    return means, pt.broadcast_arrays(formula(means, *parameters), means)[0]
+    return means, pt.broadcast_arrays(formula(means, *_parameters(node)), means)[0]
+
+
+def _formula(table: dict[type, Callable[..., TensorVariable]], node: Apply) -> Callable:
+    if (formula := next(filter(None, map(table.get, type(node.op).__mro__)), None)) is None:
+        raise NotImplementedError
+    return formula
+
+
+def _parameters(node: Apply) -> list[TensorVariable]:
+    # Whole numbers may have been given a type too small for their squares.
+    return [each.astype("float64") for each in node.op.dist_params(node)]
+
+
+def _without_zero(node: Apply) -> tuple[TensorVariable, TensorVariable]:
+    *inputs, lower, upper = node.inputs
+    for bound, value in ((lower, 1), (upper, np.inf)):
+        if not (isinstance(bound, Constant) and np.all(bound.data == value)):
+            raise NotImplementedError
+    whole = node.op.base_rv_op.make_node(*inputs)
+    log_zero = _formula(_LOG_ZERO, whole)(*_parameters(whole))
+    m, variance = _moments(whole.default_output())
+    means = m / -pt.expm1(log_zero)
+    return means, pt.maximum(means * (variance / m - means * pt.exp(log_zero)), 0)
 
 
 def _of_mixture(weights: Variable, *components: Variable) -> tuple[TensorVariable, TensorVariable]:

@@ -30,6 +30,13 @@ def of(law):
     return law.mean(), law.var()
 
 
+def hurdle(weight, law):
+    positive = np.arange(1, 400)[:, None]
+    p = weight * law.pmf(positive) / law.sf(0)
+    mean = (p * positive).sum(axis=0)
+    return mean, (p * positive**2).sum(axis=0) - mean**2
+
+
 # Each makes a variable, and gives its mean and variance, from a positive vector.
 FAMILIES = [
     (lambda n, m: pm.Normal(n, m, 100, observed=X), lambda m: (m, 100**2)),
@@ -62,6 +69,11 @@ FAMILIES = [
         lambda m: of(stats.dirichlet_multinomial(m, 9)),
     ),
     (lambda n, m: pm.ZeroInflatedPoisson(n, 0.7, m), lambda m: mixed(0.7, (m, m), (0, 0))),
+    (lambda n, m: pm.HurdlePoisson(n, 0.7, m), lambda m: hurdle(0.7, stats.poisson(m))),
+    (
+        lambda n, m: pm.HurdleNegativeBinomial(n, 0.7, m, 2, observed=np.ones((3, 4), int)),
+        lambda m: hurdle(0.7, stats.nbinom(2, 2 / (2 + m))),
+    ),
     (
         lambda n, m: pm.HurdleGamma(n, 0.7, m, 1, observed=X + 2),
         lambda m: mixed(0.7, (m, m), (0, 0)),
@@ -127,6 +139,20 @@ def test_a_constant_mean_explains_nothing_and_a_failed_draw_is_unknown():
     assert report.table.violations.item() == 0
 
 
+@pytest.mark.parametrize(
+    "noisy",
+    [
+        lambda: pm.Normal("y", 1e153 * X, 2e154),
+        lambda: pm.Normal("y", 1e-170 * X, 1e-170),
+        lambda: pm.NegativeBinomial("y", X + 2, 1e18),
+    ],
+)
+def test_moments_that_floats_cannot_hold_are_unknown(noisy):
+    with pm.Model() as model:
+        noisy()
+    assert ppc.check(model, Plausible(NAME, upper=0.001), draws=3).table.unknown.item() == 3
+
+
 def test_a_posterior(regression):
     b = np.random.default_rng(0).normal(3, 0.1, (2, 200))
     report = ppc.check(az.from_dict({"posterior": {"b": b}}), Plausible(NAME, 0), model=regression)
@@ -146,7 +172,8 @@ def test_existing_draws_need_their_model(regression):
     ("noisy", "message"),
     [
         (lambda: pm.Cauchy("y", X, 1), "not known"),
-        (lambda: pm.HurdlePoisson("y", 0.5, X + 2), "not known"),
+        (lambda: pm.Truncated("y", pm.Poisson.dist(X + 2), lower=2), "not known"),
+        (lambda: pm.Truncated("y", pm.Poisson.dist(X + 2), lower=1, upper=5), "not known"),
         (lambda: pm.Normal("y", pm.Normal.dist() * X, 1), "without a name"),
         (lambda: pm.Normal("y", X, transform=pm.distributions.transforms.ordered), "transform"),
         (lambda: pm.Potential("p", -abs(pm.Normal("y", X)[0])), "Potential"),

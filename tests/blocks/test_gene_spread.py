@@ -67,6 +67,28 @@ def test_a_failed_gene_spoils_only_the_pairs_that_it_is_in(scale):
     np.testing.assert_allclose(correlations(checked(scale * y)), expected, atol=1e-12)
 
 
+def test_a_gene_that_varies_by_round_off_is_constant():
+    y = np.random.default_rng(1).normal(size=(10, 4, 9))
+    y[:, :, 3] = 0.7
+    expected = [by_pairs(draw) for draw in y]
+    y[:, :, 3] = (0.7 + y[:, :, 2]) - y[:, :, 2]
+    assert np.ptp(y[:, :, 3], axis=1).any()
+    np.testing.assert_allclose(correlations(checked(y)), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("dims", [None, ("probe", "array"), ("generation", "maternal_line")])
+def test_the_gene_axis_is_not_guessed(dims):
+    with pm.Model(coords={"gene": GENES}) as model:
+        ppc.PathwayEffects("beta", SETS)
+        pm.Poisson("y", 5, shape=(9, 4), dims=dims)
+        pm.Poisson("turned", 5, shape=(4, 9))
+    report = ppc.check(model, draws=3, random_seed=1)
+    for name in [*(f"y.{n}" for n in [*NAMES, "library_size"]), f"turned.{NAMES[0]}"]:
+        with pytest.raises(ValueError, match="dims= that tell its genes from its samples"):
+            report[name]
+    np.testing.assert_array_equal(report["turned.library_size"], report["turned"].values.sum(-1))
+
+
 def test_a_draw_without_a_value_is_unknown_and_says_why():
     y = np.random.default_rng(1).poisson(5, (10, 4, 9))
     y[3], y[4] = 2, np.arange(4)[:, None]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...blocks._count_matrices import BETWEEN, SLOPE, WITHIN, gene_matrices
+from ...blocks._count_matrices import BETWEEN, SLOPE, WITHIN, gene_matrices, matrix_needs
 from ...run.record import Results
 from ._mean_variance import mean_variance
 from ._options import Options
@@ -11,15 +11,12 @@ from ._scene import Section
 from ._shown import ShownDraws
 from ._within_between import within_between
 
-# Each kind, with the ending of the summaries that it shows and what those need.
-MATRIX_KINDS = {
-    "mean_variance": (SLOPE, "a count matrix"),
-    "within_between": (WITHIN, "a matrix of samples and genes, with gene sets along its genes"),
-}
+# Each kind, with the ending of the summaries that it shows.
+MATRIX_KINDS = {"mean_variance": SLOPE, "within_between": WITHIN}
 
 
 def _summaries(results: Results, kind: str) -> list[str]:
-    return [name for name in results.catalogue.summaries if name.endswith(MATRIX_KINDS[kind][0])]
+    return [name for name in results.catalogue.summaries if name.endswith(MATRIX_KINDS[kind])]
 
 
 def suited_matrices(results: Results, kind: str) -> list[str]:
@@ -35,7 +32,8 @@ def matrix_sections(results: Results, name: str, kind: str, options: Options) ->
     own = [each for each in suited if behind(each) == matrix]
     own = [each for each in (_within(name), f"{matrix}.{WITHIN}") if each in own][:1] or own
     if not own:
-        raise ValueError(f"kind={kind!r} needs {MATRIX_KINDS[kind][1]}, and {name!r} is none.")
+        needs = matrix_needs(MATRIX_KINDS[kind])
+        raise ValueError(f"kind={kind!r} needs {needs}. {name!r} is none.")
     for each in own:
         if kind == "mean_variance":
             shown = replace(ShownDraws.of(results, matrix, options), rows=[])

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..._messages import counted
 from ...blocks import Pair
 from ...blocks._count_matrices import SLOPE
 from ...blocks._gene_spread import GeneMatrix, moments
@@ -16,7 +17,7 @@ from ._shown import ShownDraws, quantiles, row_phrase
 
 BINS = 24
 MOST_VALUES, FEWEST_DRAWS, MOST_DRAWS = 8_000_000, 20, 1000
-MOST_GENES_MARKED = 2000
+FEW_GENES, MOST_GENES_MARKED = 200, 2000
 # A bin that fewer of the draws reach would show a few of them as if they were all.
 LEAST_SHARE = 0.1
 
@@ -27,6 +28,10 @@ def mean_variance(shown: ShownDraws, matrix: GeneMatrix) -> Section:
     shown = replace(shown, most_draws=min(max(MOST_VALUES // shown.size, FEWEST_DRAWS), MOST_DRAWS))
     title, notes = f"{shown.title}: variance against mean", shown.coverage_notes()
     rows = [row for row in results.rows if row.check.name == f"{shown.name}.{SLOPE}"]
+    if not shown.is_exactly({}):  # The slope that was judged is that of the whole matrix.
+        sizes = shown.shape[matrix.axis], shown.shape[1 - matrix.axis]
+        title += f", in {counted(sizes[0], 'gene')} and {counted(sizes[1], 'sample')}"
+        rows = []
     phrases = [row_phrase(results, row) for row in worst_first(rows)[: options.max_panels]]
     means, ratios = _logs(shown.values, matrix)
     if np.isnan(means).all():
@@ -53,13 +58,15 @@ def mean_variance(shown: ShownDraws, matrix: GeneMatrix) -> Section:
     )
     add_bands(panel, x, bands, options)
     panel.add("guide", panel.x.limits, panel.x.limits, label="Poisson", alpha=0.8, width=1.4)
+    few = len(genes) <= FEW_GENES
+    size = 12 if few else 4
     if data:
         own = _trends(*data, edges)[0]
-        panel.add("observed_points", *points, label="data: genes", size=4, alpha=0.25)
+        panel.add("observed_points", *points, label="data: genes", size=size, alpha=0.5 if few else 0.25)
         known = np.isfinite(own)
         panel.add("observed", np.exp(centres[known]), own[known], label="data: trend")
     else:
-        panel.add("points", *points, label=f"genes of draw {first}", color="B2", size=4)
+        panel.add("points", *points, label=f"genes of draw {first}", color="B2", size=size)
     notes.append(
         "A trend follows the median of variance ÷ mean among genes of like mean, and its bands are "
         "across draws. Constant genes, and means that few draws reach, are left out."

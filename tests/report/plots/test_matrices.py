@@ -40,6 +40,8 @@ def test_the_trend_is_that_of_the_noise_and_of_the_data(report, drawn):
 def test_coords_pick_a_pathway(report, drawn):
     plot = drawn(report, "y", kind="mean_variance", coords={"pathway": "P1"}, observed=True)
     np.testing.assert_allclose(plot.mark("observed_points")["y"], DATA[50:120].var(axis=1, ddof=1))
+    assert "in 70 genes and 40 samples" in plot.text
+    assert "violated" not in plot.text
 
 
 def test_each_draw_is_a_point_and_so_are_the_data(report, drawn):
