@@ -55,7 +55,7 @@ def records_call[**P, T](function: Callable[P, T]) -> Callable[P, T]:
         if _WRITTEN.get() is not None:
             return function(*args, **kwargs)
         model = pm.Model.get_context(error_if_none=False)
-        earlier = set() if model is None else set(model.basic_RVs)
+        earlier = set() if model is None else set(model.named_vars)
         token = _WRITTEN.set(written := list[Block]())
         try:
             with reading() as files:
@@ -66,8 +66,10 @@ def records_call[**P, T](function: Callable[P, T]) -> Callable[P, T]:
         for block in written[:1]:
             writer = FormulaWriter(built)
             call = Describer(writer.text).call(function, args, kwargs, files)
-            priors = {x.name: writer.formula(x) for x in built.basic_RVs if x not in earlier}
-            described = replace(block, call=replace(call, priors=priors))
+            made = {x.name: writer.formula(x) for x in built.basic_RVs if x.name not in earlier}
+            made |= {x.name: "" for x in built.deterministics if x.name not in earlier}
+            call = replace(call, function=function.__qualname__, priors=made)
+            described = replace(block, call=call)
             built.coords[description_dim(block.name)] = (described.to_json(),)
         return result
 

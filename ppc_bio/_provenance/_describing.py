@@ -123,6 +123,8 @@ class Describer:
             return f"{self.text(value.magnitude, depth)} {value.units}"
         if isinstance(value, xr.DataArray) and value.ndim == 1 and value.dims[0] in value.indexes:
             value = value.to_series()
+        if isinstance(value, pd.Series) and value.index.equals(pd.RangeIndex(len(value))):
+            value = value.to_numpy()
         if isinstance(value, pd.Series) and len(value) <= MOST_LISTED and value.index.is_unique:
             return self.text(value.to_dict(), depth)
         if isinstance(value, np.ma.MaskedArray) and value.dtype.kind in "biuf":

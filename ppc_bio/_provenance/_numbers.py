@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from isal.isal_zlib import crc32
 
 MOST_LISTED = 24
 # A number with more digits than this was computed, not typed.
@@ -27,25 +28,26 @@ def number_text(value: Any) -> str:
     value = float(str(value) if isinstance(value, np.float32) else value)
     if not math.isfinite(value) or _digits(value) <= MOST_TYPED_DIGITS:
         return f"{value + 0:.15g}"
-    if exact := _as_function(value):
-        return exact
+    if exact := exact_form(value):
+        return f"{exact[0]}({exact[1]:.15g})"
     rounded = float(f"{value:.6g}")
     return f"{value:.15g}" if _digits(rounded) < 4 else f"{rounded:.15g}"
 
 
-def _as_function(value: float) -> str:
-    if abs(value) > 100:
-        return ""
+def exact_form(value: float) -> tuple[str, float] | None:
+    """The function, and the short number, of which a long number is the logarithm or root."""
+    if not abs(value) <= 100 or _digits(value) <= MOST_TYPED_DIGITS:
+        return None
     for function, inverse in ((math.log, math.exp(value)), (math.sqrt, value * value)):
-        if (short := float(f"{inverse:.4g}")) and math.isclose(
+        if (short := float(f"{inverse:.6g}")) and math.isclose(
             function(short), value, rel_tol=1e-15
         ):
-            return f"{function.__name__}({short:.15g})"
-    return ""
+            return function.__name__, short
+    return None
 
 
 def array_text(values: np.ndarray) -> str:
-    """A short array in full, and a long one by its rule or in angle brackets by its range."""
+    """A short array in full, and a long one by its rule or by its range and a checksum."""
     if values.dtype.kind not in "biuf":
         return f"<{_size(values)} values>"
     if values.ndim == 0:
@@ -53,7 +55,7 @@ def array_text(values: np.ndarray) -> str:
     if values.size <= MOST_LISTED and len(values) <= MOST_LISTED:
         return f"[{', '.join(array_text(np.asarray(each)) for each in values)}]"
     if values.dtype == bool:
-        return f"<{_size(values)} flags, {np.count_nonzero(values):,} true>"
+        return f"<{_size(values)} flags, {np.count_nonzero(values):,} true, {_checksum(values)}>"
     known = values[~np.isnan(values)] if values.dtype.kind == "f" else values
     missing = f", {values.size - known.size:,} NaN" * (known.size < values.size)
     if not known.size:
@@ -66,7 +68,12 @@ def array_text(values: np.ndarray) -> str:
         return f"linspace({first}, {last}, {len(values)})"
     with np.errstate(all="ignore"):
         spread = f"from {number_text(low)} to {number_text(high)}, mean {known.mean():.4g}"
-    return f"<{_size(values)} values {spread}{missing}>"
+    return f"<{_size(values)} values {spread}{missing}, {_checksum(values)}>"
+
+
+def _checksum(values: np.ndarray) -> str:
+    """So that two arrays with one summary do not pass for the same."""
+    return f"CRC {crc32(np.ascontiguousarray(values, float).ravel().view(np.uint8)):08x}"
 
 
 def _size(values: np.ndarray) -> str:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+# What a formula calls anything that it takes straight from the ODE engine.
+SOLVED = "solved expression"
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -49,7 +52,8 @@ class Call:
     """The call that made a block. `defaults` names the `arguments` that were left as they are.
 
     `inputs` and `functions` are among the arguments, and it read the `files` itself. `priors`
-    has the formula of each random variable that it made, so that a later change shows.
+    has the formula of each random variable that it made, and "" for each Deterministic, so that a
+    later change shows.
     """
 
     function: str

@@ -100,9 +100,13 @@ def _parse_regular(block: str, form: TableFormat) -> pa.Table | None:
     if padded or (spaced and "\t" in block):
         return None
     names = [str(position) for position in range(form.width)]
+    # A copy that Arrow owns. Its threads may free the text as Python exits, which aborts the
+    # process if the text is Python's.
+    text = pa.BufferOutputStream()
+    text.write(block.encode())
     try:
         cells = pyarrow.csv.read_csv(
-            pa.py_buffer(block.encode()),
+            text.getvalue(),
             # Arrow shares pieces among its threads, and may cut one inside a quoted cell.
             pyarrow.csv.ReadOptions(column_names=names, block_size=2**30 if quoted else 2**20),
             pyarrow.csv.ParseOptions(

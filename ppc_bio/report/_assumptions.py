@@ -1,5 +1,6 @@
 """What a run assumed, as rows for a page: priors, blocks, files and the functions of checks."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from .._contract import VariableInfo, is_part
 from .._messages import label_text
-from .._provenance import Call, FunctionSource, Input, SourceFile, array_text
+from .._provenance import SOLVED, Call, FunctionSource, Input, SourceFile, array_text
 from ..blocks import Block, OdeBlock, Schema
 from ..run.record import Results
 from ._numbers import number
@@ -15,8 +16,17 @@ from ._numbers import number
 PRIORS, OBSERVATIONS, DERIVED = "Priors", "Observations", "Deterministics"
 POTENTIALS, DATA, BLOCKS = "Potentials", "Fixed values", "Blocks"
 FUNCTIONS, FILES, RUN = "Functions in checks", "Files", "The run"
-TOPICS = (PRIORS, OBSERVATIONS, DERIVED, POTENTIALS, DATA, BLOCKS, FUNCTIONS, FILES, RUN)
+MODEL, MODEL_FUNCTIONS = "The model", "Functions in the model"
+TOPICS = (
+    *(MODEL, PRIORS, OBSERVATIONS, DERIVED, POTENTIALS, DATA),
+    *(MODEL_FUNCTIONS, BLOCKS, FUNCTIONS, FILES, RUN),
+)
 NOT_RECORDED = "not recorded with these draws"
+NO_MODEL = "The draws came without their model, so no formula is known. Give model= to state them."
+CLAIMED = (
+    "The draws were made before this check. What follows is the model that was given with them: "
+    "the check cannot tell whether they came from these priors."
+)
 MOST_LABELS = 8
 
 
@@ -36,11 +46,11 @@ class Fact(NamedTuple):
 type Assumptions = dict[str, dict[str, dict[str, list[tuple[str, Fact]]]]]
 
 
-def assumptions(reports: Mapping[str, Results]) -> Assumptions:
-    """What several runs share is given once."""
+def assumptions(reports: Mapping[str, Results], draws: str = "") -> Assumptions:
+    """What several runs share is given once. `draws` stands for the runs' own counts."""
     rows: dict[tuple[str, str, str], dict[Fact, list[str]]] = {}
     for label, results in reports.items():
-        for fact in dict.fromkeys(_facts(results)):
+        for fact in dict.fromkeys(_without_data(_facts(results, draws), results)):
             rows.setdefault(fact[:3], {}).setdefault(fact, []).append(label)
     found: Assumptions = {topic: {} for topic in TOPICS}
     for (topic, group, name), versions in rows.items():
@@ -51,18 +61,39 @@ def assumptions(reports: Mapping[str, Results]) -> Assumptions:
     return {topic: groups for topic, groups in found.items() if groups}
 
 
-def _facts(results: Results) -> Iterator[Fact]:
+def _without_data(facts: Iterable[Fact], results: Results) -> Iterator[Fact]:
+    """Observed values by their name, wherever a formula, an argument or a function holds them."""
+    names = {
+        array_text(array.values): f"<same values as the data of {name}>"
+        for name, array in results.group("observed_data").data_vars.items()
+        # Placeholders, such as zeros, may well equal a prior's parameter.
+        if len(np.unique(array.values)) > 1
+    }
+    for fact in facts:
+        text = fact.text
+        for values, name in () if fact.name.startswith("Source of") else names.items():
+            text = text.replace(values, name)
+        yield fact._replace(text=text)
+
+
+def _facts(results: Results, draws: str) -> Iterator[Fact]:
     yield from _variable_facts(results)
     for block in results.schema.blocks:
         yield from _block_facts(block, results.schema)
+    for function in results.run.functions:
+        yield from _function_facts(function, MODEL_FUNCTIONS, "")
     yield from _check_facts(results)
-    yield from _run_facts(results)
+    yield from _run_facts(results, draws)
 
 
 def _variable_facts(results: Results) -> Iterator[Fact]:
     run, schema = results.run, results.schema
     solved = {name for block in schema.blocks_of(OdeBlock) for name in block.quantities}
-    noisy, parameters = set(run.noisy), set(run.parameters)
+    noisy = set(run.noisy)
+    if all(info.role == "unknown" or not info.formula for info in schema.variables.values()):
+        yield Fact(MODEL, "", "Source", NO_MODEL, warning=True)
+    elif run.model_is_claimed or run.mixing:
+        yield Fact(MODEL, "", "Source", CLAIMED)
 
     def fact(topic: str, name: str, info: VariableInfo | None, aside: str = "") -> Fact:
         shown = schema.display(name)
@@ -72,11 +103,15 @@ def _variable_facts(results: Results) -> Iterator[Fact]:
 
     for name, info in schema.variables.items():
         sizes = _sizes(info.dims, info.shape, schema)
-        if name in noisy or info.role == "observed":
+        if info.role == "observed":
             yield fact(OBSERVATIONS, name, info, sizes)
-        elif name in parameters or info.role == "free":
-            yield fact(PRIORS, name, info, sizes)
-        elif info.role == "deterministic" and name not in solved and not is_part(name):
+        elif info.role == "free":
+            asides = (sizes, "counted as noise" * (name in noisy))
+            yield fact(PRIORS, name, info, "; ".join(filter(None, asides)))
+        elif info.role == "deterministic" and not is_part(name):
+            # A trajectory is stated by its block, unless something else was put in its place.
+            if name in solved and (not info.formula or SOLVED in info.formula):
+                continue
             yield fact(DERIVED, name, info, sizes)
     for name, choice in run.potentials.items():
         use = "part of the prior" if choice == "prior" else "left out"
@@ -95,7 +130,8 @@ def _sizes(dims: Iterable[str], shape: Iterable[int], schema: Schema) -> str:
     for dim, length in zip(dims, shape, strict=True):
         labels = schema.coords.get(dim, np.arange(length))
         is_told = length <= MOST_LABELS and list(labels) != list(range(length))
-        texts.append(f"{dim} ({', '.join(map(label_text, labels)) if is_told else f'{length:,}'})")
+        told = ", ".join(map(label_text, labels)) if is_told else f"{length:,}"
+        texts.append(f"length {told}" if re.search(r"_dim_\d+$", dim) else f"{dim} ({told})")
     return " × ".join(texts)
 
 
@@ -120,8 +156,10 @@ def _later_changes(call: Call, group: str, schema: Schema) -> Iterator[Fact]:
     for name, built in call.priors.items():
         info = schema.variables.get(name)
         now = info.formula if info else "a fixed value" * (name in schema.constants)
-        if now and now != built:
-            text = f"This call made it {built}, but in this run it is {now}."
+        # Unnamed draws are numbered in the order of writing.
+        differs = re.sub(r"#\d+", "", now) != re.sub(r"#\d+", "", built)
+        if now and differs and (built or not info):
+            text = f"This call made it {built or 'a Deterministic'}, but in this run it is {now}."
             yield Fact(BLOCKS, group, f"{name} has changed", text, warning=True)
 
 
@@ -185,12 +223,12 @@ def _check_facts(results: Results) -> Iterator[Fact]:
             yield Fact(FUNCTIONS, group, check.name, f"The source was {NOT_RECORDED}.")
 
 
-def _run_facts(results: Results) -> Iterator[Fact]:
+def _run_facts(results: Results, draws: str) -> Iterator[Fact]:
     run = results.run
     asked = (
         ", chosen as the run went" if run.sequential_tail else f" of {run.requested:,} requested"
     )
-    rows = {"Draws": f"{run.draws:,}{asked}, from the {run.distribution}"}
+    rows = {"Draws": draws or f"{run.draws:,}{asked}, from the {run.distribution}"}
     if mixing := run.mixing:
         rows["Chains"] = (
             f"{run.chains}; largest R-hat {mixing.rhat:.3f} ({mixing.rhat_of}), least effective "
@@ -200,5 +238,7 @@ def _run_facts(results: Results) -> Iterator[Fact]:
     if run.changed:
         rows["New scenario"] = f"The model above differs from the fit in {', '.join(run.changed)}."
     rows["Seed"] = NOT_RECORDED if run.seed is None else str(run.seed)
+    if run.mixing and run.seed is not None:
+        rows["Seed"] += ", for what this check simulated and not for the fit"
     rows["Versions"] = ", ".join(f"{name} {version}" for name, version in run.versions.items())
     yield from (Fact(RUN, "", name, text) for name, text in rows.items())

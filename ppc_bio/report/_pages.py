@@ -100,10 +100,16 @@ def notebook_form(results: Results) -> str:
 
 
 def write_page(
-    path: PathLike, template: str, reports: Mapping[str, Results], /, **content: Any
+    path: PathLike,
+    template: str,
+    reports: Mapping[str, Results],
+    /,
+    draws: str = "",
+    **content: Any,
 ) -> None:
     """A page that ends with what the `reports` assumed."""
-    page = render(template, assumptions=assumptions(reports), most_rows=MOST_PAGE_ROWS, **content)
+    content |= {"assumptions": assumptions(reports, draws), "several": len(reports) > 1}
+    page = render(template, most_rows=MOST_PAGE_ROWS, **content)
     # A label may hold half of a surrogate pair, which UTF-8 cannot.
     write_whole(path, page.encode(errors="replace"))
 

@@ -98,6 +98,8 @@ def _run_record(tally: Tally, source: DrawSource) -> RunRecord:
         effective_draws=source.origin.effective_among(sums.draws, source.size),
         definitions=source.origin.definitions,
         potential_terms=source.sampler.potential_terms if source.sampler else {},
+        functions=source.sampler.functions if source.sampler else [],
+        model_is_claimed=source.origin.model_is_claimed,
         drawn_anew=source.drawn_anew,
         mixing=source.mixing,
         changed=source.changed,

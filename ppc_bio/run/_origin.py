@@ -32,7 +32,7 @@ class Origin:
     some are later left out. With `definitions` they can be run through another model.
 
     Draws with a `sequential_tail` came from `draws="auto"`, and each end of an interval on them
-    may miss only that often.
+    may miss only that often. The `model_is_claimed` if it was given beside draws made before.
     """
 
     seed: int | None = None
@@ -45,6 +45,7 @@ class Origin:
     subset_size: int | None = None
     definitions: dict[str, Definition] = field(default_factory=dict)
     sequential_tail: float | None = None
+    model_is_claimed: bool = False
 
     def effective_among(self, draws: int, held: int) -> float | None:
         """What this many are worth, of the `held` draws that carry this origin."""

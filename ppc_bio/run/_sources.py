@@ -117,7 +117,7 @@ def audited(
         source,
         schema=schema,
         batch=replayed,
-        origin=replace(source.origin, potentials=sampler.potentials),
+        origin=replace(source.origin, potentials=sampler.potentials, model_is_claimed=True),
         sampler=sampler,
         dependents=dependents(model, honoured(sampler.potentials)),
     )

@@ -220,6 +220,7 @@ def _origin_of(run: RunRecord) -> Origin:
         subset_size=run.draws,
         definitions=run.definitions,
         sequential_tail=run.sequential_tail,
+        model_is_claimed=run.model_is_claimed,
     )
 
 

@@ -42,6 +42,8 @@ class Sampler(BareSampler):
         "prior" or "ignore" for each Potential.
     potential_terms : dict of VariableInfo
         The formula of each.
+    functions : list of FunctionSource
+        The user's functions that the formulas name.
     rejects : bool
         Whether whole draws are proposed and rejected.
 
@@ -77,6 +79,7 @@ class Sampler(BareSampler):
             )
             for x in model.potentials
         }
+        self.functions = list(writer.described.functions.values())
         self.constant_data = _group(tree, "constant_data")
         self.observed_data = _group(tree, "observed_data")
 

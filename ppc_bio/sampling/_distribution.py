@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
+from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.distributions.distribution import SymbolicRandomVariable
+from pymc.distributions.simulator import SimulatorRV
 from pymc.distributions.truncated import TruncatedRV
 from pytensor import scalar
 from pytensor.graph.basic import Apply, Variable
-from pytensor.tensor.basic import Join, MakeVector
+from pytensor.graph.traversal import toposort
+from pytensor.tensor.basic import Join, MakeVector, as_tensor_variable
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.type import TensorType
@@ -36,6 +39,7 @@ _OTHER_INPUTS: dict[str, dict[int, str]] = {
     "Censored": {0: "dist"},
     "DiracDelta": {1: "c"},
     "DirichletMultinomial": {2: "n"},
+    "EulerMaruyama": {0: "init_dist", 1: ""},
     "GARCH11": {0: "omega", 1: "alpha_1", 2: "beta_1", 3: "initial_vol", 4: "", 5: ""},
     "Interpolated": {2: "x_points", 3: "pdf_points", 4: ""},
     "KroneckerNormal": {2: "mu", 3: "sigma"},
@@ -45,6 +49,11 @@ _OTHER_INPUTS: dict[str, dict[int, str]] = {
     "ZeroSumNormal": {3: ""},
     "_lkjcholeskycov": {1: "n", 3: "sd_dist"},
 }
+# The Op, its public name, and its function's keyword and attribute.
+_DRAWN_BY_FUNCTIONS = (
+    (CustomDistRV, "CustomDist", "random", "_random_fn"),
+    (SimulatorRV, "Simulator", "fn", "fn"),
+)
 # Each of these restates one stored parameter, whatever the others are.
 _STAND_ALONE = ("tau", "lam", "logit_p")
 # Arguments that say nothing at these values.
@@ -52,7 +61,7 @@ _NEUTRAL = {"loc": 0.0, "lower": -np.inf, "upper": np.inf}
 
 
 class Distribution(NamedTuple):
-    """An argument is a graph, an array, finished text, or one or a list of other distributions.
+    """An argument is a graph, an array, a function, finished text, a distribution, or a list.
 
     One whose name is not known stands under its position. Unless it is `whole`, the family has
     further arguments.
@@ -99,6 +108,13 @@ def _of_op(op: Any, inputs: Sequence[Variable], argument: Callable[[int], Any]) 
         own = dict(zip(printed, map(argument, places), strict=False))
         return Distribution(family, dict(as_written(family, own)), False)
     names = _names(op, places, len(inputs))
+    # The user chooses the name of a custom distribution, so it says nothing. PyMC has one too.
+    for kind, public, keyword, attribute in _DRAWN_BY_FUNCTIONS:
+        if isinstance(op, kind):
+            given: Any = dict(enumerate(map(argument, places)))
+            return Distribution(public, given | {keyword: getattr(type(op), attribute)}, False)
+    if isinstance(op, CustomSymbolicDistRV) and family != "LogitNormal":
+        return Distribution("CustomDist", {0: _inner_draw(op, inputs)}, False)
     if family in ("Mixture", "Hurdle") and 1 in names:
         parts = [argument(at) for at in places[1:]]
         mixed = parts if len(parts) > 1 else parts[0]
@@ -108,11 +124,23 @@ def _of_op(op: Any, inputs: Sequence[Variable], argument: Callable[[int], Any]) 
         stored = as_written(family, stored)
     if family == "KroneckerNormal":
         stored["covs"] = [stored.pop(at) for at in places[2:]]
+    if family == "EulerMaruyama":
+        stored["sde_pars"] = [stored.pop(at) for at in places[2:]]
+        stored |= {"dt": as_tensor_variable(op.dt), "sde_fn": op.sde_fn}
     if family == "AR" and op.constant_term:
         stored["constant"] = "True"
     if family == "ZeroSumNormal" and getattr(op, "ndim_supp", 1) > 1:
         stored["n_zerosum_axes"] = str(op.ndim_supp)
     return Distribution(_PUBLIC_NAMES.get(family, family), stored)
+
+
+def _inner_draw(op: Any, inputs: Sequence[Variable]) -> Variable:
+    """The graph that a `dist=` function returned, on the variable's own inputs."""
+    inner = dict(zip(op.inner_inputs, inputs, strict=True))
+    for step in toposort(op.inner_outputs):
+        copy = step.op.make_node(*(inner.get(each, each) for each in step.inputs))
+        inner.update(zip(step.outputs, copy.outputs, strict=True))
+    return inner[op.inner_outputs[op.default_output]]
 
 
 def _names(op: Any, places: Sequence[int], count: int) -> dict[int, str]:

@@ -3,8 +3,9 @@
 Whatever is summarised, and not written out, stands in angle brackets.
 """
 
+import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape
 
 from .._messages import first_few
-from .._provenance import array_text
+from .._provenance import SOLVED, Describer, array_text
 from ._elementwise import arithmetic_value, without_padding
 from ._running import value_of
 
@@ -70,11 +71,15 @@ class Term(NamedTuple):
 
 
 class Sources(NamedTuple):
-    """The named variables just behind a graph. If it is `fixed`, it has numbers of this `size`."""
+    """The named variables just behind a graph, and whether it is `solved` by our ODE engine.
+
+    A `fixed` one can be computed by PyTensor alone, from arrays of up to this `size`.
+    """
 
     named: frozenset[Variable]
     fixed: bool
     size: int
+    solved: bool = False
 
 
 class ExpressionWriter:
@@ -85,6 +90,7 @@ class ExpressionWriter:
         self._terms: dict[Variable, Term] = {}
         self._sources: dict[Variable, Sources] = {}
         self._depth = 0
+        self.described = Describer()
 
     def term(self, variable: Variable) -> Term:
         if variable in self._terms:
@@ -126,6 +132,10 @@ class ExpressionWriter:
     def call(self, function: str, arguments: Iterable[str]) -> Term:
         return Term(f"{function}({', '.join(arguments)})")
 
+    def function(self, function: Callable) -> str:
+        """Its name, under which `described` then has its source."""
+        return self.described.text(function)
+
     def summary(self, what: str, graphs: Sequence[Variable]) -> Term:
         named = frozenset().union(*(self.sources(each).named for each in graphs))
         names = first_few(sorted(str(each.name) for each in named), MOST_NAMES)
@@ -146,13 +156,16 @@ class ExpressionWriter:
             elif missing := [x for x in each.owner.inputs if x not in known]:
                 waiting += [each, *missing]
             else:
-                known[each] = _joined([known[x] for x in each.owner.inputs])
+                known[each] = _joined(each, [known[x] for x in each.owner.inputs])
         return known[variable]
 
     def applied(self, variable: Variable) -> Term:
         node = variable.owner
         op = getattr(node.op, "core_op", node.op)
         kind = type(op).__name__
+        # The engine's arrays have a layout of their own, which would tell a reader nothing.
+        if kind == "Solve" or any(self.sources(each).solved for each in node.inputs):
+            return self.summary(SOLVED, node.inputs)
         if kind in _TRANSPARENT:
             return self.term(node.inputs[0])
         if isinstance(op, CAReduce) or kind == "XReduce":
@@ -185,7 +198,7 @@ class ExpressionWriter:
         if isinstance(variable, Constant | SharedVariable):
             data = variable.data if isinstance(variable, Constant) else variable.get_value(True)
             return np.asarray(data) if isinstance(data, np.ndarray | np.generic | int) else None
-        _, fixed, size = self.sources(variable)
+        _, fixed, size, _ = self.sources(variable)
         if not fixed or size > MOST_COMPUTED or variable.owner is None:
             return None
         if isinstance(variable.owner.op, Shape):
@@ -300,13 +313,15 @@ class ExpressionWriter:
         if kind == "Scan" or not all(map(_is_plain, options.values())):
             return self.summary(kind, node.inputs)
         texts = [f"{key}={_option(each)}" for key, each in options.items() if key != "path"]
-        if type(op).__module__.partition(".")[0] in ("pytensor", "pymc"):
+        if _is_stock(op):
             name = _FUNCTIONS.get(kind) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind).lower()
             name, inputs = getattr(op, "name", None) or name, self._texts(node.inputs)
         else:
             # A block's constants are its own encoding of the knowledge.
             varying = [each for each in node.inputs if not isinstance(each, Constant)]
             name, inputs = kind, self._texts(varying) + ["…"] * (varying != node.inputs)
+        if kind == "FromFunctionOp":
+            name = self.function(op._FromFunctionOp__fn)
         if kind == "CumOp":
             name, texts = f"cum{_REDUCTIONS[op.mode]}", [f"axis={op.axis}"]
         term = self.call(name, [*inputs, *texts])
@@ -322,11 +337,21 @@ def _of_root(variable: Variable, is_named: bool) -> Sources:
     return Sources(frozenset(), True, getattr(data, "size", 1))
 
 
-def _joined(parts: Sequence[Sources]) -> Sources:
-    if len(parts) == 1:
-        return parts[0]
-    named = frozenset().union(*(each.named for each in parts))
-    return Sources(named, all(x.fixed for x in parts), max((x.size for x in parts), default=0))
+def _joined(variable: Variable, parts: Sequence[Sources]) -> Sources:
+    op = getattr(variable.owner.op, "core_op", variable.owner.op)
+    kind, own = type(op).__name__, math.prod(filter(None, getattr(variable.type, "shape", ())))
+    # Describing a model must not solve it, nor run the user's code.
+    is_quick = _is_stock(op) and kind not in ("Scan", "DifferentialEquation", "FromFunctionOp")
+    return Sources(
+        parts[0].named if len(parts) == 1 else frozenset().union(*(x.named for x in parts)),
+        is_quick and all(x.fixed for x in parts),
+        max([own, *(x.size for x in parts)]),
+        kind == "Solve" or any(x.solved for x in parts),
+    )
+
+
+def _is_stock(op: Any) -> bool:
+    return type(op).__module__.partition(".")[0] in ("pytensor", "pymc")
 
 
 def _takes_all(array: Variable, index: Variable) -> bool:

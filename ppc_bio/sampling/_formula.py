@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from pymc.distributions.custom import CustomSymbolicDistRV
 from pytensor.graph.basic import Variable
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import ancestors
 
 from .._contract import is_part
 from ._distribution import Distribution, distribution_of, is_random
@@ -75,7 +74,9 @@ class FormulaWriter(ExpressionWriter):
             return f"[{', '.join(map(self.argument, value))}]"
         if isinstance(value, np.ndarray):
             return self.constant(value).text
-        return value if isinstance(value, str) else self.term(value).text
+        if isinstance(value, Variable):
+            return self.term(value).text
+        return value if isinstance(value, str) else self.function(value)
 
     def arguments(self, found: Distribution) -> list[str]:
         return [
@@ -88,14 +89,7 @@ class FormulaWriter(ExpressionWriter):
     def _distribution(
         self, variable: Variable, mark: str, options: list[str], freed: Mapping[str, str]
     ) -> Term:
-        node, found = variable.owner, distribution_of(variable.owner, freed)
-        if isinstance(node.op, CustomSymbolicDistRV) and found.family.startswith("CustomDist"):
-            inner = dict(zip(node.op.inner_inputs, node.inputs, strict=True))
-            for step in toposort(node.op.inner_outputs):
-                copy = step.op.make_node(*(inner.get(each, each) for each in step.inputs))
-                inner.update(zip(step.outputs, copy.outputs, strict=True))
-            drawn = inner[node.op.inner_outputs[variable.index]]
-            return self.call(f"CustomDist{mark}", [self.term(drawn).text, *options])
+        found = distribution_of(variable.owner, freed)
         return self.call(found.family + mark, [*self.arguments(found), *options])
 
     def _transforms(self, variable: Variable) -> list[str]:

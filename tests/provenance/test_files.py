@@ -83,7 +83,10 @@ def test_sbml_and_every_file_of_a_petab_problem():
         ppc.read_sbml(PETAB / "model.xml").build("system", [0, 1], rtol=1e-8)
         call = recorded_block("system").call
     assert call.inputs[0].provenance.files == (identity(PETAB / "model.xml"),)
-    assert (call.text(), call.functions) == ('build(name="system", times=[0, 1], rtol=1e-08)', ())
+    assert (call.text(), call.functions) == (
+        'SBMLSystem.build(name="system", times=[0, 1], rtol=1e-08)',
+        (),
+    )
 
 
 def test_a_file_that_changes_while_it_is_read_is_refused(edges):

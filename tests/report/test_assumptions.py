@@ -8,6 +8,8 @@ from pathlib import Path
 import arviz as az
 import numpy as np
 import pymc as pm
+import pytensor
+import pytensor.tensor as pt
 import pytest
 
 import ppc_bio as ppc
@@ -96,11 +98,78 @@ def test_a_block_says_when_its_variables_were_changed_after_the_call():
     assert after["beta_shared has changed"].endswith("it is Normal(mu=0, sigma=0.5).")
     fixed = facts(ppc.check(pm.do(model, {"beta_shared": [1.0]}), draws=9))
     assert fixed["beta_shared has changed"].endswith("a fixed value.")
+    fixed = facts(ppc.check(pm.do(model, {"beta": [0.0, 1.0]}), draws=9))
+    assert fixed["beta has changed"].endswith("a fixed value.")
+
+
+def test_only_a_variable_with_data_is_called_an_observation(model):
+    with model:
+        pm.Gamma("last", mu=2, sigma=pm.math.exp(model["x"]))
+    topics = assumptions({"": ppc.check(model, draws=9)._results})
+    assert list(topics["Priors"][""]) == ["x", "last"]
+    assert list(topics["Observations"][""]) == ["y"]
+
+
+def test_a_model_given_beside_existing_draws_is_not_said_to_have_made_them(model):
+    draws = ppc.sample_prior_predictive(9, model=model, random_seed=1)
+    with pm.Model() as other:
+        pm.Normal("y", pm.Normal("x", 50, 0.1), 1, observed=[0.123, 0.456])
+    report = ppc.check(draws, model=other)
+    for each in (report, ppc.check(report.idata)):
+        assert "cannot tell whether they came from these priors" in facts(each)["Source"]
+    assert "without their model" in facts(ppc.check(draws))["Source"]
+    assert "Source" not in facts(ppc.check(model, draws=9))
+
+
+def test_the_functions_behind_a_prior_are_given_and_its_own_name_is_not_believed():
+    width = 7
+
+    @pytensor.wrap_py([pt.dscalar], [pt.dscalar])
+    def doubled(x):
+        return np.asarray(2 * x)
+
+    def spread(m, rng, size):
+        return rng.normal(m, width, size)
+
+    def shifted(m, size):
+        return pm.Exponential.dist(2, size=size) + m
+
+    def drift(x, k):
+        return -k * x, 0.3
+
+    with pm.Model() as model:
+        a = pm.CustomDist("a", 1.0, random=spread, class_name="Normal")
+        pm.Censored("b", pm.CustomDist.dist(a, dist=shifted, class_name="Mine"), None, 9)
+        pm.EulerMaruyama("c", 0.1, drift, (a,), init_dist=pm.Normal.dist(), steps=2)
+        pm.Deterministic("d", doubled(a))
+    found = facts(ppc.check(model, draws=9))
+    assert found["a"] == "CustomDist(1, random=spread)"
+    assert found["b"] == "Censored(CustomDist(Exponential#1(lam=2) + a), upper=9)"
+    assert found["c"].endswith("sde_pars=[a], dt=0.1, sde_fn=drift)")
+    assert found["d"] == "doubled(a)"
+    assert found["Values in spread"] == "width = 7"
+    assert "-k * x, 0.3" in found["Source of drift"]
+    assert "2 * x" in found["Source of doubled"]
+
+
+def test_long_arrays_with_one_range_and_mean_are_told_apart():
+    def checked(order):
+        with pm.Model() as model:
+            pm.Normal("x", np.arange(30)[::order] ** 2)
+        return ppc.check(model, draws=9)._results
+
+    versions = assumptions({"up": checked(1), "down": checked(-1), "again": checked(1)})
+    assert [labels for labels, _ in versions["Priors"][""]["x"]] == ["up, again", "down"]
 
 
 def test_the_data_are_on_a_priors_page_only_when_asked(model, words):
-    report = ppc.check(model, draws=50, random_seed=1)
+    data = np.array([0.123, 0.456])
+    with model:
+        pm.Deterministic("residual", (data - model["x"]) * pm.Data("copy", data))
+    check = ppc.Plausible(lambda d: d.x - data.mean(), upper=9)
+    report = ppc.check(model, check, draws=50, random_seed=1)
     assert "0.123" not in words(report)
+    assert facts(report)["residual"] == "(<same values as the data of y> - x) * copy"
     assert re.search(r"The prior beside the data.*0\.123", words(report, observed=True))
 
 
@@ -138,6 +207,7 @@ def test_a_restriction_and_a_tail_have_pages(model, words):
         text = words(result)
         assert str(result).splitlines()[0] in text
         assert expected in text
+        assert f"Draws {result._results.record.evaluations:,} of the model" in text
         assert "Normal(mu=0, tau=0.25)" in text
 
 

@@ -12,6 +12,7 @@ from pymc.distributions import transforms
 from pytensor.graph.replace import graph_replace
 from scipy import special
 
+import ppc_bio as ppc
 from ppc_bio._provenance import array_text, number_text
 from ppc_bio.report.calibration import Change
 from ppc_bio.revise.calibration._statements import statements_of
@@ -285,4 +286,23 @@ def test_long_arrays_are_summarised():
     assert array_text(np.linspace(0, 24, 49)) == "linspace(0, 24, 49)"
     assert array_text(np.full(99, 2.5)) == "full(99, 2.5)"
     uneven = np.r_[np.arange(99.0), 1049, np.nan]
-    assert array_text(uneven) == "<101 values from 0 to 1049, mean 59, 1 NaN>"
+    assert array_text(uneven).startswith("<101 values from 0 to 1049, mean 59, 1 NaN, CRC ")
+
+
+def test_writing_a_formula_solves_nothing_and_builds_no_large_array(monkeypatch):
+    with pm.Model() as model:
+        ppc.ODE("decay", lambda t, y, p: {"A": -y.A}, initial={"A": 1}, params={}, times=[0, 1])
+        pm.Deterministic("large", pm.Normal("x") + pt.zeros((9000, 9000)))
+    computed = []
+    monkeypatch.setattr("ppc_bio.sampling._expression.value_of", computed.append)
+    assert formula(model, "A") == "<solved expression>"
+    assert formula(model, "large") == "x + full([9000, 9000], 0)"
+    assert not computed
+
+
+@pytest.mark.parametrize("mu", ["np.log(0.2)", "np.log([0.2, 1, 35.5])", "np.sqrt(2)"])
+def test_a_line_to_paste_keeps_logarithms_and_roots(mu):
+    with pm.Model() as model:
+        pm.Normal("x", eval(mu), 1)
+    change = Change("x", "sigma", np.array(1.0), np.array(0.5), None, [])
+    assert f'pm.Normal("x", mu={mu}, sigma=0.5' in statements_of(model, [change])[0].written

@@ -14,7 +14,15 @@ from .._frames import by_chain
 from .._numbers import share_text
 from .._wording import doubt_sentence
 from . import _place_sentences as say
-from ._cause_sentences import KEEP_MORE, SAMPLE_MORE, WORDS, cause_sentences, listed, ranking_table, sides_table
+from ._cause_sentences import (
+    KEEP_MORE,
+    SAMPLE_MORE,
+    WORDS,
+    cause_sentences,
+    listed,
+    ranking_table,
+    sides_table,
+)
 from ._explanation import Explanation
 
 FAILURES = "failures"

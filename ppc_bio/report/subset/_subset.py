@@ -144,14 +144,18 @@ class Subset:
         from ._plots import changes_picture
 
         results, members = self._results, self._results.members
+        is_restriction = not results.record.violating
         has_changes = bool(members and self._changes.names)
         write_page(
             path,
             "subset_page.html",
             {"": results.prior},
+            draws=f"{results.record.evaluations:,} of the model, to find {results.size:,}. The "
+            f"tables and plots show the whole prior by {results.prior.run.draws:,} draws.",
             **self._content(),
             checks=stated_checks([results.prior]),
-            shares=self.table.map(_text.chance) if members else None,
+            # Beside a rare tail, a plain count of the prior would read as a probability of 0.
+            shares=self.table.map(_text.chance) if members and is_restriction else None,
             picture=changes_picture(results, self._changes) if has_changes else None,
             pictures=_gallery.quantity_pictures(members)[0] if members else [],
             notes=notes(results.prior),

@@ -3,7 +3,6 @@
 import inspect
 import json
 import keyword
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorType
 
 from ..._internals import BaseModel, default_transform
+from ..._provenance import exact_form
 from ...report.calibration import Change, Statement
 from ...report.calibration._code import value_text
 from ...sampling._distribution import Distribution, distribution_of, is_random
@@ -119,9 +119,6 @@ class _CodeWriter(FormulaWriter):
                 # It may hold a freed parameter.
                 if isinstance(value, Distribution | list):
                     raise
-                continue
-            if (found.family, name) == ("LogNormal", "mu") and not isinstance(value, str):
-                written[name] = _as_logarithm(written[name])
         required = {name for name, each in parameters.items() if _is_required(each)}
         whole = found.whole and written.keys() >= {*found.arguments, *required}
         texts = [text if name == "dist" else f"{name}={text}" for name, text in written.items()]
@@ -134,7 +131,7 @@ def _needs_own_shape(found: Distribution) -> bool:
     if not isinstance(batch, Distribution):
         return False
     return not any(
-        each.startswith("np.array(") if isinstance(each, str) else getattr(each, "ndim", 0)
+        "[" in each if isinstance(each, str) else getattr(each, "ndim", 0)
         for each in batch.arguments.values()
     )
 
@@ -143,26 +140,20 @@ def _new_value(change: Change, family: str) -> str:
     if change.new.size > MOST_WRITTEN:
         # A factor on what the user wrote would be wrong if that was a precision, say.
         return f"fit.changes.new[{_literal(change.variable)}, {_literal(change.parameter)}]"
-    text = _constant(change.new, floats=family == "Data")
-    return _as_logarithm(text) if (family, change.parameter) == ("LogNormal", "mu") else text
+    return _constant(change.new, floats=family == "Data")
 
 
 def _constant(value: np.ndarray, floats: bool = False) -> str:
+    """Logarithms and roots as they were most likely written: `np.log(0.2)`."""
+    forms = [exact_form(float(each)) for each in value.flat]
+    for name in {form[0] for form in forms if form}:
+        # The logarithm of 1 looks like any other 0.
+        inner = [form[1] if form and form[0] == name else 1.0 for form in forms]
+        short = np.reshape(inner, value.shape)
+        if np.allclose(getattr(np, name)(short), value, rtol=1e-14, atol=0):
+            return f"np.{name}({value_text(short)})"
     text = value_text(value, floats)
     return f"np.array({text})" if value.ndim else text
-
-
-def _as_logarithm(text: str) -> str:
-    """The location of a log-normal is most often written as the logarithm of its median."""
-    try:
-        median = f"{math.exp(float(text)):.10g}"
-    except (ValueError, OverflowError):
-        return text
-    return (
-        f"np.log({median})"
-        if len(median) < 8 < len(text) and 1e-3 < abs(float(text)) < 700
-        else text
-    )
 
 
 def _is_name(text: str) -> bool:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from ..._contract import Dependence, VariableInfo
-from ..._provenance import Call
+from ..._provenance import Call, FunctionSource
 from ...diagnostics._mixing import Mixing
 from ...diagnostics._variance import VarianceSplit
 from ...diagnostics.time import TimeCoverage, TimeLimitation
@@ -104,6 +104,9 @@ class RunRecord:
 
     A posterior has its `mixing`, and its chains take turns among the draws, where a prior's lie
     end to end. In a new scenario, `changed` names what was otherwise in the fit.
+
+    `functions` are those that the formulas name. Where the `model_is_claimed`, it was given beside
+    draws made before.
     """
 
     draws: int
@@ -133,6 +136,8 @@ class RunRecord:
     mixing: Mixing | None = None
     changed: list[str] = field(default_factory=list)
     potential_terms: dict[str, VariableInfo] = field(default_factory=dict)
+    functions: list[FunctionSource] = field(default_factory=list)
+    model_is_claimed: bool = False
     saved_text: SavedText | None = None
 
     @property

@@ -73,6 +73,12 @@ _FAMILIES = {
         lambda p, above, scale: scale * pt.sqrt(_exponential_quantile(p, above, 2)),
     ),
 }
+_PARAMETERS = {
+    "gamma": ("shape", "scale"),
+    "chisquare": ("df",),
+    "exponential": ("scale",),
+    "rayleigh": ("scale",),
+}
 DISTRIBUTIONS = ("uniform", *_FAMILIES, "log-uniform", "log-normal", "log-laplace")
 
 
@@ -136,7 +142,7 @@ class TruncatedPrior:
         def median(rv: TensorVariable, _: Any, *inputs: TensorVariable) -> TensorVariable:
             return pt.full_like(rv, quantile(pt.constant((low + high) / 2), inputs))
 
-        return pm.CustomDist(
+        variable = pm.CustomDist(
             name,
             *map(np.float64, (*self.parameters, lower, self.upper)),
             dist=lambda *inputs: quantile(pm.Uniform.dist(low, high, size=inputs[-1]), inputs),
@@ -145,6 +151,9 @@ class TruncatedPrior:
             class_name="Truncated" + self.distribution.title().replace("-", ""),
             default_transform=pm.distributions.transforms.Interval(*_finite(lower, self.upper)),
         )
+        names = _PARAMETERS.get(self.distribution, ("centre", "scale"))
+        variable.owner.op.printed_parameters = (*names, "lower", "upper")
+        return variable
 
 
 def _finite(lower: float, upper: float) -> list[Any]:
