@@ -4,4 +4,4 @@ from ._describing import Describer
 from ._files import note_file, reading
 from ._following import records_building, records_change, records_reading
 from ._numbers import MOST_LISTED, array_text, exact_form, is_typed, number_text
-from ._records import SOLVED, Call, FunctionSource, Input, Provenance, SourceFile
+from ._records import Call, FunctionSource, Input, Provenance, SourceFile

@@ -54,9 +54,11 @@ def array_text(values: np.ndarray) -> str:
         return number_text(values[()])
     if values.size <= MOST_LISTED and len(values) <= MOST_LISTED:
         return f"[{', '.join(array_text(np.asarray(each)) for each in values)}]"
+    if not values.size:
+        return f"<{_size(values)} values>"
     if values.dtype == bool:
         return f"<{_size(values)} flags, {np.count_nonzero(values):,} true, {_checksum(values)}>"
-    known = values[~np.isnan(values)] if values.dtype.kind == "f" else values
+    known = values[~np.isnan(values)] if np.isnan(values.min()) else values
     missing = f", {values.size - known.size:,} NaN" * (known.size < values.size)
     if not known.size:
         return f"<{_size(values)} values{missing}>"

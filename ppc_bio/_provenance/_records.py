@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass, field
 
-# What a formula calls anything that it takes straight from the ODE engine.
-SOLVED = "solved expression"
-
 
 @dataclass(frozen=True)
 class SourceFile:

@@ -160,6 +160,7 @@ def _move(
 def _record(name: str, solve: _EngineSolve, rtol: float) -> None:
     """Record a solve, with each variable that is only a selection from it named as such."""
     model = pm.modelcontext(None)
+    solve.states.tag.printed_as = name
     n_times, n_states = len(solve.times), solve.states.type.shape[1]
     cells = np.arange(n_times * n_states).reshape(n_times, n_states)
     selections = dict(_selections(model.deterministics, solve.states, cells))

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._contract import VariableInfo, is_part
 from .._messages import label_text
-from .._provenance import SOLVED, Call, FunctionSource, Input, SourceFile, array_text
+from .._provenance import Call, FunctionSource, Input, SourceFile, array_text
 from ..blocks import Block, OdeBlock, Schema
 from ..run.record import Results
 from ._numbers import number
@@ -66,14 +66,18 @@ def _without_data(facts: Iterable[Fact], results: Results) -> Iterator[Fact]:
     names = {
         array_text(array.values): f"<same values as the data of {name}>"
         for name, array in results.group("observed_data").data_vars.items()
-        # Placeholders, such as zeros, may well equal a prior's parameter.
-        if len(np.unique(array.values)) > 1
+        if not _is_placeholder(array.values.ravel())
     }
     for fact in facts:
         text = fact.text
         for values, name in () if fact.name.startswith("Source of") else names.items():
             text = text.replace(values, name)
         yield fact._replace(text=text)
+
+
+def _is_placeholder(values: np.ndarray) -> bool:
+    """One value throughout, or 1, 2, 3: these may well equal a parameter or the times."""
+    return len(np.unique(values)) < 2 or bool((np.diff(values) == 1).all())
 
 
 def _facts(results: Results, draws: str) -> Iterator[Fact]:
@@ -108,10 +112,7 @@ def _variable_facts(results: Results) -> Iterator[Fact]:
         elif info.role == "free":
             asides = (sizes, "counted as noise" * (name in noisy))
             yield fact(PRIORS, name, info, "; ".join(filter(None, asides)))
-        elif info.role == "deterministic" and not is_part(name):
-            # A trajectory is stated by its block, unless something else was put in its place.
-            if name in solved and (not info.formula or SOLVED in info.formula):
-                continue
+        elif info.role == "deterministic" and name not in solved and not is_part(name):
             yield fact(DERIVED, name, info, sizes)
     for name, choice in run.potentials.items():
         use = "part of the prior" if choice == "prior" else "left out"

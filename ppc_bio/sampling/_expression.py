@@ -20,7 +20,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape
 
 from .._messages import first_few
-from .._provenance import SOLVED, Describer, array_text
+from .._provenance import Describer, array_text
 from ._elementwise import arithmetic_value, without_padding
 from ._running import value_of
 
@@ -163,9 +163,11 @@ class ExpressionWriter:
         node = variable.owner
         op = getattr(node.op, "core_op", node.op)
         kind = type(op).__name__
+        if hasattr(variable.tag, "printed_as"):
+            return Term(variable.tag.printed_as)
         # The engine's arrays have a layout of their own, which would tell a reader nothing.
         if kind == "Solve" or any(self.sources(each).solved for each in node.inputs):
-            return self.summary(SOLVED, node.inputs)
+            return self.summary("solved expression", node.inputs)
         if kind in _TRANSPARENT:
             return self.term(node.inputs[0])
         if isinstance(op, CAReduce) or kind == "XReduce":
@@ -346,7 +348,8 @@ def _joined(variable: Variable, parts: Sequence[Sources]) -> Sources:
         parts[0].named if len(parts) == 1 else frozenset().union(*(x.named for x in parts)),
         is_quick and all(x.fixed for x in parts),
         max([own, *(x.size for x in parts)]),
-        kind == "Solve" or any(x.solved for x in parts),
+        (kind == "Solve" or any(x.solved for x in parts))
+        and not hasattr(variable.tag, "printed_as"),
     )
 
 

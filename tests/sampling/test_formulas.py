@@ -300,6 +300,16 @@ def test_writing_a_formula_solves_nothing_and_builds_no_large_array(monkeypatch)
     assert not computed
 
 
+def test_a_solve_of_pm_ode_goes_by_the_name_of_its_block():
+    with pm.Model() as model:
+        k = pm.LogNormal("k")
+        solve = pm.ode.DifferentialEquation(
+            lambda y, t, p: -p[0] * y[0], [1, 2], n_states=1, n_theta=1
+        )
+        pm.Deterministic("x", pt.log(solve(y0=[1.0], theta=[k])[:, 0]) / k)
+    assert formula(ppc.accelerate(model)) == "log(pm_ode[:, 0]) / k"
+
+
 @pytest.mark.parametrize("mu", ["np.log(0.2)", "np.log([0.2, 1, 35.5])", "np.sqrt(2)"])
 def test_a_line_to_paste_keeps_logarithms_and_roots(mu):
     with pm.Model() as model:
