@@ -123,7 +123,7 @@ def test_data_and_interventions_downstream_may_change(members):
     ("changes", "message"),
     [
         ({"sigma": 0.6}, r"'k' was drawn from LogNormal.*0\.5.*but is LogNormal.*0\.6"),
-        ({"shift": 1e-9}, "'k' depends on constants, Data"),
+        ({"shift": 1e-9}, r"'k' was drawn from .*mu \+ 0 .*but is .*mu \+ 1e-09"),
         ({"weight": 80.0}, "'k' depends on constants, Data"),
         ({"name": "rate"}, "hold the random variable 'k', but the model has none"),
         ({"labels": "abc"}, r"'effect' has shape \(2,\) in the draws and \(3,\)"),

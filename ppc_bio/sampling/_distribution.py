@@ -105,8 +105,8 @@ def _of_op(op: Any, inputs: Sequence[Variable], argument: Callable[[int], Any]) 
     if own := getattr(op, "printed_arguments", None):
         return Distribution(family, own(*map(argument, places)), False)
     if printed := getattr(op, "printed_parameters", None):
-        own = dict(zip(printed, map(argument, places), strict=False))
-        return Distribution(family, dict(as_written(family, own)), False)
+        named: Any = as_written(family, dict(zip(printed, map(argument, places), strict=False)))
+        return Distribution(family, named, False)
     names = _names(op, places, len(inputs))
     # The user chooses the name of a custom distribution, so it says nothing. PyMC has one too.
     for kind, public, keyword, attribute in _DRAWN_BY_FUNCTIONS:
