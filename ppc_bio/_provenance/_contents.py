@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from isal.isal_zlib import crc32
 from scipy import sparse
 
@@ -21,7 +22,7 @@ def provenance_of(holder: Any) -> Provenance:
 
 
 def digest(holder: Any) -> int:
-    """Of the public numbers and lists of names that an object holds."""
+    """Of the public numbers, tables and lists of names that an object holds."""
     total = 0
     for name, value in sorted(vars(holder).items()):
         # A name that the class has too is a cached property.
@@ -33,10 +34,20 @@ def digest(holder: Any) -> int:
 
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, pd.DataFrame):
-        numeric = (column for _, column in value.items() if column.dtype.kind in "biuf")
-        return [part for column in numeric for part in _parts(column.to_numpy())]
+        return [part for _, column in value.items() for part in _parts(column)]
+    if isinstance(value, pd.Series) and isinstance(value.dtype, pd.StringDtype):
+        texts = pa.chunked_array(pa.array(value, pa.large_string()))
+        return [_characters(chunk) for chunk in texts.chunks if len(chunk)]
+    if isinstance(value, pd.Series):
+        return _parts(value.to_numpy()) if value.dtype.kind in "biuf" else []
     if isinstance(value, sparse.csr_array):
         return [part for each in (value.indptr, value.indices, value.data) for part in _parts(each)]
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         return [np.ascontiguousarray(value).ravel().view(np.uint8)]
     return [ascii(value).encode()] if isinstance(value, list) else []
+
+
+def _characters(texts: pa.Array) -> np.ndarray:
+    _, offsets, data = texts.buffers()
+    start, end = np.frombuffer(offsets, np.int64)[[texts.offset, texts.offset + len(texts)]]
+    return np.frombuffer(data or b"", np.uint8)[start:end]

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import pickle
 from pathlib import Path
 
 import pandas as pd
@@ -97,3 +98,11 @@ def test_a_file_that_changes_while_it_is_read_is_refused(edges):
 
     with pytest.raises(ValueError, match="changed while it was read"):
         read()
+
+
+def test_an_edited_name_is_noticed_and_pickling_is_no_change(tmp_path):
+    (tmp_path / "net.csv").write_text("source,target,kind\nA,B,\nB,C,x\n")
+    network = pickle.loads(pickle.dumps(ppc.read_network(tmp_path / "net.csv")))
+    assert used(network).changes == ()
+    network.edges.loc[0, "target"] = "D"
+    assert used(network).changes == ("a change that was not recorded",)
