@@ -266,6 +266,7 @@ def _by_splitting(found: SplitEstimate, plain: Counted, label: str) -> _Found:
         exact=False,
         stop=found.stop,
         weaknesses=weaknesses,
+        counted_high=most,
         closest=None if found.stop is SplitStop.REACHED or found.level < 0 else closest,
     )
     unknown = max(found.unknown_at_least, found.unknown_sampled, counted.record.estimate.unknown)

@@ -51,7 +51,7 @@ def read_sbml(path: str | os.PathLike[str]) -> "SBMLSystem":
     ...   </math></rateRule></listOfRules>
     ... </model></sbml>''')
     >>> system = ppc.read_sbml(path)
-    >>> system.params, system.initial
+    >>> dict(system.params), dict(system.initial)
     ({'k': 0.5}, {'x': 10.0})
     >>> with pm.Model():
     ...     system.build("decay", times=[0, 1, 2], params={"k": pm.LogNormal("k")})

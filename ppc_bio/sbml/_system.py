@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,12 +31,6 @@ class SBMLSystem:
 
     Attributes
     ----------
-    params : mapping
-        The value of each parameter, compartment and named stoichiometry that follows no rule. A
-        reaction's own parameter is ``"reaction.parameter"``. NaN stands for no value.
-    initial : mapping
-        The starting value of each species, and of whatever else has a rate rule. A species is a
-        concentration, or an amount if it has only substance units, as in the file's formulas.
     names : mapping
         The name that the file gives each identifier, where that differs. `build` takes either.
     """
@@ -54,8 +49,25 @@ class SBMLSystem:
             )
         }
         moving = {*description.species, *description.rate_rules}
-        self.params = {k: v for k, v in values.items() if k not in moving}
-        self.initial = {k: v for k, v in values.items() if k in moving}
+        self._params = {k: v for k, v in values.items() if k not in moving}
+        self._initial = {k: v for k, v in values.items() if k in moving}
+
+    # An edit to either would reach no equation, so it is refused.
+    @property
+    def params(self) -> Mapping[str, float]:
+        """The file's value of each parameter, compartment and stoichiometry that follows no rule.
+
+        A reaction's own parameter is ``"reaction.parameter"``. NaN stands for no value.
+        """
+        return MappingProxyType(self._params)
+
+    @property
+    def initial(self) -> Mapping[str, float]:
+        """The file's starting value of each species, and of whatever else has a rate rule.
+
+        A species is a concentration, or an amount if it has only substance units.
+        """
+        return MappingProxyType(self._initial)
 
     def __repr__(self) -> str:
         return (

@@ -74,6 +74,8 @@ def test_one_in_a_trillion_is_estimated_drawn_and_explained(plain):
     assert stats.kstest(x, stats.truncnorm(bound, np.inf).cdf).pvalue > 1e-3
     assert stats.kstest(y, norm.cdf).pvalue > 1e-3
     assert "violate when x is high" in str(rare.explain())
+    # None of 10,000 plain draws: 1 - 0.025 ** (1 / 10_000).
+    assert "puts the probability below 0.0369%" in " ".join(str(rare).split())
 
 
 def test_each_bound_and_check_has_its_share_of_the_draws(plain):

@@ -17,6 +17,8 @@ def test_values_of_the_file_follow_its_initial_assignments(sbml_file):
     system = ppc.read_sbml(sbml_file(**DERIVED))
     assert system.params == {"cell": 2, "k": 0.5, "supply": 3}
     assert system.initial == {"A": 6, "B": 0}
+    with pytest.raises(TypeError):
+        system.params["k"] = 1
 
 
 @pytest.mark.parametrize(

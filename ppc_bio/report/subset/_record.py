@@ -46,7 +46,8 @@ class SubsetRecord:
     `evaluations` counts every draw of the model that was made, and `doubts` arose in them. Draws
     that were reweighted come from a `pool` of that many. `unmet` has the labels of the rows that
     were given up, in sets that could not be met together. The `ungraded` rows gave no sign of how
-    near a draw was to meeting them. A `partial` run was interrupted.
+    near a draw was to meeting them. A `partial` run was interrupted. Beside an estimate from
+    splitting, `counted_high` is the upper end of the interval that plain draws gave.
     """
 
     violating: bool
@@ -63,6 +64,7 @@ class SubsetRecord:
     pool: int = 0
     unmet: Sequence[Sequence[str]] = ()
     ungraded: Sequence[str] = ()
+    counted_high: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,8 @@ def _probability_sentences(results: SubsetResults) -> Iterator[str]:
     if record.violating and record.method is Method.SPLITTING:
         yield (
             "Splitting gives an estimate, not a bound, so it never turns a verdict into a pass. It "
-            "can miss a separate region to which the margin does not lead."
+            "can miss a separate region to which the margin does not lead. Counting, which cannot, "
+            f"puts the probability below {chance(max(record.counted_high, high))}."
         )
     yield from (doubt_sentence(doubt, results.prior.run) for doubt in results.doubts)
 
