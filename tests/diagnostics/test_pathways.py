@@ -190,3 +190,17 @@ def test_refusals(model, check, message, monkeypatch):
     monkeypatch.setattr(_range_test, "MAX_MEMBERS", 50)
     with pytest.raises(ValueError, match=message):
         ppc.check(model, check, draws=5)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "where", "message"),
+    [
+        ("beta", {"pathway": ["P", "Q"], "gene": ["a"]}, "names 'Q', but 'beta' has none"),
+        (lambda d: d.beta.sel(gene=["a"]), {"pathway": ["P", "Q"]}, "names 'Q'"),
+        (lambda d: d.beta.sel(gene=MEMBERS["P"] + MEMBERS["Q"]), None, "repeat a gene"),
+        (lambda d: d.beta.assign_coords(gene=range(8)), None, "none of its genes"),
+    ],
+)
+def test_no_named_set_is_dropped_and_no_gene_counts_twice(model, quantity, where, message):
+    with pytest.raises(ValueError, match=message):
+        ppc.check(model, Plausible(quantity, -1, 1, by="pathway", where=where), draws=5)

@@ -90,6 +90,11 @@ def test_a_complete_graph_stays_as_it_is_and_says_so():
     assert said[0].filename == __file__
 
 
+def test_a_share_too_small_for_a_swap_says_so():
+    with pytest.warns(UserWarning, match="fewer than the two pairs"):
+        ppc.Network(nx.cycle_graph(30)).shuffled(0.01, random_seed=1)
+
+
 def test_every_rewiring_of_a_matching_is_as_likely():
     net = ppc.Network([("a", "b"), ("c", "d")])
     found = Counter(frozenset(pairs(net.shuffled(1, random_seed=seed))) for seed in range(100))

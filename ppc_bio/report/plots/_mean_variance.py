@@ -62,7 +62,9 @@ def mean_variance(shown: ShownDraws, matrix: GeneMatrix) -> Section:
     size = 12 if few else 4
     if data:
         own = _trends(*data, edges)[0]
-        panel.add("observed_points", *points, label="data: genes", size=size, alpha=0.5 if few else 0.25)
+        panel.add(
+            "observed_points", *points, label="data: genes", size=size, alpha=0.5 if few else 0.25
+        )
         known = np.isfinite(own)
         panel.add("observed", np.exp(centres[known]), own[known], label="data: trend")
     else:
