@@ -292,3 +292,15 @@ def test_a_count_of_edges_is_traced_to_the_background_probability():
         ppc.Edges("edges", network, p=0.5, background_p=pm.Uniform("background"))
     report = ppc.check(model, ppc.Plausible("edges.count", upper=14), draws=500, random_seed=1)
     assert report.explain().ranking.index[0] == "background"
+
+
+def test_draws_can_be_chosen_from_a_report_with_flagged_ones(tmp_path):
+    with pm.Model() as model:
+        pm.Normal("x")
+    check = ppc.Plausible("x", upper=1)
+    report = ppc.check(model, check, draws=500, random_seed=1)
+    x = report["x"].values[0]
+    report.idata.isel(draw=x > 0).to_netcdf(tmp_path / "chosen.nc")
+    for chosen in (report.idata.sel(draw=np.flatnonzero(x > 0)), tmp_path / "chosen.nc"):
+        row = ppc.check(chosen, check).table.iloc[0]
+        assert (row.draws, row.violations) == ((x > 0).sum(), (x > 1).sum())

@@ -336,3 +336,93 @@ def test_neighbours_in_a_chain_are_no_evidence_against_a_parameter():
         why = ppc.check(tree, ppc.Plausible("y", upper=1.5), model=model, random_seed=1).explain(0)
         blamed += why.ranking.query("importance > 0").index.tolist()
     assert blamed == ["cause"] * 15
+
+
+def test_a_fixed_parameter_is_a_new_scenario(subjects_fit):
+    fixed, check = pm.do(subjects(), {"mu": 10.0}), ppc.Plausible("eta", upper=10, by="subject")
+    with pytest.raises(ValueError, match="'eta' depends on 'mu'"):
+        ppc.check(subjects_fit, check, model=fixed)
+    report = ppc.check(subjects_fit, model=pm.do(subjects(), {"eta": np.zeros(3)}))
+    assert "in a new scenario" in str(ppc.compare({"fixed": report, "again": report}))
+    with pytest.raises(ValueError, match="nothing is left of the posterior"):
+        ppc.check(subjects_fit, model=fixed, redraw="eta")
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a") + pm.Normal("b"), observed=0.0)
+    with pytest.raises(ValueError, match=r"use pm\.do"):
+        ppc.check(posterior(a=chains(), b=chains(seed=1)), model=pm.observe(model, {"a": 1.0}))
+
+
+@pytest.mark.filterwarnings("ignore:Data in y contains missing")
+@pytest.mark.parametrize("latent", ["z", "y_unobserved"])
+def test_a_fitted_value_is_not_paired_with_simulated_data(latent):
+    with pm.Model() as model:
+        mu = pm.Normal("mu")
+        if latent == "z":
+            y = pm.Normal("y", mu, 1, observed=3.0)
+            pm.Deterministic("gap", pm.Normal("z", y, np.sqrt(0.02), shape=1)[0] - y)
+        else:
+            y = pm.MvNormal("y", [mu, mu], [[1, 0.99], [0.99, 1]], observed=np.array([3, np.nan]))
+            pm.Deterministic("gap", y[1] - y[0])
+    tree = posterior(mu=chains(), **{latent: 3 + 0.14 * chains(shape=(4, 1000, 1), seed=1)})
+    check = ppc.Plausible("gap", upper=0.2)
+    with pytest.raises(ValueError, match=f"'{latent}' was fitted given"):
+        ppc.check(tree, check, model=model)
+    report = ppc.check(tree, check, model=model, redraw=latent, random_seed=1)
+    assert covers(report.table.iloc[0], stats.norm(0, np.sqrt(0.02)).sf(0.2))
+    assert f"with {latent} drawn anew" in words(report)
+
+
+def test_copies_of_draws_add_nothing():
+    def size(x):
+        report = ppc.check(posterior(x=x), ppc.Plausible("x", upper=0, tolerate=0.9))
+        return report.table.effective_draws.item()
+
+    x = chains(0.5)
+    for copied in (np.tile(x, (3, 1)), np.tile(x, (1, 3))):
+        assert size(copied) == pytest.approx(size(x), rel=0.15)
+    assert size(np.random.default_rng(1).choice(chains()[0, :200], (4, 1000))) < 210
+    # Staying put is autocorrelation, and coming back to a discrete state is no copy.
+    assert size(np.repeat(x, 2, axis=1)) == pytest.approx(size(x), rel=0.15)
+    assert size((chains() > 0) * 1.0) > 3500
+
+
+def test_every_fitted_element_must_have_mixed(subjects_fit):
+    check, eta = ppc.Plausible("mu", upper=9), subjects_fit["posterior"]["eta"]
+    apart, stuck = subjects_fit.copy(), subjects_fit.copy()
+    apart["posterior/eta"] = eta + eta["chain"]
+    stuck["posterior/eta"] = eta.where(eta["subject"] != "b", 0)
+    with pm.Model() as without:
+        pm.Normal("mu")
+    assert ppc.check(subjects_fit, check, model=without).ok
+    assert not ppc.check(apart, check, model=without).ok
+    assert not ppc.check(apart, check, model=subjects(), redraw="eta").ok
+    assert "For eta[b] the chains" in words(ppc.check(stuck, check, model=subjects()))
+
+
+def test_fractions_are_no_draws_of_a_discrete_variable():
+    with pm.Model() as model:
+        pm.Bernoulli("on", 0.5)
+    with pytest.raises(ValueError, match="not whole numbers"):
+        ppc.check(posterior(on=stats.norm.cdf(chains())), model=model)
+
+
+@pytest.mark.parametrize("doses", [[1e-9, 1e-9], [1, 1000]], ids=["molar", "the lowest arm"])
+def test_a_change_in_small_values_is_a_new_scenario(doses):
+    def arms(doses):
+        with pm.Model() as model:
+            level = pm.Deterministic("level", pm.LogNormal("F") * np.array(doses))
+            pm.LogNormal("y", pm.math.log(level), 0.1, observed=[1, 1])
+        return model
+
+    # Like nutpie's own result, this has no observed_data to tell whose the model's data are.
+    tree = posterior(F=np.exp(chains()), level=np.exp(chains())[..., None] * doses)
+    assert len(ppc.check(tree, model=arms(doses)).observed) == 2
+    report = ppc.check(tree, model=arms([2 * doses[0], doses[1]]))
+    assert report.observed.empty
+    with pytest.raises(ValueError, match="no data of its own"):
+        report.plot("y", observed=True)
+
+
+def test_data_that_the_fit_did_not_store_are_not_taken_for_unchanged(subjects_fit):
+    with pytest.raises(ValueError, match="'weight', which the fit did not store"):
+        ppc.check(subjects_fit.drop_nodes("constant_data"), model=subjects())

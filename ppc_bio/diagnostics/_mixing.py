@@ -3,7 +3,7 @@
 R-hat and effective sample sizes are ArviZ's. Arrays here have the shape (chain, draw, element).
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,13 +19,14 @@ SHORTEST_CHAIN = 8
 LEVELS = (0.05, 0.5, 0.95)
 SUSPECTS_OF_A_KIND = 3
 SCREENED_VALUES = 4_000_000
+MOST_COMPARED = 16
 
 
 @dataclass(frozen=True)
 class Mixing:
     """The largest `rhat`, and the least of the bulk and tail effective sizes, with their elements.
 
-    `divergences` are the sampler's own count.
+    `divergences` are the sampler's own count, and `distinct` is the `distinct_share`.
     """
 
     rhat: float
@@ -33,6 +34,7 @@ class Mixing:
     effective_draws: float
     slowest: str
     divergences: int = 0
+    distinct: float = 1.0
 
     @property
     def chains_agree(self) -> bool:
@@ -85,13 +87,31 @@ def _comparable(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(values.astype(float), nan=1e300, posinf=1e300, neginf=-1e300)
 
 
-def mixing_of(elements: Iterable[tuple[str, np.ndarray]], divergences: int) -> Mixing:
+def distinct_share(elements: Sequence[np.ndarray]) -> float:
+    """What each draw is worth, given that some are copies. The elements lie over (chain, draw).
+
+    A chain may stay at a continuous point, which autocorrelation shows, but it never comes back.
+    Draws that do were resampled, joined twice or made from one seed.
+    """
+    if not elements:
+        return 1.0
+    points = _comparable(np.stack(elements[:MOST_COMPARED], axis=2))
+    arrives = np.ones(points.shape[:2], bool)
+    arrives[:, 1:] = (points[:, 1:] != points[:, :-1]).any(axis=2)
+    copies = np.unique(points[arrives], axis=0, return_counts=True)[1]
+    return float(copies.sum() / (copies @ copies))
+
+
+def mixing_of(
+    elements: Iterable[tuple[str, np.ndarray]], divergences: int, distinct: float = 1.0
+) -> Mixing:
     """From the draws of named elements, over (chain, draw). Those that never move are stuck."""
     rhats, sizes = {}, {}
     for name, values in elements:
         rhats[name], sizes[name] = _rhat_and_size(_comparable(values))
     worst, slowest = max(rhats, key=rhats.__getitem__), min(sizes, key=sizes.__getitem__)
-    return Mixing(rhats[worst], worst, sizes[slowest], slowest, divergences)
+    size = max(1.0, sizes[slowest] * distinct)
+    return Mixing(rhats[worst], worst, size, slowest, divergences, distinct)
 
 
 def _rhat_and_size(values: np.ndarray) -> tuple[float, float]:
@@ -107,7 +127,7 @@ def _rhat_and_size(values: np.ndarray) -> tuple[float, float]:
     return np.inf if np.isnan(rhat) else rhat, min(size, values.size)
 
 
-def efficiency(indicator: np.ndarray, slowest: float) -> float:
+def efficiency(indicator: np.ndarray, slowest: float, distinct: float = 1.0) -> float:
     """How many independent draws each of these is worth, for the share in which it holds.
 
     `indicator` lies over (chain, draw), and `slowest` is that figure for the slowest parameter.
@@ -115,5 +135,5 @@ def efficiency(indicator: np.ndarray, slowest: float) -> float:
     rarer = min(hits := int(indicator.sum()), indicator.size - hits)
     if not rarer or indicator.shape[1] < SHORTEST_CHAIN:
         return slowest
-    own = min(1.0, float(_arviz().ess(indicator, method="mean", relative=True)))
+    own = distinct * min(1.0, float(_arviz().ess(indicator, method="mean", relative=True)))
     return own if rarer * min(own, slowest) >= FEWEST_VISITS else min(own, slowest)

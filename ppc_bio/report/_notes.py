@@ -29,9 +29,7 @@ SUBSET = (
     "subset. Intervals and Monte Carlo errors count them as {} independent draws."
 )
 HELD = "The draws kept their random variables, and all else was computed in the model given."
-FITTED = (
-    "The free variables have their fitted values, and all else was computed in the model given."
-)
+FITTED = "random variables have their fitted values, and the rest was computed in the model given."
 NO_MODEL = (
     "The verdicts are on the draws as given, where a failed solve or count can pass for a number. "
     "Give model= to compute them again, between output times too, and to simulate observations."
@@ -89,12 +87,14 @@ def _posterior_notes(run: RunRecord, mixing: Mixing) -> Iterator[str]:
     if run.changed:
         yield f"The scenario differs from the fit in {first_few(run.changed, 12)}."
     if run.drawn_anew is not None:
-        anew = f" Simulated in each: {first_few(run.drawn_anew, 12)}." * bool(run.drawn_anew)
-        yield FITTED + anew
+        anew = f"Simulated in each draw: {first_few(run.drawn_anew, 12)}. The other"
+        yield f"{anew if run.drawn_anew else 'The'} {FITTED}"
     elif not run.audited:
         yield NO_MODEL
     alone = " One chain cannot show a mode that it missed." * (run.chains == 1)
     diverged = f" {mixing.divergences:,} of the transitions diverged." * bool(mixing.divergences)
+    if mixing.distinct < 0.95:
+        yield f"Some draws are copies of others, so each counts as {mixing.distinct:.2g} of one."
     yield (
         f"R-hat reaches {mixing.rhat:.2f} ({mixing.rhat_of}), and the effective size falls to "
         f"{mixing.effective_draws:,.0f} ({mixing.slowest}).{diverged} Intervals allow for "

@@ -23,6 +23,10 @@ NO_DATA = (
     "This report has no data to show: it needs draws of an observed variable, and their "
     "observed_data. Give the likelihood observed=, and for existing draws give check() model=."
 )
+NO_SCENARIO_DATA = (
+    "This report is of a new scenario, which has no data of its own, and those of the fit do not "
+    "belong beside it. Leave out observed=True, or check the model that was fitted."
+)
 
 
 def wants_data(results: Results, observed: bool | None) -> bool:
@@ -35,7 +39,7 @@ def wants_data(results: Results, observed: bool | None) -> bool:
     if not (observed or (observed is None and results.run.group == "posterior")):
         return False
     if not (found := bool(results.data.batch.values)) and observed:
-        raise ValueError(NO_DATA)
+        raise ValueError(NO_SCENARIO_DATA if results.run.changed else NO_DATA)
     return found
 
 

@@ -115,9 +115,9 @@ class Report:
         if any(array.ndim > 2 for array in [*observed.values(), *(prior[name] for name in moved)]):
             moved = [name for name in moved if prior[name].ndim > 2]
         if not moved:
-            return results.to_tree()
+            return results.to_idata()
         merged = observed.merge(prior[moved], compat="override", join="exact")
-        return results.to_tree(prior_predictive=merged)
+        return results.to_idata(prior_predictive=merged)
 
     def __getitem__(self, name: str) -> xr.DataArray:
         return self._results.by_chain(name).copy()

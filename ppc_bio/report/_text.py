@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from .._arrays import thinned
+from .._messages import first_few
 from ..diagnostics.time import TimeLimitation
 from ..run.record import Results, Row
 from ._findings import described_quantities, findings
@@ -61,6 +62,10 @@ def run_line(results: Results) -> str:
         parts[0] += f" from a subset of the prior (effective size {number(run.effective_draws)})"
     if run.mixing:
         parts[0] += f" of the posterior in {run.chains} chain{'s' * (run.chains > 1)}"
+    if run.changed:
+        redrawn = [name for name in run.changed if name in (run.drawn_anew or ())]
+        parts += ["in a new scenario"] * (redrawn != run.changed)
+        parts += [f"with {first_few(redrawn)} drawn anew"] * bool(redrawn)
     parts.append(f"{failed:,} failed" if failed else "none failed")
     parts += map(doubt_title, results.doubts)
     if run.seed is not None:

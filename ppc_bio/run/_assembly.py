@@ -53,8 +53,7 @@ def _count_group(tally: Tally, source: DrawSource) -> xr.Dataset:
         counts[ranks_name(index)] = (row, rank), ranks
         counts[sides_name(index)] = (row, side), tally.sums.side_counts[index]
         if source.mixing:
-            slowest = source.mixing.effective_draws / source.size
-            worth = row_efficiencies(tally.outcomes(index), len(ranks), source.chains, slowest)
+            worth = row_efficiencies(tally.outcomes(index), len(ranks), source)
             counts[efficiency_name(index)] = (row,), worth
     return xr.Dataset(counts).assign(tally.reducer.observed.stored(tally.sums.observed_counts))
 

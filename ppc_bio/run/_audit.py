@@ -1,6 +1,6 @@
 """Auditing draws made elsewhere against the model that is said to have made them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -48,8 +48,11 @@ def refuse_stock_problems(problems: Mapping[str, str]) -> None:
         )
 
 
-def differing(stored: Batch, replayed: Batch) -> Iterator[str]:
-    """The variables of the stored draws that the model does not reproduce."""
+def differing(stored: Batch, replayed: Batch, signals: Collection[str] = ()) -> Iterator[str]:
+    """The variables of the stored draws that the model does not reproduce.
+
+    The `signals` are known to be more than round-off, so their small elements count too.
+    """
     for name in (name for name in replayed.values if name in stored.values and not is_part(name)):
         theirs, ours = (dense(batch.values[name]).astype(float) for batch in (stored, replayed))
         if theirs.shape != ours.shape:
@@ -58,7 +61,11 @@ def differing(stored: Batch, replayed: Batch) -> Iterator[str]:
         with np.errstate(invalid="ignore"):
             scale = np.fmax.reduce(np.abs(ours).reshape(len(ours), -1), axis=1, initial=0)
             gap = np.abs(theirs - ours).reshape(len(ours), -1)
-            differs = per_draw_any(gap > SAME_MODEL_RTOL * scale[:, None] + 1e-7)
+            slack = SAME_MODEL_RTOL * scale[:, None] + 1e-7
+            if name in signals:
+                own = np.abs(ours).reshape(gap.shape)
+                slack = SAME_MODEL_RTOL * np.maximum(own, SAME_MODEL_RTOL * scale[:, None])
+            differs = per_draw_any(gap > slack)
         comparable = ~draws_with_nan(ours)
         if comparable.sum() > 1 and differs[comparable].all():
             yield name

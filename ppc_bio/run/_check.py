@@ -131,7 +131,10 @@ def check(
             model, size = _as_model(source, model, group), _as_count(draws)
             most = _ceiling(max_draws, checks) if draws == "auto" else None
         if redraw and not (stored and stored.group == "posterior" and model is not None):
-            raise ValueError("redraw= needs a posterior and model=. Give both, or leave it out.")
+            raise ValueError(
+                "redraw= needs a posterior and model=. Give both, and for a DataTree that also has "
+                'a prior, group="posterior".'
+            )
         if model is None:
             assert stored is not None
             drawn = _sources.from_stored(stored)

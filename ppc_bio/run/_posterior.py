@@ -43,6 +43,11 @@ def posterior_in(
         )
     redrawn = {name for name in free if redraw and _behind(model, [name]) & {*redraw}}
     held = [name for name in free if name in stored.fitted and name not in redrawn]
+    if not held and not model.named_vars.keys().isdisjoint(stored.fitted):
+        raise ValueError(
+            "Every fitted variable is fixed or drawn anew here, so nothing is left of the "
+            "posterior. Check the model itself, as in check(model, checks)."
+        )
     if not held:
         raise ValueError(
             f"The posterior holds none of the model's free variables ({first_few(free)}). Give "
@@ -60,19 +65,20 @@ def posterior_in(
     plain = sampler_for(model)
     schema = schema_of(plain)
     _require_fitted(stored, schema, held, [n for n in free if n in anew and n not in redrawn])
+    _require_apart(model, stored, schema, held, [n for n in anew if n in schema.variables])
     _require_no_potential(model, anew, potentials)
     require_drawable(model, plain, anew)
 
-    changed = _changed(stored, plain, held, seed)
-    _require_unchanged_priors(model, held, changed)
+    changed = _changed(model, stored, plain, held, seed)
+    _require_unchanged_priors(model, stored, held, changed)
     changed = list(dict.fromkeys([*changed, *redraw, *stored.changed]))
-    source = with_mixing(from_stored(stored), stored, held)
+    source = with_mixing(from_stored(stored), stored, model)
     source = replace(source, origin=replace(source.origin, seed=seed), changed=changed)
     source_of = holding_source(stored, source, model, plain, sampler_for, held, seed)
     # New subjects in the fit's own design belong beside its data, as in a visual predictive check.
     fitted = [name for name in free if name in stored.fitted]
     if redrawn and not any(reshaped(name, stored.schema, schema) for name in fitted):
-        changed = [*_changed(stored, plain, fitted, seed), *stored.changed]
+        changed = [*_changed(model, stored, plain, fitted, seed), *stored.changed]
     observed = _observed_here(model, stored, plain.observed_data, changed).drop_vars(
         densities, errors="ignore"
     )
@@ -104,6 +110,12 @@ def _require_fitted(
                 f"{name!r} {change}, so its fitted values cannot be used. For new individuals, "
                 f"give redraw=[{name!r}]; otherwise give the model that was fitted."
             )
+        rounded = model.variables[name].discrete and not stored.schema.variables[name].discrete
+        if rounded and (stored.by_chain(name) % 1 > 0).any():
+            raise ValueError(
+                f"{name!r} is discrete in the model, but its draws are not whole numbers. Give "
+                "the model that was fitted."
+            )
     measured = {*noisy_variables(model), *stored.observed_data}
     measured -= {parent for name in held for parent in model.variables[name].parents}
     if missing := [name for name in lacking if name not in measured]:
@@ -112,6 +124,26 @@ def _require_fitted(
             f"var_names=. Or, if the fit had no such variable, give redraw={missing[:8]} to draw "
             "it given the fitted ones."
         )
+
+
+def _require_apart(
+    model: BaseModel, stored: StoredDraws, schema: Schema, held: Sequence[str], anew: Sequence[str]
+) -> None:
+    """A fitted value goes with the data, and not with what is simulated in their place."""
+    for name in held:
+        parents, node = schema.variables[name].parents, model[name].owner
+        # The missing and the observed part of a multivariate variable come from one node.
+        if tied := [each for each in anew if each in parents or model[each].owner is node]:
+            raise ValueError(
+                f"{name!r} was fitted given {first_few(map(repr, tied))}, which is simulated here, "
+                f"so its fitted values do not hold. Give redraw=[{name!r}] to simulate both."
+            )
+    for name in (each.name for each in model.observed_RVs if each.name in anew):
+        if name in stored.fitted and not schema.variables[name].parents:
+            raise ValueError(
+                f"{name!r} was fitted, but this model observes it, so it would be simulated from "
+                "its prior. To fix its value, use pm.do."
+            )
 
 
 def _require_no_potential(model: BaseModel, anew: Collection[str], potentials: Potentials) -> None:
@@ -123,14 +155,18 @@ def _require_no_potential(model: BaseModel, anew: Collection[str], potentials: P
             )
 
 
-def _changed(stored: StoredDraws, sampler: Sampler, held: Collection[str], seed: int) -> list[str]:
-    """The Data and Deterministics that were otherwise in the fit."""
+def _changed(
+    model: BaseModel, stored: StoredDraws, sampler: Sampler, held: Collection[str], seed: int
+) -> list[str]:
+    """The Data and Deterministics that were otherwise in the fit, and what is now fixed."""
     fitted, own = stored.schema.constants, sampler.constant_data
     data = [
         str(name)
         for name, values in own.items()
         if name in fitted and not is_part(str(name)) and not _same(values, fitted[name])
     ]
+    computed = {each.name for each in model.basic_RVs + model.deterministics}
+    fixed = [name for name in stored.fitted if name in model.named_vars.keys() - computed]
     # What follows from an observed variable was computed from the data in the fit.
     comparable = [
         name
@@ -140,20 +176,33 @@ def _changed(stored: StoredDraws, sampler: Sampler, held: Collection[str], seed:
     few = min(AUDITED_DRAWS, stored.size)
     given = stored.draws_from(0, few, held).values
     again = sampler.replay(given, few, seed, REPLAY_STREAMS, names=comparable)
-    return [*data, *_audit.differing(stored.draws_from(0, few, comparable), again)]
+    feeding = _behind(model, [each.name for each in model.basic_RVs])
+    return [*data, *fixed, *_audit.differing(stored.draws_from(0, few, comparable), again, feeding)]
 
 
 def _same(ours: xr.DataArray, theirs: xr.DataArray) -> bool:
     return ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-6, 0, equal_nan=True)
 
 
-def _require_unchanged_priors(model: BaseModel, held: Sequence[str], changed: list[str]) -> None:
+def _require_unchanged_priors(
+    model: BaseModel, stored: StoredDraws, held: Sequence[str], changed: list[str]
+) -> None:
     random = {each.name for each in model.basic_RVs}
-    for name in held if changed else ():
-        if moved := [each for each in changed if each in _behind(model, [name], random - {name})]:
+    unknown = [each.name for each in model.data_vars if each.name not in stored.schema.constants]
+    unknown = [name for name in unknown if not is_part(name)]
+    for name in held if changed or unknown else ():
+        behind = _behind(model, [name], others := random - {name})
+        if moved := [each for each in changed if each in behind]:
             raise ValueError(
                 f"{name!r} depends on {first_few(map(repr, moved))}, which this model changes, so "
                 f"its fitted values do not hold here. Give redraw=[{name!r}] to draw it anew."
+            )
+        # Without a random parent, Data only set a prior, which plays no part.
+        if behind & others and (unseen := [each for each in unknown if each in behind]):
+            raise ValueError(
+                f"{name!r} depends on the Data {first_few(map(repr, unseen))}, which the fit did "
+                "not store, so its fitted values may not hold here. Fit with pm.sample(), add the "
+                f"fit's Data to the group constant_data, or give redraw=[{name!r}]."
             )
 
 
@@ -165,8 +214,8 @@ def _observed_here(
     stale = [
         name
         for name, values in own.items()
-        # An earlier report on the scenario has left them out already.
-        if (_same(values, fitted[name]) if name in fitted else stored.changed)
+        # Where the draws come without their data, these may be the same.
+        if (_same(values, fitted[name]) if name in fitted else stored.changed or not fitted)
         and not _behind(model, [str(name)]).isdisjoint(changed)
     ]
     return own.drop_vars(stale)

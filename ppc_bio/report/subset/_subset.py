@@ -82,7 +82,7 @@ class Subset:
         if self._results.members is None:
             none = self._results.prior.group("prior").isel(draw=slice(0), missing_dims="ignore")
             return xr.DataTree.from_dict({"prior": none})
-        # The flagged draws are copies of some of the others, and would stop a selection by draw.
+        # The flagged draws are copies of some of the others.
         return self.report.idata.drop_nodes("flagged", errors="ignore")
 
     @cached_property

@@ -47,6 +47,20 @@ def as_posterior(groups: Mapping[str, xr.Dataset], chains: int) -> dict[str, xr.
     return found
 
 
+def set_aside(flagged: xr.Dataset) -> xr.Dataset:
+    """A prior's flagged draws, found by their numbers, but passed by when draws are chosen."""
+    return flagged.drop_indexes("draw").rename_dims(draw=TURN).set_xindex("draw")
+
+
+def taken_back(groups: Mapping[str, xr.Dataset]) -> Mapping[str, xr.Dataset]:
+    """Undoes `set_aside`, where it was done."""
+    if "flagged" not in groups or TURN not in groups["flagged"].dims:
+        return groups
+    flagged = groups["flagged"]
+    numbered = flagged.drop_vars("draw").rename_dims({TURN: "draw"})
+    return {**groups, "flagged": numbered.assign_coords(draw=flagged["draw"].values)}
+
+
 def in_turns(groups: Mapping[str, xr.Dataset]) -> dict[str, xr.Dataset]:
     """Undoes `as_posterior`. A prior that was added since is no part of the run."""
     own = {

@@ -16,7 +16,7 @@ from ...diagnostics._checks import row_labels
 from ...diagnostics._counting import TAIL
 from ...diagnostics._mixing import FEWEST_EFFECTIVE
 from ...diagnostics._observed import data_as_draw
-from ._chains import as_posterior, in_turns, split_chains
+from ._chains import as_posterior, in_turns, set_aside, split_chains, taken_back
 from ._migration import FORMAT_VERSION
 from ._run import CheckRecord, RunRecord
 from ._verification import Doubt, DoubtCause
@@ -84,7 +84,7 @@ class Results:
     def from_tree(cls, tree: xr.DataTree) -> "Results":
         groups = {name: child.to_dataset().compute() for name, child in tree.children.items()}
         run = RunRecord.from_json(tree.attrs[RUN_ATTRIBUTE], tree.attrs["format_version"])
-        return cls(in_turns(groups) if run.mixing else groups, run)
+        return cls(in_turns(groups) if run.mixing else taken_back(groups), run)
 
     def to_tree(self, **replaced: xr.Dataset) -> xr.DataTree:
         attrs = {"format_version": FORMAT_VERSION, RUN_ATTRIBUTE: self.run.to_json()}
@@ -96,6 +96,12 @@ class Results:
             for name in groups.keys() & {"prior", "prior_predictive"}:
                 groups[name] = groups[name].assign_attrs({SUBSET_ATTRIBUTE: 1})
         return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+
+    def to_idata(self, **replaced: xr.Dataset) -> xr.DataTree:
+        """As `to_tree`, for a user who may choose among the draws."""
+        if self.has_flagged and not self.run.mixing:
+            replaced["flagged"] = set_aside(self.group("flagged"))
+        return self.to_tree(**replaced)
 
     def group(self, name: str) -> xr.Dataset:
         return self.groups[name] if name in self.groups else xr.Dataset()
