@@ -130,6 +130,12 @@ def _require_apart(
     model: BaseModel, stored: StoredDraws, schema: Schema, held: Sequence[str], anew: Sequence[str]
 ) -> None:
     """A fitted value goes with the data, and not with what is simulated in their place."""
+    for name in (each.name for each in model.observed_RVs if each.name in anew):
+        if name in stored.fitted and not schema.variables[name].parents:
+            raise ValueError(
+                f"{name!r} was fitted, but this model observes it, so it would be simulated from "
+                "its prior. To fix its value, use pm.do."
+            )
     for name in held:
         parents, node = schema.variables[name].parents, model[name].owner
         # The missing and the observed part of a multivariate variable come from one node.
@@ -137,12 +143,6 @@ def _require_apart(
             raise ValueError(
                 f"{name!r} was fitted given {first_few(map(repr, tied))}, which is simulated here, "
                 f"so its fitted values do not hold. Give redraw=[{name!r}] to simulate both."
-            )
-    for name in (each.name for each in model.observed_RVs if each.name in anew):
-        if name in stored.fitted and not schema.variables[name].parents:
-            raise ValueError(
-                f"{name!r} was fitted, but this model observes it, so it would be simulated from "
-                "its prior. To fix its value, use pm.do."
             )
 
 
