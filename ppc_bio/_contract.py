@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
-import xarray as xr
-from scipy import sparse
+
+if TYPE_CHECKING:  # `import ppc_bio` loads this file
+    import xarray as xr
+    from scipy import sparse
 
 PART_SEPARATOR = "@"
 SPEC_PART = "block"
@@ -136,7 +138,7 @@ class Batch:
     proposals: int = 0
 
 
-def read_annotations(constants: xr.Dataset) -> dict[str, dict[str, np.ndarray]]:
+def read_annotations(constants: "xr.Dataset") -> dict[str, dict[str, np.ndarray]]:
     """The annotations in a `constant_data` group, by dimension and then by label."""
     annotations: dict[str, dict[str, np.ndarray]] = {}
     for name, array in constants.items():
@@ -154,7 +156,7 @@ def annotate[T: (xr.DataArray, xr.Dataset)](
     draws: T, annotations: Mapping[str, Mapping[str, np.ndarray]]
 ) -> T:
     """Attach annotations as coordinates, as `<dim>_<label>` where the label is taken."""
-    taken = {*SAMPLE_DIMS, *draws.dims, *(draws.data_vars if isinstance(draws, xr.Dataset) else ())}
+    taken = {*SAMPLE_DIMS, *draws.dims, *getattr(draws, "data_vars", ())}
     coords = {}
     for dim in draws.dims:
         for label, values in annotations.get(str(dim), {}).items():

@@ -7,6 +7,7 @@ import inspect
 import json
 import os
 import re
+import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -24,7 +25,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy import sparse
 
 from .._messages import counted, first_few
@@ -121,7 +121,7 @@ class Describer:
     def _array(self, value: Any, depth: int) -> str:
         if type(value).__module__.startswith("pint") and hasattr(value, "magnitude"):
             return f"{self.text(value.magnitude, depth)} {value.units}"
-        if isinstance(value, xr.DataArray) and value.ndim == 1 and value.dims[0] in value.indexes:
+        if _is_data_array(value) and value.ndim == 1 and value.dims[0] in value.indexes:
             value = value.to_series()
         if isinstance(value, pd.Series) and value.index.equals(pd.RangeIndex(len(value))):
             value = value.to_numpy()
@@ -129,7 +129,7 @@ class Describer:
             return self.text(value.to_dict(), depth)
         if isinstance(value, np.ma.MaskedArray) and value.dtype.kind in "biuf":
             value = np.ma.filled(value.astype(float), np.nan)
-        if isinstance(value, np.ndarray | pd.Series | pd.Index | xr.DataArray):
+        if isinstance(value, np.ndarray | pd.Series | pd.Index) or _is_data_array(value):
             array = np.asarray(value)
             is_text = array.dtype.kind in "OUT"
             return self.text(array.tolist(), depth) if is_text else array_text(array)
@@ -291,3 +291,8 @@ def _is_plain_object(value: Any) -> bool:
         return True
     module = inspect.getmodule(value if isinstance(value, type) else type(value))
     return module is None or module.__name__ == "__main__" or not _is_library(module)
+
+
+def _is_data_array(value: Any) -> bool:
+    """Asked without loading xarray, which reading a file never needs."""
+    return isinstance(value, getattr(sys.modules.get("xarray"), "DataArray", ()))

@@ -1,7 +1,7 @@
 """Differential equations inside PyMC models: equations, dosing, units and PK/PD pieces."""
 
 from . import pkpd
-from ._accelerate import accelerate, accelerated
+from ._accelerate import accelerate
 from ._dose import Dose
 from ._extra_solves import ExtraSolves
 from ._ode import ODE
@@ -13,7 +13,6 @@ __all__ = [
     "Dose",
     "ExtraSolves",
     "accelerate",
-    "accelerated",
     "independent",
     "pkpd",
     "read_events",

@@ -13,7 +13,7 @@ import pytensor.tensor as pt
 from pytensor.compile import ViewOp
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.replace import clone_replace, graph_replace
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import ancestors
 from pytensor.scalar import Cast
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -102,12 +102,6 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
             warnings.warn(note, stacklevel=2)
             write_record(BlockRecord(StockOdeBlock(name=copy.name_for(next(names)), notes=(note,))))
     return copy
-
-
-def accelerated(model: pm.Model) -> pm.Model:
-    """`accelerate(model)`, or the model itself where it has no `pm.ode` solve."""
-    nodes = toposort(model.named_vars.values())
-    return accelerate(model) if any(map(holds_pymc_solve, nodes)) else model
 
 
 def _is_pymc_solve(node: Apply) -> bool:

@@ -12,7 +12,8 @@ import numpy as np
 from numba import njit
 
 from .._kernel import kernel
-from ..blocks._sparse_product import LANES, new_tile, row_product
+from ..blocks._sparse_product import LANES
+from ..blocks._tiles import new_tile, row_product
 
 _SQUARED_TOLERANCE = 1e-18
 

@@ -13,12 +13,12 @@ from .._internals import BaseModel
 from ..blocks import Draws
 from ..diagnostics import Margins, Plausible
 from ..diagnostics._checks import row_labels
-from ..ode import accelerated
 from ..run import _sources
 from ..run._check import as_checks, require_free_names
 from ..run._holding import definitions
 from ..run._origin import Definition
 from ..run._prepared import PROBE_DRAWS, PreparedChecks
+from ..run._solves import accelerated
 from ..run.record import Verification
 from ..sampling import Potentials, PreparedPrior
 from ..sampling._hyperparameters import Free, Key

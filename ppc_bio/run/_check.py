@@ -15,7 +15,6 @@ from .._bambi import BambiModel, as_pymc, in_pymc_terms, is_bambi
 from .._contract import SAMPLE_DIMS
 from .._internals import BaseModel
 from ..diagnostics import Plausible
-from ..ode import accelerated
 from ..report import Report
 from ..report._files import open_tree
 from ..report.subset import Subset
@@ -31,6 +30,7 @@ from ._posterior import posterior_in
 from ._prepared import PreparedChecks
 from ._reducer import Reduced, Reducer, Wants
 from ._sequential import DEFAULT_DRAWS, needs_more_draws, sources_by_look
+from ._solves import accelerated
 from ._stored import StoredDraws, chosen_group
 from ._tally import Sums, Tally
 from .record import Results

@@ -14,10 +14,10 @@ from .._messages import first_few
 from ..blocks import Schema
 from ..diagnostics import CheckSet
 from ..diagnostics._roles import noisy_variables
-from ..ode.second_opinion import dependents
 from ..sampling import Potentials, Sampler
 from ._fingerprints import fingerprints
 from ._origin import Definition
+from ._solves import dependents
 from ._sources import REPLAY_STREAMS, DrawSource, SamplerFactory, from_stored, honoured, schema_of
 from ._stored import StoredDraws
 

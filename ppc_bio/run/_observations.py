@@ -20,7 +20,6 @@ from ..blocks import OdeBlock, Schema
 from ..blocks.ode import solves_with_status
 from ..diagnostics._observed import observed_values
 from ..diagnostics._roles import noisy_variables
-from ..ode.engine import Solution, Solve
 from ..sampling._means import MEAN_AT
 from ..sampling._running import value_of
 from ._element_origins import Origins, OriginTracer, is_fixed, own_positions
@@ -84,6 +83,8 @@ class _ModelGraph:
         """A likelihood may read the states of a `pm.ode` solve, over time, without naming them."""
         for block in solves_with_status(self._schema):
             if block.views is not None:
+                from ..ode.engine import Solution, Solve
+
                 upstream = (x.owner for x in ancestors([self._model[block.part("status")]]))
                 node = next(node for node in upstream if node and isinstance(node.op, Solve))
                 yield (

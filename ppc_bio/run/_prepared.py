@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 
 from .._arrays import dense
-from .._contract import Batch, Values
+from .._contract import Batch, Dependence, Values
 from .._internals import BaseModel
-from ..blocks import Draws
+from ..blocks import Draws, OdeBlock, StockOdeBlock
 from ..blocks._declare import declare
 from ..blocks._explained import UnrecordedVariancesError
 from ..blocks.ode import solves_with_status
 from ..diagnostics import CheckSet, Plausible
 from ..diagnostics._variance import VarianceSums
-from ..ode import ExtraSolves
-from ..ode.second_opinion import closely_reviewed, reviewed, tighter
 from ._batches import picked
 from ._needs import read_by_checks
 from ._observations import with_observations_described
@@ -86,16 +84,22 @@ class PreparedChecks:
         seed: int,
         replayed: bool,
     ) -> "PreparedChecks":
-        extra = ExtraSolves(model, plain.schema, replayed)
-        extra.examine(plain.schema.resolve(c.name) for c in checks if not callable(c.quantity))
+        dependence: Mapping[str, Dependence] = {}
 
         def prepared(source: DrawSource) -> PreparedChecks:
-            schema = replace(source.schema, dependence=dict(extra.dependence))
+            schema = replace(source.schema, dependence=dict(dependence))
             schema = with_observations_described(schema, model, source.observed_data)
             # The random numbers follow the batch size, which therefore must not follow the checks.
             source = replace(source, schema=schema, batch_size=plain.batch_size)
             return cls.of_source(source, checks, structure, seed)
 
+        if not any(isinstance(block, OdeBlock | StockOdeBlock) for block in plain.schema.blocks):
+            return prepared(plain)
+        from ..ode import ExtraSolves  # slow to load
+
+        extra = ExtraSolves(model, plain.schema, replayed)
+        extra.examine(plain.schema.resolve(c.name) for c in checks if not callable(c.quantity))
+        dependence = extra.dependence
         first = prepared(plain)
         answering = extra.answering(r for check in first.check_set.checks for r in check.requests)
         if answering is not model:
@@ -115,6 +119,8 @@ class PreparedChecks:
         """
         if (sampler := self.source.sampler) is None or not solves_with_status(draws.schema):
             return Verified(draws, Verification(), np.zeros(draws.size, bool))
+        from ..ode.second_opinion import closely_reviewed, reviewed, tighter
+
         swaps = (tighter, reviewed, closely_reviewed)
         tight, review, close = (partial(self._replay, start, swap=swap) for swap in swaps)
         check_set, dependents = self.check_set, self.source.dependents
@@ -130,6 +136,8 @@ class PreparedChecks:
         few, optional = picked(draws.batch, at), self.source.optional
         if optional <= few.values.keys():
             return Draws(draws.schema, few)
+        from ..ode.second_opinion import tighter
+
         tight = np.zeros(len(at), bool) if tightened is None else tightened[at]
         records: dict[str, np.ndarray] = {}
         for swap, own in ((None, np.flatnonzero(~tight)), (tighter, np.flatnonzero(tight))):

@@ -18,10 +18,10 @@ from .._arrays import per_draw_any
 from .._bambi import BambiModel, as_pymc, is_bambi
 from .._batch_op import is_batch_op
 from .._contract import Failure, SolveStatus, part_name
-from .._nodes import holds_pymc_solve
 from ..sampling import BareSampler, Potentials, collect, resolve_seed
 from ..sampling._values import is_discrete
 from ._origin import ORIGIN_ATTRIBUTE, Origin
+from ._solves import accelerated
 
 
 def sample_prior_predictive(
@@ -96,11 +96,7 @@ def sample_prior_predictive(
             f"compile_kwargs has {sorted(graph_changes)}, but the model is not compiled. "
             "Change the model itself, with pm.do or pm.set_data."
         )
-    model = pm.modelcontext(as_pymc(model))
-    if any(map(holds_pymc_solve, toposort(model.named_vars.values()))):
-        from ..ode import accelerate  # it brings Numba, which takes longer to load than most runs
-
-        model = accelerate(model)
+    model = accelerated(pm.modelcontext(as_pymc(model)))
     unasked = []
     if var_names is not None:
         var_names = [var_names] if isinstance(var_names, str) else list(var_names)

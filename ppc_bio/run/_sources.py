@@ -13,10 +13,10 @@ from ..blocks import Schema
 from ..diagnostics._hidden_failures import with_failures_exposed, with_nan_listed
 from ..diagnostics._mixing import Mixing
 from ..diagnostics.time import with_dependence
-from ..ode.second_opinion import dependents
 from ..sampling import Sampler
 from . import _audit
 from ._origin import Origin
+from ._solves import dependents
 from ._stored import StoredDraws
 from .record import Doubt, index_labels
 from .verification import Dependents

@@ -9,7 +9,7 @@ from pytensor.graph.traversal import ancestors
 
 import ppc_bio as ppc
 from ppc_bio._contract import SolveStatus, is_part
-from ppc_bio.ode import accelerated
+from ppc_bio.run._solves import accelerated
 
 TIMES = np.array([0.5, 1.0, 2.0])
 

@@ -9,8 +9,8 @@ import pytest
 from pytensor.compile.ops import wrap_py
 
 import ppc_bio as ppc
-from ppc_bio.ode import accelerated
 from ppc_bio.run._fingerprints import fingerprints
+from ppc_bio.run._solves import accelerated
 from ppc_bio.sampling import Sampler
 
 ORDERED = pm.distributions.transforms.ordered

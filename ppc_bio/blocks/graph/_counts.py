@@ -10,7 +10,6 @@ from scipy.special import logit
 
 from .._schema import Draws, Schema
 from .._sparse_product import for_kernel
-from . import _kernels
 from ._indicators import read_indicators
 from ._unlisted import background_name, has_indicators, unlisted_pairs
 
@@ -101,6 +100,8 @@ class CandidateGraph:
         return pairs.indptr.astype(np.int32), pairs.indices.astype(np.int32)
 
     def _count(self, draws: Draws, keep_degrees: bool, components: bool) -> GraphCounts:
+        from ._kernels import add_listed  # Numba is slow to load
+
         ones, failed = read_indicators(draws, self.block)
         if self._explicit:
             more = read_indicators(draws, replace(self.block, name=background_name(self.block)))
@@ -126,7 +127,7 @@ class CandidateGraph:
             inward = np.zeros((len(outward), self.targets), np.int32) if self.directed else outward
             parents = np.full((len(outward), self.nodes * components), -1, np.int32)
             counters = (self.offset, outward, inward, parents)
-            _kernels.add_listed(starts[first:], drawn, self._table, *counters, counts.by_group[run])
+            add_listed(starts[first:], drawn, self._table, *counters, counts.by_group[run])
             if self.candidates > self.listed and not self._explicit:
                 self._add_background(draws, run, counts.failed[run], counters)
                 edges = outward.sum(axis=1) // (1 if self.directed else 2)
@@ -139,6 +140,8 @@ class CandidateGraph:
     def _add_background(
         self, draws: Draws, run: slice, failed: np.ndarray, counters: tuple
     ) -> None:
+        from ._kernels import add_background, add_uneven_background
+
         def recorded(part: str) -> np.ndarray:
             return draws.dense(self.block.part(part))[run].astype(float)
 
@@ -148,13 +151,15 @@ class CandidateGraph:
         if self.block.propensity:
             sources = recorded("source_propensity") + logit(p)[:, None]
             targets = recorded("target_propensity")
-            _kernels.add_uneven_background(seeds, sources, targets, np.argsort(-targets), *rest)
+            add_uneven_background(seeds, sources, targets, np.argsort(-targets), *rest)
         else:
-            _kernels.add_background(seeds, p, *rest)
+            add_background(seeds, p, *rest)
 
     def _add_degrees(
         self, counts: GraphCounts, run: slice, outward: np.ndarray, inward: np.ndarray
     ) -> None:
+        from ._kernels import count_degrees
+
         both = outward
         if self.directed:
             both = np.hstack([outward, inward]) if self.offset else outward + inward
@@ -162,7 +167,7 @@ class CandidateGraph:
         for kind, degrees in (("out_degree", outward), ("in_degree", inward), ("degree", both)):
             if kind in counts.histograms:
                 histogram = counts.histograms[kind][run]
-                _kernels.count_degrees(degrees, self._bin_of, histogram, counts.max_degree[run])
+                count_degrees(degrees, self._bin_of, histogram, counts.max_degree[run])
             if kind in counts.degrees:
                 counts.degrees[kind][run] = degrees
 

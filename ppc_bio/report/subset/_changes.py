@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy.special import kolmogi, ndtri
-from scipy.stats import rankdata
 
 from ...run.record import Results
 from .._frames import STATISTICS, _statistics, element_names
@@ -111,7 +110,7 @@ def _distance(first: np.ndarray, second: np.ndarray) -> float:
 
 def _rank_correlations(values: np.ndarray) -> np.ndarray:
     """Over the draws in which none failed. NaN for an element that does not vary."""
-    ranks = rankdata(values[~np.isnan(values).any(axis=1)], axis=0)
+    ranks = pd.DataFrame(values).dropna().rank().to_numpy(copy=True)
     ranks -= (len(ranks) + 1) / 2
     with np.errstate(invalid="ignore"):
         ranks /= np.linalg.norm(ranks, axis=0)
