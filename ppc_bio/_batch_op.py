@@ -4,6 +4,7 @@ The protocols are structural: an Op has the members, and inherits from none of t
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 
@@ -87,9 +88,14 @@ class LimitsBatch(Protocol):
     batch_limit: int
 
 
+@cache
+def _has_batches(kind: type) -> bool:
+    return issubclass(kind, BatchOp)
+
+
 def is_batch_op(op: object) -> TypeGuard[BatchOp]:
-    # Asked at every step of every batch. Python caches the answer for a class, not an instance.
-    return issubclass(type(op), BatchOp)
+    # Asked at every step of every batch. So the answer is kept for each class.
+    return _has_batches(type(op))
 
 
 def records_of(op: object) -> Sequence[int]:

@@ -1,4 +1,4 @@
-"""Every semi-public name of PyMC, PyTensor and Numba that we rely on, so an upgrade has one stop.
+"""Every semi-public name of another library that we rely on, so that an upgrade has one stop.
 
 Names load on first use, because some of their modules bring Numba with them.
 """
@@ -56,6 +56,17 @@ def __getattr__(name: str) -> Any:
     if name not in SOURCES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return resolve_name(SOURCES[name])
+
+
+def odepack_integrator(solver: Any) -> Any:
+    """What a `scipy.integrate.ode` steps with. We use its `run`, `success` and work arrays."""
+    return solver._integrator
+
+
+def relabelled(template: Any, values: Any) -> Any:
+    """A DataArray's labels on other values, unchecked. Its `copy` takes ten times as long."""
+    variable = type(template.variable)(template.dims, values, fastpath=True)
+    return template._replace(variable)
 
 
 @cache

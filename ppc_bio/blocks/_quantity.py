@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from .._internals import relabelled
 from ._schema import Draws
 
 type Pair = tuple[np.ndarray, np.ndarray]
@@ -26,7 +27,9 @@ class Quantity:
 
     def of_draws(self, at: np.ndarray) -> "Quantity":
         pairs = (pair and (pair[0][at], pair[1][at]) for pair in (self.bounds, self.extremes))
-        return Quantity(self.values[at], *pairs)
+        if any("draw" in each.dims for each in self.values.coords.variables.values()):
+            return Quantity(self.values[at], *pairs)
+        return Quantity(relabelled(self.values, self.values.values[at]), *pairs)
 
 
 @dataclass(frozen=True)

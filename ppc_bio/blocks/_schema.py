@@ -18,6 +18,7 @@ from .._contract import (
     read_annotations,
     split_summary,
 )
+from .._internals import relabelled
 from .._messages import first_few
 from ._block import Block
 from ._membership import Membership
@@ -134,13 +135,13 @@ class Schema:
 
     def label(self, values: np.ndarray, dims: Sequence[str] = ()) -> xr.DataArray:
         """Wrap an array over ("draw", *dims) with the labels known for those dimensions."""
-        key = (*dims, values.shape)
+        key = (*dims, values.shape[1:])
         if key not in self._templates:
             # Building the indexes costs more than a batch of draws, so each is built once.
             known = {dim: self.coords[dim] for dim in dims if dim in self.coords}
             blank = np.broadcast_to(0, values.shape)
             self._templates[key] = xr.DataArray(blank, known, ("draw", *dims))
-        return self._templates[key].copy(deep=False, data=values)
+        return relabelled(self._templates[key], values)
 
     def annotated(self, array: xr.DataArray) -> xr.DataArray:
         return annotate(array, self.annotations)

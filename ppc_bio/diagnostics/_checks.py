@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from typing import Any
 
@@ -60,10 +60,15 @@ class BoundCheck:
     def unknown_rank(self) -> int:
         return self.range_test.unknown_rank
 
-    @property
+    @cached_property
+    def bound_sizes(self) -> np.ndarray:
+        """The size of each bound, and 0 for one that it lacks."""
+        return np.abs(np.nan_to_num(self.limits, posinf=0, neginf=0))
+
+    @cached_property
     def slack(self) -> np.ndarray:
         """How far past each bound a value is still on it."""
-        return INDISTINCT_RTOLS * self.rtol * np.abs(np.nan_to_num(self.limits, posinf=0, neginf=0))
+        return INDISTINCT_RTOLS * self.rtol * self.bound_sizes
 
 
 class CheckSet:

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .._arrays import per_draw_any
 from .._messages import first_few
 from ..blocks import Pair, Quantity, Schema
 from ..blocks.ode import ExtremesRequest
@@ -248,7 +249,18 @@ class RangeTest:
         elements = self._elements(quantity, *self._widened(below, above))
         violated, unknown = map(self._in_any, (elements.violated, elements.unknown))
         inside = self._time_rank.dtype.type(self.unknown_rank + 1)
-        return self._pooled(np.where(violated, self._time_rank, inside - unknown), int(inside))
+
+        def ranked(at: np.ndarray | slice) -> np.ndarray:
+            each = np.where(violated[at], self._time_rank, inside - unknown[at])
+            return self._pooled(each, int(inside))
+
+        if not self._time_axis:
+            return ranked(slice(None))
+        # Ranking costs several times what comparing does, and most draws never leave the range.
+        ranks = np.full((len(violated), len(self.levels)), inside)
+        if len(at := np.flatnonzero(per_draw_any(violated | unknown))):
+            ranks[at] = ranked(at)
+        return ranks
 
     def sides(self, quantity: Quantity, below: float = 0, above: float = 0) -> list[np.ndarray]:
         """Over (draw, row), what violates the lower bound alone, and the upper bound alone."""

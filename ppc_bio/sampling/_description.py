@@ -67,10 +67,11 @@ class Sampler(BareSampler):
         super().__init__(
             model, var_names, potentials=potentials, potential_bound=potential_bound, _free=_free
         )
-        tree = _labelled_groups(model, self.shapes)
+        alike = _labelled_alike(model, self.shapes)
+        tree = _labelled_groups(model, {name: self.shapes[name] for name in alike.values()})
         parents = _nearest_random_variables(self._whole, self._random)
         writer = FormulaWriter(model)
-        self.variables, self.coords = _describe(model, self.shapes, parents, tree, writer)
+        self.variables, self.coords = _describe(model, self.shapes, parents, tree, alike, writer)
         self.potential_terms = {
             x.name: VariableInfo(
                 (), (), False, "deterministic", (), writer.formula(x), writer.data(x)
@@ -79,6 +80,17 @@ class Sampler(BareSampler):
         }
         self.constant_data = _group(tree, "constant_data")
         self.observed_data = _group(tree, "observed_data")
+
+
+def _labelled_alike(model: pm.Model, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, str]:
+    """For each variable, the first that PyMC labels in the same way."""
+    observed, first, alike = set(model.observed_RVs), dict[Any, str](), {}
+    for name, shape in shapes.items():
+        dims = tuple(model.named_vars_to_dims.get(name, ()))
+        named = len(dims) == len(shape) and None not in dims
+        key = (dims, shape, model[name] in observed) if named else name
+        alike[name] = first.setdefault(key, name)
+    return alike
 
 
 def _labelled_groups(model: pm.Model, shapes: Mapping[str, tuple[int, ...]]) -> xr.DataTree:
@@ -119,6 +131,7 @@ def _describe(
     shapes: Mapping[str, tuple[int, ...]],
     parents: Mapping[str, tuple[str, ...]],
     tree: xr.DataTree,
+    alike: Mapping[str, str],
     writer: FormulaWriter,
 ) -> tuple[dict[str, VariableInfo], dict[str, np.ndarray]]:
     """The variables in `shapes`, and the labels of their dimensions."""
@@ -130,7 +143,7 @@ def _describe(
         variable = model[name]
         role: Any = "observed" if variable in observed else "free"
         dataset = groups[role]
-        dims = tuple(map(str, dataset.variables[name].dims[2:])) if shape else ()
+        dims = tuple(map(str, dataset.variables[alike[name]].dims[2:])) if shape else ()
         coords |= {dim: dataset.variables[dim].values for dim in dims if dim not in coords}
         variables[name] = VariableInfo(
             dims,

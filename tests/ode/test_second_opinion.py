@@ -3,12 +3,14 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
+from scipy.integrate import LSODA
 
 import ppc_bio as ppc
 from ppc_bio._contract import SolveStatus
 from ppc_bio.ode import engine, independent, tighter
 from ppc_bio.ode._rows import FieldValue, ScheduleRow, pack_on_grid, with_outputs
 from ppc_bio.ode.second_opinion._evaluate import GraphFunction
+from ppc_bio.ode.second_opinion._lsoda import Lsoda
 
 
 @pytest.fixture
@@ -217,3 +219,21 @@ def test_stiff_published_models_are_confirmed(shared_data, name):
     model = ppc.read_petab(shared_data / "petab" / name / f"{name}.yaml")
     report = ppc.check(model, draws=5, random_seed=1)
     assert "confirmed 5 of 5" in " ".join(str(report).split())
+
+
+def test_stepping_lsoda_directly_gives_the_steps_of_scipys_class():
+    def rates(t, y):
+        return [y[1], 50 * (1 - y[0] ** 2) * y[1] - y[0]]
+
+    options = {"rtol": 1e-6, "atol": 1e-9, "first_step": 1e-4}
+    ours = Lsoda(rates, None, 0.0, np.array([2.0, 0.0]), 60.0, **options)
+    theirs = LSODA(rates, 0.0, np.array([2.0, 0.0]), 60.0, **options)
+    while theirs.status == "running":
+        theirs.step()
+        assert ours.step()
+        middle, (scale, powers) = (theirs.t_old + theirs.t) / 2, ours.polynomial()
+        assert (ours.t, *ours.y, ours.jacobians) == (theirs.t, *theirs.y, theirs.njev)
+        there = np.polynomial.polynomial.polyval((middle - ours.t) / scale, powers.T)
+        np.testing.assert_allclose(there, theirs.dense_output()(middle), rtol=1e-9)
+    assert ours.t == 60
+    assert ours.jacobians

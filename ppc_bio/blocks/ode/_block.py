@@ -223,7 +223,9 @@ class OdeBlock(Block):
     def statuses(self, draws: Draws) -> np.ndarray:
         """How each individual's solve ended. A status that is NaN came from a failed input."""
         status = draws.dense(self.part("status")).reshape(draws.size, -1)
-        return np.nan_to_num(status, nan=SolveStatus.INVALID_INPUT).astype(int)
+        if status.dtype.kind == "f":
+            status = np.nan_to_num(status, nan=SolveStatus.INVALID_INPUT)
+        return status.astype(int, copy=False)
 
     def failures(self, draws: Draws) -> Iterator[BlockFailure]:
         """For each draw, that of the individual who failed earliest."""

@@ -42,7 +42,7 @@ class Trajectory:
     channel: int | np.ndarray | None = None
     time_axis: int = -1
 
-    @property
+    @cached_property
     def has_extremes(self) -> bool:
         followed = ExtremesRequest(self.name).name in self.schema.variables
         return followed or (self.records("low") and self.records("high"))
@@ -64,12 +64,13 @@ class Trajectory:
 
     def _part(self, draws: Draws, part: str, rate: bool = False) -> np.ndarray:
         assert self.block is not None
-        values, channels = draws.dense(self.block.part(part)), self.channels(rate)
-        assert channels is not None
-        return values[:, channels if channels.ndim else int(channels)]
+        assert self.channel is not None
+        channel = self.channel + rate * len(self.block.quantities)
+        return draws.dense(self.block.part(part))[:, channel]
 
     def _over_time(self, draws: Draws, part: str, rate: bool = False) -> np.ndarray:
-        return np.moveaxis(self._part(draws, part, rate), -1, self.time_axis)
+        values = self._part(draws, part, rate)
+        return values if self.time_axis == -1 else np.moveaxis(values, -1, self.time_axis)
 
     def _extremes(self, draws: Draws, rate: bool = False) -> Pair | None:
         if not self.has_extremes:
@@ -139,9 +140,10 @@ class Trajectory:
     def extreme(self, draws: Draws, highest: bool) -> Quantity:
         return draws.memo(("extreme", self.name, highest), partial(self._extreme, draws, highest))
 
-    def _lacks_values(self, draws: Draws) -> np.ndarray:
+    def _lacks_values(self, draws: Draws) -> np.ndarray | np.bool_:
         """For each individual, whether it is NaN at any output."""
-        return self.per_individual(np.isnan(draws.dense(self.name)), np.logical_or)
+        lacking = np.isnan(draws.dense(self.name))
+        return self.per_individual(lacking, np.logical_or) if lacking.any() else np.False_
 
     def _extreme(self, draws: Draws, highest: bool) -> Quantity:
         values = draws.dense(self.name)
@@ -167,15 +169,17 @@ class Trajectory:
             # Only a solver's times are sure to be in order.
             times = self.schema.coords[self.time_dim]
             last = times.argsort(kind="stable")[-1] if times.dtype.kind in "fiumM" else -1
-        values = np.moveaxis(draws.dense(self.name), self.time_axis, -1).take(last, axis=-1)
+        values = draws.dense(self.name)
+        if np.ndim(last):
+            values = np.moveaxis(values, self.time_axis, -1)
+        values = values.take(last, axis=-1 if np.ndim(last) else self.time_axis)
         return Quantity(self.schema.label(values, self.individual_dims))
 
     def recorded(self, draws: Draws, part: str) -> Quantity:
         values = self._part(draws, part)
         if part == "auc":
             highest = self.extreme(draws, highest=True).values.values
-            elapsed = self.per_individual(self.elapsed, np.maximum)
-            values = exact_if_constant(values, highest, elapsed)
+            values = exact_if_constant(values, highest, self._duration)
         return Quantity(self.schema.label(values, self.individual_dims))
 
     def along_time(self, vector: np.ndarray) -> np.ndarray:
@@ -195,6 +199,10 @@ class Trajectory:
         own = pd.Series(times).groupby(subjects)
         turned_back = own.diff().clip(upper=0).fillna(0).groupby(subjects).cumsum()
         return self.along_time((times - own.transform("first") - turned_back).to_numpy())
+
+    @cached_property
+    def _duration(self) -> np.ndarray:
+        return self.per_individual(self.elapsed, np.maximum)
 
     def describe(self, summary: str) -> str:
         dims = " and ".join(self.individual_dims)

@@ -32,9 +32,10 @@ class DenseOutput:
     def __init__(self, steps: Sequence[DenseStep]) -> None:
         *columns, powers = zip(*steps, strict=True)
         self.origin, self.start, self.end, self._centre, self._scale = np.array(columns)
-        self._powers = np.zeros((max(p.shape[1] for p in powers), len(steps), len(powers[0])))
-        for index, own in enumerate(powers):
-            self._powers[: own.shape[1], index] = own.T
+        terms = np.array([own.shape[1] for own in powers])
+        self._powers = np.zeros((terms.max(), len(powers[0]), len(steps)))
+        step, term = np.nonzero(np.arange(terms.max()) < terms[:, None])
+        self._powers[term, :, step] = np.concatenate(powers, axis=1).T
 
     def __len__(self) -> int:
         return len(self.origin)
@@ -52,19 +53,19 @@ class DenseOutput:
     def at(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The times, and the states with a column for each."""
         index, elapsed = self.elapsed(positions)
-        scaled = ((elapsed - self._centre[index]) / self._scale[index])[:, None]
-        states = self._powers[-1, index]
+        scaled = (elapsed - self._centre[index]) / self._scale[index]
+        states = self._powers[-1].take(index, axis=1)
         for powers in self._powers[-2::-1]:
             states *= scaled
-            states += powers[index]
-        return self.origin[index] + elapsed, np.ascontiguousarray(states.T)
+            states += powers.take(index, axis=1)
+        return self.origin[index] + elapsed, states
 
     def slopes(self, positions: np.ndarray) -> np.ndarray:
         """The states' derivatives by time, with a column for each position."""
         index, elapsed = self.elapsed(positions)
         scaled = (elapsed - self._centre[index]) / self._scale[index]
-        slopes = polyval(scaled[:, None], polyder(self._powers)[:, index], tensor=False)
-        return slopes.T / self._scale[index]
+        slopes = polyval(scaled, polyder(self._powers)[..., index], tensor=False)
+        return slopes / self._scale[index]
 
     def positions(self, times: np.ndarray) -> np.ndarray:
         """Every position at which a step passes through one of the times."""

@@ -1,7 +1,8 @@
 """A system's graphs and their Jacobian as Python source, with nothing to compile."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -74,12 +75,13 @@ class GraphFunction:
 
     def jacobian_at(self, p: np.ndarray) -> Callable[..., np.ndarray]:
         """The derivatives by the states, as `f(t, y, held)`. It needs `elementwise` graphs."""
+        entries = cache(lambda: self._for_one_point(self._jacobian[0], p))
 
         def jacobian(t: float, y: np.ndarray, held: Sequence[float]) -> np.ndarray:
-            functions, places = self._jacobian
-            matrix = np.zeros((len(self._graphs), len(y)))
-            matrix[places] = self._for_one_point(functions, p)(t, y, held)
-            return np.where(np.isfinite(matrix), matrix, 0.0)
+            matrix, values = np.zeros((len(self._graphs), len(y))), entries()(t, y, held)
+            matrix[self._jacobian[1]] = values
+            finite = math.isfinite(sum(values))
+            return matrix if finite else np.where(np.isfinite(matrix), matrix, 0.0)
 
         return jacobian
 
@@ -126,7 +128,7 @@ class GraphFunction:
         return self._returning([], [self._name(graph) for graph in self._graphs])
 
     @cached_property
-    def _jacobian(self) -> tuple[list[Callable], tuple[list[int], list[int]]]:
+    def _jacobian(self) -> tuple[list[Callable], tuple[np.ndarray, ...]]:
         """Forward differentiation, of only those entries that are not always zero."""
         slopes = {state: {column: "1.0"} for column, state in enumerate(self._system.states)}
         lines = []
@@ -146,7 +148,7 @@ class GraphFunction:
             for row, graph in enumerate(self._graphs)
             for column, slope in slopes.get(graph, {}).items()
         }
-        places = [row for row, _ in entries], [column for _, column in entries]
+        places = tuple(np.array(list(entries), int).reshape(-1, 2).T)
         return self._returning(lines, list(entries.values())), places
 
     def _derivative(self, node: Apply, function: str, position: int) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.integrate import LSODA
 
 from ..._contract import SolveStatus
 from ._accuracy import Accuracy
 from ._dense_output import DenseOutput, DenseStep, turning_points
 from ._evaluate import GraphFunction
 from ._event_formulas import LEAD
+from ._lsoda import Lsoda
 from ._system import EventIndicators, ScipySystem, changes
 from ._thresholds import Thresholds
 
@@ -211,16 +211,16 @@ class SegmentSolver:
         if not y.size:
             yield DenseStep(origin, start, end, 0.0, 1.0, y[:, None])
             return
+        origin, start, end = float(origin), float(start), float(end)  # NumPy's are slower.
         rhs, accuracy = _RightHandSide(self, origin, held), self.accuracy
         first_step, taken, checkpoint = None, 0, start
         while start < end:
             self.budget.spend(_RESTART, origin + start)
             solver, first_step = rhs.solver(start, end, y, first_step), None
             step_size, jacobians = 0.0, 0
-            while solver.status == "running" and first_step is None:
-                solver.step()
+            while start < end and first_step is None:
+                stalled = not solver.step() or solver.t == start
                 taken += 1
-                stalled = solver.status == "failed" or solver.t == start
                 if rhs.undefined_at is not None:
                     first_step = (rhs.undefined_at - start) / 10
                     if not (stalled := first_step <= _STALLED * (start or 1e-9 * end)):
@@ -232,18 +232,15 @@ class SegmentSolver:
                         raise rhs.failure(start, end)
                     first_step = None
                     break
-                dense = solver.dense_output()
-                yield DenseStep(origin, start, solver.t, dense.t, dense.h, dense.yh)
-                start, y = solver.t, solver.y
+                yield DenseStep(origin, start, solver.t, solver.t, *solver.polynomial())
+                taken_size, start, y = solver.t - start, solver.t, solver.y
                 self.budget.spend(_STEP + rhs.work, origin + start)
                 rhs.work, rhs.start = 0, y
                 if taken % _WINDOW == 0:
                     # LSODA can stick at one small step of its non-stiff method, until a restart.
-                    stuck = (
-                        solver.njev == jacobians
-                        and abs(solver.step_size - step_size) < 1e-4 * step_size
-                    )
-                    step_size, jacobians = solver.step_size, solver.njev
+                    steady = abs(taken_size - step_size) < 1e-4 * step_size
+                    stuck = steady and solver.jacobians == jacobians
+                    step_size, jacobians = taken_size, solver.jacobians
                     if accuracy.tails_cost_too_much(_WINDOW) or stuck:
                         first_step = step_size * (30 if stuck else 1)
 
@@ -293,7 +290,7 @@ class _RightHandSide:
     def _time(self, elapsed: float) -> float:
         return self._origin + elapsed if self._clock is None else self._clock
 
-    def solver(self, start: float, end: float, y: np.ndarray, first_step: float | None) -> LSODA:
+    def solver(self, start: float, end: float, y: np.ndarray, first_step: float | None) -> Lsoda:
         rtol, atol = self._accuracy.rtol, self._accuracy.atol
         self.undefined_at, self.start = None, y
         if first_step is None:
@@ -301,9 +298,8 @@ class _RightHandSide:
             speed = np.max(np.abs(self(start, y)) / (rtol * np.abs(y) + atol)) * math.sqrt(rtol)
             first_step = max(1 / (1e6 / (end - start) + speed), 1e-250, 16 * np.spacing(start))
         jacobian = self._jacobian_at if self._has_jacobian else None
-        return LSODA(
-            self, start, y, end, min(first_step, end - start), rtol=rtol, atol=atol, jac=jacobian
-        )
+        options = {"rtol": rtol, "atol": atol, "first_step": min(first_step, end - start)}
+        return Lsoda(self.__call__, jacobian, start, y, end, **options)
 
     def failure(self, elapsed: float, end: float) -> SolveFailed:
         undefined = self.undefined_at is not None

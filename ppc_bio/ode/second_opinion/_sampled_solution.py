@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -177,11 +178,8 @@ class SampledSolution:
         if accuracy.pace != 1:
             ahead = (accuracy.pace - 1) * (times - self._dense.origin.min())
             error += np.abs(ahead * self._dense.slopes(positions))
-        # Perturb the states by unequal amounts, which no formula cancels. A tiny one may be zero.
-        shares = np.random.default_rng(0).uniform(0.3, 1, (2, len(y), 1))
-        shares[0, 1::2] *= -1
-        shares[1, ::2] *= -1
-        shifts = np.where(error < np.abs(y), shares * error, [error, -y])
+        # A tiny state may be zero.
+        shifts = np.where(error < np.abs(y), _shares(len(y)) * error, [error, -y])
         self._budget.charge_for_points(equations.channels, 3 * len(times))
         self._budget.work -= 2 * len(times) * (3 * len(y) + equations.n_outputs)
         results = []
@@ -285,6 +283,15 @@ class SampledSolution:
             "auc": self.areas(),
             "first_negative": (first, no_noise),
         }
+
+
+@cache
+def _shares(n_states: int) -> np.ndarray:
+    """Two ways to perturb the states by unequal amounts, which no formula cancels."""
+    shares = np.random.default_rng(0).uniform(0.3, 1, (2, n_states, 1))
+    shares[0, 1::2] *= -1
+    shares[1, ::2] *= -1
+    return shares
 
 
 def _by_output(values: np.ndarray, at: np.ndarray, ufunc: np.ufunc) -> np.ndarray:

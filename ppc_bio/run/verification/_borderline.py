@@ -21,14 +21,14 @@ def borderline(check_set: CheckSet, draws: Draws) -> tuple[np.ndarray, np.ndarra
     for check in (check for check in check_set.checks if check.rtol):
         quantity, test = check_set.quantity(draws, check), check.range_test
         margin = BORDERLINE_RTOLS * check.rtol
-        bounds = np.abs(np.nan_to_num(check.limits, posinf=0, neginf=0))
+        bounds = check.bound_sizes
         narrowed = check_set.ranks(draws, check)
         if bounds.any():
             narrowed = test.ranks(quantity, *(-margin * bounds))
         if not len(at := np.flatnonzero(per_draw_any(narrowed < test.unknown_rank))):
             continue
         quantity, rows = quantity.of_draws(at), narrowed[at] < test.unknown_rank
-        widened = [margin * (bound or _peak(quantity)) for bound in bounds]
+        widened = [margin * (abs(limit) or _peak(quantity)) for limit in check.limits]
         rows &= test.ranks(quantity, *widened) >= test.unknown_rank
         if not len(close := np.flatnonzero(per_draw_any(rows))):
             continue

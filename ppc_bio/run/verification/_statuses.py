@@ -10,9 +10,11 @@ from ...blocks.ode import solves_with_status
 
 
 def draws_with_status(draws: Draws, statuses: Iterable[SolveStatus]) -> np.ndarray:
+    """Those with any of these ways to fail."""
     found, wanted = np.zeros(draws.size, bool), list(statuses)
     for block in solves_with_status(draws.schema):
-        found |= np.isin(block.statuses(draws), wanted).any(axis=1)
+        if (ended := block.statuses(draws)).any():
+            found |= np.isin(ended, wanted).any(axis=1)
     return found
 
 
