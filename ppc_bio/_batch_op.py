@@ -95,7 +95,7 @@ def _has_batches(kind: type) -> bool:
 
 def is_batch_op(op: object) -> TypeGuard[BatchOp]:
     # Asked at every step of every batch. So the answer is kept for each class.
-    return _has_batches(type(op))
+    return _has_batches(type(op))  # type: ignore[arg-type]
 
 
 def records_of(op: object) -> Sequence[int]:
