@@ -1,5 +1,7 @@
 """Small operations on arrays of draws, which have the draws along their first axis."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import sparse
 
@@ -24,7 +26,12 @@ def thinned(values: np.ndarray, most: int) -> np.ndarray:
     rows = values.reshape(len(values), -1)
     if rows.shape[1] <= most:
         return rows
-    return rows[:, np.random.default_rng(0).choice(rows.shape[1], most, replace=False)]
+    return rows[:, _choice(rows.shape[1], most)]
+
+
+@lru_cache(8)
+def _choice(size: int, most: int) -> np.ndarray:
+    return np.random.default_rng(0).choice(size, most, replace=False)
 
 
 def draws_with_nan(values: Values) -> np.ndarray:

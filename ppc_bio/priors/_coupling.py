@@ -12,7 +12,7 @@ from numba import njit
 
 from .._kernel import kernel
 from ..blocks._indicator_codes import INVALID, UNDECIDED
-from ..blocks._seeded_uniform import uniform_at
+from .._seeded_uniform import uniform_at
 
 FIRST_SWEEPS = 4
 # Weights are counted in whole steps, so that adding one and taking it away again leaves no trace.

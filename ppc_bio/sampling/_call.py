@@ -36,7 +36,10 @@ class Unbatchable(Exception):
 
 @dataclass(slots=True)
 class OpCall:
-    """`node` gives the declared types. `memo` lasts from one batch to the next."""
+    """`node` gives the declared types. `memo` lasts from one batch to the next.
+
+    The run has made `earlier` draws before this batch.
+    """
 
     op: Any
     node: Apply
@@ -49,6 +52,7 @@ class OpCall:
     into: list[np.ndarray | None] | None = None
     reasons: dict[Reason, np.ndarray] = field(default_factory=dict)
     looped: bool = False
+    earlier: int = 0
 
     @property
     def dtype(self) -> str:

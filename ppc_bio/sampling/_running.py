@@ -67,6 +67,7 @@ class BatchRun:
     into: Mapping[int, np.ndarray] = field(default_factory=dict)
     normals: Mapping[tuple[int, ...], Normals] = field(default_factory=dict)
     brief: frozenset[ProgramStep] = frozenset()
+    earlier: int = 0
     log: FailureMasks = field(default_factory=FailureMasks)
     _clean: WeakValueDictionary[int, np.ndarray] = field(default_factory=WeakValueDictionary)
 
@@ -103,6 +104,7 @@ class BatchRun:
             rng = self.normals.get(step.stream) or self.stream(step.stream)
         op = step.op.briefly() if step in self.brief else step.op
         call = OpCall(op, step.node, inputs, self.size, rng, wanted, step.memo, self.swap)
+        call.earlier = self.earlier
         if self.into and (type(step.op) in _DRAWN_IN_PLACE or writes_in_place(step.op)):
             call.into = [self.into.get(slot) for slot in step.outputs]
         try:

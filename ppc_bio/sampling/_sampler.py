@@ -118,7 +118,9 @@ class BareSampler:
         `into` offers contiguous memory for variables, and those that can be are made there.
         """
         names, program, brief = self._without(without)
-        run = BatchRun(self._whole, size, seed, (index,), brief=brief)
+        run = BatchRun(
+            self._whole, size, seed, (index,), brief=brief, earlier=index * self.batch_size
+        )
         with one_blas_thread():
             if not self.rejects:
                 run.into = {self._origins[name]: array for name, array in (into or {}).items()}

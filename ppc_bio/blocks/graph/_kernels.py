@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from ..._kernel import kernel
-from .._seeded_uniform import uniform_at
+from ..._seeded_uniform import uniform_at
 
 
 @kernel(nogil=True)

@@ -1,5 +1,6 @@
 """Draws of counts. NumPy's own go wrong for huge ones, as their logs of factorials cancel."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,10 @@ _PLAIN_RATE = 1e10
 _PLAIN_TRIALS = 10**12
 # From here on, a normal with the right skew is closer than that.
 _NORMAL_VARIANCE = 1e6
+# Loading Numba takes as long as NumPy does for millions of counts. So it serves only variables
+# this wide, and runs that have made this many counts already.
+_WIDE, _LONG = 10_000, 4_000_000
+_CHUNK = 1 << 16
 
 
 def _nearly_normal(z: np.ndarray, mean: np.ndarray, p: Any) -> np.ndarray:
@@ -28,7 +33,55 @@ def _nearly_normal(z: np.ndarray, mean: np.ndarray, p: Any) -> np.ndarray:
     return whole.astype("int64") + np.rint(offset).astype("int64")
 
 
-def poisson(call: OpCall, shape: Shape, rate: np.ndarray, reason: Reason = OVERFLOW) -> np.ndarray:
+def poisson(call: OpCall, shape: Shape, rate: np.ndarray) -> np.ndarray:
+    return _mixed_poisson(call, shape, rate, None, OVERFLOW)
+
+
+def _mixed_poisson(
+    call: OpCall, shape: Shape, scale: np.ndarray, n: np.ndarray | None, reason: Reason
+) -> np.ndarray:
+    """Poisson counts whose rate is `scale`, times a gamma of shape `n` if there is one."""
+    width = prod(shape[1:])
+    if width < _WIDE and width * call.earlier < _LONG:
+        rate = scale if n is None else call.rng.standard_gamma(n, shape) * scale
+        return _poisson(call, shape, rate, reason)
+    counts, huge = _in_bulk(call.rng, shape, scale, n)
+    return counts if huge is None else counts + _poisson(call, shape, huge, reason)
+
+
+def _in_bulk(
+    rng: np.random.Generator, shape: Shape, scale: np.ndarray, n: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The counts at plain rates, and any other rates. Each has zeros in the place of the other."""
+    from .count_kernels import draw_counts, seeds_for
+
+    counts, huge = np.empty(prod(shape), "int64"), None
+    for start in range(0, len(counts), _CHUNK):
+        own = slice(start, min(start + _CHUNK, len(counts)))
+        rates, shapes = (
+            _run_of(scale, shape, own),
+            np.empty(0) if n is None else _run_of(n, shape, own),
+        )
+        draw_counts(seeds_for(rng, len(rates)), shapes, rates, _PLAIN_RATE, counts[own])
+        if not rates.max() <= _PLAIN_RATE:
+            huge = np.zeros(shape) if huge is None else huge
+            huge.ravel()[own] = np.where(rates <= _PLAIN_RATE, 0, rates)
+    return counts.reshape(shape), huge
+
+
+def _run_of(values: np.ndarray, shape: Shape, own: slice) -> np.ndarray:
+    """A copy of `broadcast_to(values, shape).flat[own]`, made faster than that would."""
+    pieces = np.nditer(
+        np.broadcast_to(values, shape), ["external_loop", "buffered", "ranged"], order="C"
+    )
+    pieces.iterrange = own.start, own.stop
+    run = np.empty(own.stop - own.start)
+    for piece in pieces:
+        run[pieces.iterindex - own.start :][: len(piece)] = piece
+    return run
+
+
+def _poisson(call: OpCall, shape: Shape, rate: np.ndarray, reason: Reason) -> np.ndarray:
     if rate.max(initial=0) <= _PLAIN_RATE:
         return call.rng.poisson(rate, shape)
     rate = np.broadcast_to(rate, shape)
@@ -114,8 +167,8 @@ def multinomial(call: OpCall, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.
 def _gamma_poisson(call: OpCall, shape: Shape, n: np.ndarray, odds: np.ndarray) -> np.ndarray:
     overflow = n * odds > LARGEST_WHOLE
     call.fail(overflow, OVERFLOW)
-    rate = call.rng.standard_gamma(n, shape) * np.where(overflow, 0, odds)
-    return blank(poisson(call, shape, rate, CHANCE_OVERFLOW), overflow)
+    scale = np.where(overflow, 0, odds)
+    return blank(_mixed_poisson(call, shape, scale, n, CHANCE_OVERFLOW), overflow)
 
 
 def negative_binomial(call: OpCall, shape: Shape, n: np.ndarray, p: np.ndarray) -> np.ndarray:
