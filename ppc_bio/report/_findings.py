@@ -45,7 +45,7 @@ def findings(results: Results) -> list[str]:
             lines += _counts(of, get(name).values, get(f"{of}.library_size").values)
         elif name == f"{of}.first_negative":
             # States of a pm.ode solve that no Deterministic names are pm_ode@y0 and so on.
-            negatives[results.schema.display(of).replace("@y", " state ")] = get(name).values
+            negatives[results.schema.display(of).replace("@y", " state ")] = results.values(name)
     return lines + _negatives(results, negatives)
 
 

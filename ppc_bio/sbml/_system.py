@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
+from .._collector import collector_paused
 from .._contract import SAMPLE_DIMS
 from .._messages import first_few
 from .._provenance import Provenance
@@ -64,6 +65,7 @@ class SBMLSystem:
         )
 
     @records_call
+    @collector_paused()
     def build(
         self,
         name: str,

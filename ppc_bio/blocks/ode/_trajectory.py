@@ -55,7 +55,7 @@ class Trajectory:
         """The channels of its block that it or its rate holds."""
         if self.block is None or self.channel is None:
             return None
-        return np.asarray(self.channel + rate * len(self.block.quantities))
+        return np.asarray(self.channel + (len(self.block.quantities) if rate else 0))
 
     def records(self, part: str) -> bool:
         if self.block is None or self.channel is None:

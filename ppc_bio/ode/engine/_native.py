@@ -14,11 +14,14 @@ import numba
 import pytensor
 from llvmlite import binding as llvm
 
+from ..._collector import collector_paused
 from ..._disk import read_cached, write_cached
 from ..._internals import get_host_cpu_features, global_compiler_lock
 
 # Every exported function's name starts with this.
 PREFIX = "ppc_"
+# Code of more `lines` than this is not optimised. That halves the wait, and costs little speed.
+_MOST_OPTIMISED = 150_000
 
 type Builder = Callable[[], tuple[llvm.ModuleRef, dict[str, Any]]]
 
@@ -43,11 +46,12 @@ def load_native(content: str, build: Builder) -> Native:
     return _loaded.get(key) or _loaded.setdefault(key, _load(key, build))
 
 
-def target_machine() -> llvm.TargetMachine:
+def target_machine(optimising: bool = True) -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(*processor(), opt=1, codemodel="jitdefault", jit=True)
+    level = int(optimising)
+    return target.create_target_machine(*processor(), opt=level, codemodel="jitdefault", jit=True)
 
 
 @cache
@@ -71,16 +75,17 @@ def _cache_folder() -> Path:
 
 def _load(key: str, build: Builder) -> Native:
     path = _cache_folder() / f"{key}.native"
-    machine = target_machine()
     if (content := read_cached(path)) is None:
-        module, settings = build()
+        with collector_paused():
+            module, settings = build()
+        machine = target_machine(settings.get("lines", 0) <= _MOST_OPTIMISED)
         module.triple = llvm.get_process_triple()
         exported = [each.name for each in module.functions if each.name.startswith(PREFIX)]
         content = json.dumps([settings, exported]).encode() + b"\n" + machine.emit_object(module)
         write_cached(path, content)
     notes, code = content.split(b"\n", 1)
     settings, exported = json.loads(notes)
-    owner = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    owner = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
     owner.add_object_file(llvm.ObjectFileRef.from_data(code))
     owner.finalize_object()
     addresses = {name.removeprefix(PREFIX): owner.get_function_address(name) for name in exported}

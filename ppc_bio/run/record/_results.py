@@ -227,6 +227,12 @@ class Results:
         renamed = {old: own for old, own in zip(array.dims[1:], dims, strict=True) if old != own}
         return array.rename(renamed) if renamed else self.schema.annotated(array)
 
+    def values(self, name: str) -> np.ndarray:
+        """As `get`, without the labels, which take long among thousands of quantities."""
+        if name not in self._homes:
+            return self.get(name).values
+        return self.group(self._homes[name]).variables[name].values[0]
+
     def by_chain(self, name: str) -> xr.DataArray:
         """As `get`, over ("chain", "draw", ...). Only a posterior has more than one chain."""
         array = self.get(name).expand_dims(chain=[0])

@@ -1,7 +1,7 @@
 """Scalar expressions with every repeat shared. Truth values are the numbers 0 and 1."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from enum import IntFlag
 from typing import Any
 
@@ -36,7 +36,7 @@ class Node:
         self.index = len(graph.nodes)
 
     def equals(self, number: float) -> bool:
-        return self.op == "constant" and self.value == number
+        return self.value == number  # Only a constant's value is a number.
 
     @property
     def moves(self) -> bool:
@@ -140,25 +140,25 @@ class ExpressionGraph:
         return self._shared(("input", group, position), (), (group, position), reads)
 
     def apply(self, op: str, *operands: Operand) -> Node:
-        args = tuple(map(self.constant, operands))
-        if op in NUMPY_FUNCTIONS and all(arg.op == "constant" for arg in args):
+        args = tuple([x if isinstance(x, Node) else self.constant(x) for x in operands])
+        reads = 0
+        for arg in args:
+            reads |= arg.reads
+        if not reads and op in NUMPY_FUNCTIONS and all(arg.op == "constant" for arg in args):
             with np.errstate(all="ignore"):
                 return self.constant(NUMPY_FUNCTIONS[op](*(np.float64(arg.value) for arg in args)))
         if (simpler := self._simplify(op, *args)) is not None:
             return simpler
         if op in ("add", "mul") and args[0].index > args[1].index:
             args = args[::-1]
-        reads = 0
-        for arg in args:
-            reads |= arg.reads
         return self._shared((op, *args), args, None, reads)
 
     def _shared(
         self, key: tuple[object, ...], args: tuple[Node, ...], value: Any, reads: int
     ) -> Node:
-        if key not in self.nodes:
-            self.nodes[key] = Node(self, str(key[0]), args, value, int(reads))
-        return self.nodes[key]
+        if (node := self.nodes.get(key)) is None:
+            node = self.nodes[key] = Node(self, str(key[0]), args, value, int(reads))
+        return node
 
     def _simplify(self, op: str, a: Node, *rest: Node) -> Node | None:
         if not rest:
@@ -208,6 +208,19 @@ def ancestors(roots: Iterable[Node], stop: Callable[[Node], bool] | None = None)
             if stop is None or not stop(node):
                 pending.extend(node.args)
     return sorted(seen, key=operator.attrgetter("index"))
+
+
+def depth_first(root: Node, is_done: Callable[[Node], bool]) -> Iterator[Node]:
+    """What is left to do for a root, each just before its use. The caller does each in turn."""
+    pending = [root]
+    while pending:
+        if is_done(node := pending[-1]):
+            pending.pop()
+        elif missing := [arg for arg in node.args if not is_done(arg)]:
+            # In a long sum, the latest argument is the sum so far, and the other is brief.
+            pending.append(max(missing, key=operator.attrgetter("index")))
+        else:
+            yield pending.pop()
 
 
 def rebuild(
