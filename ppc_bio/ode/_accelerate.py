@@ -13,7 +13,7 @@ import pytensor.tensor as pt
 from pytensor.compile import ViewOp
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.replace import clone_replace, graph_replace
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import ancestors
 from pytensor.scalar import Cast
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -104,12 +104,6 @@ def accelerate(model: pm.Model, *, rtol: float = PYMC_RTOL) -> pm.Model:
     return copy
 
 
-def accelerated(model: pm.Model) -> pm.Model:
-    """`accelerate(model)`, or the model itself where it has no `pm.ode` solve."""
-    nodes = toposort(model.named_vars.values())
-    return accelerate(model) if any(map(holds_pymc_solve, nodes)) else model
-
-
 def _is_pymc_solve(node: Apply) -> bool:
     return isinstance(node.op, pm.ode.DifferentialEquation)
 
@@ -160,6 +154,7 @@ def _move(
 def _record(name: str, solve: _EngineSolve, rtol: float) -> None:
     """Record a solve, with each variable that is only a selection from it named as such."""
     model = pm.modelcontext(None)
+    solve.states.tag.printed_as = name
     n_times, n_states = len(solve.times), solve.states.type.shape[1]
     cells = np.arange(n_times * n_states).reshape(n_times, n_states)
     selections = dict(_selections(model.deterministics, solve.states, cells))
