@@ -123,7 +123,8 @@ def _step_rows(s: RowCounts) -> dict[str, int]:
         # The step's end, the point of a stage, and the polynomial in between.
         **_rows(s.states + 1, "y_new point"),
         "stages": STAGES * s.states + 1,
-        "factors": s.entries + s.states,
+        "factors": s.entries,
+        **_rows(s.states, "drift right_side"),  # The equations find these after the factors.
         "dense": DENSE_TERMS * s.states,
         # Next to that, its errors: of high and low order, of the polynomial, and the allowed one.
         **_rows(s.states, "error rough_error dense_error weight"),
@@ -191,10 +192,10 @@ FIELDS = {
     ),
     **_fields(Storage.FUNCTION, "outputs exact_outputs noise_of_outputs noise_of_rates"),
     **_fields(Storage.FUNCTION, "gaps noise_of_gaps bound_gaps settle d_switch_times"),
-    **_fields(Storage.FUNCTION, "hidden_rates hidden_outputs"),
+    **_fields(Storage.FUNCTION, "hidden_rates hidden_outputs substitute"),
     **_fields(Storage.INT_TABLE, "assignment_start assignment_target accumulates"),
     **_fields(Storage.INT_TABLE, "may_peak is_difference"),
-    **_fields(Storage.INT_TABLE, "order rank row_start diagonal column"),
+    **_fields(Storage.INT_TABLE, "rank row_start diagonal column"),
     # The events. Their own code is called for `calling_lane`.
     **_fields(Storage.INT, "n_triggers prioritised most_pending firing_rows most_tasks"),
     **_fields(Storage.INT, "first_trigger_assignment first_amount first_delay"),
@@ -242,8 +243,8 @@ FIELDS = {
     **_fields(Storage.LANE_FLOAT, "step proposal opening_step most_growth"),
     **_fields(Storage.LANE_FLOAT, "stiffness overall votes patience stalls"),
     # Whether it has states that rise from zero, or that round-off scatters.
-    **_fields(Storage.LANE_FLAG, "starting_up noisy"),
-    **_fields(Storage.LANE_FLOAT, "unchecked_steps"),
+    **_fields(Storage.LANE_FLAG, "starting_up rising steep noisy"),
+    **_fields(Storage.LANE_FLOAT, "unchecked_steps horizon horizon_due"),
     # Whether it has far decays, whether they limit its steps, and if this step is in logarithms.
     **_fields(Storage.LANE_FLAG, "far_decay decay_limited logged"),
     # Whether a state has vanished, and how long ago its growth was tested.

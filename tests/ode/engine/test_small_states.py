@@ -78,6 +78,27 @@ def test_the_end_of_a_chain_at_early_outputs(engine):
     assert_allclose(values, t**k * np.exp(-t) / special.factorial(k), rtol=2e-4)
 
 
+def test_a_long_chain_starts_in_few_steps(engine):
+    def chain(t, y, p):
+        return [-y[0] * y[0] ** p[0], *(y[k - 1] - y[k] for k in range(1, 20))]
+
+    t, k = np.array([5.0, 30.0]), np.arange(20)[:, None]
+    solution = engine.run(chain, t, [1] + [0] * 19, [0], max_steps=150)
+    assert_allclose(solution.values, t**k * np.exp(-t) / special.factorial(k), rtol=2e-5)
+    assert np.all(solution.low[:20] >= 0)
+
+
+def test_growth_that_is_seeded_by_the_end_of_a_slow_chain(engine):
+    def seeded(t, y, p):
+        chain = [-0.01 * y[0] * y[0] ** p[1], *(0.01 * (y[k - 1] - y[k]) for k in range(1, 13))]
+        return [*chain, 0.01 * y[12] + p[0] * y[14], p[0] * y[13]]
+
+    rate = np.array([5, 20])
+    values = engine.run(seeded, [10], [1] + [0] * 14, [rate, 0]).values[:, 13:, 0].sum(axis=1)
+    share = (0.01 / (0.01 + rate)) ** 13 * special.gammainc(13, 10 * (0.01 + rate))
+    assert_allclose(values, share * np.exp(10 * rate), rtol=5e-5)
+
+
 def test_the_slope_of_a_logarithm_far_below_the_peak(engine):
     op = Solve(engine.system(oral, 2, 2), engine.schedule([20, 100]), max_steps=500)
     slopes = op.replace(directions=(2, 3)).run([[1, 0, 30, 2]], ("values",))["values"][:, 2]

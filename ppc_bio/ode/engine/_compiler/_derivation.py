@@ -19,7 +19,7 @@ from ._switches import JUST_AFTER, SwitchingFunctions
 
 type Functions = dict[str, list[Node]]
 
-_LU_TABLES = ("order", "rank", "row_start", "diagonal", "column")
+_LU_TABLES = ("rank", "row_start", "diagonal", "column")
 
 
 class Derivation:
@@ -77,6 +77,9 @@ class Derivation:
             for delay, condition in zip(written.delays, self._conditions, strict=True)
         ]
         formulas = [*written.assigned, *written.amounts, *delays, *written.priorities]
+        # The factors, the drift and the right side lie together, where others have the states.
+        entries, n = len(self._lu.entries), len(self._smooth)
+        rows = written.inputs("factors", entries + 2 * n, Reads.STATES)
         return {
             "prepare": [
                 self._bounds.may_hide(rates),
@@ -92,6 +95,7 @@ class Derivation:
                 *(self._graph.constant(self._jacobian[i].get(j, 0)) for i, j in self._lu.entries),
                 *along(self._smooth, {written.time: 1}),
             ],
+            "substitute": self._lu.solution(rows[:entries], rows[entries + n :]),
             "round_off": round_off(self._smooth),
             "noise_of_rates": [noise.of(rate) for rate in guard_domains(rates, None)],
             "hidden_rates": [self._bounds.of(rate).hidden for rate in rates],

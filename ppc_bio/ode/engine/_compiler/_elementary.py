@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from numpy.polynomial import Chebyshev, Polynomial
 
@@ -20,14 +21,18 @@ def vectorised(node: Node) -> Node:
     return EXPANSIONS[node.op](*node.args) if node.op in EXPANSIONS else node
 
 
-def _polynomial(x: Node, coefficients: list[float]) -> Node:
-    """Estrin's scheme, whose chain of dependent operations is short."""
-    terms = [x.graph.constant(c) for c in coefficients]
+def estrin[T](x: T, terms: list[T], times: Callable[..., T], fma: Callable[..., T]) -> T:
+    """A polynomial by Estrin's scheme, whose chain of dependent operations is short."""
     while len(terms) > 1:
         pairs = [terms[k : k + 2] for k in range(0, len(terms), 2)]
-        terms = [pair[1].call("fma", x, pair[0]) if len(pair) > 1 else pair[0] for pair in pairs]
-        x = x * x
+        terms = [fma(pair[1], x, pair[0]) if len(pair) > 1 else pair[0] for pair in pairs]
+        x = times(x, x)
     return terms[0]
+
+
+def _polynomial(x: Node, coefficients: list[float]) -> Node:
+    terms = [x.graph.constant(c) for c in coefficients]
+    return estrin(x, terms, Node.__mul__, partial(x.graph.apply, "fma"))
 
 
 def _economised(taylor: list[float], terms: int, low: float, high: float) -> list[float]:
@@ -38,7 +43,7 @@ def _economised(taylor: list[float], terms: int, low: float, high: float) -> lis
 
 _EXP_SERIES = _economised([1 / math.factorial(k + 1) for k in range(16)], 11, -0.35, 0.35)
 _LOG_SERIES = [2.0, *_economised([2 / (2 * k + 3) for k in range(14)], 7, 0, 0.04)]
-_EXP2_SERIES = [1.0, *(c * math.log(2) ** (k + 1) for k, c in enumerate(_EXP_SERIES))]
+EXP2_SERIES = [1.0, *(c * math.log(2) ** (k + 1) for k, c in enumerate(_EXP_SERIES))]
 _LOG2_SERIES = [c / math.log(2) for c in _LOG_SERIES]
 _clipped = FUNCTIONS["Clip"]
 
@@ -74,7 +79,7 @@ def _exp2(x: Node) -> Node:
     if not HAS_AVX512:  # Its scaling takes any exponent, and an infinite one overrides NaN.
         x = _clipped(x, -1076, 1025)
     n = x.call("rint")
-    return _times_two_to(_polynomial(x - n, _EXP2_SERIES), n)
+    return _times_two_to(_polynomial(x - n, EXP2_SERIES), n)
 
 
 def _log(x: Node) -> Node:

@@ -24,6 +24,24 @@ class Factorisation:
         self.column = list(chain.from_iterable(ordered))
         self.rank = [rank[state] for state in range(len(rows))]
 
+    def solution(self, factors: list[Node], right_side: list[Node]) -> list[Node]:
+        """Forward and back substitution, with the inverse of each pivot in its place."""
+        x = list(right_side)
+
+        def reduced(r: int, entries: Iterable[int]) -> Node:
+            total = x[self.order[r]]
+            for k in entries:
+                total = (-factors[k]).call("fma", x[self.column[k]], total)
+            return total
+
+        # Each sum ends with the latest of its terms, which it would otherwise wait for.
+        for r, state in enumerate(self.order):
+            x[state] = reduced(r, range(self.row_start[r], self.diagonal[r]))
+        for r, state in reversed(list(enumerate(self.order))):
+            pivot = self.diagonal[r]
+            x[state] = reduced(r, range(self.row_start[r + 1] - 1, pivot, -1)) * factors[pivot]
+        return x
+
 
 def _eliminate(rows: list[set[int]]) -> list[int]:
     """Choose pivots by Markowitz's rule, adding the fill to `rows`."""

@@ -200,6 +200,8 @@ def open_stretch(work: Work, fresh: Mask) -> None:
     work.stiff = (work.stiff & ~fresh) | stiff
     work.opening |= fresh
     work.starting_up |= fresh
+    work.horizon = where(fresh, np.inf, work.horizon)
+    work.horizon_due = where(fresh, 0.0, work.horizon_due)
     work.first_try = where(fresh, 0.0, work.first_try)
     work.most_growth = where(fresh, _MOST_GROWTH, work.most_growth)
     work.rejected &= ~fresh

@@ -7,8 +7,20 @@ magnitude. In such a step the methods see `y + y * log(state / y)` in place of t
 
 import math
 
+from .._compiler._elementary import EXP2_SERIES
 from .._workspace import VANISHED
-from ._lanes import Lanes, Mask, exponent, larger, members, smaller, spread, two_to, where
+from ._lanes import (
+    Lanes,
+    Mask,
+    exponent,
+    larger,
+    members,
+    polynomial_with,
+    smaller,
+    spread,
+    two_to,
+    where,
+)
 from ._linking import compiled, inlined
 from ._polynomials import end_slopes
 from ._work import Rows, Work, evaluate
@@ -21,16 +33,14 @@ _WORTHWHILE = 6.0
 _LOWEST_EXPONENT = -960.0
 _ROUNDER = 1.5 * 2.0**52
 _LN2 = math.log(2)
+_two_to_fraction = polynomial_with(EXP2_SERIES)
 
 
 @inlined
 def _exp(x: Lanes) -> Lanes:
     doublings = smaller(larger(x * (1 / _LN2), -1020.0), 1020.0)
     whole = (doublings + _ROUNDER) - _ROUNDER
-    rest, series = (doublings - whole) * _LN2, spread(1.0)
-    for k in range(12, 0, -1):
-        series = 1.0 + series * (rest * (1.0 / k))
-    return series * two_to(whole)
+    return _two_to_fraction(doublings - whole) * two_to(whole)
 
 
 @compiled

@@ -10,6 +10,7 @@ from numba import types
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
 from ...._internals import AbstractTemplate, cgutils, infer_global
+from .._compiler._elementary import estrin
 from .._workspace import LANES
 
 # To a type checker these are opaque: they exist only inside compiled code.
@@ -183,6 +184,15 @@ def first_member(builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
 @primitive(types.int64(types.int64))
 def count_members(builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
     return builder.ctpop(bits)
+
+
+def polynomial_with(coefficients: list[float]) -> Any:
+    @primitive(lanes(lanes))
+    def polynomial(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        terms = list(map(_constant, coefficients))
+        return estrin(x, terms, builder.fmul, lambda *args: _llvm(builder, "fmuladd", *args))
+
+    return polynomial
 
 
 def weighted_sum(builder: ir.IRBuilder, weights: np.ndarray, term: Callable[[int], Any]) -> Any:

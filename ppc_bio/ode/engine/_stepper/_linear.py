@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ._lanes import Lanes, finite, where
-from ._linking import compiled
-from ._work import Rows, Work
+from ._lanes import Lanes, Mask, finite, where
+from ._linking import compiled, inlined
+from ._work import Rows, Work, evaluate
 
 # A pivot this far below the shift is mostly cancellation. Another step size avoids it.
 _SMALLEST_PIVOT = 1e-5
@@ -38,16 +38,20 @@ def factorise(work: Work, shift: Lanes) -> None:
         factors[pivot] = where(abs(value) > least, 1.0 / value, np.nan)
 
 
+@inlined
+def solve(work: Work, x: Rows) -> None:
+    """Fill `x` with the solution for `right_side`."""
+    evaluate(work, work.substitute, work.factors, x)
+
+
 @compiled
-def solve_in_place(work: Work, x: Rows) -> None:
-    factors, column, diagonal, row_start = work.factors, work.column, work.diagonal, work.row_start
-    for r in range(1, work.n):
-        total = x[work.order[r]]
-        for k in range(row_start[r], diagonal[r]):
-            total -= factors[k] * x[column[k]]
-        x[work.order[r]] = total
-    for r in range(work.n - 1, -1, -1):
-        total = x[work.order[r]]
-        for k in range(diagonal[r] + 1, row_start[r + 1]):
-            total -= factors[k] * x[column[k]]
-        x[work.order[r]] = total * factors[diagonal[r]]
+def factorise_at_end(work: Work, rate: Lanes) -> None:
+    """Factorise at the step's end, for `outgrows`."""
+    evaluate(work, work.linearise, work.y_new, work.factors)
+    factorise(work, rate)
+
+
+@inlined
+def outgrows(work: Work, i: int) -> Mask:
+    """A negative pivot shows a mode that grows faster than the rate."""
+    return work.factors[work.diagonal[work.rank[i]]] < 0.0

@@ -4,7 +4,7 @@ import numpy as np
 
 from ._decay import from_logs, stage_slopes
 from ._lanes import finite, where
-from ._linear import factorise, solve_in_place
+from ._linear import factorise, solve
 from ._linking import compiled
 from ._work import Work, dot_with, dot_with_row, evaluate
 
@@ -71,24 +71,23 @@ def rosenbrock_step(work: Work) -> None:
         pivot = work.diagonal[work.rank[i]]
         work.factors[pivot] -= where(work.inverse[i] == 0.0, 0.0, work.slope[i] * work.inverse[i])
     factorise(work, inverse * (1 / _GAMMA))
-    drift = work.factors + work.n_entries
+    drift, right_side = work.drift, work.right_side
     for i in range(n):
         drift[i] = where(finite(drift[i]), drift[i] * h * work.clock_rate, 0.0)
-        stages[i] = work.slope[i]
+        right_side[i] = work.slope[i]
     for stage in range(_STAGES):
-        increment = stages + stage * n
         if stage > 0:
             for i in range(n):
                 point[i] = y[i] + _point_sum(stage, stages + i, n)
             point[-1] = y[-1] + _TIMES[stage] * h * work.clock_rate
             for i in range(n if stage == _STAGES - 1 else 0):
                 work.y_new[i] = point[i]
-            stage_slopes(work, point, increment)
+            stage_slopes(work, point, right_side)
         for i in range(n):
-            increment[i] += (
+            right_side[i] += (
                 inverse * _feedback_sum(stage, stages + i, n) + _DRIFTS[stage] * drift[i]
             )
-        solve_in_place(work, increment)
+        solve(work, stages + stage * n)
     for i in range(n):
         last = stages[(_STAGES - 1) * n + i]
         work.y_new[i], work.error[i] = work.y_new[i] + last, _ERROR_SHARE * last
@@ -103,7 +102,7 @@ def rosenbrock_polynomial(work: Work) -> None:
     A stiff step can end on the solution and stray from it on the way, so the polynomial is put
     into the equations half way. That also exposes inaccurate factors.
     """
-    n, h, dense, point, defect = work.n, work.step, work.dense, work.point, work.dense_error
+    n, h, dense, point, defect = work.n, work.step, work.dense, work.point, work.right_side
     for i in range(n):
         stages = work.stages + i
         dense[i] = _change(stages, n)
@@ -118,4 +117,4 @@ def rosenbrock_polynomial(work: Work) -> None:
     inverse = 1.0 / h
     for i in range(n):
         defect[i] = 0.5 * (defect[i] - (dense[i] + 0.25 * dense[2 * n + i]) * inverse)
-    solve_in_place(work, defect)
+    solve(work, work.dense_error)

@@ -2,9 +2,9 @@
 
 from .._workspace import VANISHED
 from ._lanes import Mask, members, where
-from ._linear import factorise
+from ._linear import factorise_at_end, outgrows
 from ._linking import compiled
-from ._work import Work, evaluate
+from ._work import Work
 
 # Growth by fewer e-folds than this over the whole solve leaves a vanished state below 1e-160.
 _HARMLESS_FOLDS = 200.0
@@ -35,8 +35,7 @@ def note_underflow(work: Work, lanes: Mask) -> None:
 def could_grow_back(work: Work, accepted: Mask, last: Mask) -> Mask:
     """The lanes whose vanished states would now grow fast enough to return.
 
-    Nothing else feeds them, so their block of `rate * I - Jacobian` is factorised by itself. It
-    has a negative pivot if they have a mode that grows faster than `rate`.
+    Nothing else feeds them, so their block of `rate * I - Jacobian` is factorised by itself.
     """
     lanes = accepted & work.underflowed & (work.clock_rate > 0.0)
     work.unwatched += where(
@@ -46,9 +45,8 @@ def could_grow_back(work: Work, accepted: Mask, last: Mask) -> Mask:
     growing = lanes & ~lanes
     if members(lanes):
         work.unwatched = where(lanes, 0.0, work.unwatched)
-        evaluate(work, work.linearise, work.y_new, work.factors)
-        factorise(work, _HARMLESS_FOLDS / work.span)
+        factorise_at_end(work, _HARMLESS_FOLDS / work.span)
         for i in range(work.n_states):
             gone = (work.vanished[i] > 0.0) & (abs(work.y_new[i]) < VANISHED)
-            growing |= gone & (work.factors[work.diagonal[work.rank[i]]] < 0.0)
+            growing |= gone & outgrows(work, i)
     return lanes & growing

@@ -4,7 +4,13 @@ from .._workspace import LEAST_WEIGHT, NOISE
 from ._clock import shortest_step
 from ._lanes import Mask, larger, members, smaller, spread, where
 from ._linking import compiled, inlined
-from ._startup import relax_weights, rises_from_zero, weigh_early_output, weigh_slowing_rise
+from ._startup import (
+    hold_unreached,
+    relax_weights,
+    rises_from_zero,
+    weigh_early_output,
+    weigh_slowing_rise,
+)
 from ._work import Rows, Work
 
 # Sensitivities are accurate wherever the states are. Their own control is for flat states.
@@ -25,7 +31,8 @@ def weigh(work: Work, active: Mask) -> None:
         work.weight[i], work.noise[i] = weight, NOISE * weight
     for i in range(work.n if work.relative and members(active & work.starting_up) else 0):
         rising |= rises_from_zero(work, i)
-    work.relaxed = members(rising & active)
+    work.rising = rising & active
+    work.relaxed = members(work.rising)
     if work.relaxed:
         relax_weights(work)
     if work.decaying:
@@ -60,6 +67,7 @@ def settle_weights(work: Work, last_slopes: Rows, stiff: bool) -> None:
     if work.rates_may_hide and members(work.sharp_rates):
         _weigh_peaks(work, last_slopes)
     if work.relaxed:
+        hold_unreached(work)
         weigh_slowing_rise(work, last_slopes)
         weigh_early_output(work, stiff)
     for i in range(work.n if work.rounding else 0):
