@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ._compiler._program import load_program, timers_of
+from ._linear_system import linear_settings
 from ._schedule import Action, Schedule
-from ._stepper import load_events, load_stepper
+from ._stepper import load_events, load_exact, load_stepper
 from ._system import Solution, System
 from ._tolerance import Tolerance
 from ._workspace import (
@@ -88,7 +89,11 @@ class CompiledSolve:
         n, q, copies = settings["n_states"], settings["n_outputs"], settings["copies"]
         monitoring = bool(written & (_EXTREMES | _SUMMARIES))
         follows_rates = rate_extremes and bool(written & _EXTREMES)
+        linear = linear_settings(settings, schedule)
         own = {
+            **linear,
+            # Whether a difference rests at zero is judged over a step.
+            "fitting": monitoring or (settings["differences"] and not directions),
             **_schedule_settings(schedule),
             **tolerance.settings(n, copies),
             "n": n * copies,
@@ -110,9 +115,12 @@ class CompiledSolve:
             tasks=own["most_tasks"],
             pending=own["most_pending"] * own["firing_rows"],
             monitoring=monitoring,
+            **{name: linear.get(f"n_{name}", 0) for name in ("links", "sources", "paths")},
         )
         if system.triggers or system.amounts:
             settings |= load_events().settings
+        if linear:
+            settings |= load_exact().settings
         places, self.words = place_rows(sizes)
         self._tables: list[np.ndarray] = []
         self.header = np.zeros(HEADER_WORDS, np.int64)

@@ -20,6 +20,8 @@ ROW_BYTES = 8 * LANES
 STAGES = 16  # Of the explicit method, which has the most.
 DENSE_TERMS = 7
 NODES = 9  # Samples of each output in a piece of a step.
+EXACT_NODES = 10  # Exact states in and just past a step of a linear system.
+RUNGS = 32  # Exponentials that a lane keeps of a linear system's matrix.
 WIDE_GAP = 1e100  # Stands for the gap of a switch that is not in use or, if negative, is undefined.
 VANISHED = 1e-250  # Anything smaller cannot be told from zero.
 LEAST_WEIGHT = 1e-6 * VANISHED
@@ -65,6 +67,10 @@ class RowCounts(NamedTuple):
     tasks: int = 0
     pending: int = 0  # The numbers of all queued firings.
     monitoring: bool = False
+    # Of a linear system. See `_linear_system.py`.
+    links: int = 0
+    sources: int = 0
+    paths: int = 0
 
 
 def sizes_of(settings: Mapping[str, Any]) -> RowCounts:
@@ -148,6 +154,20 @@ def _step_rows(s: RowCounts) -> dict[str, int]:
     }
 
 
+def _exact_rows(s: RowCounts) -> dict[str, int]:
+    """For linear systems. These stay with a lane, since a stretch is crossed without a break."""
+    vector = (s.states + s.sources) * (s.paths > 0)
+    return {
+        "matrix": s.links + s.sources,
+        "rungs": RUNGS * s.paths,
+        **_rows(s.paths, "lowest_rung spacing"),
+        "product": s.paths + 2 * vector + 1,
+        **_rows(vector, "origin destination reading change swept"),
+        "nodes": EXACT_NODES * vector,
+        "rung_range": 3,
+    }
+
+
 def _job_rows(s: RowCounts) -> dict[str, int]:
     """A heap of deferred tasks, the triggers, and the search for a steady state."""
     return {
@@ -204,6 +224,16 @@ FIELDS = {
     **_fields(Storage.FUNCTION, "conditions gap_speeds d_trigger_times"),
     **_fields(Storage.FUNCTION, "on_reset on_test on_goal on_switch on_formula_dose"),
     **_fields(Storage.COUNTER, "calling_lane"),
+    # A linear system's tables and code. The lanes that are `exact` move while `crossing` is set.
+    **_fields(Storage.INT, "linear fitting n_links n_sources n_paths series_terms"),
+    **_fields(Storage.INT_TABLE, "source_target is_transfer is_unfed sum_start sum_factors"),
+    **_fields(Storage.FLOAT_TABLE, "identity"),
+    **_fields(Storage.FUNCTION, "coefficients plan_exactly step_exactly advance_exactly"),
+    **_fields(Storage.FUNCTION, "read_exactly"),
+    **_fields(Storage.COUNTER, "crossing"),
+    **_fields(Storage.LANE_FLAG, "exact summing summed"),
+    **_fields(Storage.LANE_FLOAT, "offset next_fit"),
+    **dict.fromkeys(_exact_rows(RowCounts()), Storage.ROWS),
     # The schedule, and the inputs to differentiate by.
     **_fields(Storage.INT, "n_individuals n_inputs n_slots n_directions"),
     **_fields(Storage.INT_TABLE, "action target delivery count steady_state sources run_end"),
@@ -274,6 +304,7 @@ def place_rows(sizes: RowCounts) -> tuple[dict[str, int], int]:
         "moving": len(_per_lane),
         **moving,
         **_step_rows(sizes),
+        **_exact_rows(sizes),
         **job,
         "more_stores": counts["store_rows"] * QUEUE_PLACES // LANES,
         "queue": counts["n_moving"] * QUEUE_PLACES // LANES,

@@ -8,10 +8,11 @@ from itertools import compress
 from typing import Any
 
 from .._workspace import ALL_SUSPENDED, PROTOCOL_SUSPENDED, WIDE_GAP
+from ._affine import MOST_STATES, constant_terms, fastest_rate
 from ._bounds import Bounds
 from ._calculus import EPSILON, NoisePropagation, along, differentiate, round_off
 from ._domains import compares_nan, falling_back, guard_domains, guard_vanished
-from ._expression import Node, Reads, ancestors
+from ._expression import Node, Reads, ancestors, substitute
 from ._functions import is_nan
 from ._scalar_system import ScalarSystem
 from ._sparsity import Factorisation, accumulators
@@ -67,6 +68,23 @@ class Derivation:
         if written.conditions:
             self.functions |= self._for_triggers()
         self.settings = self._settings()
+        if 0 < n <= MOST_STATES and not self._switches.gaps:
+            self._add_coefficients(states)
+
+    def _add_coefficients(self, states: list[Node]) -> None:
+        """Of a linear system: its fastest rate, its matrix, and its constant terms."""
+        if (has_constant := constant_terms(self._rates)) is None:
+            return
+        zero = self._graph.constant(0)
+        links = {(i, j): entry for i, row in enumerate(self._jacobian) for j, entry in row.items()}
+        self.functions["coefficients"] = [
+            fastest_rate(self._jacobian[: len(self._rates)], zero),
+            *links.values(),
+            *substitute(
+                self.functions["checked_rates"][: len(states)], dict.fromkeys(states, zero)
+            ),
+        ]
+        self.settings |= {"links": list(links), "has_constant": has_constant}
 
     def _for_stepping(self) -> Functions:
         written, rates, noise = self._written, self._rates, self._noise

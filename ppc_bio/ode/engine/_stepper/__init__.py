@@ -20,6 +20,12 @@ def load_events() -> Native:
     return load_native("events", _build_events)
 
 
+@cache
+def load_exact() -> Native:
+    """The functions that the stepper calls for linear systems."""
+    return load_native("exact", _build_exact)
+
+
 def build() -> tuple[llvm.ModuleRef, dict[str, Any]]:
     # Imported here, so that a process that finds the code on disk never starts Numba's compiler.
     from ._linking import link
@@ -31,6 +37,14 @@ def build() -> tuple[llvm.ModuleRef, dict[str, Any]]:
 
 def _build_events() -> tuple[llvm.ModuleRef, dict[str, Any]]:
     from ._events import ENTRY_POINTS
+    from ._linking import link
+    from ._work import work_type
+
+    return link(ENTRY_POINTS, work_type), {}
+
+
+def _build_exact() -> tuple[llvm.ModuleRef, dict[str, Any]]:
+    from ._exact import ENTRY_POINTS
     from ._linking import link
     from ._work import work_type
 

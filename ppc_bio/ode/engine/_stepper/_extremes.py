@@ -24,7 +24,15 @@ from ._polynomials import (
     state_mean,
     state_powers,
 )
-from ._sampling import bound_states, is_rate_noisy, sample, sample_rates, snap, starts_transient
+from ._sampling import (
+    bound_states,
+    is_rate_noisy,
+    sample,
+    sample_exactly,
+    sample_rates,
+    snap,
+    starts_transient,
+)
 from ._work import Rows, Work, evaluate, is_wanted
 
 # Round-off in samples grows by about this much in their hull.
@@ -255,8 +263,11 @@ def _true_rate(work: Work, c: int, at: Lanes, value: Lanes, turning: Mask) -> La
     if not members(doubtful):
         return value
     work.sample[-1] = work.y[-1] + at * work.step
-    sample(work, at, work.sample, work.outputs)
-    sample_rates(work, at, work.sample)
+    if work.crossing:
+        sample_exactly(work, where(doubtful, work.elapsed + at * work.step, np.nan))
+    else:
+        sample(work, at, work.sample, work.outputs)
+        sample_rates(work, at, work.sample)
     return where(doubtful, work.sample[c], value)
 
 

@@ -164,6 +164,14 @@ def exponent(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.fsub(builder.bitcast(offset, FLOATS), _constant(2.0**52 + 1023))
 
 
+@primitive(types.float64(lanes))
+def highest(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """The largest of the lanes, none of which is NaN."""
+    kind, name = ir.FunctionType(ir.DoubleType(), [FLOATS]), f"llvm.vector.reduce.fmax.v{LANES}f64"
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, [x], fastmath=("nnan", "nsz"))
+
+
 @primitive(mask(lanes))
 def finite(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.fcmp_ordered("<", _llvm(builder, "fabs", x), _constant(np.inf))

@@ -16,7 +16,7 @@ from ._rows import run_schedule
 from ._startup import note_growth
 from ._switching import change_sides, cut_at_switch
 from ._underflow import could_grow_back, note_underflow
-from ._work import Lane, Work, call_for, evaluate, lane_of
+from ._work import Lane, Work, call, call_for, evaluate, lane_of
 
 # This many switches in a row at one instant end a solve.
 _MOST_CHATTER = 50.0
@@ -37,14 +37,19 @@ def resume(work: Work) -> bool:
         if not (members(work.running) or work.queued):
             return True
         if members(work.fresh):
-            _start_stretches(work)
+            _prepare_stretches(work)
+            crossed = work.linear and _cross_exactly(work)
+            if members(work.fresh):
+                _start_stretches(work)
+            if crossed:
+                continue
         if fill_lanes(work):
             _step(work, ready_lanes(work), work.stepping_stiff != 0)
     return False
 
 
 @compiled
-def _start_stretches(work: Work) -> None:
+def _prepare_stretches(work: Work) -> None:
     fresh = work.fresh
     if work.switching or members(fresh & work.stale):
         evaluate(work, work.prepare, work.y, work.scratch)
@@ -56,6 +61,30 @@ def _start_stretches(work: Work) -> None:
         lanes &= lanes - 1
     work.elapsed = where(fresh, 0.0, work.elapsed)
     work.y[-1] = where(fresh, work.clock, work.y[-1])
+
+
+@compiled
+def _cross_exactly(work: Work) -> bool:
+    """Take a linear system's fresh lanes to their goals where that is safe. False if none."""
+    call(work, work.plan_exactly)
+    crossed = members(work.exact)
+    work.fresh &= ~work.exact
+    work.running &= ~work.exact
+    work.crossing = 1
+    while members(work.exact):
+        call(work, work.step_exactly)
+        record_step(work, work.exact, work.stopping)
+        call(work, work.advance_exactly)
+    work.crossing, lanes = 0, crossed
+    while lanes:
+        _reach_goal(lane_of(work, first_member(lanes)))
+        lanes &= lanes - 1
+    return crossed != 0
+
+
+@compiled
+def _start_stretches(work: Work) -> None:
+    fresh = work.fresh
     work.step, work.decaying, work.settling = spread(0.0), 0, fresh
     choose_sides(work)
     for i in range(work.n):
@@ -139,15 +168,21 @@ def _step(work: Work, active: Mask, stiff: bool) -> None:
             # With the clock stopped there is no schedule to return to, so the window begins again.
             lane.running = lane.fresh = (lane.clock_rate == 0.0) & (lane.status == SolveStatus.OK)
         else:
-            speed, lane.chatter = lane.d_switch_time, 0.0
-            lane.clock = lane.y[-1] = lane.goal
-            note_gaps(lane)
-            if lane.n_triggers:
-                call_for(lane, lane.on_goal)
-            shift_sensitivities(lane, speed)
-            set_clock(lane, lane.goal)
-            shift_sensitivities(lane, -speed)
+            _reach_goal(lane)
         lane.d_switch_time = 0.0
+
+
+@compiled
+def _reach_goal(lane: Lane) -> None:
+    speed, lane.chatter = lane.d_switch_time, 0.0
+    lane.clock = lane.y[-1] = lane.goal
+    note_gaps(lane)
+    if lane.n_triggers:
+        call_for(lane, lane.on_goal)
+    shift_sensitivities(lane, speed)
+    set_clock(lane, lane.goal)
+    shift_sensitivities(lane, -speed)
+    lane.d_switch_time = 0.0
 
 
 @compiled

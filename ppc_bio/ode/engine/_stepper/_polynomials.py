@@ -42,7 +42,8 @@ output_hull = product_with(_hull_from(_FROM_SAMPLES))
 state_mean = dot_with(polynomial.polyval(1, polynomial.polyint(_FROM_DENSE)))
 output_mean = dot_with(chebyshev.chebval(1, chebyshev.chebint(_TO_CHEBYSHEV, lbnd=-1)) / 2)
 _last_term, _next_to_last_term = dot_with(_TO_CHEBYSHEV[-1]), dot_with(_TO_CHEBYSHEV[-2])
-_from_powers = product_with(np.linalg.inv(_FROM_DENSE[1:]).round(12))
+TO_DENSE = np.linalg.inv(_FROM_DENSE[1:]).round(12)
+_from_powers = product_with(TO_DENSE)
 # The largest second derivative of each term.
 _BENDS = np.abs(polynomial.polyval(np.linspace(0, 1, 101), polynomial.polyder(_FROM_DENSE, 2))).max(
     1

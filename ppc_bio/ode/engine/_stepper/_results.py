@@ -11,7 +11,7 @@ from ._clock import SAME_TIME, aim_at_slot
 from ._extremes import carry_extremes, follow_outputs, open_step
 from ._lanes import Lanes, Mask, first_member, larger, members, smaller, spread, where
 from ._linking import compiled, inlined
-from ._sampling import propagate_noise, sample, sample_rates
+from ._sampling import propagate_noise, sample, sample_exactly, sample_rates
 from ._work import Lane, Work, is_wanted, lane_of, prefetch
 
 _SLOTS_AHEAD = 16
@@ -27,7 +27,8 @@ def record_step(work: Work, accepted: Mask, last: Mask) -> None:
         chosen &= work.next_slot - work.clock <= reach
     if not members(chosen):
         return
-    propagate_noise(work)
+    if work.fitting or not work.crossing:
+        propagate_noise(work)
     if work.monitoring:
         # A slot on a stop comes before whatever the equations do just after it.
         on_stop = chosen & (work.elapsed == 0.0)
@@ -70,9 +71,12 @@ def _write_slots(work: Work, chosen: Mask, reach: Lanes) -> None:
             return
         at = smaller(larger(0.0, (offset - work.elapsed) * inverse), 1.0)
         work.sample[-1] = work.next_slot
-        sample(work, at, work.sample, work.exact_outputs)
-        if work.wants_rates:
-            sample_rates(work, at, work.sample)
+        if work.crossing:
+            sample_exactly(work, where(due, offset, np.nan))
+        else:
+            sample(work, at, work.sample, work.exact_outputs)
+            if work.wants_rates:
+                sample_rates(work, at, work.sample)
         if work.monitoring:
             carry_extremes(work, 0, channels, at, work.sample, due)
         while lanes:

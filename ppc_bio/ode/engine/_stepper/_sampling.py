@@ -10,7 +10,7 @@ from ._lanes import Lanes, Mask, larger, smaller, where
 from ._linking import compiled, inlined
 from ._polynomials import change_at, largest_bend
 from ._weights import focus_noise
-from ._work import Rows, Work, evaluate, is_wanted
+from ._work import Rows, Work, call, evaluate, is_wanted
 
 # The slope of a step's polynomial is off by up to this many times its error, over the step size.
 _SLOPE_ERROR = 20.0
@@ -134,6 +134,23 @@ def sample(work: Work, at: Lanes, channels: Rows, outputs: Any) -> None:
         if not work.decaying:
             channels[i] = snap(work, i, channels[i])
     if work.decaying:
+        from_logs(work, channels)
+    _sample_outputs(work, channels, outputs)
+
+
+@compiled
+def sample_exactly(work: Work, offset: Lanes) -> None:
+    """Fill in `work.sample` at a time into a linear system's stretch, where that time is finite."""
+    work.offset = offset
+    call(work, work.read_exactly)
+    if work.differences and work.fitting:
+        _sample_outputs(work, work.sample, work.exact_outputs)
+
+
+@inlined
+def _sample_outputs(work: Work, channels: Rows, outputs: Any) -> None:
+    n = work.n
+    if work.decaying:
         _finish_decays(work, channels)
     if work.n_outputs:
         evaluate(work, outputs, channels, channels + n)
@@ -143,7 +160,6 @@ def sample(work: Work, at: Lanes, channels: Rows, outputs: Any) -> None:
 
 @compiled
 def _finish_decays(work: Work, channels: Rows) -> None:
-    from_logs(work, channels)
     for i in range(work.n):
         channels[i] = snap(work, i, channels[i])
     if work.n_outputs:
@@ -157,7 +173,7 @@ def _finish_decays(work: Work, channels: Rows) -> None:
 @inlined
 def is_rate_noisy(work: Work, i: int) -> Mask:
     """Whether fast reactions magnify the states' error, which the polynomial's slope escapes."""
-    return work.rate_noise[i] * work.step > 4.0 * work.noise_bound[i]
+    return (work.rate_noise[i] * work.step > 4.0 * work.noise_bound[i]) & ~work.exact
 
 
 @inlined

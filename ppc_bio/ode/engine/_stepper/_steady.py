@@ -20,6 +20,8 @@ from ._work import Lane, evaluate, work_of
 
 _FIRST_WINDOW, _WINDOWS, _CYCLES = 100.0, 15, 3000
 _MOST_EXTRAPOLATION = 1000.0
+# A linear system's steady state takes one sum, and its sensitivities another.
+_SUMS = 2
 # The first run over the past covers this many intervals, and each further one twice as many.
 _FIRST_PAST, _PASTS = 8, 10
 # Until then a state has to settle to its own size, and afterwards only beside its peak.
@@ -39,6 +41,7 @@ def begin_search(lane: Lane, row: int) -> None:
     """Begin the search for a row's steady state. A dose row's dose must be the current one."""
     dosed = lane.action[row] == Action.DOSE
     lane.searching, lane.search_row, lane.cycles = True, row, 0
+    lane.summing = lane.summed = False
     lane.search = SteadyKind.CYCLE.value if dosed and lane.interval > 0.0 else SteadyKind.REST.value
     lane.anchor, lane.next_slot, lane.earlier = lane.clock, np.inf, 0
     if dosed:
@@ -134,12 +137,14 @@ def continue_search(lane: Lane) -> None:
     if _runs_over_past(lane):
         _continue_from_past(lane)
         return
+    if lane.summing:
+        _run_again(lane)
+        return
     if lane.search == SteadyKind.CYCLE and not _finish_interval(lane):
         return
     lane.cycles += 1
     lane.steps_left += 0.25 * STEPS_PER_STOP
-    unsettled = _first_unsettled(lane)
-    settled = unsettled == lane.n
+    settled = _first_unsettled(lane) == lane.n
     if settled and lane.search == SteadyKind.REST:
         settled = not (_drifts(lane) or _rest_on_thresholds(lane))
     elif settled:
@@ -148,22 +153,37 @@ def continue_search(lane: Lane) -> None:
         _end_search(lane)
     elif lane.cycles >= (_WINDOWS if lane.search == SteadyKind.REST else _CYCLES):
         lane.status = SolveStatus.NO_STEADY_STATE.value
-    else:
-        factor = 0.0
-        if lane.search == SteadyKind.CYCLE:
-            factor = _extrapolation(lane, lane.n_states if unsettled < lane.n_states else lane.n)
+    elif lane.linear and lane.search == SteadyKind.CYCLE and lane.cycles <= _SUMS:
+        # A stretch of no length, in which the lanes sum their later changes side by side.
         for i in range(lane.n):
-            change = lane.y[i] - lane.last_y[i]
-            lane.flips[i] += 1.0 if change * lane.last_change[i] < 0.0 else 0.0
-            extrapolated = lane.y[i] + factor * change
-            # No state is extrapolated past zero.
-            crosses = i < lane.n_states and (extrapolated < 0.0) != (lane.y[i] < 0.0)
-            lane.y[i] = 0.1 * lane.y[i] if crosses else extrapolated
-            lane.last_y[i], lane.last_change[i] = lane.y[i], change if factor == 0.0 else 0.0
-        if lane.search == SteadyKind.CYCLE:
-            shift_sensitivities(lane, -lane.d_delay)
-        else:
-            _run_with_clock_stopped(lane)
+            lane.change[i] = lane.y[i] - lane.last_y[i]
+        lane.summing = True
+        integrate_to(lane, lane.clock)
+    else:
+        _run_again(lane)
+
+
+@compiled
+def _run_again(lane: Lane) -> None:
+    """Go on from where the last changes lead."""
+    factor = 0.0
+    if lane.search == SteadyKind.CYCLE and not lane.summed:
+        count = lane.n_states if _first_unsettled(lane) < lane.n_states else lane.n
+        factor = _extrapolation(lane, count)
+    for i in range(lane.n):
+        change = lane.y[i] - lane.last_y[i]
+        lane.flips[i] += 1.0 if change * lane.last_change[i] < 0.0 else 0.0
+        extrapolated = lane.y[i] + (lane.change[i] if lane.summed else factor * change)
+        # No state is extrapolated past zero.
+        crosses = i < lane.n_states and (extrapolated < 0.0) != (lane.y[i] < 0.0)
+        lane.y[i] = 0.1 * lane.y[i] if crosses else extrapolated
+        lane.last_y[i] = lane.y[i]
+        lane.last_change[i] = change if factor == 0.0 and not lane.summed else 0.0
+    lane.summing = lane.summed = False
+    if lane.search == SteadyKind.CYCLE:
+        shift_sensitivities(lane, -lane.d_delay)
+    else:
+        _run_with_clock_stopped(lane)
 
 
 @compiled

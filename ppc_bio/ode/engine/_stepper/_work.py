@@ -161,11 +161,20 @@ def evaluate(builder: ir.IRBuilder, work: Any, function: Any, point: Any, result
 @primitive(types.none(_lane, _function))
 def call_for(builder: ir.IRBuilder, lane: ir.Value, function: ir.Value) -> None:
     """Call one of the functions of `_events.py` for a lane."""
-    work, kind = builder.extract_value(lane, 0), ir.FunctionType(ir.IntType(8), [_ADDRESS])
+    work = builder.extract_value(lane, 0)
     _store(
         builder, builder.gep(work, [_WORD(WORD["calling_lane"])]), builder.extract_value(lane, 1)
     )
+    _call(builder, work, function)
+
+
+def _call(builder: ir.IRBuilder, work: ir.Value, function: ir.Value) -> None:
+    """Call a function of the workspace that is compiled apart."""
+    kind = ir.FunctionType(ir.IntType(8), [_ADDRESS])
     builder.call(builder.bitcast(function, kind.as_pointer()), [work])
+
+
+call = primitive(types.none(work_type, _function))(_call)
 
 
 def _strided(builder: ir.IRBuilder, rows: ir.Value, stride: ir.Value) -> Callable[[int], Any]:
