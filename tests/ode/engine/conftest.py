@@ -5,7 +5,16 @@ import numpy as np
 import pytensor.tensor as pt
 import pytest
 
-from ppc_bio.ode.engine import Action, Delivery, Field, Schedule, Solution, Solve, System
+from ppc_bio.ode.engine import (
+    Action,
+    Delivery,
+    Field,
+    Schedule,
+    Solution,
+    Solve,
+    System,
+    _linear_system,
+)
 
 
 def make_system(equations, n_states, n_params=0, assignments=None, triggers=None):
@@ -54,3 +63,21 @@ def run(equations, rows, initial, params=(), extra=(), assignments=None, trigger
 @pytest.fixture(scope="session")
 def engine():
     return SimpleNamespace(system=make_system, row=make_row, schedule=make_schedule, run=run)
+
+
+@pytest.fixture
+def exact():
+    """Solve linear systems by their exponential, as users do."""
+
+
+@pytest.fixture(params=["general", "exact"])
+def both_ways(request):
+    return request.param == "exact"
+
+
+@pytest.fixture(autouse=True)
+def _general_methods(request, monkeypatch):
+    """Many tests of the general methods use linear equations, whose solutions are known."""
+    used = request.fixturenames
+    enabled = request.getfixturevalue("both_ways") if "both_ways" in used else "exact" in used
+    monkeypatch.setattr(_linear_system, "ENABLED", enabled)

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from ppc_bio._contract import SolveStatus
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 
 def test_blow_up(engine):
     k, t = np.linspace(0.01, 1.99, 100), np.array([0, 0.6, 1])

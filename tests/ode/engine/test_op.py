@@ -13,6 +13,8 @@ from pytensor.graph.replace import vectorize_graph
 
 from ppc_bio.ode.engine import Solve, solve
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 PYTHON = pytensor.compile.Mode("py", "fast_compile")
 
 

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytensor.tensor as pt
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ppc_bio.ode.engine import Solve
+
+pytestmark = pytest.mark.usefixtures("both_ways")
 
 
 def oral(t, y, p):

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from ppc_bio._contract import SolveStatus
 from ppc_bio.ode.engine import Trigger
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 KIN, KOUT = np.random.default_rng(0).lognormal([[1], [-1]], [[0.3], [0.5]], (2, 200))
 STARTS = pytest.mark.parametrize("start", [1, 100, KIN / KOUT], ids=["below", "above", "at"])
 

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from ppc_bio._contract import SolveStatus
 from ppc_bio.ode.engine import Solve
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 
 def decay(t, y, p):
     return [-p[0] * y[0]]

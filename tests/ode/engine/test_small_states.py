@@ -9,6 +9,8 @@ from scipy import linalg, special
 from ppc_bio._contract import SolveStatus
 from ppc_bio.ode.engine import Solve
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 TIMES = np.arange(0.0, 101, 5)
 
 

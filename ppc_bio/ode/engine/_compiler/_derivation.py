@@ -75,14 +75,12 @@ class Derivation:
         """Of a linear system: its fastest rate, its matrix, and its constant terms."""
         if (has_constant := constant_terms(self._rates)) is None:
             return
-        zero = self._graph.constant(0)
+        zero, rates = self._graph.constant(0), self.functions["checked_rates"][: len(states)]
         links = {(i, j): entry for i, row in enumerate(self._jacobian) for j, entry in row.items()}
         self.functions["coefficients"] = [
             fastest_rate(self._jacobian[: len(self._rates)], zero),
             *links.values(),
-            *substitute(
-                self.functions["checked_rates"][: len(states)], dict.fromkeys(states, zero)
-            ),
+            *substitute(rates, dict.fromkeys(states, zero)),
         ]
         self.settings |= {"links": list(links), "has_constant": has_constant}
 

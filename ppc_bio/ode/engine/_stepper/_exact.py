@@ -53,10 +53,8 @@ def plan_exactly(work: Work) -> bool:
     for k in range(work.n_sources):
         origin[n + k] = constants[work.source_target[k]]
     cycling = work.searching & (work.clock_rate > 0.0)
-    horizon = larger(
-        larger(work.span, work.length), where(cycling, _INTERVALS * work.interval, 0.0)
-    )
-    lanes &= _is_within_reach(work, fastest * horizon)
+    horizon = larger(work.length, where(cycling, _INTERVALS * work.interval, 0.0))
+    lanes &= _is_within_reach(work, fastest * larger(work.span, horizon))
     if members(lanes):
         work.stiffness = where(lanes, fastest, work.stiffness)
         load_matrix(work, fastest, links, lanes)
