@@ -169,9 +169,7 @@ def test_parameters_that_change_and_switches_in_time(engine):
 @pytest.mark.parametrize("k", [1e-5, 0.05, 1.5])
 def test_steady_state(engine, k):
     dose = engine.row("dose", ss=1, amount=100, interval=12, lag=0.5)
-    found = engine.run(
-        lambda t, y, p: [*oral(t, y, p)[:2], y[1]], [dose, 0, 3], [0, 0, 7], [1.5, k]
-    )
+    found = engine.run(oral, [dose, 0, 3], [0, 0, 7], [1.5, k])  # The third state is an area.
     matrix = np.array([[-1.5, 0], [1.5, -k]])
     peak = linalg.solve(np.eye(2) - linalg.expm(12 * matrix), [100, 0])
     np.testing.assert_allclose(found.values[:2, 1], linalg.expm(2.5 * matrix) @ peak, rtol=1e-9)

@@ -93,6 +93,7 @@ def _note_vanished(work: Work, lanes: Mask) -> None:
         lost = lanes & (abs(work.destination[i]) < VANISHED) & (lost | (work.vanished[i] > 0.0))
         work.vanished[i] = where(lanes, where(lost, 1.0, 0.0), work.vanished[i])
         work.destination[i] = where(lost, 0.0, work.destination[i])
+        work.largest[i] = where(lost, larger(work.largest[i], size), work.largest[i])
         work.underflowed |= lost
 
 

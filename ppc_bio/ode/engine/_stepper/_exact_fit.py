@@ -22,6 +22,7 @@ _FIRST_STEP = 4.0  # At most, in units of the inverse of the fastest rate.
 # No step follows a high power of time from zero. One this short a share of the time is let pass.
 _SHORTEST = 1e-3
 _ROOM_TO_GROW = 0.1
+_ROUND_OFF = 1e-13  # In the measure of the error, as a share of the state.
 _LN2 = math.log(2)
 
 
@@ -123,8 +124,12 @@ def _try_step(work: Work, lanes: Mask, step: Lanes, last: Mask, early: Mask) -> 
         first, end = nodes[i], nodes[_SPACES * size + i]
         for node in range(1, EXACT_NODES):
             changes[node - 1] = nodes[node * size + i] - first
+        moved = abs(changes[_SPACES // 2 - 1]) + abs(changes[_SPACES - 1])
         largest = larger(first, where(last, work.destination[i], end))
-        weight, error = work.atol[i] + LEAST_WEIGHT + work.rtol * largest, _error(changes)
+        least, error = work.atol[i] + LEAST_WEIGHT, _error(changes)
+        # The rate of a state that hardly moves needs a closer fit than the state does.
+        weight = least + work.rtol * smaller(largest, 30.0 * moved + 0.01 * largest)
+        weight += _ROUND_OFF * largest
         work.inverse[i] = 0.0
         falling = lanes & (end < 0.3 * first) & (nodes[(_SPACES + 1) * size + i] > TINY)
         falling &= (error > 0.01 * weight) & (first > VANISHED)
@@ -133,7 +138,8 @@ def _try_step(work: Work, lanes: Mask, step: Lanes, last: Mask, early: Mask) -> 
             logged |= work.inverse[i] > 0.0
         _dense_terms(changes, 1, work.dense + i, n, 1.0)
         work.dense_error[i] = 3.0 * error  # Evenly spaced nodes leave a rougher slope.
-        work.noise[i] = where(lanes, NOISE * larger(weight, error), work.noise[i])
+        noise = NOISE * larger(least + work.rtol * largest, error)
+        work.noise[i] = where(lanes, noise, work.noise[i])
         worst = larger(worst, where(early & (end > 30.0 * first), 2.0, error / weight))
     work.decaying, work.logged = members(logged), logged
     return worst

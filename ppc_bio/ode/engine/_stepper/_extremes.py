@@ -33,7 +33,7 @@ from ._sampling import (
     snap,
     starts_transient,
 )
-from ._work import Rows, Work, evaluate, is_wanted
+from ._work import Rows, Work, call, evaluate, is_wanted
 
 # Round-off in samples grows by about this much in their hull.
 _HULL_GAIN = 100.0
@@ -244,6 +244,8 @@ def _locate_turns(
             value = where((value <= most) & (value >= -work.allowed[c]), 0.0, value)
         elif c >= work.n:
             value = _true_rate(work, c, position, value, turning)
+        if work.crossing and c < work.n + (0 if work.differences else work.n_outputs):
+            value = _true_trough(work, c, start + width * position, value, turning)
         work.turn[turn], work.turn_at[turn] = (
             value,
             where(turning, start + width * position, np.nan),
@@ -251,6 +253,18 @@ def _locate_turns(
         turning &= last > first
         if not members(turning):
             return
+
+
+@inlined
+def _true_trough(work: Work, c: int, at: Lanes, value: Lanes, turning: Mask) -> Lanes:
+    """Read a linear system's turn exactly, where it is too deep for the polynomial's digits."""
+    deep = turning & (abs(value) < 1e3 * work.noise_bound[c])
+    if not members(deep):
+        return value
+    work.sample[-1] = work.y[-1] + at * work.step
+    work.offset = where(deep, work.elapsed + at * work.step, np.nan)
+    call(work, work.read_exactly)
+    return where(deep, work.sample[c], value)
 
 
 @compiled
