@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .._arrays import per_draw_any
 from .._messages import first_few
 from ..blocks import Pair, Quantity, Schema
 from ..blocks.ode import ExtremesRequest
@@ -103,9 +104,17 @@ class RangeTest:
         """Those that `where` names, and not all that overlap them. Other genes are left out."""
         sets, (dim, names) = labels.sets[key], labels.by_key[key]
         chosen = np.ones(len(names), bool)
-        for alias in (alias for alias in where if labels.sets.get(alias) is sets):
+        aliases = [alias for alias in where if labels.sets.get(alias) is sets]
+        for alias in aliases:
             chosen &= labels.select_labels(alias, where[alias])
         self.chosen[dim] &= sets.members(chosen)
+        # Such a set would have no row, and the report could pass without it.
+        empty = names[chosen & (sets.matrix @ self.chosen[dim] == 0)]
+        if len(empty) and any(not isinstance(where[alias], slice) for alias in aliases):
+            raise ValueError(
+                f"where= names {first_few(map(repr, empty.tolist()))}, but {labels.name!r} has "
+                "none of their genes among the elements selected. Leave those sets out."
+            )
         self.sets[key] = names[chosen].tolist()
 
     @property
@@ -248,7 +257,18 @@ class RangeTest:
         elements = self._elements(quantity, *self._widened(below, above))
         violated, unknown = map(self._in_any, (elements.violated, elements.unknown))
         inside = self._time_rank.dtype.type(self.unknown_rank + 1)
-        return self._pooled(np.where(violated, self._time_rank, inside - unknown), int(inside))
+
+        def ranked(at: np.ndarray | slice) -> np.ndarray:
+            each = np.where(violated[at], self._time_rank, inside - unknown[at])
+            return self._pooled(each, int(inside))
+
+        if not self._time_axis:
+            return ranked(slice(None))
+        # Ranking costs several times what comparing does, and most draws never leave the range.
+        ranks = np.full((len(violated), len(self.levels)), inside)
+        if len(at := np.flatnonzero(per_draw_any(violated | unknown))):
+            ranks[at] = ranked(at)
+        return ranks
 
     def sides(self, quantity: Quantity, below: float = 0, above: float = 0) -> list[np.ndarray]:
         """Over (draw, row), what violates the lower bound alone, and the upper bound alone."""
