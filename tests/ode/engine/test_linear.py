@@ -136,7 +136,9 @@ def test_the_record_agrees_with_the_general_methods(engine, monkeypatch, orders)
         np.testing.assert_allclose(found[name][:, :6], expected[name][:, :6], 2e-5, 1e-240)
     for name in ("low", "high"):
         scale = np.maximum(abs(expected["low"]), abs(expected["high"]))[:, 6:]
-        allowed = 1e-3 * scale + 1e-5 * expected["high"][:, :4]
+        # A rate within its noise is recorded as 0.
+        noise = np.where(found[name][:, 6:] == 0, 1e-2, 1e-5)
+        allowed = 1e-3 * scale + noise * expected["high"][:, :4]
         assert np.all(abs(found[name] - expected[name])[:, 6:] <= allowed)
     assert np.all(found["first_negative"] == np.inf)
 
