@@ -162,7 +162,7 @@ class PreparedChecks:
             if (means := sampler.mean_given(name, given, draws.size)) is not None:
                 sums[name] = VarianceSums.about(draws.dense(name), means)
         if rest := [name for name in noisy if name not in sums]:
-            again = self._replay(start, given, draws.size, names=rest).values
+            again = self._replay(start, given, draws.size, names=rest, reuse=True).values
             sums |= {name: VarianceSums.of(draws.dense(name), dense(again[name])) for name in rest}
         return {name: sums[name] for name in noisy}
 

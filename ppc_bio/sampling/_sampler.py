@@ -168,21 +168,36 @@ class BareSampler:
         *,
         swap: Callable[[Any], Any] | None = None,
         names: Iterable[str] | None = None,
+        reuse: bool = False,
     ) -> Batch:
         """Recompute draws from the values of their random variables, checking them as `draw` does.
 
         Random variables that are not given are drawn given their parents. Nothing is rejected. A
         Deterministic with randomness of its own keeps its given value. `swap` replaces Ops that
         have `perform_batch`, and `names` limits what is computed. An element given as NaN stays
-        failed, unless it follows from a replaced Op, which may now succeed.
+        failed, unless it follows from a replaced Op, which may now succeed. With `reuse`, given
+        Deterministics that follow from nothing drawn anew are not computed again.
         """
         names = list(self.shapes if names is None else names)
         program = self._whole.computing(self._slots[name] for name in names)
         held = _own_randomness(program) | self._random
         kept = {name: values for name, values in given.items() if name in held}
-        run = BatchRun(self._whole, size, seed, (index,), kept, swap, _after_swaps(program, swap))
+        known = {}
+        if reuse:
+            anew = held - kept.keys()
+            stale = _downstream(
+                program, lambda op: isinstance(op, NameVariable) and op.name in anew
+            )
+            known = {self._slots[name]: given[name] for name in given.keys() - held - stale}
+            program = program.computing(program.outputs, known)
+        swapped = (
+            _downstream(program, lambda op: is_batch_op(op) and swap(op) is not op)
+            if swap
+            else frozenset()
+        )
+        run = BatchRun(self._whole, size, seed, (index,), kept, swap, swapped)
         with one_blas_thread():
-            return self._batch(run, names, run.outputs(program, {}), size)
+            return self._batch(run, names, run.outputs(program, known), size)
 
     def mean_given(self, name: str, given: Mapping[str, Values], size: int) -> np.ndarray | None:
         """A random variable's mean in each draw, if a parameter that follows from `given` is it."""
@@ -259,13 +274,12 @@ def _own_randomness(program: Program) -> set[str]:
     return {step.op.name for step in named if step.inputs[0] in program.unnamed_random}
 
 
-def _after_swaps(program: Program, swap: Callable[[Any], Any] | None) -> frozenset[str]:
-    """The named variables downstream of an Op that `swap` replaces."""
+def _downstream(program: Program, is_source: Callable[[Any], bool]) -> frozenset[str]:
+    """The named variables that follow from some Ops."""
     changed: set[int] = set()
     names = set()
-    for step in program.steps if swap else ():
-        swapped = swap and is_batch_op(step.op) and swap(step.op) is not step.op
-        if swapped or not changed.isdisjoint(step.inputs):
+    for step in program.steps:
+        if is_source(step.op) or not changed.isdisjoint(step.inputs):
             changed.update(step.outputs)
             if isinstance(step.op, NameVariable):
                 names.add(step.op.name)

@@ -322,6 +322,16 @@ def test_replay_swaps_ops_and_fills_in_what_is_missing():
         sampler.replay({"y": np.zeros((1, 2))}, 1, 1, 0)
 
 
+def test_replay_reuses_only_what_follows_from_nothing_drawn_anew():
+    with pm.Model() as model:
+        path = pm.Deterministic("path", Growth()(pm.Uniform("k", 0, 1)))
+        doubled = pm.Deterministic("doubled", 2 * pm.Normal("y", path, 1e-9))
+        pm.Normal("z", doubled, 1e-9)
+    given = {"k": np.array([0.5]), "path": np.full((1, 3), 7.0), "doubled": np.zeros((1, 3))}
+    values = Sampler(model).replay(given, 1, 1, 0, names=["z"], reuse=True).values
+    np.testing.assert_allclose(values["z"], [[14, 14, 14]])
+
+
 def test_failed_solves_are_listed_whichever_variables_are_asked_for():
     with pm.Model():
         start = pm.Uniform("start", 0.1, 2)
