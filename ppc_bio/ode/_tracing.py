@@ -254,6 +254,11 @@ def graphs_of(system: System) -> list[TensorVariable]:
 def close_system(system: System) -> tuple[System, tuple[TensorVariable, ...]]:
     """Turn the outside variables that a system uses into further parameters, and list them."""
     own = {system.time, *system.states, *system.params}
+    # The search below takes quadratic time, and most systems use nothing from outside.
+    if all(
+        root in own or isinstance(root, Constant) for root in graph_inputs(graphs_of(system), own)
+    ):
+        return system, ()
     captured = [
         variable
         for variable in truncated_graph_inputs(graphs_of(system), own)

@@ -65,7 +65,7 @@ class Trajectory:
     def _part(self, draws: Draws, part: str, rate: bool = False) -> np.ndarray:
         assert self.block is not None
         assert self.channel is not None
-        channel = self.channel + rate * len(self.block.quantities)
+        channel = self.channel + (len(self.block.quantities) if rate else 0)
         return draws.dense(self.block.part(part))[:, channel]
 
     def _over_time(self, draws: Draws, part: str, rate: bool = False) -> np.ndarray:

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate
 
 from ppc_bio.ode.engine import Solve, _native
-from ppc_bio.ode.engine._compiler import _elementary, _program
+from ppc_bio.ode.engine._compiler import _elementary, _emit, _program
 
 PYTHON = pytensor.compile.Mode("py", None)
 SMOOTH = """sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arctanh exp exp2 expm1 log log2
@@ -138,6 +138,26 @@ assert _workspace.LANES == 8
     paths = os.pathsep.join(map(str, [Path(__file__).parent, Path(__file__).parents[3]]))
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "PYTHONPATH": paths}
     subprocess.run([sys.executable, "-Pc", script], env=environment, check=True, timeout=600)
+
+
+def test_the_form_of_long_code_gives_the_same_bits(engine, monkeypatch, tmp_path):
+    def equations(t, y, p):
+        flow = p[0] * y[0] ** p[1] / (1 + y[1]) + pt.switch(y[1] > 0.3, pt.tanh(y[0]), 0)
+        return [pt.exp(-t) - flow, flow - p[1] ** 1.5 * y[1], pt.log(y[0]) * flow]
+
+    def solve():
+        return engine.run(equations, [1, 5], [1, 0], [np.logspace(-1, 4, 20), 1.3])
+
+    short = solve()
+    monkeypatch.setattr(_native, "_cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(_native, "_loaded", {})
+    monkeypatch.setattr(_native, "_MOST_OPTIMISED", 0)
+    monkeypatch.setattr(_emit, "_LONG", 0)
+    monkeypatch.setattr(_emit, "_BLOCK", 7)
+    long = solve()
+    assert not short.status.any() and any(tmp_path.iterdir())
+    for ours, theirs in zip(short, long, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
 
 
 def test_a_large_network_of_hill_functions(engine):

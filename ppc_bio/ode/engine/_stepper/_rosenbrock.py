@@ -74,20 +74,20 @@ def rosenbrock_step(work: Work) -> None:
     drift, right_side = work.drift, work.right_side
     for i in range(n):
         drift[i] = where(finite(drift[i]), drift[i] * h * work.clock_rate, 0.0)
-        right_side[i] = work.slope[i]
-    for stage in range(_STAGES):
-        if stage > 0:
-            for i in range(n):
-                point[i] = y[i] + _point_sum(stage, stages + i, n)
-            point[-1] = y[-1] + _TIMES[stage] * h * work.clock_rate
-            for i in range(n if stage == _STAGES - 1 else 0):
-                work.y_new[i] = point[i]
-            stage_slopes(work, point, right_side)
+        right_side[i] = work.slope[i] + _DRIFTS[0] * drift[i]
+    solve(work, stages)
+    for stage in range(1, _STAGES):
+        increment = stages + stage * n
         for i in range(n):
-            right_side[i] += (
-                inverse * _feedback_sum(stage, stages + i, n) + _DRIFTS[stage] * drift[i]
-            )
-        solve(work, stages + stage * n)
+            point[i] = y[i] + _point_sum(stage, stages + i, n)
+            increment[i] = inverse * _feedback_sum(stage, stages + i, n) + _DRIFTS[stage] * drift[i]
+        point[-1] = y[-1] + _TIMES[stage] * h * work.clock_rate
+        for i in range(n if stage == _STAGES - 1 else 0):
+            work.y_new[i] = point[i]
+        stage_slopes(work, point, right_side)
+        for i in range(n):
+            right_side[i] += increment[i]
+        solve(work, increment)
     for i in range(n):
         last = stages[(_STAGES - 1) * n + i]
         work.y_new[i], work.error[i] = work.y_new[i] + last, _ERROR_SHARE * last
