@@ -21,7 +21,7 @@ from ._lanes import (
     two_to,
     where,
 )
-from ._linking import compiled, inlined
+from ._linking import apart, compiled, inlined
 from ._polynomials import end_slopes
 from ._work import Rows, Work, evaluate
 
@@ -58,7 +58,7 @@ def plan_decays(work: Work, active: Mask, step: Lanes, stiff: bool) -> Lanes:
     return step
 
 
-@compiled
+@apart
 def from_logs(work: Work, point: Rows) -> None:
     """Turn a point as the methods see it into states."""
     for i in range(work.n):

@@ -24,6 +24,8 @@ from .._native import PREFIX, target_machine
 
 _modules: dict[str, None] = {}
 _inlined: set[Callable[..., Any]] = set()
+_apart: set[Callable[..., Any]] = set()
+_never_inlined: set[str] = set()
 
 
 class _Collector(JITCodeLibrary):
@@ -41,7 +43,10 @@ def _compile(function: Callable[..., Any], args: tuple[types.Type, ...]) -> Any:
     flags.error_model, flags.forceinline = "numpy", function in _inlined
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Collector(target.codegen(), function.__name__)
-    return compile_extra(typing, target, function, args, None, flags, {}, library)
+    result = compile_extra(typing, target, function, args, None, flags, {}, library)
+    if function in _apart:
+        _never_inlined.add(result.fndesc.llvm_func_name)
+    return result
 
 
 def compiled[F: Callable[..., Any]](function: F) -> F:
@@ -69,6 +74,12 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
     return compiled(function)
 
 
+def apart[F: Callable[..., Any]](function: F) -> F:
+    """Like `compiled`, for a function that would slow its callers even where they skip it."""
+    _apart.add(function)
+    return compiled(function)
+
+
 def _exported(function: Callable[..., bool], pointer: types.Type) -> str:
     inner = _compile(function, (pointer,)).fndesc.llvm_func_name
     return f"""
@@ -91,6 +102,8 @@ def link(functions: Sequence[Callable[..., bool]], pointer: types.Type) -> llvm.
     for each in (*module.functions, *module.global_variables):
         if not each.is_declaration and each.name not in names:
             each.linkage = "internal"
+        if each.name in _never_inlined:
+            each.add_function_attribute("noinline")
     # The vectors are explicit and the loops short, so neither of these would gain anything.
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
