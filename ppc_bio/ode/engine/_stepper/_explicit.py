@@ -18,9 +18,21 @@ _TIMES = np.concatenate([DOP853.C, [1.0], DOP853.C_EXTRA])
 _LAST_TERM = 0.001
 
 _stage_sum = dot_with_row(_WEIGHTS)
+_MEAN, _FIRST, _LAST = _WEIGHTS[END], *np.eye(STAGES)[[0, END]]
 _ERRORS = np.pad([DOP853.E5, 0.1 * DOP853.E3], ((0, 0), (0, STAGES - END - 1)))
-# The step's change, and then the polynomial's last terms and two errors, as they lie in the block.
-_change_terms_and_errors = product_with(np.vstack([_WEIGHTS[END], DOP853.D, _ERRORS]))
+# The polynomial's terms and then the three errors, as their rows lie in the block.
+_terms_and_errors = product_with(
+    np.vstack(
+        [
+            _MEAN,
+            _FIRST - _MEAN,
+            2 * _MEAN - _FIRST - _LAST,
+            DOP853.D,
+            _ERRORS,
+            _LAST_TERM * DOP853.D[-1],
+        ]
+    )
+)
 
 
 @compiled
@@ -61,12 +73,7 @@ def explicit_polynomial(work: Work) -> None:
         run = larger(run, abs(work.y_new[i] - work.point[i]))
     work.stiffness = larger(work.stiffness, where(run > 0.0, 0.6 * rise / run, 0.0))
     _run_stages(work, END + 1, STAGES)
-    dense, h = work.dense, work.step
     for i in range(n):
-        _change_terms_and_errors(work.stages + i, n, dense + (2 * n + i), n, h)
-        change = dense[i] = dense[2 * n + i]
-        bend = dense[n + i] = h * work.stages[i] - change
-        dense[2 * n + i] = change - h * last[i] - bend
-        work.dense_error[i] = _LAST_TERM * dense[6 * n + i]
+        _terms_and_errors(work.stages + i, n, work.dense + i, n, work.step)
     for i in range(n if work.decaying else 0):
         last[i] = work.scratch[i]
