@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+import pymc as pm
+
 
 def is_preliz(value: object) -> bool:
     return any(kind.__module__.startswith("preliz.distributions") for kind in type(value).__mro__)
@@ -30,5 +33,13 @@ def scalar_variable(distribution: Any, name: str, what: str) -> Any:
     if variable.ndim:
         raise ValueError(
             f"{what} must be the distribution of one number, but has vector parameters."
+        )
+    # PreliZ passes its parameters on by name, and a name may mean something else to PyMC.
+    points = distribution.ppf(np.array([0.1, 0.3, 0.5, 0.7, 0.9]))
+    density = pm.logp(variable, points).eval(mode="FAST_COMPILE")
+    if not np.allclose(density, distribution.logpdf(points), rtol=1e-4, atol=1e-4):
+        raise ValueError(
+            f"{what} is a {type(distribution).__name__}, which PreliZ turns into a PyMC variable "
+            "with another density. Write it in PyMC, as in pm.LogNormal.dist(0, 1)."
         )
     return variable

@@ -1,6 +1,6 @@
 """The columns of a Bambi model's data as annotations, for `by=` and `where=`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ import pandas as pd
 import pymc as pm
 
 from .._contract import SAMPLE_DIMS
+from .._messages import first_few
 from .._recording import record_annotation
 from ..blocks._block import as_text
-from ._specification import BambiModel, label
+from ._specification import BambiModel, formula_columns, label
 
 ROW_DIM = "__obs__"
 # Of a wider table, only the first columns and those that a formula or a check names are kept.
@@ -22,9 +23,10 @@ def record_columns(
 ) -> None:
     """Label the rows, and each grouping factor by the columns that are constant in its groups."""
     components = spec.conditional_parameters.values()
-    named = {column for component in components for column in component.design.data.columns}
+    named = formula_columns(spec)
     for check in checks:
         named |= {*check.by_keys, *(check.where or ()), *(check.allow or ())}
+        _refuse_ordered_slices(spec.data, check.where or {})
     groups = {
         built.named_vars_to_dims[label(term)][0]: np.asarray(term.group_index).ravel()
         for component in components
@@ -42,6 +44,18 @@ def record_columns(
                 record_annotation(dim, name, values[first])
 
 
+def _refuse_ordered_slices(data: pd.DataFrame, where: Mapping[str, Any]) -> None:
+    """A slice of labels follows the rows or the numbers, and not the order of the categories."""
+    for name, dtype in data.dtypes.items():
+        if isinstance(where.get(name), slice) and getattr(dtype, "ordered", False):
+            levels = dtype.categories
+            if not (levels.dtype.kind in "iufM" and levels.is_monotonic_increasing):
+                raise ValueError(
+                    f"where= has a slice along the ordered column {name!r}. Give a list of its "
+                    f"levels, from {first_few(map(repr, levels), 12)}."
+                )
+
+
 def _is_name(name: object) -> bool:
     """Whether PyMC, a netCDF file and the records of blocks all allow it."""
     if not isinstance(name, str) or name in ("", "levels", *SAMPLE_DIMS):
@@ -51,6 +65,9 @@ def _is_name(name: object) -> bool:
 
 def _labels(column: pd.Series) -> np.ndarray:
     """Numbers, truth values and dates stay what they are, and all else becomes text."""
+    if column.dtype == np.float32:
+        # Widening the bits would turn the label 0.1 into 0.10000000149.
+        return column.to_numpy().astype(str).astype(float)
     values = column.astype(object).infer_objects()
     if values.hasnans and pd.api.types.infer_dtype(values) in ("integer", "floating"):
         return values.to_numpy(float, na_value=np.nan)

@@ -12,13 +12,12 @@ from ._fitted import changed_parameters
 from ._model import is_partly_observed
 from ._specification import (
     CENTRED_SUFFIX,
+    OFFSET_SUFFIX,
     BambiModel,
     centred_components,
     label,
     predictor_means,
 )
-
-OFFSET_SUFFIX = "_offset"
 
 
 def in_pymc_terms(
@@ -52,6 +51,27 @@ def in_pymc_terms(
         cut = by_bambi or "Bambi@block" not in tree.children.get("constant_data", ())
         tree = tree.drop_nodes(["observed_data", *["prior_predictive"] * cut], errors="ignore")
     return tree, changed_parameters(tree, spec, at_means) if group == "posterior" else []
+
+
+def refuse_inner_model(tree: xr.DataTree, group: str, model: pm.Model | None) -> None:
+    """`fit` rewrites its draws, which then no longer suit the PyMC model that made them."""
+    if group != "posterior" or group not in tree.children or model is None:
+        return
+    if tree[group].attrs.get("modeling_interface") == "bambi" and ROW_DIM in model.coords:
+        raise ValueError(
+            "These draws are from Bambi's fit(), which moves the intercepts, so they do not suit "
+            "the PyMC model inside it. Give the Bambi model itself as model=."
+        )
+
+
+def random_names(names: list[str], model: pm.Model) -> list[str]:
+    """The random variable behind each group effect or intercept. Other names stay."""
+    behind = {
+        each.name.removesuffix(suffix): each.name
+        for each in model.free_RVs
+        for suffix in (OFFSET_SUFFIX, CENTRED_SUFFIX)
+    }
+    return [behind.get(name, name) for name in names]
 
 
 def _with_both_intercepts(

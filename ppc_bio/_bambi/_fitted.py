@@ -10,7 +10,9 @@ import xarray as xr
 from pytensor.graph.replace import graph_replace
 
 from .._contract import SAMPLE_DIMS
-from ._specification import CENTRED_SUFFIX, BambiModel, copied, label
+from ._specification import CENTRED_SUFFIX, BambiModel, copied, formula_columns, label
+
+DATA_GROUP = "fitted_data"
 
 
 def changed_parameters(tree: xr.DataTree, spec: BambiModel, at_means: list[str]) -> list[str]:
@@ -20,13 +22,30 @@ def changed_parameters(tree: xr.DataTree, spec: BambiModel, at_means: list[str])
     """
     same = _has_same_density(tree, spec)
     learnt = [call for call in _calls(spec) if call.stateful_transform is not None] + at_means
-    if learnt and not (same or (same is None and spec.built and spec.backend.fit)):
+    # An equal density is no proof: scale(x) is the same for every shift and multiple of x.
+    if learnt and (same is False or not (_was_fitted(spec) or _has_same_data(tree, spec))):
         raise ValueError(
             f"The meaning of {learnt[0]} depends on the model's data, and these draws are not "
-            "known to be a fit of this model to those data. Give the model that was fitted. For "
-            "other data, use its fit() and predict(idata, data=...), and check without model=."
+            "known to be a fit of this model to those data. Give the model whose fit() made them, "
+            f'or add the table that was fitted: idata["{DATA_GROUP}"] = data.to_xarray(). For '
+            "other data, use predict(idata, data=...), and check without model=."
         )
     return [label(each) for each in spec.conditional_parameters.values() if same is False]
+
+
+def _was_fitted(spec: BambiModel) -> bool:
+    return bool(spec.built and spec.backend.fit)
+
+
+def _has_same_data(tree: xr.DataTree, spec: BambiModel) -> bool:
+    if DATA_GROUP not in tree.children:
+        return False
+    table = tree[DATA_GROUP].to_dataset()
+    return all(
+        name in table
+        and spec.data[name].astype(str).tolist() == table[name].to_series().astype(str).tolist()
+        for name in formula_columns(spec)
+    )
 
 
 def _has_same_density(tree: xr.DataTree, spec: BambiModel) -> bool | None:

@@ -15,11 +15,14 @@ from ..blocks import BambiBlock, BlockRecord
 from ._columns import ROW_DIM, record_columns
 from ._specification import (
     CENTRED_SUFFIX,
+    OFFSET_SUFFIX,
     BambiModel,
     centred_components,
     copied,
+    formula_columns,
     is_bambi,
     label,
+    named_priors,
     predictor_means,
     scaled_to_data,
     used_rows,
@@ -33,7 +36,7 @@ def as_pymc(model: Any, checks: Iterable[Any] = ()) -> Any:
     """
     if not is_bambi(model):
         return model
-    rows, spec = used_rows(model), copied(model)
+    rows, spec, checks = used_rows(model), copied(model), list(checks)
     centred = {label(each.intercept_term): each for each in centred_components(spec)}
     renamed = {name: name + CENTRED_SUFFIX for name in centred}
     for name, component in centred.items():
@@ -63,7 +66,8 @@ def as_pymc(model: Any, checks: Iterable[Any] = ()) -> Any:
         if not model.response_term.alias and (column := _response_column(model)):
             record_names({response.name: column})
         record_columns(model, rows, checks, built)
-        write_record(BlockRecord(BambiBlock(name="Bambi", notes=(*_notes(model, rows),))))
+        notes = (*_notes(model, rows), *_surprises(model, checks, built))
+        write_record(BlockRecord(BambiBlock(name="Bambi", notes=notes)))
     return built
 
 
@@ -157,3 +161,19 @@ def _notes(spec: BambiModel, rows: np.ndarray) -> Iterator[str]:
     elif response.categorical:
         codes = (f"{code} for {level}" for code, level in enumerate(response.levels))
         yield f"{name} is {first_few(codes, 12)}."
+
+
+def _surprises(spec: BambiModel, checks: list[Any], built: pm.Model) -> Iterator[str]:
+    """Where the model is not what its author may take it for."""
+    for name, each in named_priors(spec).items():
+        if name + OFFSET_SUFFIX in built.named_vars and np.any(each.prior.args.get("mu", 0) != 0):
+            yield (
+                f"The prior of {name} has a mu, which Bambi ignores in a non-centred effect, as "
+                "does this report. Give noncentered=False to use it."
+            )
+    both = sorted(formula_columns(spec) & {each.name for each in built.free_RVs})
+    if both and any(callable(check.quantity) for check in checks):
+        yield (
+            f"In a function, d[{both[0]!r}] is the coefficient, and not the column of that name. "
+            "To read a column, copy it under a name that no term has."
+        )

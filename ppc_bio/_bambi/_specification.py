@@ -10,6 +10,7 @@ import numpy as np
 type BambiModel = Any
 
 CENTRED_SUFFIX = "_centered"
+OFFSET_SUFFIX = "_offset"
 
 
 class NamedPrior(NamedTuple):
@@ -89,6 +90,11 @@ def predictor_means(component: Any) -> dict[str, np.ndarray]:
         label(term): np.mean(term.data, axis=0).reshape([-1] * bool(term.coords))
         for term in component.common_terms.values()
     }
+
+
+def formula_columns(spec: BambiModel) -> set[str]:
+    components = spec.conditional_parameters.values()
+    return {column for component in components for column in component.design.data.columns}
 
 
 def used_rows(spec: BambiModel) -> np.ndarray:

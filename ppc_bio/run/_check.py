@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import xarray as xr
 
-from .._bambi import BambiModel, as_pymc, in_pymc_terms, is_bambi
+from .._bambi import BambiModel, as_pymc, in_pymc_terms, is_bambi, random_names, refuse_inner_model
 from .._contract import SAMPLE_DIMS
 from .._internals import BaseModel
 from ..diagnostics import Plausible
@@ -124,6 +124,9 @@ def check(
             changed: list[str] = []
             if is_bambi(given):
                 tree, changed = in_pymc_terms(tree, chosen, given, model)
+                redraw = random_names(redraw, model)
+            else:
+                refuse_inner_model(tree, chosen, model)
             # With the model, a posterior's observed variables are simulated and not read.
             stored = StoredDraws(tree, chosen, predictive=chosen == "prior" or model is None)
             stored.changed = [*stored.changed, *changed]

@@ -21,6 +21,7 @@ from .record import (
     RunRecord,
     described_group,
     index_labels,
+    row_dim,
 )
 
 BATCH_BYTES = 16_000_000
@@ -81,6 +82,10 @@ class StoredDraws:
         if RUN_ATTRIBUTE in attrs:
             results = Results.from_tree(tree)
             run, self.doubts, self.schema = results.run, results.doubts, results.schema
+            # New checks number their rows afresh.
+            rows = {row_dim(index) for index in range(len(results.checks))}
+            coords = {dim: x for dim, x in self.schema.coords.items() if dim not in rows}
+            self.schema = replace(self.schema, coords=coords)
             self.origin = _origin_of(run) if run.audited else None
             self.changed = run.changed
             if run.mixing:

@@ -110,8 +110,8 @@ def test_a_function_finds_a_column_that_is_also_a_coefficient_and_a_groups_label
 
 
 def test_a_slice_of_interleaved_labels_is_refused(study):
-    with pytest.raises(ValueError, match="'grade', whose labels are interleaved"):
-        ppc.check(line(study), ppc.Plausible("mu", 0, where={"grade": slice("L", "M")}))
+    with pytest.raises(ValueError, match="'site', whose labels are interleaved"):
+        ppc.check(line(study), ppc.Plausible("mu", 0, where={"site": slice("a", "b")}))
 
 
 def test_formulas_that_drop_different_rows_are_refused(study):
@@ -225,3 +225,33 @@ def test_bambis_own_prior_draws_are_audited(study):
 def test_bambi_is_not_imported_for_a_pymc_model():
     code = "import sys, ppc_bio as ppc; ppc.check, ppc.calibrate; assert 'bambi' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_slice_does_not_take_the_rows_for_the_order_of_levels(study):
+    model = line(study.sort_values("grade", ascending=False))
+    with pytest.raises(ValueError, match="ordered column 'grade'"):
+        ppc.check(model, ppc.Plausible("mu", upper=12, where={"grade": slice("M", None)}))
+
+
+def test_single_precision_labels(study):
+    data = study.assign(tenth=(study.dose / 10).astype("float32"))
+    report = ppc.check(line(data), ppc.Plausible("mu", upper=12, where={"tenth": 0.2}), **RUN)
+    assert report.table.probability.item() == pytest.approx(above(12, 2), abs=0.025)
+
+
+def test_notes_say_what_bambi_ignores_and_what_a_name_means(study):
+    priors = {"1|subject": normal(3, bmb.Prior("HalfNormal", sigma=1))}
+    slope = ppc.Plausible(lambda d: d.dose, upper=1, label="slope")
+    for noncentered in (True, False):
+        model = bmb.Model("y ~ dose + (1|subject)", study, priors=priors, noncentered=noncentered)
+        text = " ".join(str(ppc.check(model, slope, draws=50, **RUN)).split())
+        assert ("which Bambi ignores" in text) == noncentered
+        assert "d['dose'] is the coefficient" in text
+
+
+def test_a_report_is_checked_again_with_other_rows(study, tmp_path):
+    first = ppc.check(line(study), ppc.Plausible("mu", upper=12, by="dose"), draws=200, **RUN)
+    again = ppc.check(first.idata, ppc.Plausible("mu", upper=12, where={"dose": 2}), **RUN)
+    assert again.table.violations.item() == first.table.violations.iloc[0]
+    again.save(tmp_path / "again.nc")
+    assert ppc.load(tmp_path / "again.nc").table.equals(again.table)

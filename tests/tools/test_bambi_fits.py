@@ -71,16 +71,40 @@ def test_other_data_are_a_new_scenario(fitted, study):
 def test_a_transform_that_learns_from_the_data_allows_no_other_data(study):
     model = bmb.Model("y ~ I(scale(dose) ** 2)", study)
     idata = model.fit(**SHORT)
-    report = ppc.check(idata, model=bmb.Model(model.formula, study), **RUN)
-    np.testing.assert_allclose(report["mu"], predicted(model, idata, "mu"))
+    mu = predicted(model, idata, "mu")
+    np.testing.assert_allclose(ppc.check(idata, model=model, **RUN)["mu"], mu)
+    # Twice the dose gives the same design, and so the same density.
+    doubled = bmb.Model(model.formula, study.assign(dose=2 * study.dose))
     with pytest.raises(ValueError, match=r"meaning of scale\(dose\) depends"):
-        ppc.check(idata, model=bmb.Model(model.formula, study.assign(dose=study.age)))
+        ppc.check(idata, model=doubled)
+    idata["fitted_data"] = study.to_xarray()
+    report = ppc.check(idata, model=bmb.Model(model.formula, study), **RUN)
+    np.testing.assert_allclose(report["mu"], mu)
+    for other in (doubled, bmb.Model(model.formula, study.assign(dose=study.age))):
+        with pytest.raises(ValueError, match=r"meaning of scale\(dose\) depends"):
+            ppc.check(idata, model=other)
+
+
+def test_the_inner_model_cannot_take_a_fit(fitted):
+    model, idata = fitted
+    with pytest.raises(ValueError, match="Give the Bambi model itself"):
+        ppc.check(idata, model=model.backend.model)
+
+
+def test_group_effects_are_redrawn_by_their_own_names(fitted, study):
+    model, idata = fitted
+    others = bmb.Model(model.formula, study.assign(subject=study.subject + 10))
+    report = ppc.check(idata, model=others, redraw=["1|subject", "site|subject"], **RUN)
+    scores = report["1|subject"].values / idata.posterior["1|subject_sigma"].values[..., None]
+    assert scores.std() == pytest.approx(1, abs=0.2)
+    np.testing.assert_allclose(report["Intercept"], idata.posterior["Intercept"])
 
 
 def test_a_trace_of_the_inner_model_has_the_centred_intercept(study):
     model = bmb.Model("y ~ dose", study)
     model.build()
     idata = pm.sample(model=model.backend.model, nuts_sampler="pymc", **SHORT)
+    idata["fitted_data"] = study.to_xarray()
     report = ppc.check(idata, model=model, **RUN)
     np.testing.assert_allclose(report["mu"], idata.posterior["mu"])
     assert "new scenario" not in str(report)

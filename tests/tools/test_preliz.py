@@ -30,6 +30,7 @@ def test_what_cannot_be_a_petab_prior_is_refused(washout):
         (pz.Gamma(), "no parameters"),
         (pz.LogLogistic(1, 3), "cannot turn into a PyMC"),
         (pz.Normal([0, 1], 1), "one number"),
+        (pz.AsymmetricLaplace(kappa=0.5, mu=1, b=2), "another density"),
     ]:
         with pytest.raises(ValueError, match=message):
             ppc.read_petab(washout, priors={"k": prior})
