@@ -1,9 +1,4 @@
-"""The regularised horseshoe, in coordinates that suit NUTS.
-
-A value is normal with a standard deviation that is random, and at most the slab. In units of that
-deviation, a value that the data fix lies on a thin, bent ridge. In fixed units, one that they leave
-near zero lies in a funnel. So the unit is the deviation while that is small, and then levels off.
-"""
+"""The regularised horseshoe. Samplers move in each value's ratio to its standard deviation."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
+from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
@@ -19,9 +15,6 @@ from .._internals import normalize_rng_param
 from ._batch_ops import BatchedGraph
 from ._standardising import Coordinates
 
-# The unit levels off at the slab divided by this, about what a study can tell from zero.
-_UNITS_IN_SLAB = 8.0
-_START_IN_UNITS = 4.0
 _CELLS_IN_CACHE = 8192
 
 
@@ -31,13 +24,14 @@ def horseshoe(
     slab: TensorVariable,
     shrinkage: TensorVariable,
     sides: np.ndarray,
+    may_vanish: bool,
     dims: Sequence[str],
     shape: tuple[int, ...],
 ) -> TensorVariable:
     """A variable over `dims`, and `<name>_local` behind it. The arguments broadcast to `shape`.
 
     `sides` is 0 where the scale is multiplied by `shrinkage`. Elsewhere it is 1 or -1, the sign
-    with which chains start.
+    with which chains start. `may_vanish` says whether the scale or the shrinkage can be 0.
     """
     local = pm.HalfCauchy(f"{name}_local", 1, dims=dims, shape=shape)
     scale, slab, shrinkage, side = (
@@ -46,17 +40,15 @@ def horseshoe(
     inputs = [local, scale, slab, shrinkage, side]
     inner = [each.type() for each in inputs]
     sigma = _Regularised(inner, [_sigma(*inner)], inline=True, name="regularised")(*inputs)
-    return _Loading(name, [sigma, slab, side], dims=dims, shape=shape, default_transform=_InUnits())
+    parameters = [sigma, side, pt.constant(np.full((1,) * len(shape), may_vanish))]
+    return _Loading(name, parameters, dims=dims, shape=shape, default_transform=_InSigmas())
 
 
 def _sigma(local: Any, scale: Any, slab: Any, shrinkage: Any, side: Any) -> Any:
     """For tensors or arrays."""
     inside = abs(side)
-    return _capped(local * scale * (inside + (1 - inside) * shrinkage), slab)
-
-
-def _capped(value: Any, cap: Any) -> Any:
-    return value / (1 + (value / cap) ** 2) ** 0.5
+    plain = local * scale * (inside + (1 - inside) * shrinkage)
+    return plain / (1 + (plain / slab) ** 2) ** 0.5
 
 
 class _Regularised(BatchedGraph):
@@ -80,7 +72,7 @@ class _Regularised(BatchedGraph):
 
 
 class _LoadingRV(SymbolicRandomVariable):
-    """A normal about 0. It also holds the slab and the side, which only samplers read."""
+    """A normal about 0. It also holds `side` and `may_vanish`, which only samplers read."""
 
     name = "loading"
     extended_signature = "[rng],[size],(),(),()->[rng],()"
@@ -101,42 +93,42 @@ class _Loading(pm.distributions.Continuous):
     rv_type = _LoadingRV
     rv_op = _LoadingRV.rv_op
 
-    def support_point(rv: TensorVariable, size: Any, sigma: Any, slab: Any, side: Any) -> Any:
+    def support_point(rv: TensorVariable, size: Any, sigma: Any, side: Any, _: Any) -> Any:
         # A factor and its negative fit alike. Chains that start on one side agree on which it is.
-        return _START_IN_UNITS * side * _unit(sigma, slab)
+        return side * sigma
 
-    def logp(value: TensorVariable, sigma: Any, slab: Any, side: Any) -> TensorVariable:
-        spread = _nonzero(sigma)
+    def logp(value: TensorVariable, sigma: Any, side: Any, may_vanish: Any) -> TensorVariable:
+        zero, spread = _zeros(sigma, may_vanish)
         density = _standard_logp(value / spread) - pt.log(spread)
-        return pt.switch(pt.eq(sigma, 0), pt.switch(pt.eq(value, 0), 0, -np.inf), density)
+        return pt.switch(zero, pt.switch(pt.eq(value, 0), 0, -np.inf), density)
 
 
-class _InUnits(Coordinates):
+class _InSigmas(Coordinates):
     """The coordinate of a value that is surely 0 moves nothing, and is a standard normal."""
 
     ndim_supp = 0
 
     def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        sigma, slab, _ = inputs[-3:]
-        return value / _unit(_nonzero(sigma), slab)
+        return value / _zeros(inputs[-3], inputs[-1])[1]
 
     def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        sigma, slab, _ = inputs[-3:]
-        return value * _unit(sigma, slab)
+        return value * inputs[-3]
 
     def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        sigma, slab, _ = inputs[-3:]
-        stretch = pt.log(_nonzero(_unit(sigma, slab)))
-        return pt.switch(pt.eq(sigma, 0), _standard_logp(value), stretch)
+        zero, spread = _zeros(inputs[-3], inputs[-1])
+        return pt.switch(zero, _standard_logp(value), pt.log(spread))
 
 
-def _unit(sigma: TensorVariable, slab: TensorVariable) -> TensorVariable:
-    return _capped(sigma, slab / _UNITS_IN_SLAB)
+def _zeros(sigma: TensorVariable, may_vanish: TensorVariable) -> tuple[Any, TensorVariable]:
+    """Where sigma is 0, and sigma with 1 there.
 
-
-def _nonzero(value: TensorVariable) -> TensorVariable:
-    return pt.switch(pt.eq(value, 0), 1, value)
+    If it cannot be, nothing is tested. Then sigma cancels from the density, which is far quicker.
+    """
+    if isinstance(may_vanish, Constant) and not may_vanish.data.any():
+        return np.array(False), sigma
+    zero = pt.eq(sigma, 0)
+    return zero, pt.switch(zero, 1, sigma)
 
 
 def _standard_logp(value: TensorVariable) -> TensorVariable:
-    return -(value**2 + np.log(2 * np.pi)) / 2
+    return -0.5 * value**2 - np.log(2 * np.pi) / 2

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
+from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable
 from scipy import sparse
 
@@ -107,10 +108,15 @@ def Loadings(
         threshold=float(threshold),
     )
     write_record(block.record(factors, members, free))
+    may_vanish = _may_equal(confidence, 1) or (scale is not None and _may_equal(scale, 0))
     if scale is None:
         scale = pm.HalfNormal(f"{name}_scale", 1, dims=dims[:-1], shape=shape[:-1])
     by_gene = scale[..., None], slab[..., None, None], shrinkage[..., None]
-    return horseshoe(name, *by_gene, sides, dims, shape)
+    return horseshoe(name, *by_gene, sides, may_vanish, dims, shape)
+
+
+def _may_equal(tensor: TensorVariable, value: float) -> bool:
+    return not isinstance(tensor, Constant) or bool((tensor.data == value).any())
 
 
 def _require_settings(name: str, free_factors: Any, threshold: Any) -> None:

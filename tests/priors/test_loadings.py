@@ -62,7 +62,8 @@ def test_summaries_over_leading_dimensions_survive_saving(tmp_path):
 
 @pytest.mark.parametrize("confidence", [0.9, 1.0])
 def test_the_density_and_gradient_in_the_samplers_coordinates(confidence):
-    model = loadings(confidence=confidence, free_factors=1, slab=2.0)
+    with loadings(confidence=confidence, free_factors=1, slab=2.0) as model:
+        pm.Normal("y", model["W"], observed=np.ones((3, 5)))
     rng, start = np.random.default_rng(1), model.initial_point()
     point = {name: rng.normal(size=value.shape) for name, value in start.items()}
     log_scale, log_local, units = point.values()
@@ -70,7 +71,7 @@ def test_the_density_and_gradient_in_the_samplers_coordinates(confidence):
     sigma = sigma_of(local, scale[:, None] * np.where(INSIDE, 1, 1 - confidence), 2)
     expected = (stats.halfnorm.logpdf(scale) + log_scale).sum()
     expected += (stats.halfcauchy.logpdf(local) + log_local).sum()
-    expected += stats.norm.logpdf(units, 0, np.hypot(1, 4 * sigma)).sum()
+    expected += (stats.norm.logpdf(units) + stats.norm.logpdf(1, units * sigma)).sum()
     logp = model.compile_logp(mode="FAST_COMPILE")
     assert logp(point) == pytest.approx(expected)
     numerical = [
