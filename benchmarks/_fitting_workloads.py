@@ -10,6 +10,8 @@ import pymc as pm
 
 import ppc_bio as ppc
 
+from ._factor_workloads import loadings, precision
+
 GENES = 500
 NAMES = np.array([f"g{number}" for number in range(GENES)], dtype=object)
 
@@ -75,6 +77,8 @@ def network_effects(noise, centered, by_hand):
 
 
 WORKLOADS = {
+    "Loadings": Workload(loadings, ["W", "W_scale"]),
+    "Precision": Workload(precision, ["sigma", "K_slope", "K_sd"]),
     "PathwayEffects, weak data": Workload(partial(pathways, 1.0, False), ["tau", "sigma", "beta"]),
     "PathwayEffects, strong data": Workload(
         partial(pathways, 0.05, True), ["tau", "sigma", "beta"]
