@@ -25,3 +25,12 @@ def test_generated_knowledge_is_labelled_and_no_draw_fails(name, capsys, monkeyp
     assert "generated, not real biology" in printed
     assert "none failed" in printed
     assert "unknown" not in printed
+
+
+@pytest.mark.parametrize("name", ["pathway_factors", "graphical_model"])
+def test_calibration_mends_the_models_of_covariation(name, capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", [name])
+    fit = runpy.run_module(f"models.{name}", run_name="__main__")["fit"]
+    assert "generated, not real biology" in capsys.readouterr().out
+    assert not fit.before.ok
+    assert fit.ok
