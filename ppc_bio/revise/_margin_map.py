@@ -32,6 +32,9 @@ class Requirement(NamedTuple):
     number: int
 
 
+MOST_DIMENSIONS = 10_000_000
+
+
 @dataclass(frozen=True)
 class MarginMap:
     """Checks bound to a prepared prior. Threads can share it, and cloudpickle can send it."""
@@ -62,7 +65,7 @@ class MarginMap:
             raise ValueError('There are no checks. Give at least one, like ppc.Plausible("C", 0).')
         require_free_names(model)
         prior_for = partial(
-            PreparedPrior,
+            _prior_with_room,
             free=free,
             most_normals=most_normals,
             potentials=potentials,
@@ -136,3 +139,15 @@ class MarginMap:
         """The margins before any verification, and the log weights."""
         draws, log_weight = self.draws(normals)
         return self.margins(draws), log_weight
+
+
+def _prior_with_room(*arguments: Any, **options: Any) -> PreparedPrior:
+    """Chains and members each hold a row of normals, so rows must stay far below the memory."""
+    prior = PreparedPrior(*arguments, **options)
+    if prior.dimension > MOST_DIMENSIONS:
+        raise ValueError(
+            f"One draw of this model takes {prior.dimension:,} random numbers, and the limit for "
+            f"revising a prior is {MOST_DIMENSIONS:,}. Use a smaller model, such as one with fewer "
+            "sets or genes, or count with ppc.check."
+        )
+    return prior

@@ -27,7 +27,7 @@ from ._chains import with_mixing
 from ._holding import holding
 from ._memory import DEFAULT_MEMORY, MemoryPlan, parse_memory
 from ._posterior import posterior_in
-from ._prepared import PreparedChecks
+from ._prepared import MOST_VALUES_AT_ONCE, PreparedChecks, values_in_draw
 from ._reducer import Reduced, Reducer
 from ._sequential import DEFAULT_DRAWS, needs_more_draws, sources_by_look
 from ._stored import StoredDraws, chosen_group
@@ -185,6 +185,9 @@ def run(
     data, chains = source.observed_data, source.chains if source.mixing else 0
     tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory, data, chains))
     workers = Workers(partial(_reduce_batch, prepared, tally.reducer), cores, executor)
+    if cores is None and executor is None:
+        room = MOST_VALUES_AT_ONCE // max(1, values_in_draw(source.schema))
+        workers.count = min(workers.count, max(1, room))
     bar, indices = ProgressBar(sources[-1].size, progressbar), count()
 
     def caption() -> str:

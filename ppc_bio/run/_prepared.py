@@ -9,7 +9,7 @@ from typing import Any
 from .._arrays import dense
 from .._contract import Batch, Values
 from .._internals import BaseModel
-from ..blocks import Draws
+from ..blocks import Draws, Schema
 from ..blocks._declare import declare
 from ..blocks._explained import UnrecordedVariancesError
 from ..blocks.ode import solves_with_status
@@ -26,6 +26,12 @@ from .verification import Verifier
 PROBE_DRAWS = 4
 # Past this many values in a draw, one is tried alone, unless a function might mix several.
 HUGE_DRAW = 10_000_000
+# Each thread holds a draw, so unless `cores=` says otherwise there are no more than this allows.
+MOST_VALUES_AT_ONCE = 250_000_000
+
+
+def values_in_draw(schema: Schema) -> int:
+    return sum(prod(info.shape) for info in schema.variables.values())
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,9 @@ class PreparedChecks:
         seed: int,
     ) -> "PreparedChecks":
         schema = declare(source.schema, structure) if structure else source.schema
-        huge = sum(prod(info.shape) for info in schema.variables.values()) > HUGE_DRAW
-        alone = huge and not any(callable(check.quantity) for check in checks)
+        alone = values_in_draw(schema) > HUGE_DRAW and not any(
+            callable(check.quantity) for check in checks
+        )
         sample = Draws(schema, source.batch(0, 1 if alone else min(PROBE_DRAWS, source.size)))
         return cls(source, CheckSet(checks, sample, source.audited), sample, seed)
 

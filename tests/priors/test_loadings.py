@@ -173,3 +173,10 @@ def test_an_invalid_random_value_fails_its_draw(argument, report_of):
 def test_refusals(coords, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         loadings(coords, **options)
+
+
+@pytest.mark.parametrize("verb", [ppc.restrict, ppc.tail_probability])
+def test_too_many_normals_are_refused(verb, monkeypatch):
+    monkeypatch.setattr("ppc_bio.revise._margin_map.MOST_DIMENSIONS", 21)
+    with pytest.raises(ValueError, match="takes 22 random numbers"):
+        verb(loadings(), ppc.Plausible("W", -4, 4))
