@@ -1,6 +1,6 @@
 """Loadings of factors that follow gene sets, and where each factor's weight lies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -49,6 +49,13 @@ class LoadingsBlock(GeneBlock):
     @property
     def internal_variables(self) -> tuple[str, ...]:
         return (f"{self.name}_local",)
+
+    @property
+    def settings(self) -> Mapping[str, str]:
+        return {
+            "Variance": f"1 / (1/s² + 1/slab²), where s is the factor's scale × {self.name}_local, "
+            "and outside its set also × (1 - confidence)"
+        }
 
     def gene_sets(self, schema: Schema) -> Membership:
         sizes, members = (schema.constants[self.part(part)].values for part in ("size", "member"))

@@ -1,6 +1,6 @@
 """A precision matrix over a network, and the correlations that it implies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -20,6 +20,13 @@ class PrecisionBlock(GeneBlock):
     default_plots = ("edge_partial", "edge_marginal", "max_marginal")
 
     partner_dim: str
+
+    @property
+    def settings(self) -> Mapping[str, str]:
+        return {
+            "Construction": "An edge of slope b puts -b √(1 + b²) off the diagonal, which grows to "
+            "keep the matrix positive definite. Each node is then scaled to its sd."
+        }
 
     def summaries(self, schema: Schema) -> Iterator[Summary]:
         variable = schema.variables[self.name]

@@ -39,7 +39,7 @@ def horseshoe(
     )
     inputs = [local, scale, slab, shrinkage, side]
     inner = [each.type() for each in inputs]
-    sigma = _Regularised(inner, [_sigma(*inner)], inline=True, name="regularised")(*inputs)
+    sigma = HorseshoeSigma(inner, [_sigma(*inner)], inline=True, name="regularised")(*inputs)
     parameters = [sigma, side, pt.constant(np.full((1,) * len(shape), may_vanish))]
     return _Loading(name, parameters, dims=dims, shape=shape, default_transform=_InSigmas())
 
@@ -51,7 +51,7 @@ def _sigma(local: Any, scale: Any, slab: Any, shrinkage: Any, side: Any) -> Any:
     return plain / (1 + (plain / slab) ** 2) ** 0.5
 
 
-class _Regularised(BatchedGraph):
+class HorseshoeSigma(BatchedGraph):
     """`_sigma`. A batch goes in pieces, so that a genome needs no large temporaries."""
 
     def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:

@@ -91,6 +91,8 @@ def as_written(family: str, stored: Mapping[str, Variable]) -> Parameters:
 
 def _without_guard(scale: Variable) -> Variable:
     """Blocks turn a negative scale into NaN, which is as invalid."""
+    if (positive := _kept_if_positive(scale)) is not None:
+        return positive
     condition, refused, kept = operands(scale, scalar.Switch) or [None] * 3
     compared = operands(condition, scalar.LT)
     if not compared or compared[0] is not kept:
@@ -98,6 +100,21 @@ def _without_guard(scale: Variable) -> Variable:
     zero, value = arithmetic_value(compared[1]), arithmetic_value(refused)
     is_guard = zero is not None and value is not None and not zero.any() and np.isnan(value).all()
     return kept if is_guard else scale
+
+
+def _kept_if_positive(scale: Variable) -> Variable | None:
+    """The `x` of `switch((x > 0) & (x < inf), x, nan)`."""
+    condition, kept, refused = operands(scale, scalar.Switch) or [None] * 3
+    low, high = operands(condition, scalar.AND) or [None] * 2
+    above, below = operands(low, scalar.GT), operands(high, scalar.LT)
+    if not (above and below and above[0] is kept is below[0]):
+        return None
+    values = [arithmetic_value(each) for each in (above[1], below[1], refused)]
+    is_guard = all(
+        value is not None and np.allclose(value, expected, rtol=0, atol=0, equal_nan=True)
+        for value, expected in zip(values, (0, np.inf, np.nan), strict=True)
+    )
+    return kept if is_guard else None
 
 
 def _replaced(stored: Mapping[str, Any], old: Any, new: Mapping[str, Any]) -> Parameters:

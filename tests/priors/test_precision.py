@@ -146,6 +146,30 @@ def test_the_four_verbs_agree_with_the_closed_form():
     assert rare.probability == pytest.approx(beyond(0.93), rel=0.4)
 
 
+def test_the_page_states_the_prior_and_the_construction(tmp_path):
+    with pm.Model() as model:
+        ppc.Precision("K", CHAIN, pm.HalfNormal("spread"))
+    ppc.check(model, draws=5, random_seed=1).to_html(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "Normal(mu=0, sigma=spread)" in page
+    assert "keep the matrix positive definite" in page
+
+
+def test_a_fit_of_uncertain_edges_finds_the_true_one():
+    cov = [[1, 0.8, 0], [0.8, 1, 0], [0, 0, 1]]
+    data = np.random.default_rng(1).multivariate_normal(np.zeros(3), cov, 100)
+    with pm.Model() as model:
+        edges = ppc.Edges("edges", ppc.Network(list(pairwise("ABC"))), p=0.3)
+        pm.MvNormal("y", 0, tau=ppc.Precision("K", edges, 1), observed=data)
+        idata = pm.sample(
+            40, tune=30, chains=1, random_seed=1, progressbar=False,
+            compute_convergence_checks=False, compile_kwargs={"mode": "FAST_COMPILE"},
+        )  # fmt: skip
+    report = ppc.check(idata, model=model, random_seed=1)
+    marginal = report["K.marginal_correlation"].values.mean(axis=(0, 1))
+    np.testing.assert_allclose(marginal[[0, 1], [1, 2]], [np.corrcoef(data.T)[0, 1], 0], atol=0.06)
+
+
 def test_the_network_is_matched_to_the_models_genes():
     model = precision(
         CHAIN, {"gene": list("DZCB")}, sd={"B": 1, "C": 2, "D": 3, "Z": 4}, dims="gene"
