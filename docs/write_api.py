@@ -15,7 +15,7 @@ SECTIONS = {
     "Checking": "check Plausible sample_prior_predictive Report load compare",
     "Revising": "calibrate restrict tail_probability",
     "Knowledge": "GeneSets Network CrossLayer read_gene_sets read_network read_cross_layer",
-    "Priors": "PathwayEffects Edges Links LinkEffects MRF NetworkEffects",
+    "Priors": "PathwayEffects Edges Links LinkEffects MRF NetworkEffects Loadings Precision",
     "ODEs": "ODE Dose read_events accelerate read_sbml read_petab",
 }
 RETURNED = [Calibration, Subset, Explanation, Rule, Comparison, EventTable]
