@@ -426,3 +426,14 @@ def test_a_change_in_small_values_is_a_new_scenario(doses):
 def test_data_that_the_fit_did_not_store_are_not_taken_for_unchanged(subjects_fit):
     with pytest.raises(ValueError, match="'weight', which the fit did not store"):
         ppc.check(subjects_fit.drop_nodes("constant_data"), model=subjects())
+
+
+def test_a_variational_approximation_gets_no_verdict():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x"), 0.1, observed=3.0)
+        idata = pm.ADVI().approx.sample(1000, random_seed=1)
+    # The posterior lies near 3, and the untrained approximation near 0.
+    report = ppc.check(idata, ppc.Plausible("x", upper=2, tolerate=0.05), model=model)
+    assert report.table.verdict.item() == "undecided"
+    assert "variational approximation" in words(report)
+    assert not ppc.check(report, ppc.Plausible("x", upper=10)).ok

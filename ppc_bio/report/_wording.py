@@ -41,6 +41,11 @@ DOUBTS = {
         "The sampler diverged, so it may have missed part of the posterior and these counts may be "
         "wrong. Raise target_accept=, or reparametrise the model.",
     ),
+    DoubtCause.APPROXIMATION: (
+        "ONLY AN APPROXIMATION",
+        "These counts are those of a variational approximation, whose tails can be far from the "
+        "posterior's. For a verdict, fit with pm.sample().",
+    ),
 }
 
 

@@ -43,6 +43,8 @@ def with_mixing(
         doubts.append((DoubtCause.SHORT_CHAINS, mixing.slowest))
     if mixing.divergences:
         doubts.append((DoubtCause.DIVERGENCES, ""))
+    if stored.approximate:
+        doubts.append((DoubtCause.APPROXIMATION, ""))
     own = [Doubt(cause, name, [], list(source.schema.variables)) for cause, name in doubts]
     return replace(source, mixing=mixing, doubts=[*source.doubts, *own])
 

@@ -76,6 +76,7 @@ class StoredDraws:
             )
         self.fitted = [] if is_prior else [name for name in self._arrays if name in groups[0]]
         self.divergences = 0 if is_prior else int(np.sum(read("sample_stats").get("diverging", 0)))
+        self.approximate = not is_prior and _is_variational(tree)
         self.doubts: list[Doubt] = []
         self.changed: list[str] = []
         if RUN_ATTRIBUTE in attrs:
@@ -194,6 +195,13 @@ class StoredDraws:
             listed &= np.any([draws_with_nan(witness) for witness in witnesses], axis=0)
             if variable not in solves:
                 yield Failure(np.flatnonzero(listed), str(variable), str(reason))
+
+
+def _is_variational(tree: xr.DataTree) -> bool:
+    """Of PyMC's fits, only `pm.fit` leaves no statistics of a sampler in their group."""
+    attrs = tree["posterior"].attrs if "posterior" in tree.children else {}
+    by_pymc = attrs.get("inference_library") == "pymc" and "sampling_time" not in attrs
+    return by_pymc and "sample_stats" in tree.children and not tree["sample_stats"].data_vars
 
 
 def chosen_group(tree: xr.DataTree, group: str | None) -> tuple[xr.DataTree, str]:

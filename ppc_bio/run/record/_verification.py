@@ -29,6 +29,7 @@ class DoubtCause(StrEnum):
     UNMIXED = "chains have not mixed"
     SHORT_CHAINS = "chains are too short"
     DIVERGENCES = "the sampler diverged"
+    APPROXIMATION = "a variational approximation"
 
 
 @dataclass(frozen=True)
