@@ -12,6 +12,7 @@ from .._schema import Draws, Schema
 from .._sparse_product import for_kernel
 from . import _kernels
 from ._indicators import read_indicators
+from ._seeded_pairs import listed_rows
 from ._unlisted import background_name, has_indicators, unlisted_pairs
 
 if TYPE_CHECKING:
@@ -94,11 +95,8 @@ class CandidateGraph:
 
     @cached_property
     def _listed_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        ends = (self._columns[0], self._columns[1])
-        pairs = sparse.csr_array((np.ones(self.listed, bool), ends), (self.sources, self.targets))
-        pairs = pairs if self.directed else pairs + pairs.T
-        pairs.sort_indices()
-        return pairs.indptr.astype(np.int32), pairs.indices.astype(np.int32)
+        source, target, _ = self._columns
+        return listed_rows(source, target, (self.sources, self.targets), self.directed)
 
     def _count(self, draws: Draws, keep_degrees: bool, components: bool) -> GraphCounts:
         ones, failed = read_indicators(draws, self.block)
@@ -144,11 +142,12 @@ class CandidateGraph:
 
         seeds = recorded("seed").view(np.uint64)
         p = np.where(failed, 0.0, recorded("background_p"))
-        rest = (*self._listed_rows, self.directed, *counters)
+        rest = (*self._listed_rows, self.directed, *counters, np.empty((0, 2), np.int32))
         if self.block.propensity:
             sources = recorded("source_propensity") + logit(p)[:, None]
             targets = recorded("target_propensity")
-            _kernels.add_uneven_background(seeds, sources, targets, np.argsort(-targets), *rest)
+            descending = np.argsort(-targets, kind="stable")
+            _kernels.add_uneven_background(seeds, sources, targets, descending, *rest)
         else:
             _kernels.add_background(seeds, p, *rest)
 

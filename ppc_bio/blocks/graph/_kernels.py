@@ -4,6 +4,7 @@ Each works on a run of draws. `outward` and `inward` count edges by source and b
 and are one array for an undirected network.
 `parents` is a union-find forest over all nodes, where a root holds minus its component's size; it
 has no columns when components are not wanted. Target `t` is node `offset + t`.
+The background's loops return how many edges they added, and list as many as `found` has rows for.
 """
 
 import math
@@ -54,10 +55,12 @@ def add_background(
     outward: np.ndarray,
     inward: np.ndarray,
     parents: np.ndarray,
-) -> None:
+    found: np.ndarray,
+) -> int:
     """Skip geometrically along the rows of all pairs, passing over those that are listed."""
     sources, targets = outward.shape[1], inward.shape[1]
     gaps = np.empty(64, np.int64)
+    count = 0
     for draw in range(len(seeds)):
         mean_gap = -1 / math.log1p(-p[draw])
         source, target, used = 0, -1 if directed else 0, 0
@@ -78,6 +81,10 @@ def add_background(
                     inward[draw, target] += 1
                     if parents.shape[1]:
                         _join(parents, draw, source, offset + target)
+                    if count < len(found):
+                        found[count, 0], found[count, 1] = source, target
+                    count += 1
+    return count
 
 
 @kernel(nogil=True, error_model="numpy")
@@ -93,12 +100,14 @@ def add_uneven_background(
     outward: np.ndarray,
     inward: np.ndarray,
     parents: np.ndarray,
-) -> None:
+    found: np.ndarray,
+) -> int:
     """Background edges whose logit is the sum of their ends'.
 
     Along targets of `descending` logit, the last probability bounds those to come, so a skip at
     that rate followed by thinning is exact (Miller and Hagberg, 2011).
     """
+    count = 0
     for draw in range(len(seeds)):
         order, used = descending[draw], 0
         for row in range(outward.shape[1]):
@@ -119,6 +128,10 @@ def add_uneven_background(
                     inward[draw, target] += 1
                     if parents.shape[1]:
                         _join(parents, draw, source, offset + target)
+                    if count < len(found):
+                        found[count, 0], found[count, 1] = source, target
+                    count += 1
+    return count
 
 
 @kernel(nogil=True)
