@@ -4,6 +4,7 @@ A vector with a random scale is a funnel. Moving in the vector divided by that s
 and the vector stays a free variable, with its name, its parameters and its draws.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,7 +80,19 @@ def without_funnel(sigma: TensorVariable, centered: bool, transform: Coordinates
     return {} if centered or not is_random(sigma) else {"default_transform": transform}
 
 
-class DeviationRV(SymbolicRandomVariable):
+class ScalarRV(SymbolicRandomVariable):
+    """Subclasses give `draw(rng, size, *parameters)`: the next generator, and the values."""
+
+    draw: Callable[..., tuple[Any, TensorVariable]]
+
+    @classmethod
+    def rv_op(cls, *parameters: Any, size: Any = None, rng: Any = None) -> TensorVariable:
+        inputs = [normalize_rng_param(rng), normalize_size_param(size), *parameters]
+        inner = [each.type() for each in inputs]
+        return cls(inner, list(cls.draw(*inner)))(*inputs)
+
+
+class DeviationRV(ScalarRV):
     """A normal that also holds what it is added to, which only its transform reads."""
 
     name = "deviation"
@@ -87,12 +100,9 @@ class DeviationRV(SymbolicRandomVariable):
     _print_name = ("Normal", "\\operatorname{Normal}")
     printed_parameters = ("mu", "sigma")
 
-    @classmethod
-    def rv_op(cls, *parameters: Any, size: Any = None, rng: Any = None) -> TensorVariable:
-        inputs = [normalize_rng_param(rng), normalize_size_param(size), *parameters]
-        rng, size, mu, sigma, _ = inner = [each.type() for each in inputs]
-        outputs = pt.random.normal(mu, sigma, size=size, rng=rng, return_next_rng=True)
-        return cls(inner, list(outputs))(*inputs)
+    @staticmethod
+    def draw(rng: Any, size: Any, mu: Any, sigma: Any, base: Any) -> tuple[Any, TensorVariable]:
+        return pt.random.normal(mu, sigma, size=size, rng=rng, return_next_rng=True)
 
 
 class Deviation(pm.distributions.Continuous):
