@@ -1,63 +1,45 @@
 """How much more a target follows its regulators than it follows the rest."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from .._arrays import nan_where
 from .._kernel import kernel
+from ._link_pairs import LinkPairs
 from ._quantity import Quantity
 from ._schema import Draws
 from ._sparse_product import for_kernel
-from .graph import GraphBlock
-from .graph._indicators import read_indicators
 
-
-@dataclass(frozen=True)
-class LinkPairs:
-    """Sources and genes of the candidate links, where -1 is a gene outside the model, and of a
-    fixed set of reference pairs, with the candidate that each of those is, or -1."""
-
-    links: GraphBlock
-    activity: str
-    candidates: np.ndarray
-    references: np.ndarray
+# A few draws at a time, so that their links and their standardised copies stay small.
+_VALUES_AT_ONCE = 200_000
 
 
 def pair_counts(pairs: LinkPairs, dim: str, draws: Draws) -> Quantity:
-    ones, failed = read_indicators(draws, pairs.links)
-    is_reference = np.zeros(len(pairs.candidates))
-    is_reference[pairs.references[pairs.references[:, 2] >= 0, 2]] = 1
-    counts = ones @ np.column_stack([pairs.candidates[:, 1] >= 0, is_reference])
-    counts[:, 1] = len(pairs.references) - counts[:, 1]
-    return Quantity(draws.schema.label(nan_where(failed, counts), [dim]))
+    counts = np.empty((draws.size, 2))
+    for run, starts, keys in pairs.drawn(draws, _VALUES_AT_ONCE // pairs.genes):
+        nothing = np.empty((len(starts) - 1, pairs.genes, 0))
+        counts[run] = _totals(nothing, nothing, starts, keys, pairs.references)[1]
+    return Quantity(draws.schema.label(nan_where(pairs.failed(draws), counts), [dim]))
 
 
 def correlations(
     name: str, dims: tuple[str, ...], pairs: LinkPairs, dim: str, draws: Draws
 ) -> Quantity:
-    variable, values = draws.schema.variables[name], draws.dense(name)
-    values = values if variable.dims == dims else values.swapaxes(1, 2)
-    ones, failed = read_indicators(draws, pairs.links)
-    activity = draws.dense(pairs.activity)
+    """Over every entry of the leading dimensions."""
+    variable, activity = draws.schema.variables[name], draws.dense(pairs.activity)
+    values = draws.dense(name).transpose(0, *(1 + variable.dims.index(each) for each in dims))
     means = np.empty((draws.size, 2))
-    # A few draws at a time, so that the standardised copies stay small.
-    step = max(1, 200_000 // values[0].size)
-    for first in range(0, draws.size, step):
-        run = slice(first, first + step)
+    for run, starts, keys in pairs.drawn(draws, _VALUES_AT_ONCE // values[0].size):
         with np.errstate(invalid="ignore", divide="ignore"):
             targets = np.log1p(values[run], dtype=float) if variable.discrete else values[run]
-        _mean_correlations(
-            _standardised(for_kernel(activity[run])),
-            _standardised(for_kernel(targets)),
-            ones.indptr[first:],
-            ones.indices,
-            pairs.candidates,
-            pairs.references,
-            means[run],
+        sources, genes = (
+            _standardised(for_kernel(each.reshape(len(each), -1, each.shape[-1])))
+            for each in (activity[run], targets)
         )
-    return Quantity(draws.schema.label(nan_where(failed, means), [dim]))
+        totals, counts = _totals(sources, genes, starts, keys, pairs.references)
+        means[run] = totals / np.maximum(counts, 1)
+    return Quantity(draws.schema.label(nan_where(pairs.failed(draws), means), [dim]))
 
 
 @kernel(nogil=True)
@@ -80,33 +62,36 @@ def _standardised(values: np.ndarray) -> np.ndarray:
 
 
 @kernel(nogil=True, fastmath={"reassoc", "contract"})
-def _mean_correlations(
+def _totals(
     sources: np.ndarray,
     genes: np.ndarray,
     starts: np.ndarray,
-    drawn: np.ndarray,
-    candidates: np.ndarray,
+    keys: np.ndarray,
     references: np.ndarray,
-    means: np.ndarray,
-) -> None:
-    def strength(draw: int, source: int, gene: int) -> float:
+) -> np.ndarray:
+    """The summed |correlations|, then the counts, of each draw's links and its other references."""
+
+    def strength(draw: int, key: int) -> float:
+        source, gene = divmod(key, genes.shape[1])
         total = 0.0
         for sample in range(sources.shape[2]):
             total += sources[draw, source, sample] * genes[draw, gene, sample]
         return abs(total)
 
-    last_drawn = np.full(len(candidates), -1, np.int32)
-    for draw in range(len(means)):
-        total, count = 0.0, 0
-        for link in drawn[starts[draw] : starts[draw + 1]]:
-            last_drawn[link] = draw
-            if candidates[link, 1] >= 0:
-                total += strength(draw, candidates[link, 0], candidates[link, 1])
-                count += 1
-        means[draw, 0] = total / max(count, 1)
-        total, count = 0.0, 0
-        for pair in range(len(references)):
-            if references[pair, 2] < 0 or last_drawn[references[pair, 2]] != draw:
-                total += strength(draw, references[pair, 0], references[pair, 1])
-                count += 1
-        means[draw, 1] = total / max(count, 1)
+    totals, last_drawn = np.zeros((2, len(genes), 2)), np.full(len(references), -1)
+    for draw in range(len(genes)):
+        for key in keys[starts[draw] : starts[draw + 1]]:
+            if key >= 0:
+                totals[0, draw, 0] += strength(draw, key)
+                totals[1, draw, 0] += 1
+                at, size = 0, len(references)
+                while size > 1:
+                    at += (size >> 1) * (references[at + (size >> 1)] <= key)
+                    size -= size >> 1
+                if references[at] == key:
+                    last_drawn[at] = draw
+        for at in range(len(references)):
+            if last_drawn[at] != draw:
+                totals[0, draw, 1] += strength(draw, references[at])
+                totals[1, draw, 1] += 1
+    return totals

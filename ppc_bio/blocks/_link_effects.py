@@ -1,56 +1,38 @@
 """Effects that regulators have on their targets through the links drawn."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from .._contract import is_part, part_name
-from ._block import GeneBlock, as_text, checksums
-from ._link_correlation import LinkPairs, correlations, pair_counts
+from ._block import GeneBlock
+from ._link_correlation import correlations, pair_counts
+from ._link_pairs import LinkPairs
 from ._quantity import Summary
-from ._record import BlockRecord
 from ._schema import Schema
 from .graph import GraphBlock
 
-MAX_REFERENCE_PAIRS = 2000
 # Ends the name of the dimension that tells linked from unlinked pairs.
 PAIRS = part_name("", "pairs")
 
 
 @dataclass(frozen=True, kw_only=True)
 class LinkEffectsBlock(GeneBlock):
-    """`links` names the block whose indicators carry the effects."""
+    """`links` names the block whose indicators carry the effects, or is empty if all are on."""
 
     kind = "link_effects"
 
     links: str
 
-    @classmethod
-    def record(
-        cls,
-        name: str,
-        links: GraphBlock,
-        gene_dim: str,
-        genes: Sequence[str],
-        gene_of_link: np.ndarray,
-        notes: Sequence[str],
-    ) -> BlockRecord:
-        """`gene_of_link` has each target's position among the `genes`, or -1."""
-        sums = checksums({gene_dim: genes})
-        block = cls(
-            name=name, notes=tuple(notes), checksums=sums, gene_dim=gene_dim, links=links.name
-        )
-        vectors = {"gene": (links.dim, gene_of_link), "is_linked": (name + PAIRS, np.array([1, 0]))}
-        return BlockRecord(block, {name + PAIRS: as_text(["linked", "unlinked"])}, vectors)
-
     def summaries(self, schema: Schema) -> Iterator[Summary]:
         """The count of pairs, and a correlation for each matrix over its samples and genes."""
         links = next((b for b in schema.blocks_of(GraphBlock) if b.name == self.links), None)
-        if links is None or not {links.name, self.part("activity")} <= schema.variables.keys():
+        if (self.links and links is None) or self.part("activity") not in schema.variables:
             return
-        effect, pairs = schema.variables[self.name], _pairs(schema, self, links)
+        effect, pairs = schema.variables[self.name], LinkPairs(schema, self, links)
+        if not pairs.needs <= schema.variables.keys():
+            return
         matrices = {
             name: variable
             for name, variable in schema.variables.items()
@@ -61,17 +43,18 @@ class LinkEffectsBlock(GeneBlock):
         yield Summary(
             f"{self.name}.pair_count",
             self.name,
-            f"the listed links drawn that end in the model, and {unlinked}",
+            f"the links drawn that end in the model, and {unlinked}",
             partial(pair_counts, pairs, dim),
         )
+        samples = math.prod(effect.shape[:-1])
         several = len(schema.blocks_of(LinkEffectsBlock)) > 1
         for name, variable in matrices.items():
             of = f"log(1 + {name})" if variable.discrete else name
             yield Summary(
                 f"{name}.{self.name if several else 'link'}_correlation",
                 name,
-                f"the mean |correlation| over {effect.shape[0]:,} samples of a source's activity "
-                f"with {of}, for the listed links drawn and for {unlinked}; 0 where there are none",
+                f"the mean |correlation| over {samples:,} samples of a source's activity "
+                f"with {of}, for the links drawn and for {unlinked}; 0 where there are none",
                 partial(correlations, name, effect.dims, pairs, dim),
                 automatic=name in data,
             )
@@ -113,18 +96,3 @@ def _randomness_behind(schema: Schema, name: str) -> set[str]:
             found.add(current)
             pending += schema.variables[current].parents
     return found - {name} if schema.variables[name].role == "deterministic" else found
-
-
-def _pairs(schema: Schema, block: LinkEffectsBlock, links: GraphBlock) -> LinkPairs:
-    source = schema.constants[links.part("source")].values.astype(np.int64)
-    gene = schema.constants[block.part("gene")].values.astype(np.int64)
-    sources = schema.variables[block.part("activity")].shape[-1]
-    genes = schema.variables[block.name].shape[-1]
-    size = min(sources * genes, MAX_REFERENCE_PAIRS)
-    keys = np.sort(np.random.default_rng(0).choice(sources * genes, size, replace=False))
-    candidate = np.full(size, -1)
-    listed = np.where(gene < 0, -1, source * genes + gene)
-    _, here, there = np.intersect1d(keys, listed, return_indices=True)
-    candidate[here] = there
-    references = np.column_stack([*np.divmod(keys, genes), candidate])
-    return LinkPairs(links, block.part("activity"), np.column_stack([source, gene]), references)

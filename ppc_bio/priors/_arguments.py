@@ -146,6 +146,10 @@ def scale(label: str, tensor: TensorVariable) -> TensorVariable:
     return tensor if isinstance(tensor, Constant) else pt.switch(tensor < 0, np.nan, tensor)
 
 
+def probability(label: str, p: TensorVariable, otherwise: str = "") -> TensorVariable:
+    return require(label, p, lambda x: (x >= 0) & (x <= 1), f"a probability in [0, 1]{otherwise}")
+
+
 def flag(label: str, value: Any, remedy: str = "") -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{label} must be True or False, but is a {type(value).__name__}.{remedy}")

@@ -17,7 +17,7 @@ from ..blocks._block import as_text
 from ..blocks.graph._groups import MAX_GROUPS, Candidates, annotation_columns, column_groups
 from ..blocks.graph._record import candidate_labels, graph_record
 from ..knowledge import CrossLayer, Network
-from ._arguments import per_candidate, per_name, require, scalar
+from ._arguments import per_candidate, per_name, probability, require, scalar
 from ._blocks import require_knowledge
 from ._indicators import Indicators
 from ._levels import split_levels
@@ -136,7 +136,7 @@ def _indicators(
 ) -> TensorVariable:
     if background_p is not None:
         label = f"background_p of {name!r}"
-        background_p = _probability(label, scalar(label, background_p))
+        background_p = probability(label, scalar(label, background_p))
         if len(candidates) == 0 and p is None and logit_p is None:
             p = 0.0
     elif len(candidates) == 0:
@@ -176,16 +176,12 @@ def _stated(name: str, p: Any, logit_p: Any, candidates: Candidates) -> TensorVa
     size, names = len(candidates), partial(candidate_labels, candidates)
     if p is not None:
         label = f"p of {name!r}"
-        return _probability(
+        return probability(
             label, per_candidate(label, p, size, names, each), ", or given as logit_p"
         )
     label = f"logit_p of {name!r}"
     logit_p = per_candidate(label, logit_p, size, names, each)
     return require(label, logit_p, lambda x: x == x, "a number")
-
-
-def _probability(label: str, p: TensorVariable, otherwise: str = "") -> TensorVariable:
-    return require(label, p, lambda x: (x >= 0) & (x <= 1), f"a probability in [0, 1]{otherwise}")
 
 
 def _propensity(name: str, each: str, value: Any, names: list[str]) -> TensorVariable:

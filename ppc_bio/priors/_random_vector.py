@@ -56,7 +56,7 @@ class RandomVector(DrawsBatches, RandomVariable):
             np.broadcast_to(p, batch + core) for p, core in zip(parameters, cores, strict=True)
         ]
         rows = [self.draw_one(rng, *(p[at].copy() for p in spread)) for at in np.ndindex(batch)]
-        return np.reshape(rows, (*batch, len(rows[0])))
+        return np.reshape(rows, (*batch, *rows[0].shape))
 
 
 class BinaryVectorRV(RandomVector, BernoulliRV):

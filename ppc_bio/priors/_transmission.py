@@ -11,6 +11,7 @@ from .._kernel import kernel
 from ..blocks._indicator_codes import INVALID
 from ..blocks._sparse_product import for_kernel
 from ._batch_ops import BatchedGraph, draws_first
+from ._sparse_map import summed_into
 
 
 class Transmission(BatchedGraph):
@@ -19,12 +20,11 @@ class Transmission(BatchedGraph):
     accepts_sparse = True
 
     def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:
-        links = inputs[0] if batched[0] else np.broadcast_to(inputs[0], (size, len(inputs[0])))
-        links = sparse.csr_array(links)
+        links = sparse.csr_array(inputs[0] if batched[0] else inputs[0][None])
         signed, unsigned, activity = (
             for_kernel(draws_first(inputs[at], batched[at])) for at in (1, 2, 3)
         )
-        *tables, genes = inputs[4:]
+        *tables, _, genes = inputs[4:]
         flat = activity.reshape(len(activity), -1, activity.shape[-1])
         effects = np.empty((size, flat.shape[1], int(genes)))
         strengths = links.data.astype(float)
@@ -38,7 +38,7 @@ class Transmission(BatchedGraph):
 
 
 def transmit(
-    links: TensorVariable,
+    links: TensorVariable | None,
     sizes: list[TensorVariable],
     activity: TensorVariable,
     slot: np.ndarray,
@@ -48,24 +48,24 @@ def transmit(
     genes: int,
 ) -> TensorVariable:
     """Candidate `r` adds `links[r] * factor[r] * sizes[slot[r]] * activity[..., source[r]]` to
-    `gene[r]`, unless that is -1. `sizes` are two vectors, read as one."""
-    tables = [
-        slot,
-        factor * (gene >= 0),
-        source.astype(np.int64),
-        np.maximum(gene, 0),
-        np.int64(genes),
-    ]
-    inputs = [links, *sizes, activity, *map(pt.constant, tables)]
-    inner = [pt.tensor(dtype=item.dtype, shape=(None,) * item.ndim) for item in inputs]
-    on, signed, unsigned, level, slots, factors, sources, targets, width = inner
-    weights = pt.switch(pt.eq(on, INVALID), np.nan, on) * factors
-    terms = weights * pt.concatenate([signed, unsigned])[slots] * level[..., sources]
-    # An absent link passes nothing on, not even a NaN.
-    terms = pt.switch(pt.eq(on * factors, 0), 0, terms)
-    total = pt.zeros((*tuple(level.shape)[:-1], width))[..., targets].inc(terms)
-    total += pt.switch(pt.isnan(weights.sum() + signed.sum() + unsigned.sum()), np.nan, 0)
-    return Transmission(inner, [total], inline=True)(*inputs)
+    `gene[r]`, unless that is -1. `sizes` are two vectors, read as one. No `links` means all."""
+    factor = factor * (gene >= 0)
+    tables = [slot, factor, source.astype(np.int64), np.maximum(gene, 0), np.flatnonzero(factor)]
+    present = pt.constant((factor != 0).astype(np.int8)) if links is None else links
+    inputs = [present, *sizes, activity, *map(pt.constant, [*tables, np.int64(genes)])]
+    inner = [item.type() for item in inputs]
+    on, signed, unsigned, level, *columns, used, _ = inner
+    slots, factors, sources, targets = (column[used] for column in columns)
+    weights = factors * pt.concatenate([signed, unsigned])[slots]
+    levels, inputs_total = level.T[sources], signed.sum() + unsigned.sum()
+    if links is not None:
+        weights *= on[used]
+        # An absent link passes nothing on, not even a NaN.
+        levels = pt.switch(pt.shape_padright(pt.eq(on[used], 0), level.ndim - 1), 0, levels)
+        inputs_total += pt.switch(pt.eq(on, INVALID), np.nan, on).sum()
+    total = summed_into(targets, pt.shape_padright(weights, level.ndim - 1) * levels, genes)
+    total += pt.switch(pt.isnan(inputs_total), np.nan, 0)
+    return Transmission(inner, [total], inline=True, on_unused_input="ignore")(*inputs)
 
 
 @kernel(nogil=True)
@@ -86,21 +86,22 @@ def _transmit(
     # With samples innermost, one link is a few vector instructions.
     levels, totals = np.empty((activity.shape[2], samples)), np.empty((effects.shape[2], samples))
     for draw in range(len(effects)):
+        row = draw % (len(starts) - 1)
         # Zero, or NaN if an input has failed, whether or not a drawn link uses it.
-        base = 0.0 * strengths[starts[draw] : starts[draw + 1]].sum()
+        base = 0.0 * strengths[starts[row] : starts[row + 1]].sum()
         base += 0.0 * (signed[draw % len(signed)].sum() + unsigned[draw % len(unsigned)].sum())
         for sample in range(samples):
             for column in range(len(levels)):
                 levels[column, sample] = activity[draw % len(activity), sample, column]
         totals[:] = base
-        for entry in range(starts[draw], starts[draw + 1]):
+        for entry in range(starts[row], starts[row + 1]):
             link = drawn[entry]
+            if factor[link] == 0:
+                continue
             if slot[link] < split:
                 size = signed[draw % len(signed), slot[link]]
             else:
                 size = unsigned[draw % len(unsigned), slot[link] - split]
-            if factor[link] == 0:
-                continue
             weight = strengths[entry] * factor[link] * size
             into, level = totals[gene[link]], levels[source[link]]
             for sample in range(samples):

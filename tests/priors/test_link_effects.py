@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+from scipy import stats
 
 import ppc_bio as ppc
 
@@ -79,3 +80,72 @@ def test_an_undefined_activity_fails_the_draws_that_use_it(report_of):
     report = report_of(model, draws=40)
     used = ((report["level"].values < 0) & (report["links"].values == 1)).ravel()
     assert report.failures.draw.tolist() == np.flatnonzero(used).tolist()
+
+
+def test_without_indicators_every_link_to_a_gene_is_on(report_of):
+    layers = ppc.CrossLayer(TABLE)
+    with pm.Model(coords={"donor": range(5), "tf": list("ST"), "gene": list("bca")}) as model:
+        activity = pm.Normal("activity", dims=("donor", "tf"))
+        ppc.LinkEffects("effect", layers, activity, [1, 2, 3, 4, 5], layers["sign"], sign_p=0.7)
+    assert not model.discrete_value_vars
+    assert model.coords["effect_magnitude_link"] == ("S->a", "S->b", "T->b")
+    from_s = ppc.Plausible("effect_magnitude", lower=0, by="source")
+    report = report_of(model, [from_s], draws=10)
+    size, free = (report[f"effect_{name}"][0].values for name in ("magnitude", "unsigned"))
+    s, t = np.moveaxis(report["activity"][0].values, -1, 0)
+    a, b = size[:, [0]] * s + free * t, -size[:, [1]] * s + size[:, [2]] * t
+    np.testing.assert_allclose(report["effect"][0], np.stack([b, 0 * s, a], axis=-1), atol=1e-12)
+    assert report.table.violations.tolist() == [(size[:, :2] < 0).any(1).sum(), sum(size[:, 2] < 0)]
+    assert (report["effect.pair_count"][0] == [4, 2]).all()
+    pairs = [abs(np.corrcoef(x[0], y[0])[0, 1]) for x in (s, t) for y in (a, b)]
+    np.testing.assert_allclose(report["effect.link_correlation"][0, 0], [np.mean(pairs), 0])
+
+
+def test_correlations_are_over_all_leading_dimensions():
+    layers = ppc.CrossLayer({"source": ["S"], "target": ["a"]})
+    with pm.Model(coords={"cell_type": ["T", "B"], "donor": range(3), "tf": ["S"]}) as model:
+        activity = pm.Normal("activity", dims=("cell_type", "donor", "tf"))
+        effect = ppc.LinkEffects("effect", layers, activity)
+        pm.Normal("y", effect.transpose(1, 2, 0), dims=("donor", "gene", "cell_type"))
+    report = ppc.check(model, draws=2, random_seed=1)
+    x, y = report["activity"][0, 0], report["y"][0, 0].transpose("cell_type", ...)
+    expected = abs(np.corrcoef(x.values.ravel(), y.values.ravel())[0, 1])
+    assert report["y.link_correlation"][0, 0, 0] == pytest.approx(expected)
+
+
+def test_a_listed_sign_is_right_with_its_probability(report_of, logp):
+    layers = ppc.CrossLayer({"source": list("SSSS"), "target": list("abcd")})
+    sign, chance = np.array([1, -1, 1, 1]), np.array([0.8, 0.3, 1, 0])
+    with pm.Model() as model:
+        ppc.LinkEffects("effect", layers, [1.0], 2, sign, sign_p=chance)
+    for drawn, p in zip(
+        (report_of(model, draws=1000)["effect"][0].values * sign).T, chance, strict=True
+    ):
+        halves = stats.halfnorm(scale=2)
+        exact = p * halves.cdf(drawn) + (1 - p) * halves.sf(-drawn)
+        assert stats.kstest(exact, "uniform").pvalue > 1e-3
+    value = np.array([-0.5, 1.0, -1.0, -3.0])
+    expected = [0.2, 0.3, 0, 1] * stats.halfnorm.pdf(abs(value), scale=2)
+    np.testing.assert_allclose(np.exp(logp(model["effect_magnitude"], value)), expected)
+
+
+def test_a_random_sign_p_is_shared_by_the_links_and_fails_where_invalid(report_of, assert_mean):
+    layers = ppc.CrossLayer({"source": list("SS"), "target": list("ab")})
+    with pm.Model() as model:
+        ppc.LinkEffects("effect", layers, [1.0], sign=1, sign_p=pm.Uniform("p", 0, 1.25))
+    report = report_of(model, draws=1000)
+    valid = report["p"][0].values <= 1
+    assert report.failures.draw.tolist() == np.flatnonzero(~valid).tolist()
+    assert_mean((report["effect"][0].values[valid] > 0).all(axis=1), 1 / 3)
+
+
+def test_bad_options_leave_the_model_empty():
+    layers = ppc.CrossLayer(TABLE)
+    for options, message in [
+        ({"sign": 1, "sign_p": 1.2}, r"sign_p of 'effect' must be a probability"),
+        ({"sign_p": 0.8}, "Give them: sign="),
+        ({"background_sigma": 1}, "needs a background"),
+    ]:
+        with pm.Model() as model, pytest.raises(ValueError, match=message):
+            ppc.LinkEffects("effect", layers, [1, 1], **options)
+        assert not model.named_vars
