@@ -11,8 +11,8 @@ from scipy import sparse
 
 PART_SEPARATOR = "@"
 SPEC_PART = "block"
-# The record of the mean that a random variable was drawn around.
-MEAN_PART = "drawn_around"
+# The record of the variance of a random variable's mean, and of its noise, over its elements.
+VARIANCES_PART = "variances"
 ANNOTATION_PREFIX = "annotation" + PART_SEPARATOR
 # PyMC gathers what is not missing of an imputed variable under its name with this ending.
 IMPUTED_SUFFIX = "_observed"
@@ -90,7 +90,8 @@ class VariableInfo:
     """One named variable of a model. `dims` and `shape` are those of a single draw.
 
     `role` is "unknown" for draws that came without their model. `parents` are the nearest
-    random variables upstream, `formula` is the distribution as text, and `discrete` stays true
+    random variables upstream, `formula` is its distribution or expression, which reads the
+    `data`, and `discrete` stays true
     when failed draws turn the values into floats.
     """
 
@@ -100,6 +101,7 @@ class VariableInfo:
     role: Literal["free", "observed", "deterministic", "unknown"]
     parents: tuple[str, ...] = ()
     formula: str = ""
+    data: tuple[str, ...] = ()
 
 
 class Dependence(NamedTuple):

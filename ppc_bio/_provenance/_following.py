@@ -5,10 +5,15 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any
 
+import msgspec
+import pandas as pd
+
 from ._contents import digest, provenance_of
 from ._describing import Describer
 from ._files import reading
 from ._records import Provenance
+
+TABLE_ATTRIBUTE = "ppc_bio_provenance"
 
 
 def records_reading[**P, T](reader: Callable[P, T]) -> Callable[P, T]:
@@ -39,6 +44,26 @@ def records_change[**P, T](method: Callable[P, T]) -> Callable[P, T]:
     return recording
 
 
+def records_building[**P](constructor: Callable[P, None]) -> Callable[P, None]:
+    """For an `__init__` that may be given rows of another object's table, as in `net.edges`."""
+
+    @wraps(constructor)
+    def recording(*args: P.args, **kwargs: P.kwargs) -> None:
+        constructor(*args, **kwargs)
+        for table in (*args, *kwargs.values()):
+            if isinstance(table, pd.DataFrame) and TABLE_ATTRIBUTE in table.attrs:
+                before = msgspec.json.decode(table.attrs[TABLE_ATTRIBUTE], type=Provenance)
+                call = Describer().call(constructor, args, kwargs)
+                built = replace(call, function=type(args[0]).__name__).text()
+                change = f"{built} on its table of edges, which may have been edited"
+                _set(args[0], replace(before, changes=(*before.changes, change)))
+
+    return recording
+
+
 def _set(holder: Any, provenance: Provenance) -> None:
     # An event table is frozen.
     object.__setattr__(holder, "provenance", replace(provenance, digest=digest(holder)))
+    # pandas hands attributes on to selections from a table, and drops them where tables differ.
+    if provenance.files and isinstance(table := getattr(holder, "edges", None), pd.DataFrame):
+        table.attrs[TABLE_ATTRIBUTE] = msgspec.json.encode(provenance).decode()

@@ -15,7 +15,7 @@ from ..blocks import Membership, Schema
 
 # Labels made by linspace or arange differ from the typed number by round-off.
 LABEL_RTOL = 1e-9
-# Stands for the dimension of a model's gene sets, unless there are several to choose from.
+# Stands for the dimension of a quantity's usual gene sets.
 PATHWAY = "pathway"
 
 
@@ -57,7 +57,10 @@ class Labels:
     sets: dict[str, SetsAlong]
 
     @classmethod
-    def of(cls, name: str, example: xr.DataArray, schema: Schema) -> "Labels":
+    def of(
+        cls, name: str, example: xr.DataArray, schema: Schema, of_function: bool = False
+    ) -> "Labels":
+        """A function may be labelled like a variable, and does not have that one's sets."""
         dims = [str(dim) for dim in example.dims[1:]]
         vectors = {key: array for dim in dims for key, array in schema.vectors(dim).items()}
         inherited = ObservationPart.LABEL.of(name)
@@ -72,27 +75,37 @@ class Labels:
             and array.size == example.sizes[array.dims[0]]
             and (key in dims or not is_part(str(key)))
         }
-        sets, along = {}, dict[Membership, SetsAlong]()
-        for key, own in schema.gene_sets.items():
-            if key not in by_key and (dim := own.gene_dim) in dims and dim in example.coords:
-                along.setdefault(own, SetsAlong(own, schema.coords[dim], by_key[dim][1]))
-                by_key[key], sets[key] = (dim, schema.coords[key]), along[own]
-        meant = {own: key for key, own in sets.items()}
-        keys = [key for key in schema.gene_sets if key in dims] or list(meant.values())
-        if len(keys) == 1 and PATHWAY not in by_key:
-            by_key[PATHWAY] = by_key[keys[0]]
-            if keys[0] in sets:
-                sets[PATHWAY] = sets[keys[0]]
+        sets = {}
+        over_sets = [own for own in schema.gene_sets if own.set_dim in dims]
+        over_genes = [own for own in schema.gene_sets if own.gene_dim in example.indexes]
+        for own in over_genes:
+            if (key := own.set_dim) not in by_key:
+                sets[key] = SetsAlong(own, schema.coords[own.gene_dim], by_key[own.gene_dim][1])
+                by_key[key] = own.gene_dim, schema.coords[key]
+        usual = schema.usual_sets("" if of_function else name, over_sets or over_genes)
+        if usual and PATHWAY not in by_key:
+            by_key[PATHWAY] = by_key[usual.set_dim]
+            if usual.set_dim in sets:
+                sets[PATHWAY] = sets[usual.set_dim]
         return cls(name, by_key, sets)
 
     def along(self, key: str, argument: str) -> tuple[str, np.ndarray]:
-        """The dimension that `key` runs along, and its labels."""
+        """The dimension that `key` runs along, and its label for each element."""
+        if key in self.sets:
+            raise ValueError(
+                f"{argument}= names {key!r}, but gene sets overlap, so they give the genes of "
+                f"{self.name!r} no single label. Pick a set with coords={{{key!r}: name}}."
+            )
+        return self.find(key, argument)
+
+    def find(self, key: str, argument: str) -> tuple[str, np.ndarray]:
+        """The same, or for one of `sets` its dimension and their names."""
         if key == PATHWAY and key not in self.by_key:
             remedy = (
                 f"several collections of sets. Name one: {first_few(map(repr, self.sets))}."
                 if self.sets
                 else "no gene sets. It needs the gene dimension, with its labels, of a "
-                "PathwayEffects or of a variable in structure={name: sets}."
+                "block with sets, or of a variable in structure={name: sets}."
             )
             raise ValueError(f"{argument}= names {key!r}, but {self.name!r} has {remedy}")
         if key not in self.by_key:
@@ -112,7 +125,7 @@ class Labels:
         return np.flatnonzero(self.sets[key].members(self.by_key[key][1] == name))
 
     def select_labels(self, key: str, selector: Any) -> np.ndarray:
-        _, labels = self.along(key, "where")
+        _, labels = self.find(key, "where")
         if isinstance(selector, slice):
             chosen = self._in_slice(key, labels, selector)
         else:
@@ -148,6 +161,11 @@ class Labels:
             elif labels.dtype.kind == "M":
                 chosen &= side * (labels - np.datetime64(end)) >= np.timedelta64(0, "s")
             else:
+                if (np.diff(pd.factorize(labels)[0]) < 0).any():
+                    raise ValueError(
+                        f"where= for {self.name!r} has a slice along {key!r}, whose labels are "
+                        "interleaved and so have no order. Give a list of labels."
+                    )
                 at = np.flatnonzero(self._equal(key, pd.Index(labels), end))[0 if side > 0 else -1]
                 chosen &= side * (np.arange(len(labels)) - at) >= 0
         return chosen

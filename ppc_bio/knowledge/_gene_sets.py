@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._messages import counted
-from .._provenance import Provenance, records_change
+from .._provenance import Provenance, records_building, records_change
 from .._tables import find_column
 from ._columns import SET_ENDS, Column
 from ._identifiers import as_identifiers, identifier, match
@@ -72,6 +72,7 @@ class GeneSets:
     notes: tuple[str, ...]
     provenance = Provenance()
 
+    @records_building
     def __init__(
         self,
         sets: Any,

@@ -7,12 +7,13 @@ from dataclasses import replace
 from ...blocks import Block
 from ...blocks._count_matrices import COUNT_PLOTS
 from ...run.record import Results, Row
-from .._observed import data_of, observed_part, wants_data
+from .._observed import observed_part, wants_data
 from .._wording import worst_first
 from ._degrees import SUFFIX as DEGREES
 from ._degrees import degree_distribution
 from ._distribution import distribution
 from ._forest import forest, quantile_forest
+from ._matrices import MATRIX_KINDS, companion_sections, matrix_sections
 from ._options import Options
 from ._scene import Section
 from ._shown import ShownDraws
@@ -38,6 +39,9 @@ def quantity_sections(
 ) -> Iterator[Section]:
     names = dict.fromkeys(check.name for check in results.checks)
     name = name if name in names else results.schema.resolve(name)
+    if kind and kind in MATRIX_KINDS:
+        yield from matrix_sections(results, name, kind, options)
+        return
     if kind == "vpc" or (name not in names and wants_data(results, options.observed)):
         name = observed_part(results, name)
     checked = name in names
@@ -60,7 +64,7 @@ def quantity_sections(
         return
     shown = ShownDraws.of(results, name, options, row)
     if kind == "vpc" or (kind is None and row is None and suits_vpc(shown)):
-        yield from vpc_sections(shown)
+        yield from vpc_sections([shown])[0]
         # Quantiles need not show what violates a check.
         if kind or not shown.rows:
             return
@@ -70,6 +74,8 @@ def quantity_sections(
         yield from trajectories([shown])
     else:
         yield from _section_per_check(shown, kind)
+    if kind is None:
+        yield from companion_sections(results, name, options)
 
 
 def _section_per_check(shown: ShownDraws, kind: str | None) -> Iterator[Section]:
@@ -99,7 +105,7 @@ def default_quantities(results: Results, observed: bool | None = None) -> list[s
     if wants_data(results, observed):
         # Summaries stand for a count matrix.
         summarised = {results.catalogue.variable_behind(name) for name in results.run.summaries}
-        decided = data_of(results).batch.values
+        decided = results.data.batch.values
         names += [name for name in results.run.noisy if name in decided.keys() - summarised]
     names += _default_plots(results, [block for block in blocks if not block.indicators])
     for suffix in COUNT_PLOTS:

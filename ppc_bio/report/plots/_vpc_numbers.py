@@ -29,7 +29,7 @@ MEASURED = "measured"
 KIND_LABELS = ("observable", "dvid", "ytype", "cmt", MEASURED)
 ARM_LABELS = ("condition", "scenario", "arm", "trt", "treatment", "group", "cohort")
 BELOW_LIMIT = "below limit"
-OBSERVATIONS_PER_BIN = 25
+OBSERVATIONS_PER_BIN, FEWEST_BINNED = 25, 100
 
 
 def time_key(shown: ShownDraws) -> str | None:
@@ -38,11 +38,8 @@ def time_key(shown: ShownDraws) -> str | None:
         return shown.options.x
     if shown.timeline:
         return shown.timeline.key
-    solved = [
-        block.time_dim for block in shown.results.schema.blocks_of(OdeBlock) if not block.table
-    ]
     numeric = [key for key, (_, own) in shown.labels.by_key.items() if own.dtype.kind in "fiu"]
-    return next(iter(_named(numeric, [*TIME_LABELS, *map(str.lower, solved)])), None)
+    return next(iter(_named(numeric, TIME_LABELS)), None)
 
 
 def vpc_variables(results: Results, options: Options) -> list[str]:
@@ -194,7 +191,9 @@ class Vpc:
     @property
     def kind_keys(self) -> list[str]:
         """Those of `by` that tell apart things of different scales, as arms do not."""
-        return _named(self.by, KIND_LABELS)
+        alike = _named(self.by, [*ARM_LABELS, *POPULATION_DIMS])
+        dims = [key for key in self.by if key in self.shown.dims and key not in alike]
+        return [*_named(self.by, KIND_LABELS), *dims]
 
     @cached_property
     def strata(self) -> list[Stratum]:
@@ -229,19 +228,23 @@ class Vpc:
         return [timed[own] for own in rows] + [elements[endless]] * bool(endless.any())
 
     def _usual_bins(self, elements: np.ndarray) -> list[np.ndarray]:
-        """Times are kept apart where they follow a design, or belong to one individual."""
-        times, keys = self.times[elements], self.shown.labels.by_key
+        """Times are kept apart where they follow a design, or may belong to one individual."""
+        times, subjects = self.times[elements], OBSERVATIONS_PER_BIN
+        if self._subjects is None:
+            on_grid = any(not b.table for b in self.shown.results.schema.blocks_of(OdeBlock))
+            alone = on_grid or len(times) < FEWEST_BINNED
+        else:
+            subjects = min(subjects, len(pd.unique(self._subjects[elements])))
+            alone = subjects == 1
         repeats = np.unique(times, return_counts=True)[1]
-        subjects = len(pd.unique(self._subjects[elements]))
-        designed = self.x in self.shown.dims or "observable" in keys
-        if designed or subjects == 1 or repeats.max() == repeats.min() > 1:
+        if alone or self.x in self.shown.dims or repeats.max() == repeats.min() > 1:
             return equal_bins(times, len(times))
-        return usual_bins(times, round(len(times) / min(subjects, OBSERVATIONS_PER_BIN)))
+        return usual_bins(times, round(len(times) / subjects))
 
     @cached_property
-    def _subjects(self) -> np.ndarray:
+    def _subjects(self) -> np.ndarray | None:
         keys = _named(self.shown.labels.by_key, sorted(POPULATION_DIMS))
-        return self.column(keys[0]) if keys else np.arange(self.shown.size)
+        return self.column(keys[0]) if keys else None
 
     @property
     def statistics(self) -> list[str]:
