@@ -1,5 +1,6 @@
 """The effects of background links that are too many to have a variable each."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from .._arrays import draws_with_nan
+from .._batch_op import NormalSource
 from .._internals import normalize_rng_param
 from .._kernel import kernel
 from ..blocks import GraphBlock
+from ..blocks._seeded_uniform import uniform_at
 from ..blocks._sparse_product import for_kernel
 from ..blocks.graph._seeded_pairs import listed_rows, seeded_pairs
 from ._batch_ops import draws_first
@@ -38,7 +41,7 @@ class BackgroundEffectsRV(RandomVector):
         return op(sigma, activity, *others, **options)[1]
 
     @staticmethod
-    @kernel(nogil=True)
+    @kernel()
     def draw_one(
         rng: np.random.Generator,
         sigma: float,
@@ -53,27 +56,79 @@ class BackgroundEffectsRV(RandomVector):
         gene_of_target: np.ndarray,
         genes: np.ndarray,
     ) -> np.ndarray:
-        shape = (*activity.shape[:-1], len(genes))
-        ends = source_propensity.astype(np.float64), target_propensity.astype(np.float64)
-        if not (sigma >= 0 and 0 <= p <= 1 and np.isfinite(seed + ends[0].sum() + ends[1].sum())):
-            return np.full(shape, np.nan)
-        graph = starts.copy(), listed.copy(), np.int64(offset), len(gene_of_target)
-        # With samples innermost, one link is a few vector instructions.
-        levels = activity.copy().reshape(-1, activity.shape[-1]).T.copy()
-        totals = np.zeros((len(genes), levels.shape[1]))
-        for source, target in seeded_pairs(np.float64(seed), np.float64(p), *ends, *graph):
-            if gene_of_target[target] >= 0:
-                into, weight = totals[gene_of_target[target]], sigma * rng.standard_normal()
-                for sample in range(len(into)):
-                    into[sample] += weight * levels[source, sample]
-        return totals.T.copy().reshape(shape)
+        effects = _effects(
+            (rng.random(1) * 2.0**53).astype(np.uint64),
+            np.full(1, sigma, np.float64),
+            activity.copy().reshape(1, -1, activity.shape[-1]),
+            np.full(1, p, np.float64),
+            np.full(1, seed, np.float64),
+            source_propensity.astype(np.float64).reshape(1, len(source_propensity)),
+            target_propensity.astype(np.float64).reshape(1, len(target_propensity)),
+            (starts.copy(), listed.copy(), np.int64(offset), len(gene_of_target)),
+            gene_of_target.copy(),
+            len(genes),
+        )
+        return effects.reshape((*activity.shape[:-1], len(genes)))
 
     def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:
-        varying = [for_kernel(draws_first(inputs[at], batched[at])) for at in range(2, 8)]
-        fixed = [np.array(table)[()] for table in inputs[8:]]
-        rows = ((values[draw % len(values)] for values in varying) for draw in range(size))
-        effects = np.stack([self.draw_one(rng, *row, *fixed) for row in rows])
+        return self._draw(inputs, batched, (rng.random(size) * 2.0**53).astype(np.uint64))
+
+    def map_normals(
+        self, inputs: list, batched: list[bool], size: int, normals: NormalSource
+    ) -> list:
+        return self._draw(inputs, batched, normals.seeds(size))
+
+    @staticmethod
+    def _draw(inputs: list, batched: list[bool], seeds: np.ndarray) -> list:
+        sigma, activity, *links = (
+            for_kernel(draws_first(inputs[at], batched[at])) for at in range(2, 8)
+        )
+        starts, listed, offset, gene_of_target, genes = map(np.array, inputs[8:])
+        flat = activity.reshape(len(activity), -1, activity.shape[-1])
+        graph = starts, listed, int(offset), len(gene_of_target)
+        effects = _effects(seeds, sigma, flat, *links, graph, gene_of_target, len(genes))
+        effects = effects.reshape(len(seeds), *activity.shape[1:-1], len(genes))
         return [None, effects, [(draws_with_nan(effects), "undefined background effect")]]
+
+
+@kernel(nogil=True)
+def _effects(
+    seeds: np.ndarray,
+    sigmas: np.ndarray,
+    activity: np.ndarray,
+    chances: np.ndarray,
+    link_seeds: np.ndarray,
+    source_propensity: np.ndarray,
+    target_propensity: np.ndarray,
+    graph: tuple,
+    gene_of_target: np.ndarray,
+    genes: int,
+) -> np.ndarray:
+    """Over (draw, sample, gene). Each parameter has a row for every draw, or one for all."""
+    effects = np.full((len(seeds), activity.shape[1], genes), np.nan)
+    for draw in range(len(seeds)):
+        sigma, p = sigmas[draw % len(sigmas)], chances[draw % len(chances)]
+        link_seed = link_seeds[draw % len(link_seeds)]
+        outward = source_propensity[draw % len(source_propensity)]
+        inward = target_propensity[draw % len(target_propensity)]
+        if not (
+            sigma >= 0 and 0 <= p <= 1 and np.isfinite(link_seed + outward.sum() + inward.sum())
+        ):
+            continue
+        # With samples innermost, one link is a few vector instructions.
+        levels = activity[draw % len(activity)].T.copy()
+        totals = np.zeros((genes, levels.shape[1]))
+        for source, target in seeded_pairs(link_seed, p, outward, inward, *graph):
+            if gene_of_target[target] >= 0:
+                # A pair keeps its coefficient whichever other links are drawn.
+                at = 2 * (np.int64(source) * len(gene_of_target) + target)
+                radius = math.sqrt(-2 * math.log(uniform_at(seeds[draw], at)))
+                weight = sigma * radius * math.cos(2 * math.pi * uniform_at(seeds[draw], at + 1))
+                into = totals[gene_of_target[target]]
+                for sample in range(len(into)):
+                    into[sample] += weight * levels[source, sample]
+        effects[draw] = totals.T
+    return effects
 
 
 class BackgroundEffects(pm.distributions.Continuous):
