@@ -175,7 +175,7 @@ def _change(name: str, stored: Schema, model: Schema, same_fingerprint: bool) ->
 
 def require_drawable(model: BaseModel, sampler: Sampler, anew: Collection[str]) -> None:
     """All randomness must be held by name, or be drawn without turning a held draw down."""
-    for variable in model.deterministics:
+    for variable in (each for each in model.deterministics if each.name not in anew):
         roots = ancestors([variable], blockers=model.basic_RVs)
         if any(isinstance(root.type, RandomType) for root in roots):
             raise ValueError(

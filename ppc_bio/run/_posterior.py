@@ -12,7 +12,8 @@ from pytensor.graph.traversal import ancestors
 from .._contract import is_part
 from .._internals import BaseModel
 from .._messages import first_few
-from ..blocks import Schema
+from ..blocks import GraphBlock, Schema
+from ..blocks.graph._unlisted import has_indicators
 from ..diagnostics._roles import noisy_variables
 from ..sampling import Potentials, Sampler
 from ..sampling._model import FreeInputs, is_only_a_density
@@ -61,7 +62,10 @@ def posterior_in(
     schema = schema_of(plain)
     _require_fitted(stored, schema, held, [n for n in free if n in anew and n not in redrawn])
     _require_no_potential(model, anew, potentials)
-    require_drawable(model, plain, anew)
+    # No likelihood can read a seed, so given what is held, a background still has its prior.
+    graphs = [block for block in schema.blocks_of(GraphBlock) if block.background]
+    require_drawable(model, plain, [*anew, *(block.part("seed") for block in graphs)])
+    backgrounds = [f"the background of {b.name}" for b in graphs if not has_indicators(schema, b)]
 
     changed = _changed(stored, plain, held, seed)
     _require_unchanged_priors(model, held, changed)
@@ -76,7 +80,13 @@ def posterior_in(
     observed = _observed_here(model, stored, plain.observed_data, changed).drop_vars(
         densities, errors="ignore"
     )
-    return lambda answering: replace(source_of(answering), observed_data=observed)
+
+    def posterior_of(answering: BaseModel) -> DrawSource:
+        own = source_of(answering)
+        simulated = [*backgrounds, *(own.drawn_anew or ())]
+        return replace(own, observed_data=observed, drawn_anew=simulated)
+
+    return posterior_of
 
 
 def _sampler(model: BaseModel, held: frozenset[str], densities: Collection[str]) -> Sampler:
