@@ -11,6 +11,8 @@ import pytensor.tensor as pt
 
 import ppc_bio as ppc
 
+from ._factor_workloads import loadings, precision
+
 GENES = 500
 NAMES = np.array([f"g{number}" for number in range(GENES)], dtype=object)
 
@@ -183,4 +185,6 @@ WORKLOADS = {
     **weak_and_strong("sign_p", uncertain_signs, (2, 0.2), ["sigma", "p", "effect_magnitude"]),
     "Links and Edges": Workload(links, ["p", "effect_magnitude"], draws=500),
     "MRF": Workload(mrf, ["shift", "selected"], draws=500),
+    "Loadings": Workload(loadings, ["W", "W_scale"]),
+    "Precision": Workload(precision, ["sigma", "K_slope", "K_sd"]),
 }

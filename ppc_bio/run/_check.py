@@ -27,7 +27,7 @@ from ._chains import with_mixing
 from ._holding import holding
 from ._memory import DEFAULT_MEMORY, MemoryPlan, parse_memory
 from ._posterior import posterior_in
-from ._prepared import PreparedChecks
+from ._prepared import MOST_VALUES_AT_ONCE, PreparedChecks, values_in_draw
 from ._reducer import Reduced, Reducer
 from ._sequential import DEFAULT_DRAWS, needs_more_draws, sources_by_look
 from ._stored import StoredDraws, chosen_group
@@ -131,7 +131,10 @@ def check(
             model, size = _as_model(source, model, group), _as_count(draws)
             most = _ceiling(max_draws, checks) if draws == "auto" else None
         if redraw and not (stored and stored.group == "posterior" and model is not None):
-            raise ValueError("redraw= needs a posterior and model=. Give both, or leave it out.")
+            raise ValueError(
+                "redraw= needs a posterior and model=. Give both, and for a DataTree that also has "
+                'a prior, group="posterior".'
+            )
         if model is None:
             assert stored is not None
             drawn = _sources.from_stored(stored)
@@ -182,6 +185,9 @@ def run(
     data, chains = source.observed_data, source.chains if source.mixing else 0
     tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory, data, chains))
     workers = Workers(partial(_reduce_batch, prepared, tally.reducer), cores, executor)
+    if cores is None and executor is None:
+        room = MOST_VALUES_AT_ONCE // max(1, values_in_draw(source.schema))
+        workers.count = min(workers.count, max(1, room))
     bar, indices = ProgressBar(sources[-1].size, progressbar), count()
 
     def caption() -> str:
@@ -201,6 +207,7 @@ def run(
             with closing(workers.map(calls, len(starts), waiting=show)) as batches:
                 for pieces, extra in batches:
                     tally.add(pieces, extra)
+                    del pieces  # or its draws would stay while the next are made
                     show()
             if source is not sources[-1] and not needs_more_draws(
                 (found := assemble(tally, source)).rows

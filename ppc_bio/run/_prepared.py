@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from typing import Any
 
 from .._arrays import dense
 from .._contract import Batch, Values
 from .._internals import BaseModel
-from ..blocks import Draws
+from ..blocks import Draws, Schema
 from ..blocks._declare import declare
 from ..blocks._explained import UnrecordedVariancesError
 from ..blocks.ode import solves_with_status
@@ -23,6 +24,14 @@ from .record import Verification
 from .verification import Verifier
 
 PROBE_DRAWS = 4
+# Past this many values in a draw, one is tried alone, unless a function might mix several.
+HUGE_DRAW = 10_000_000
+# Each thread holds a draw, so unless `cores=` says otherwise there are no more than this allows.
+MOST_VALUES_AT_ONCE = 250_000_000
+
+
+def values_in_draw(schema: Schema) -> int:
+    return sum(prod(info.shape) for info in schema.variables.values())
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,10 @@ class PreparedChecks:
         seed: int,
     ) -> "PreparedChecks":
         schema = declare(source.schema, structure) if structure else source.schema
-        sample = Draws(schema, source.batch(0, min(PROBE_DRAWS, source.size)))
+        alone = values_in_draw(schema) > HUGE_DRAW and not any(
+            callable(check.quantity) for check in checks
+        )
+        sample = Draws(schema, source.batch(0, 1 if alone else min(PROBE_DRAWS, source.size)))
         return cls(source, CheckSet(checks, sample, source.audited), sample, seed)
 
     @classmethod

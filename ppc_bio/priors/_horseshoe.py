@@ -1,0 +1,134 @@
+"""The regularised horseshoe. Samplers move in each value's ratio to its standard deviation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable
+from pytensor.graph import Constant
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.utils import normalize_size_param
+
+from .._internals import normalize_rng_param
+from ._batch_ops import BatchedGraph
+from ._standardising import Coordinates
+
+_CELLS_IN_CACHE = 8192
+
+
+def horseshoe(
+    name: str,
+    scale: TensorVariable,
+    slab: TensorVariable,
+    shrinkage: TensorVariable,
+    sides: np.ndarray,
+    may_vanish: bool,
+    dims: Sequence[str],
+    shape: tuple[int, ...],
+) -> TensorVariable:
+    """A variable over `dims`, and `<name>_local` behind it. The arguments broadcast to `shape`.
+
+    `sides` is 0 where the scale is multiplied by `shrinkage`. Elsewhere it is 1 or -1, the sign
+    with which chains start. `may_vanish` says whether the scale or the shrinkage can be 0.
+    """
+    local = pm.HalfCauchy(f"{name}_local", 1, dims=dims, shape=shape)
+    scale, slab, shrinkage, side = (
+        pt.atleast_Nd(each, n=len(shape)) for each in (scale, slab, shrinkage, pt.constant(sides))
+    )
+    inputs = [local, scale, slab, shrinkage, side]
+    inner = [each.type() for each in inputs]
+    sigma = HorseshoeSigma(inner, [_sigma(*inner)], inline=True, name="regularised")(*inputs)
+    parameters = [sigma, side, pt.constant(np.full((1,) * len(shape), may_vanish))]
+    return _Loading(name, parameters, dims=dims, shape=shape, default_transform=_InSigmas())
+
+
+def _sigma(local: Any, scale: Any, slab: Any, shrinkage: Any, side: Any) -> Any:
+    """For tensors or arrays."""
+    inside = abs(side)
+    plain = local * scale * (inside + (1 - inside) * shrinkage)
+    return plain / (1 + (plain / slab) ** 2) ** 0.5
+
+
+class HorseshoeSigma(BatchedGraph):
+    """`_sigma`. A batch goes in pieces, so that a genome needs no large temporaries."""
+
+    def draw_batch(self, inputs: list, batched: list[bool], size: int, rng: Any) -> list:
+        arrays = [x if varies else x[None] for x, varies in zip(inputs, batched, strict=True)]
+        sigma = np.empty(np.broadcast_shapes(*(x.shape for x in arrays)))
+        access: Any = [["readonly"]] * len(arrays) + [["writeonly"]]
+        with np.nditer(
+            [*arrays, sigma],
+            ["external_loop", "buffered"],
+            access,
+            [float] * len(access),
+            buffersize=_CELLS_IN_CACHE,
+        ) as pieces:
+            for *parts, piece in pieces:
+                piece[...] = _sigma(*parts)
+        undefined = np.isnan(sigma.reshape(len(sigma), -1).sum(axis=1))
+        return [sigma, [(undefined, "invalid confidence, scale or slab")]]
+
+
+class _LoadingRV(SymbolicRandomVariable):
+    """A normal about 0. It also holds `side` and `may_vanish`, which only samplers read."""
+
+    name = "loading"
+    extended_signature = "[rng],[size],(),(),()->[rng],()"
+    _print_name = ("Normal", "\\operatorname{Normal}")
+    printed_parameters = ("sigma",)
+
+    @classmethod
+    def rv_op(cls, *parameters: Any, size: Any = None, rng: Any = None) -> TensorVariable:
+        inputs = [normalize_rng_param(rng), normalize_size_param(size), *parameters]
+        rng, size, sigma, _, _ = inner = [each.type() for each in inputs]
+        outputs = pt.random.normal(0.0, sigma, size=size, rng=rng, return_next_rng=True)
+        return cls(inner, list(outputs))(*inputs)
+
+
+class _Loading(pm.distributions.Continuous):
+    """Where sigma is 0, as it is outside a set at a confidence of 1, the value is surely 0."""
+
+    rv_type = _LoadingRV
+    rv_op = _LoadingRV.rv_op
+
+    def support_point(rv: TensorVariable, size: Any, sigma: Any, side: Any, _: Any) -> Any:
+        # A factor and its negative fit alike. Chains that start on one side agree on which it is.
+        return side * sigma
+
+    def logp(value: TensorVariable, sigma: Any, side: Any, may_vanish: Any) -> TensorVariable:
+        zero, spread = _zeros(sigma, may_vanish)
+        density = _standard_logp(value / spread) - pt.log(spread)
+        return pt.switch(zero, pt.switch(pt.eq(value, 0), 0, -np.inf), density)
+
+
+class _InSigmas(Coordinates):
+    """The coordinate of a value that is surely 0 moves nothing, and is a standard normal."""
+
+    ndim_supp = 0
+
+    def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        return value / _zeros(inputs[-3], inputs[-1])[1]
+
+    def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        return value * inputs[-3]
+
+    def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        zero, spread = _zeros(inputs[-3], inputs[-1])
+        return pt.switch(zero, _standard_logp(value), pt.log(spread))
+
+
+def _zeros(sigma: TensorVariable, may_vanish: TensorVariable) -> tuple[Any, TensorVariable]:
+    """Where sigma is 0, and sigma with 1 there.
+
+    If it cannot be, nothing is tested. Then sigma cancels from the density, which is far quicker.
+    """
+    if isinstance(may_vanish, Constant) and not may_vanish.data.any():
+        return np.array(False), sigma
+    zero = pt.eq(sigma, 0)
+    return zero, pt.switch(zero, 1, sigma)
+
+
+def _standard_logp(value: TensorVariable) -> TensorVariable:
+    return -0.5 * value**2 - np.log(2 * np.pi) / 2
