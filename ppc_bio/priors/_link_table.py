@@ -51,9 +51,9 @@ def link_table(name: str, links: Any) -> LinkTable:
         full_name = model.name_for(name)
         record = graph_record(full_name, links, dim := f"{full_name}_link")
         graph, coords = record.block, record.coords
-        layers = (list(np.ravel(coords[end])) for end in (graph.source_dim, graph.target_dim))
         return LinkTable(
-            *layers,
+            sources=list(np.ravel(coords[graph.source_dim])),
+            targets=list(np.ravel(coords[graph.target_dim])),
             source=links.source_index,
             target=links.target_index,
             dim=dim,
@@ -68,10 +68,10 @@ def link_table(name: str, links: Any) -> LinkTable:
             f"links of {name!r} must be a ppc.CrossLayer or the variable that ppc.Links returned "
             f"in this model, or else a directed ppc.Network or its ppc.Edges, but is {links!r}."
         )
-    layers = (list(labels_of(dim)) for dim in (block.source_dim, block.target_dim))
     source, target = (model[block.part(end)].get_value() for end in ("source", "target"))
     return LinkTable(
-        *layers,
+        sources=list(labels_of(block.source_dim)),
+        targets=list(labels_of(block.target_dim)),
         source=source,
         target=target,
         dim=block.dim,
