@@ -49,7 +49,7 @@ def test_both_forms_have_the_density_of_the_prior(name, centered):
 
 
 def nutpie_fit(model):
-    pytest.importorskip("nutpie")
+
     options = {"chains": 2, "cores": 1, "random_seed": 1, "progressbar": False}
     return pm.sample(
         model=model, nuts_sampler="nutpie", compute_convergence_checks=False, **options

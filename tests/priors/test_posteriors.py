@@ -58,7 +58,7 @@ def test_a_background_that_no_data_saw_is_simulated_from_its_fitted_probability(
     unlisted = (report["edges.count"].values - edges.sum(axis=-1)).ravel()
     assert stats.binomtest(int(unlisted.sum()), 10 * unlisted.size, 0.6).pvalue > 1e-3
     assert unlisted.var() == pytest.approx(2.4, rel=0.25)
-    assert "Simulated in each: the background of edges" in " ".join(str(report).split())
+    assert "Simulated in each draw: the background of edges" in " ".join(str(report).split())
     idata["constant_data"] = report.idata["constant_data"]
     with pytest.raises((KeyError, ValueError), match=r"edges\.count"):
         ppc.check(idata, ppc.Plausible("edges.count", upper=5))

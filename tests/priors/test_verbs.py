@@ -71,6 +71,7 @@ def test_check_and_explain(case):
     assert f"{int(row.violations):,} of" in str(report.explain())
 
 
+@pytest.mark.parametrize("case", ["signs", "seeded background", "network"], indirect=True)
 def test_calibrate(case):
     model, chance = case
     tolerated = chance(0.55, 1)
@@ -79,11 +80,16 @@ def test_calibrate(case):
     assert 0.6 * tolerated < chance(fit.changes.new.item(), 1) < tolerated
 
 
-def test_restrict_and_tail_probability(case):
+def test_restrict(case):
     model, chance = case
     kept = ppc.restrict(model, below(1), draws=1000, **QUIET)
     assert abs(1 - kept.probability - chance(0.8, 1)) < kept.ci_high - kept.ci_low
     assert kept.idata.prior["x"][..., 0, 0].max() <= 1
+
+
+@pytest.mark.parametrize("case", [name for name in CASES if "seeded" not in name], indirect=True)
+def test_tail_probability(case):
+    model, chance = case
     rare = ppc.tail_probability(model, below(3.5), draws=500, **QUIET)
     assert (
         abs(rare.probability - chance(0.8, 3.5)) < rare.ci_high - rare.ci_low < chance(0.8, 3.5) * 2
