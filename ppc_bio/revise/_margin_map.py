@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import prod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -141,13 +142,20 @@ class MarginMap:
         return self.margins(draws), log_weight
 
 
-def _prior_with_room(*arguments: Any, **options: Any) -> PreparedPrior:
+def _prior_with_room(model: BaseModel, *, most_normals: float, **options: Any) -> PreparedPrior:
     """Chains and members each hold a row of normals, so rows must stay far below the memory."""
-    prior = PreparedPrior(*arguments, **options)
-    if prior.dimension > MOST_DIMENSIONS:
+    # Preparing makes a draw, which is slow at such sizes. Known shapes often tell beforehand.
+    sizes = (prod(n or 0 for n in x.type.shape) for x in model.free_RVs if "float" in x.dtype)
+    _require_room(sum(size for size in sizes if size <= most_normals))
+    prior = PreparedPrior(model, most_normals=most_normals, **options)
+    _require_room(prior.dimension)
+    return prior
+
+
+def _require_room(dimension: int) -> None:
+    if dimension > MOST_DIMENSIONS:
         raise ValueError(
-            f"One draw of this model takes {prior.dimension:,} random numbers, and the limit for "
+            f"One draw of this model takes {dimension:,} random numbers or more, and the limit for "
             f"revising a prior is {MOST_DIMENSIONS:,}. Use a smaller model, such as one with fewer "
             "sets or genes, or count with ppc.check."
         )
-    return prior
