@@ -298,3 +298,12 @@ def test_a_logistic_regression_that_starts_saturated():
     )
     assert fit.ok
     assert fit.distance < known
+
+
+def test_a_normal_that_is_cut_far_in_its_upper_tail():
+    with pm.Model() as model:
+        pm.TruncatedNormal("x", -20, 3, lower=0)
+    fit = calibrated(model, Plausible("x", upper=0.5, tolerate=0.1), {"x": ["mu"]})
+    old, new = (stats.truncnorm(-mu / 3, np.inf, mu, 3) for mu in (-20, fit.changes.new.item()))
+    assert fit.ok
+    assert fit.distance == pytest.approx(new.expect(lambda x: new.logpdf(x) - old.logpdf(x)), 1e-3)

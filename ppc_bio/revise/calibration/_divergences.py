@@ -121,16 +121,25 @@ def _by_quadrature(op: Any, new: Parameters, old: Parameters, softness: float) -
     old_x, old_mass = _quantiles(old_law, was, old_ends)
     width = np.ptp(old_x[..., abs(_NODES) < 2], axis=-1, keepdims=True)
     lower, upper = _hull(new, old, softness * width)
-    hull_mass = old_law.cdf(upper, *was) - old_law.cdf(lower, *was)
+    hull_mass = _mass(old_law, was, lower, upper)
     ratios = law.logpdf(x, *now) - old_law.logpdf(x, *was) + np.log(hull_mass**2 / mass / old_mass)
     return ratios @ _WEIGHTS
 
 
 def _quantiles(law: Any, arguments: Any, ends: Any) -> tuple[np.ndarray, np.ndarray]:
     """Those at the nodes, and the probability between the `ends`."""
-    below, up_to = (law.cdf(end, *arguments) for end in ends)
-    mass = np.where(up_to > below, up_to - below, np.nan)
-    return law.ppf(below + mass * special.ndtr(_NODES), *arguments), mass
+    mass = _mass(law, arguments, *ends)
+    below = law.cdf(ends[0], *arguments) + mass * special.ndtr(_NODES)
+    above = law.sf(ends[1], *arguments) + mass * special.ndtr(-_NODES)
+    return np.where(below < 0.5, law.ppf(below, *arguments), law.isf(above, *arguments)), mass
+
+
+def _mass(law: Any, arguments: Any, lower: Any, upper: Any) -> np.ndarray:
+    """From the nearer tail, since probabilities close to 1 have too few digits for a slope."""
+    below = law.cdf(lower, *arguments)
+    from_above = law.sf(lower, *arguments) - law.sf(upper, *arguments)
+    mass = np.where(below < 0.5, law.cdf(upper, *arguments) - below, from_above)
+    return np.where(mass > 0, mass, np.nan)
 
 
 # A divergence is the same after any invertible change of the variable.
