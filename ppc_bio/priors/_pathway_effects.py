@@ -117,7 +117,9 @@ def PathwayEffects(
     )
     base = plus_shared(pt.zeros(len(axes.genes))) if genes_too else None
     deviation = _normal(f"{name}_deviation", gene_sigma, axes.dims, genes_too, base)
-    return pm.Deterministic(name, plus_shared(deviation), dims=axes.dims)
+    # Adding the very base that samplers subtract lets PyTensor cancel it.
+    effects = plus_shared(deviation) if base is None else base + deviation
+    return pm.Deterministic(name, effects, dims=axes.dims)
 
 
 def _by_set(label: str, sets: GeneSets, kept: GeneSets, value: Any) -> TensorVariable:
