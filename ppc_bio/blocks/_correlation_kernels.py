@@ -27,33 +27,36 @@ def standardised(values: np.ndarray) -> np.ndarray:
 
 
 @kernel(nogil=True, fastmath={"reassoc", "contract"})
-def mean_correlations(
+def pair_totals(
     sources: np.ndarray,
     genes: np.ndarray,
     starts: np.ndarray,
-    drawn: np.ndarray,
-    candidates: np.ndarray,
+    keys: np.ndarray,
     references: np.ndarray,
-    means: np.ndarray,
-) -> None:
-    def strength(draw: int, source: int, gene: int) -> float:
+) -> np.ndarray:
+    """The summed |correlations|, then the counts, of each draw's links and its other references."""
+
+    def strength(draw: int, key: int) -> float:
+        source, gene = divmod(key, genes.shape[1])
         total = 0.0
         for sample in range(sources.shape[2]):
             total += sources[draw, source, sample] * genes[draw, gene, sample]
         return abs(total)
 
-    last_drawn = np.full(len(candidates), -1, np.int32)
-    for draw in range(len(means)):
-        total, count = 0.0, 0
-        for link in drawn[starts[draw] : starts[draw + 1]]:
-            last_drawn[link] = draw
-            if candidates[link, 1] >= 0:
-                total += strength(draw, candidates[link, 0], candidates[link, 1])
-                count += 1
-        means[draw, 0] = total / max(count, 1)
-        total, count = 0.0, 0
-        for pair in range(len(references)):
-            if references[pair, 2] < 0 or last_drawn[references[pair, 2]] != draw:
-                total += strength(draw, references[pair, 0], references[pair, 1])
-                count += 1
-        means[draw, 1] = total / max(count, 1)
+    totals, last_drawn = np.zeros((2, len(genes), 2)), np.full(len(references), -1)
+    for draw in range(len(genes)):
+        for key in keys[starts[draw] : starts[draw + 1]]:
+            if key >= 0:
+                totals[0, draw, 0] += strength(draw, key)
+                totals[1, draw, 0] += 1
+                at, size = 0, len(references)
+                while size > 1:
+                    at += (size >> 1) * (references[at + (size >> 1)] <= key)
+                    size -= size >> 1
+                if references[at] == key:
+                    last_drawn[at] = draw
+        for at in range(len(references)):
+            if last_drawn[at] != draw:
+                totals[0, draw, 1] += strength(draw, references[at])
+                totals[1, draw, 1] += 1
+    return totals

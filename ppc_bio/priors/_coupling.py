@@ -11,8 +11,8 @@ import numpy as np
 from numba import njit
 
 from .._kernel import kernel
-from ..blocks._indicator_codes import INVALID, UNDECIDED
 from .._seeded_uniform import uniform_at
+from ..blocks._indicator_codes import INVALID, UNDECIDED
 
 FIRST_SWEEPS = 4
 # Weights are counted in whole steps, so that adding one and taking it away again leaves no trace.
