@@ -1,60 +1,43 @@
 """How much more a target follows its regulators than it follows the rest."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from .._arrays import nan_where
+from ._link_pairs import LinkPairs
 from ._quantity import Quantity
 from ._schema import Draws
 from ._sparse_product import for_kernel
-from .graph import GraphBlock
-from .graph._indicators import read_indicators
 
-
-@dataclass(frozen=True)
-class LinkPairs:
-    """Sources and genes of the candidate links, where -1 is a gene outside the model, and of a
-    fixed set of reference pairs, with the candidate that each of those is, or -1."""
-
-    links: GraphBlock
-    activity: str
-    candidates: np.ndarray
-    references: np.ndarray
+# A few draws at a time, so that their links and their standardised copies stay small.
+_VALUES_AT_ONCE = 200_000
 
 
 def pair_counts(pairs: LinkPairs, dim: str, draws: Draws) -> Quantity:
-    ones, failed = read_indicators(draws, pairs.links)
-    is_reference = np.zeros(len(pairs.candidates))
-    is_reference[pairs.references[pairs.references[:, 2] >= 0, 2]] = 1
-    counts = ones @ np.column_stack([pairs.candidates[:, 1] >= 0, is_reference])
-    counts[:, 1] = len(pairs.references) - counts[:, 1]
-    return Quantity(draws.schema.label(nan_where(failed, counts), [dim]))
+    from ._correlation_kernels import pair_totals  # Numba is slow to load
+
+    counts = np.empty((draws.size, 2))
+    for run, starts, keys in pairs.drawn(draws, _VALUES_AT_ONCE // pairs.genes):
+        nothing = np.empty((len(starts) - 1, pairs.genes, 0))
+        counts[run] = pair_totals(nothing, nothing, starts, keys, pairs.references)[1]
+    return Quantity(draws.schema.label(nan_where(pairs.failed(draws), counts), [dim]))
 
 
 def correlations(
     name: str, dims: tuple[str, ...], pairs: LinkPairs, dim: str, draws: Draws
 ) -> Quantity:
-    from ._correlation_kernels import mean_correlations, standardised  # Numba is slow to load
+    """Over every entry of the leading dimensions."""
+    from ._correlation_kernels import pair_totals, standardised
 
-    variable, values = draws.schema.variables[name], draws.dense(name)
-    values = values if variable.dims == dims else values.swapaxes(1, 2)
-    ones, failed = read_indicators(draws, pairs.links)
-    activity = draws.dense(pairs.activity)
+    variable, activity = draws.schema.variables[name], draws.dense(pairs.activity)
+    values = draws.dense(name).transpose(0, *(1 + variable.dims.index(each) for each in dims))
     means = np.empty((draws.size, 2))
-    # A few draws at a time, so that the standardised copies stay small.
-    step = max(1, 200_000 // values[0].size)
-    for first in range(0, draws.size, step):
-        run = slice(first, first + step)
+    for run, starts, keys in pairs.drawn(draws, _VALUES_AT_ONCE // values[0].size):
         with np.errstate(invalid="ignore", divide="ignore"):
             targets = np.log1p(values[run], dtype=float) if variable.discrete else values[run]
-        mean_correlations(
-            standardised(for_kernel(activity[run])),
-            standardised(for_kernel(targets)),
-            ones.indptr[first:],
-            ones.indices,
-            pairs.candidates,
-            pairs.references,
-            means[run],
+        sources, genes = (
+            standardised(for_kernel(each.reshape(len(each), -1, each.shape[-1])))
+            for each in (activity[run], targets)
         )
-    return Quantity(draws.schema.label(nan_where(failed, means), [dim]))
+        totals, counts = pair_totals(sources, genes, starts, keys, pairs.references)
+        means[run] = totals / np.maximum(counts, 1)
+    return Quantity(draws.schema.label(nan_where(pairs.failed(draws), means), [dim]))
