@@ -155,7 +155,8 @@ def test_the_form_of_long_code_gives_the_same_bits(engine, monkeypatch, tmp_path
     monkeypatch.setattr(_emit, "_LONG", 0)
     monkeypatch.setattr(_emit, "_BLOCK", 7)
     long = solve()
-    assert not short.status.any() and any(tmp_path.iterdir())
+    assert not short.status.any()
+    assert any(tmp_path.iterdir())
     for ours, theirs in zip(short, long, strict=True):
         np.testing.assert_array_equal(ours, theirs)
 
