@@ -148,6 +148,10 @@ def scale(label: str, tensor: TensorVariable) -> TensorVariable:
     return tensor if isinstance(tensor, Constant) else pt.switch(tensor < 0, np.nan, tensor)
 
 
+def probability(label: str, p: TensorVariable, otherwise: str = "") -> TensorVariable:
+    return require(label, p, lambda x: (x >= 0) & (x <= 1), f"a probability in [0, 1]{otherwise}")
+
+
 def valid(
     label: str, tensor: TensorVariable, holds: Callable[[Any], Any], expected: str
 ) -> TensorVariable:

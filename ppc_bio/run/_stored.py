@@ -21,6 +21,7 @@ from .record import (
     RunRecord,
     described_group,
     index_labels,
+    row_dim,
 )
 
 BATCH_BYTES = 16_000_000
@@ -76,11 +77,16 @@ class StoredDraws:
             )
         self.fitted = [] if is_prior else [name for name in self._arrays if name in groups[0]]
         self.divergences = 0 if is_prior else int(np.sum(read("sample_stats").get("diverging", 0)))
+        self.approximate = not is_prior and _is_variational(tree)
         self.doubts: list[Doubt] = []
         self.changed: list[str] = []
         if RUN_ATTRIBUTE in attrs:
             results = Results.from_tree(tree)
             run, self.doubts, self.schema = results.run, results.doubts, results.schema
+            # New checks number their rows afresh.
+            rows = {row_dim(index) for index in range(len(results.checks))}
+            coords = {dim: x for dim, x in self.schema.coords.items() if dim not in rows}
+            self.schema = replace(self.schema, coords=coords)
             self.origin = _origin_of(run) if run.audited else None
             self.changed = run.changed
             if run.mixing:
@@ -194,6 +200,13 @@ class StoredDraws:
             listed &= np.any([draws_with_nan(witness) for witness in witnesses], axis=0)
             if variable not in solves:
                 yield Failure(np.flatnonzero(listed), str(variable), str(reason))
+
+
+def _is_variational(tree: xr.DataTree) -> bool:
+    """Of PyMC's fits, only `pm.fit` leaves no statistics of a sampler in their group."""
+    attrs = tree["posterior"].attrs if "posterior" in tree.children else {}
+    by_pymc = attrs.get("inference_library") == "pymc" and "sampling_time" not in attrs
+    return by_pymc and "sample_stats" in tree.children and not tree["sample_stats"].data_vars
 
 
 def chosen_group(tree: xr.DataTree, group: str | None) -> tuple[xr.DataTree, str]:

@@ -105,7 +105,8 @@ def test_wide_and_narrow_variables_fail_alike(draw, alpha):
         {why: list(at) for at, variable, why in batch.failures if variable == name}
         for name in ("narrow", "wide")
     )
-    assert wide == narrow and "count overflow" in wide
+    assert wide == narrow
+    assert "count overflow" in wide
     expected = np.array([3, np.nan, np.nan, np.nan, np.nan, 1e15, 0.5])[batch.values["i"]]
     np.testing.assert_allclose(batch.values["wide"].mean(axis=1), expected, rtol=0.1)
 

@@ -122,7 +122,7 @@ def draw_counts(
 ) -> None:
     """Poisson counts, of `rates` that are first multiplied by gammas if there are any `shapes`.
 
-    A rate that is not at most `most` gets a count of zero. There is a row of `seeds` for each block.
+    A rate that is not at most `most` gets a count of zero. Each block has a row of `seeds`.
     """
     values, small, drawn = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
     places, small_places = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
