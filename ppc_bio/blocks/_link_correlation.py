@@ -13,6 +13,8 @@ _VALUES_AT_ONCE = 200_000
 
 
 def pair_counts(pairs: LinkPairs, dim: str, draws: Draws) -> Quantity:
+    from ._correlation_kernels import summed_strengths  # Numba is slow to load
+
     counts = np.empty((draws.size, 2))
     for run, starts, keys in pairs.drawn(draws, _VALUES_AT_ONCE // pairs.genes):
         nothing = np.empty((len(starts) - 1, pairs.genes, 0))
@@ -24,7 +26,7 @@ def correlations(
     name: str, dims: tuple[str, ...], pairs: LinkPairs, dim: str, draws: Draws
 ) -> Quantity:
     """Over every entry of the leading dimensions."""
-    from ._correlation_kernels import standardised  # Numba is slow to load
+    from ._correlation_kernels import standardised, summed_strengths  # Numba is slow to load
 
     variable, activity = draws.schema.variables[name], draws.dense(pairs.activity)
     values = draws.dense(name).transpose(0, *(1 + variable.dims.index(each) for each in dims))
@@ -36,6 +38,6 @@ def correlations(
             standardised(for_kernel(each.reshape(len(each), -1, each.shape[-1])))
             for each in (activity[run], targets)
         )
-        totals, counts = _totals(sources, genes, starts, keys, pairs.references)
+        totals, counts = summed_strengths(sources, genes, starts, keys, pairs.references)
         means[run] = totals / np.maximum(counts, 1)
     return Quantity(draws.schema.label(nan_where(pairs.failed(draws), means), [dim]))
