@@ -48,3 +48,11 @@ def nan_where(failed: np.ndarray, values: np.ndarray) -> np.ndarray:
     values = values.astype(float)
     values[failed] = np.nan
     return values
+
+
+def first_marked(marks: np.ndarray, most: int, had: np.ndarray | int = 0) -> np.ndarray:
+    """At most `most` draws, so that each column of `marks` gets its share of the first marked."""
+    marked = np.flatnonzero(marks.any(axis=1))
+    share = max(1, most // marks.shape[1])
+    wanted = marks[marked] & (np.cumsum(marks[marked], axis=0) + had <= share)
+    return marked[wanted.any(axis=1)][:most]

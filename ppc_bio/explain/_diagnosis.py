@@ -81,7 +81,7 @@ def diagnose(results: Results, row: Row | None) -> Diagnosis:
         names = [check.name] if own_cause else check.parameters + _encoded(results, row, checked)
         parameters, values = read_parameters(results, names), RowValues(results, row)
         noise = [name for name in checked if name not in names and _is_random(results, name)]
-        outcomes = replace(outcomes, margins=values.margins, graded=min(values.size, values.room))
+        outcomes = replace(outcomes, margins=values.margins, graded=values.graded)
         places = violation_places(row, values, outcomes)
         # A function may return part of a dimension, whose positions then mean something else.
         if places is not None and check.reads == [check.name] != names:

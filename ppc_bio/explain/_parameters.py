@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .._messages import label_text
-from ..run.record import Results
+from ..run.record import LONGER_GROUPS, Results
 from ._unpacking import is_packed, stored_names, unpacked
 
 # A matrix is also summarised along each dimension this short, as `max(eta[:, CL])`.
@@ -133,7 +133,7 @@ def read_parameters(results: Results, names: list[str]) -> list[ParameterDraws]:
         names = sorted({*names}.difference(*parts.values()), key=lambda name: (len(name), name))
     homes = {
         str(name): variable
-        for group in ("prior", "prior_predictive", "extended")
+        for group in ("prior", "prior_predictive", *LONGER_GROUPS)
         for name, variable in results.group(group).variables.items()
     }
     apart_draws = flagged["draw"].values if results.has_flagged else np.empty(0, int)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .._contract import part_name
 from ..blocks import Quantity
 from ..diagnostics import Margins, Plausible
 from ..diagnostics._range_test import RangeTest
@@ -14,12 +15,19 @@ from ..diagnostics.time import TimeResolution
 from ..run.record import Results, Row
 
 MOST_VALUES, LEAST_DRAWS = 8_000_000, 300
+MARGINS = "margins"
+
+
+def margins_name(row: Row) -> str:
+    """In a small copy's group of margins: those of the first draws, and then of the flagged."""
+    return part_name(f"check {row.index}", f"row {row.position}")
 
 
 class RowValues:
     """The first `size` draws have them, as do those kept apart. `room` draws fit in memory.
 
     `chosen` has the row's positions along each dimension of the quantity, which has `labels`.
+    The first `graded` draws have margins.
     """
 
     def __init__(self, results: Results, row: Row) -> None:
@@ -29,6 +37,10 @@ class RowValues:
         self.chosen = _chosen(row, kept, self.labels)
         self.size = results.whole_draws().size if row.check.coverage.axis else len(kept)
         self.room = max(LEAST_DRAWS, MOST_VALUES // math.prod(map(len, self.chosen.values())))
+        self.graded = min(self.size, self.room)
+        self._stored = results.group(MARGINS).get(margins_name(row))
+        if self._stored is not None:
+            self.graded = self._stored.shape[1] - results.whole_draws(flagged=True).size
         self._sources: dict[bool, tuple[np.ndarray, ...]] = {}
 
     def ranges(self, draws: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -54,6 +66,10 @@ class RowValues:
 
     def margins(self, draws: np.ndarray) -> Margins:
         """As the check would give them, but for the solver's slack and what failures leave open."""
+        if self._stored is not None:
+            flagged = np.asarray(self._results.group("flagged").get("draw", []))
+            apart = self.graded + np.searchsorted(flagged, draws)
+            return Margins(*self._stored.values[:, np.where(draws < self.graded, draws, apart)])
         check, (_, low, high) = self._check, self.ranges(draws)
         coords = {}
         for key in check.allow:

@@ -6,7 +6,8 @@ from pathlib import Path
 import xarray as xr
 
 from .._disk import SEAL_LENGTH, SEAL_MARK, PathLike, is_intact, seal, write_whole
-from ..run.record import FORMAT_VERSION, RUN_ATTRIBUTE, Results
+from ..run.record import FORMAT_VERSION, RUN_ATTRIBUTE, Results, with_extremes_packed
+from ._compression import as_netcdf, read_draws
 
 # Tells a file that has lost its seal from one that never had any.
 SEALED_ATTRIBUTE = "ppc_bio_sealed"
@@ -19,10 +20,10 @@ def _with_text_labels(group: xr.Dataset) -> xr.Dataset:
 
 
 def save_results(results: Results, path: PathLike) -> None:
-    tree = results.to_tree(**{k: _with_text_labels(group) for k, group in results.groups.items()})
+    groups = with_extremes_packed(results.groups, results.schema)
+    tree = results.to_tree(**{name: _with_text_labels(group) for name, group in groups.items()})
     tree.attrs[SEALED_ATTRIBUTE] = 1
-    # In memory first: after a write has failed, HDF5 crashes the interpreter.
-    content = tree.to_netcdf(engine="h5netcdf")
+    content = as_netcdf(tree)
     tree.children = {}  # Its reference cycles would outlive the report.
     write_whole(path, content, seal(content))
 
@@ -43,7 +44,7 @@ def _checked_seal(file: Path) -> bool | None:
 
 
 def open_tree(path: PathLike) -> xr.DataTree:
-    """Open saved draws or a saved report lazily."""
+    """Open a saved report, or saved draws lazily."""
     file = Path(path).expanduser()
     if not file.exists():
         raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
@@ -60,6 +61,8 @@ def open_tree(path: PathLike) -> xr.DataTree:
     if SEALED_ATTRIBUTE in tree.attrs and not intact:
         tree.close()
         raise _damaged(path)
+    if intact and tree.attrs.get("format_version") == FORMAT_VERSION:
+        read_draws(tree, file)
     return tree
 
 

@@ -42,7 +42,24 @@ SEQUENTIAL = (
 
 def notes(results: Results) -> list[str]:
     saved = results.run.saved_text
-    return saved.notes if saved else list(_notes(results))
+    found = saved.notes if saved else list(_notes(results))
+    return found if results.run.implied is None else [*found, _small_copy(results)]
+
+
+def _small_copy(results: Results) -> str:
+    run, held = results.run, [f"the first {counted(results.whole_draws().size, 'draw')} whole"]
+    if plotted := results.group("plotted"):
+        held.append(f"{plotted.sizes['draw']:,} of {first_few(map(str, plotted), 4)}")
+    if extended := results.group("extended"):
+        held.append(f"{extended.sizes['draw']:,} of the small quantities")
+    if flagged := results.whole_draws(flagged=True).size:
+        held.append(f"{flagged:,} chosen for violating or failing")
+    if (listed := results.group("failures").sizes.get("failure", 0)) < run.failed_draws:
+        held.append(f"a list of the first {listed:,} failures")
+    return (
+        f"This is a small copy. Its counts cover all {run.draws:,} draws, and the sentences above "
+        f"are the full report's. For summaries, plots and explanations it holds {'; '.join(held)}."
+    )
 
 
 def _notes(results: Results) -> Iterator[str]:
@@ -66,7 +83,7 @@ def _notes(results: Results) -> Iterator[str]:
                 f"output times. {remedy}."
             )
     yield from dict.fromkeys(f"{b.name}: {note}" for b in schema.blocks for note in b.notes)
-    if run.draws > (whole := results.whole_draws().size):
+    if run.implied is None and run.draws > (whole := results.whole_draws().size):
         text = f"Counts cover all {run.draws:,} draws. To fit memory=, the report keeps the first "
         extended = results.group("extended").sizes.get("draw")
         small = f" and {extended:,} of the small quantities" if extended else ""

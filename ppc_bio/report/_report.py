@@ -196,9 +196,18 @@ class Report:
 
         write_report(path, self._results, observed)
 
-    def save(self, path: PathLike) -> None:
-        """Write one netCDF file that `load` restores. An earlier file is replaced only whole."""
-        save_results(self._results, path)
+    def save(self, path: PathLike, *, small: bool = False) -> None:
+        """Write one netCDF file that `load` restores. An earlier file is replaced only whole.
+
+        A `small` file, of a few megabytes, has every count and verdict, but only as many draws as
+        plots and explanations need.
+        """
+        results = self._results
+        if small:
+            from ._abridging import abridged
+
+            results = abridged(results)
+        save_results(results, path)
 
     @cached_property
     def _text(self) -> str:

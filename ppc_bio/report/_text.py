@@ -141,6 +141,8 @@ def implied_title(results: Results) -> str:
 
 
 def implied_sentences(results: Results) -> list[str]:
+    if results.run.implied is not None:
+        return results.run.implied
     return [*findings(results), *range_sentences(results), *variance_sentences(results)]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import issparse
 
-from .._arrays import dense, rows_at
+from .._arrays import dense, first_marked, rows_at
 from .._contract import Batch, Values, part_name
 from ..blocks import Draws, Schema
 from ..diagnostics import CheckSet, _roles
@@ -203,14 +203,6 @@ def _to_flag(marks: Sequence[np.ndarray], wants: Wants) -> np.ndarray:
             first = first_marked(own, most)
             picks.append(first[first_marked(own[first], most, had)])
     return np.unique(np.concatenate(picks))
-
-
-def first_marked(marks: np.ndarray, most: int, had: np.ndarray | int = 0) -> np.ndarray:
-    """At most `most` draws, so that each column of `marks` gets its share of the first marked."""
-    marked = np.flatnonzero(marks.any(axis=1))
-    share = max(1, most // marks.shape[1])
-    wanted = marks[marked] & (np.cumsum(marks[marked], axis=0) + had <= share)
-    return marked[wanted.any(axis=1)][:most]
 
 
 def _count_ranks(ranks: np.ndarray, unknown: int) -> np.ndarray:

@@ -20,6 +20,7 @@ from .record import (
     Results,
     RunRecord,
     described_group,
+    groups_of,
     index_labels,
     row_dim,
 )
@@ -42,7 +43,9 @@ class StoredDraws:
 
     def __init__(self, tree: xr.DataTree, group: str = "prior", predictive: bool = True) -> None:
         def read(name: str) -> xr.Dataset:
-            return tree[name].to_dataset() if name in tree.children else xr.Dataset()
+            return held.get(name, xr.Dataset())
+
+        held = groups_of(tree)
 
         # Records and attributes describe one group, whatever was added to the tree since.
         self.group = group
@@ -81,7 +84,7 @@ class StoredDraws:
         self.doubts: list[Doubt] = []
         self.changed: list[str] = []
         if RUN_ATTRIBUTE in attrs:
-            results = Results.from_tree(tree)
+            results = Results.from_tree(tree, held)
             run, self.doubts, self.schema = results.run, results.doubts, results.schema
             # New checks number their rows afresh.
             rows = {row_dim(index) for index in range(len(results.checks))}

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._arrays import dense, rows_at
+from .._arrays import dense, first_marked, rows_at
 from .._contract import Values
 from ..diagnostics._variance import VarianceSums
-from ._reducer import MOST_LISTED_FAILURES, Reduced, Reducer, Wants, first_marked
+from ._reducer import MOST_LISTED_FAILURES, Reduced, Reducer, Wants
 from .record import Verification
 
 

@@ -34,6 +34,7 @@ NO_MARGIN = (
     "A failure does not say by how much it missed. To rank the causes, check the number behind "
     "it, such as a matrix's least eigenvalue or the argument of a logarithm."
 )
+SMALL_COPY = "This is a small copy of the report, which has fewer draws to go on."
 TIED = "A fit ties parameters together, so one that is named here may stand for another."
 NO_MODEL = (
     "These draws came without their model, so a Deterministic can pass for a parameter. "
@@ -109,6 +110,12 @@ def _in_words(results: Results, row: Row | None, diagnosis: Diagnosis) -> Explan
             *say.failure_sentences(results, places),
             *say.gathering_sentences(places, "failed"),
         ]
+    if places is not None and 0 < len(places.draws) < count.hits:
+        closing.append(
+            f"Where they go, how far, and which are the worst is known from only "
+            f"{len(places.draws):,} of the {count.hits:,}."
+        )
+    closing += [SMALL_COPY] if results.run.implied is not None else []
     closing += [TIED] if findings and results.run.mixing else []
     closing += [NO_MODEL] if findings and not results.schema.has_model else []
     explanation = Explanation(

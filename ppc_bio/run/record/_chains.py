@@ -13,6 +13,7 @@ POSTERIOR_NAMES = {
     "prior": "posterior",
     "prior_predictive": "posterior_predictive",
     "records": "records",
+    "plotted": "plotted",
     "extended": "extended",
 }
 

@@ -17,6 +17,7 @@ from ...diagnostics._counting import TAIL
 from ...diagnostics._mixing import FEWEST_EFFECTIVE
 from ...diagnostics._observed import data_as_draw
 from ._chains import as_posterior, in_turns, set_aside, split_chains, taken_back
+from ._extremes import Groups, groups_of
 from ._migration import FORMAT_VERSION
 from ._run import CheckRecord, RunRecord
 from ._verification import Doubt, DoubtCause
@@ -24,6 +25,8 @@ from ._verification import Doubt, DoubtCause
 RUN_ATTRIBUTE, SUBSET_ATTRIBUTE = "ppc_bio_run", "ppc_bio_subset"
 GROUP_ATTRIBUTE = "ppc_bio_group"
 DRAW_GROUPS = ("prior", "prior_predictive", "records")
+# These hold more draws of some quantities. Only a small copy has the first.
+LONGER_GROUPS = ("plotted", "extended")
 
 
 def ranks_name(index: int) -> str:
@@ -81,8 +84,9 @@ class Results:
         self.checks, self.doubts = run.checks, run.verification.doubts
 
     @classmethod
-    def from_tree(cls, tree: xr.DataTree) -> "Results":
-        groups = {name: child.to_dataset().compute() for name, child in tree.children.items()}
+    def from_tree(cls, tree: xr.DataTree, held: Groups | None = None) -> "Results":
+        """`held` are its `groups_of`, where those are at hand."""
+        groups = {name: group.compute() for name, group in (held or groups_of(tree)).items()}
         run = RunRecord.from_json(tree.attrs[RUN_ATTRIBUTE], tree.attrs["format_version"])
         return cls(in_turns(groups) if run.mixing else taken_back(groups), run)
 
@@ -170,7 +174,7 @@ class Results:
 
     @cached_property
     def _homes(self) -> dict[str, str]:
-        groups = (*DRAW_GROUPS, "extended")
+        groups = (*DRAW_GROUPS, *LONGER_GROUPS)
         return {str(name): group for group in groups for name in self.group(group).data_vars}
 
     def whole_draws(self, flagged: bool = False) -> Draws:
@@ -238,6 +242,10 @@ class Results:
         if name not in self._homes:
             return self.get(name).values
         return self.group(self._homes[name]).variables[name].values[0]
+
+    def stored(self, name: str) -> xr.DataArray:
+        """All kept draws of a quantity, as they lie in its group."""
+        return self.group(self._homes[name])[name]
 
     def by_chain(self, name: str) -> xr.DataArray:
         """As `get`, over ("chain", "draw", ...). Only a posterior has more than one chain."""

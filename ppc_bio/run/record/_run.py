@@ -106,7 +106,8 @@ class RunRecord:
     end to end. In a new scenario, `changed` names what was otherwise in the fit.
 
     `functions` are those that the formulas name. Where the `model_is_claimed`, it was given beside
-    draws made before.
+    draws made before. A small copy has the sentences on what is `implied`, as it lacks the draws
+    to make them again.
     """
 
     draws: int
@@ -138,6 +139,7 @@ class RunRecord:
     potential_terms: dict[str, VariableInfo] = field(default_factory=dict)
     functions: list[FunctionSource] = field(default_factory=list)
     model_is_claimed: bool = False
+    implied: list[str] | None = None
     saved_text: SavedText | None = None
 
     @property

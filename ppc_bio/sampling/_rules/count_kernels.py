@@ -92,7 +92,7 @@ def _by_rejection(
             out[place] = trial
             places[refused], values[refused] = place, values[i]
             refused += np.uint64(trial == _REFUSED)
-        left = np.int64(refused)
+        left = int(np.int64(refused))
 
 
 @njit(error_model="numpy")

@@ -71,7 +71,7 @@ def _in_bulk(
 
 def _run_of(values: np.ndarray, shape: Shape, own: slice) -> np.ndarray:
     """A copy of `broadcast_to(values, shape).flat[own]`, made faster than that would."""
-    pieces = np.nditer(
+    pieces: Any = np.nditer(
         np.broadcast_to(values, shape), ["external_loop", "buffered", "ranged"], order="C"
     )
     pieces.iterrange = own.start, own.stop

@@ -1,0 +1,135 @@
+"""Saved reports are compressed without loss, and a small one is honest about what it holds."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+import xarray as xr
+
+import ppc_bio as ppc
+from ppc_bio.report import _abridging
+
+CHECKS = [
+    ppc.Plausible("conc", upper=9, by="subject", tolerate=0.05),
+    ppc.Plausible("A", upper=135, label="rare"),
+    ppc.Plausible("y", upper=25, tolerate=0.5),
+]
+
+
+@pytest.fixture(scope="module")
+def model():
+    with pm.Model(coords={"subject": list("abc"), "time": np.arange(25.0)}) as model:
+        volume = pm.LogNormal("volume", 2.5, 0.3)
+        solved = ppc.ODE(
+            "pk",
+            lambda t, y, p: ({"depot": -y.depot, "A": y.depot - p.k * y.A}, {"conc": y.A / p.V}),
+            initial={"depot": 0, "A": 0},
+            params={"k": pm.LogNormal("k", -1.2, 0.3, dims="subject"), "V": volume},
+            doses=[ppc.Dose("depot", 100, every=8, count=3)],
+            times=np.arange(25.0),
+            dims="subject",
+        )
+        pm.Deterministic("is_high", solved["conc"] > 5, dims=("subject", "time"))
+        noise = pm.Normal("noise", 1, 0.6)
+        observed = np.ones((3, 25))
+        pm.Normal("y", solved["conc"], noise, observed=observed, dims=("subject", "time"))
+    return model
+
+
+@pytest.fixture(scope="module")
+def report(model):
+    return ppc.check(model, CHECKS, draws=1501, random_seed=1)
+
+
+@pytest.fixture(scope="module")
+def saved(report, tmp_path_factory):
+    report.save(path := tmp_path_factory.mktemp("saved") / "full.nc")
+    return path
+
+
+@pytest.fixture
+def made_small(tmp_path, monkeypatch):
+    for name in ("WHOLE", "FLAGGED", "PLOTTED", "EXTENDED", "MOST_FAILURE_BYTES"):
+        monkeypatch.setattr(_abridging, name, getattr(_abridging, name) // 10)
+
+    def made_small(report):
+        report.save(tmp_path / "small.nc", small=True)
+        assert (tmp_path / "small.nc").stat().st_size < 1_200_000
+        return ppc.load(tmp_path / "small.nc")
+
+    return made_small
+
+
+def test_every_bit_comes_back_from_a_file_under_half_the_size(report, saved):
+    loaded = ppc.load(saved).idata
+    assert len(report.failures)
+    for name, group in report.idata.children.items():
+        xr.testing.assert_equal(loaded[name].to_dataset(), group.to_dataset())
+        for key, array in group.data_vars.items():
+            if array.dtype.kind in "biuf":
+                assert loaded[name][key].values.tobytes() == array.values.tobytes()
+    assert saved.stat().st_size < report.idata["records"].nbytes / 2
+
+
+def test_other_readers_get_the_draws_and_a_check_of_them_gets_the_extremes(report, saved):
+    with xr.open_datatree(saved, engine="h5netcdf") as tree:
+        for name in ("conc", "is_high", "volume"):
+            xr.testing.assert_equal(tree["prior"][name], report.idata["prior"][name])
+        pd.testing.assert_frame_equal(ppc.check(tree, CHECKS).table, report.table)
+        first = (ppc.check(x.isel(draw=slice(300)), CHECKS) for x in (tree, report.idata))
+        pd.testing.assert_frame_equal(*(each.table for each in first))
+        tree["prior"]["A"] = tree["prior"]["A"] * 2
+        with pytest.raises(ValueError, match="cut or changed"):
+            ppc.check(tree, CHECKS)
+
+
+def test_a_small_file_has_the_same_counts_and_says_what_it_holds(report, made_small):
+    small = made_small(report)
+    for table in ("table", "over_time", "variance"):
+        pd.testing.assert_frame_equal(getattr(small, table), getattr(report, table))
+    assert str(small).startswith(str(report))
+    whole, some = small.idata["prior"].sizes["draw"], small["conc"].sizes["draw"]
+    assert whole < some < small["volume"].sizes["draw"] == 1501
+    note = " ".join(str(small).removeprefix(str(report)).split())
+    assert f"the first {whole} draws whole; {some} of conc" in note
+    xr.testing.assert_equal(small["conc"], report["conc"].isel(draw=slice(some)))
+    assert small.summary.loc["conc[a, 1]", "draws"] == some
+    assert f"first {some} draws" in small.plot("conc", backend="none").viz.attrs["caption"]
+    assert small.vpc()["draws"].max() == some
+    assert str(made_small(small)) == str(small)
+
+
+def test_a_small_file_finds_the_same_causes(report, made_small):
+    small = made_small(report)
+    for row in (0, "rare", "failures"):
+        ours, theirs = small.explain(row), report.explain(row)
+        assert ours.ranking.index[0] == theirs.ranking.index[0]
+        assert "small copy" in str(ours)
+    pd.testing.assert_frame_equal(small.explain(0).ranking, report.explain(0).ranking)
+    assert "is known from only" in " ".join(str(small.explain(0)).split())
+    assert "is known from only" not in " ".join(str(report.explain(0)).split())
+
+
+def test_a_small_posterior_keeps_its_chains(model, report, made_small, tmp_path):
+    draws = report.idata["prior"].to_dataset().isel(chain=0, draw=slice(1500))
+    fitted = {name: (draws[name].dims, draws[name].values) for name in ("volume", "k", "noise")}
+    chains = {
+        name: (("chain", *dims), abs(values).reshape(4, 375, *values.shape[1:]))
+        for name, (dims, values) in fitted.items()
+    }
+    tree = xr.DataTree.from_dict({"posterior": xr.Dataset(chains, {"subject": list("abc")})})
+    full = ppc.check(tree, CHECKS, model=model, random_seed=1)
+    small = made_small(full)
+    pd.testing.assert_frame_equal(small.table, full.table)
+    kept = small["conc"].sizes["draw"]
+    xr.testing.assert_equal(small["conc"], full["conc"].isel(draw=slice(kept)))
+    assert small.explain(0).ranking.index[0] == "volume"
+    small.to_html(tmp_path / "page.html")
+    assert "small copy" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_report_that_is_small_already_is_kept_whole(tmp_path):
+    with pm.Model() as model:
+        pm.Normal("x")
+    (report := ppc.check(model)).save(tmp_path / "small.nc", small=True)
+    assert str(ppc.load(tmp_path / "small.nc")) == str(report)
