@@ -7,6 +7,7 @@ half their mean squared difference is the noise variance, and the prior contribu
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -68,20 +69,21 @@ class VarianceSums:
     def _summed(
         cls, centre: np.ndarray, noise: np.ndarray, valid: np.ndarray, noise_left: float
     ) -> "VarianceSums":
-        count = valid.sum(axis=0)
-        mean = centre.sum(axis=0, where=valid) / np.maximum(count, 1)
-        squares = np.square(centre - mean).sum(axis=0, where=valid)
-        ends = [side.max(axis=0, where=valid, initial=-np.inf) for side in (centre, -centre)]
-        by_draw = noise.sum(axis=1, where=valid)
+        count, draws = valid.sum(axis=0), int(valid.any(axis=1).sum())
+        where: Any = True if valid.all() else valid  # A mask makes each sum several times slower.
+        mean = centre.sum(axis=0, where=where) / np.maximum(count, 1)
+        squares = np.square(centre - mean).sum(axis=0, where=where)
+        ends = [side.max(axis=0, where=where, initial=-np.inf) for side in (centre, -centre)]
+        by_draw = noise.sum(axis=1, where=where)
         return cls(
             count,
             mean,
             squares,
             np.array(ends),
-            noise.sum(axis=0, where=valid),
+            noise.sum(axis=0, where=where),
             noise_left,
             np.square(by_draw).sum(),
-            int(valid.any(axis=1).sum()),
+            draws,
         )
 
     @np.errstate(all="ignore")

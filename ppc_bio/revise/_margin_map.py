@@ -12,11 +12,13 @@ from numpy.typing import ArrayLike
 from .._bambi import BambiModel, as_pymc
 from .._internals import BaseModel
 from ..blocks import Draws
+from ..blocks.ode import solves_with_status
 from ..diagnostics import Margins, Plausible
 from ..diagnostics._checks import row_labels
 from ..run import _sources
 from ..run._check import as_checks, require_free_names
 from ..run._holding import definitions
+from ..run._needs import names_read
 from ..run._origin import Definition
 from ..run._prepared import PROBE_DRAWS, PreparedChecks
 from ..run._solves import accelerated
@@ -121,6 +123,19 @@ class MarginMap:
         source = replace(prepared.source, schema=schema, sampler=prior, batch=batch)
         sample = Draws(schema, prepared.sample.batch)
         return replace(self, prepared=replace(prepared, source=source, sample=sample))
+
+    def narrowed(self) -> tuple[Self, np.ndarray]:
+        """Without the variables that no check follows from, and the columns that are left.
+
+        A function may read others in another draw, and a solve is verified on all that follow it.
+        """
+        prepared, whole = self.prepared, (self, np.ones(self.prior.dimension, bool))
+        checks, sample = prepared.check_set.checks, prepared.sample
+        if any(check.function for check in checks) or solves_with_status(sample.schema):
+            return whole
+        prior, taken = self.prior._only(names_read(sample, self.margins))
+        narrow = replace(prepared, source=replace(prepared.source, sampler=prior))
+        return (replace(self, prepared=narrow), taken) if taken.any() else whole
 
     def draws(self, normals: ArrayLike, seed: int = 0) -> tuple[Draws, np.ndarray]:
         """A draw for each row, without the records that no check reads, and its log weight."""

@@ -94,8 +94,9 @@ def tail_probability(
         potential_bound=potential_bound,
     )
     rng = np.random.default_rng(seed)
-    routes = Routes.of(margin_map, rng.spawn(1)[0])
-    scoring = Scoring(margin_map, routes.scores, cores, executor)
+    searched, columns = margin_map.narrowed()
+    routes = Routes.of(searched, rng.spawn(1)[0])
+    scoring = Scoring(searched, routes.scores, cores, executor)
     bar = ProgressBar(max_evaluations, progressbar)
     search = _Search(
         scoring,
@@ -107,10 +108,13 @@ def tail_probability(
         bar,
     )
     try:
-        record, normals = search.with_unknown()
+        record, found = search.with_unknown()
     finally:
         bar.close(max_evaluations, f"{scoring.evaluations:,} draws")
     record = replace(record, evaluations=scoring.evaluations, doubts=scoring.verification.doubts)
+    # No check follows from the other columns, so they keep their prior.
+    normals = rng.standard_normal((len(found), len(columns)))
+    normals[:, columns] = found
     subset = subset_of(
         margin_map, normals, record, memory, cores=cores, executor=executor, progressbar=progressbar
     )

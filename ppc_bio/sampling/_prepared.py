@@ -19,6 +19,7 @@ from ._limits import constant_kind, magnified_limits
 from ._normals import Normals
 from ._potentials import Potentials
 from ._probe import normals_taken
+from ._program import written
 from ._running import BatchRun
 from ._threads import one_blas_thread
 from ._values import Fixed
@@ -137,6 +138,31 @@ class PreparedPrior(Sampler):
                 {x: self.constant_data.variables[x].copy(data=checked[x, "value"]) for x in data}
             )
         return changed
+
+    def _only(self, names: Iterable[str]) -> tuple[Self, np.ndarray]:
+        """The map to these variables and those upstream, and which of the columns it takes."""
+        part, kept = copy(self), set(names)
+        terms = list(self._rejection.terms.values())
+        needed = written(self._whole.computing([*terms, *(self._slots[x] for x in kept)]).steps)
+        part.shapes = {
+            x: shape for x, shape in self.shapes.items() if x in kept or self._slots[x] in needed
+        }
+        slots = [self._slots[name] for name in part.shapes]
+        part._whole = self._whole.computing([*terms, *slots])
+        part._program, part._shorter = self._program.computing(slots, self._program.inputs), {}
+        taken, streams = np.zeros(self.dimension, bool), {x.stream for x in part._whole.steps}
+        part._blocks, part.dimension = {}, 0
+        for stream, (block, only_seed) in self._blocks.items():
+            if stream in streams:
+                own = slice(part.dimension, part.dimension + block.stop - block.start)
+                taken[block], part._blocks[stream], part.dimension = (
+                    True,
+                    (own, only_seed),
+                    own.stop,
+                )
+        part.columns, part.is_seed = {}, self.is_seed[taken]
+        part.map_batch_size = map_batch_size(self.batch_size, part.dimension)
+        return part, taken
 
     def from_normals(self, normals: ArrayLike) -> Batch:
         """A draw for each row of `dimension` numbers. Standard normals give the prior.

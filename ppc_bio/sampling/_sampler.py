@@ -17,7 +17,7 @@ from ._batch_size import batch_size, bytes_per_draw
 from ._means import mean_slot
 from ._model import FreeInputs, lower_model, refuse_improper
 from ._potentials import Potentials, choose_potentials
-from ._probe import probe
+from ._probe import Probe, probe
 from ._program import NameVariable, Program, ProgramStep, written
 from ._rejection import Rejection
 from ._running import BatchRun
@@ -80,6 +80,7 @@ class BareSampler:
         self.batch_size = batch_size(whole, found, self.rejects)
         self.bytes_per_draw = bytes_per_draw(whole, found)
         self._looped = bool(found.looped)
+        self._costs = Probe(bytes_per_draw=found.bytes_per_draw, looped=found.looped)
         # Which limits a step can magnify depends on the signs of constants before folding.
         self._unfolded = lowered.program.computing(needed) if free.shared else None
         self._random = {each.name for each in model.basic_RVs}

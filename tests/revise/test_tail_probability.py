@@ -13,6 +13,7 @@ from scipy import integrate, stats
 import ppc_bio as ppc
 from ppc_bio import Plausible
 from ppc_bio.revise._scoring import Scoring
+from ppc_bio.revise.splitting._densities import _normals
 from ppc_bio.run.verification._agreement import Agreement
 from ppc_bio.sampling import ProgressBar
 
@@ -336,3 +337,31 @@ def test_memory_does_not_grow_with_the_evaluations(plain):
 def test_bad_arguments(plain, checks, options, message):
     with pytest.raises(ValueError, match=message):
         tail(plain, *checks, **options)
+
+
+def test_variables_that_no_check_follows_from_cost_nothing_and_keep_their_prior():
+    def model(size):
+        with pm.Model() as model:
+            x = pm.Normal("x")
+            pm.Potential("narrower", -(pm.Normal("w") ** 2))
+            pm.Normal("a_noisy", x, 2, shape=size)
+        return model
+
+    check = ppc.Plausible("x", upper=5)
+    few, many = (tail(model(size), check, potentials="prior") for size in (1, 500))
+    assert_estimates(many, stats.norm.sf(5))
+    assert many.probability == few.probability
+    draws = many.idata["prior"]
+    noise = (draws["a_noisy"] - draws["x"]).values.ravel()
+    assert stats.kstest(noise, stats.norm(0, 2).cdf).pvalue > 1e-4
+    assert draws["w"].std() == pytest.approx(3**-0.5, rel=0.15)
+
+
+def test_the_normals_of_wide_models_are_normal_and_independent():
+    normals = _normals(np.random.default_rng(1), 20_001, 101)
+    tails = np.geomspace(1e-5, 0.4, 30)
+    shares = np.r_[0, tails, 1 - tails[::-1], 1]
+    found = np.histogram(normals, stats.norm.ppf(shares))[0]
+    assert stats.chisquare(found, np.diff(shares) * normals.size).pvalue > 1e-4
+    for values in (normals, normals**2):
+        assert abs(np.corrcoef(values.T) - np.eye(101)).max() < 5 / np.sqrt(len(normals))

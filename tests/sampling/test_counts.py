@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import ppc_bio as ppc
+from ppc_bio._vector_log import log
 from ppc_bio.sampling import Sampler
 from ppc_bio.sampling._rules import count_kernels, counts
 
@@ -72,7 +73,7 @@ def test_poisson_trials_are_accepted_in_proportion_far_into_the_tails(rate):
 
 def test_the_logarithm_is_right_to_rounding():
     x = np.r_[np.geomspace(1e-300, 1e300, 999), 1 + np.linspace(-0.4, 0.5, 999) ** 5]
-    np.testing.assert_allclose([count_kernels._log(each) for each in x], np.log(x), rtol=1e-15)
+    np.testing.assert_allclose([log(each) for each in x], np.log(x), rtol=1e-15)
 
 
 def test_each_element_follows_its_own_parameters_independently(draw):

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
-from scipy.stats import norm
 
 from ...run._sequential import DEFAULT_DRAWS
 
@@ -18,6 +17,10 @@ SMALLEST_TOLERANCE = 1e-5
 # The bytes that one run of the sample may write: for a slope, and for a count.
 SLOPE_BYTES, COUNT_BYTES = 1e6, 2e8
 FEWEST_SLOPE_DRAWS, MOST_SLOPE_DRAWS, MOST_COUNT_DRAWS = 256, 4096, 2**21
+
+
+def _density(score: np.ndarray) -> np.ndarray:
+    return np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,9 @@ class Aims:
     def score_error(self, draws: int) -> np.ndarray:
         """The standard error of the score of a share of this many draws. It is 0 for hard rows."""
         share = self._tolerate
-        return self.soft * np.sqrt(share * (1 - share) / draws) / norm.pdf(ndtri(share))
+        return self.soft * np.sqrt(share * (1 - share) / draws) / _density(ndtri(share))
 
     @cached_property
     def hazard(self) -> np.ndarray:
         score = ndtri(self._tolerate)
-        return norm.pdf(score) / ndtr(score)
+        return _density(score) / ndtr(score)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -23,6 +23,7 @@ type Values = Mapping[Key, np.ndarray]
 
 MOST_SOBOL_COLUMNS = 64
 PILOT_DRAWS = 64
+KEPT_NORMALS = 16_000_000
 # Less work than this, in bytes written, is not worth a thread.
 SHARED_BYTES = 2_000_000
 
@@ -45,6 +46,26 @@ def _knee(values: np.ndarray, check: BoundCheck) -> float:
     return max(bounds)
 
 
+class _Made(dict[tuple[int, int], tuple[np.ndarray, int]]):
+    """Normals by chunk and size, kept while they fit: making them takes longer than using them."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Made, ()
+
+    def normals(self, seed: int, chunk: int, size: int, width: int) -> tuple[np.ndarray, int]:
+        """Also a seed for the variables that take no normals."""
+        if (chunk, size) in self:
+            return self[chunk, size]
+        rng, even = np.random.default_rng([seed, chunk]), min(width, MOST_SOBOL_COLUMNS)
+        normals = ndtri(qmc.Sobol(even, rng=rng).random(size) + 2.0**-31)
+        if width > even:
+            normals = np.hstack([normals, rng.standard_normal((size, width - even))])
+        made = normals, int(rng.integers(2**62))
+        if width * (size + sum(rows for _, rows in list(self))) <= KEPT_NORMALS:
+            self[chunk, size] = made
+        return made
+
+
 @dataclass(frozen=True)
 class _Scorer:
     """One chunk of the sample, wherever this runs."""
@@ -52,24 +73,19 @@ class _Scorer:
     margin_map: MarginMap
     knees: Sequence[float]
     seed: int
+    made: _Made = field(default_factory=_Made)
 
     def draws(self, values: Values, chunk: int, size: int, stress: float) -> tuple[Draws, Any]:
         """Also which of them the prior's rejection keeps."""
-        margin_map, rng = (
-            self.margin_map.with_values(values),
-            np.random.default_rng([self.seed, chunk]),
-        )
+        margin_map = self.margin_map.with_values(values)
         width = margin_map.prior.dimension + margin_map.prior.rejects
-        even = min(width, MOST_SOBOL_COLUMNS)
-        normals = ndtri(qmc.Sobol(even, rng=rng).random(size) + 2.0**-31)
-        if width > even:
-            normals = np.hstack([normals, rng.standard_normal((size, width - even))])
+        normals, seed = self.made.normals(self.seed, chunk, size, width)
         own = normals[:, : margin_map.prior.dimension]
         if stress > 1:
             own = (own * np.linspace(1, stress, size)[:, None]).clip(
                 -LARGEST_NORMAL, LARGEST_NORMAL
             )
-        draws, log_weight = margin_map.draws(own, int(rng.integers(2**62)))
+        draws, log_weight = margin_map.draws(own, seed)
         kept = ~(log_weight < log_ndtr(normals[:, -1])) if margin_map.prior.rejects else slice(None)
         return margin_map.verified(draws)[0], kept
 
@@ -107,7 +123,7 @@ class FixedSample:
         knees = [
             _knee(check_set.quantity(self.pilot, c).values.values, c) for c in check_set.checks
         ]
-        scorer = _Scorer(margin_map, knees, seed)
+        scorer = _Scorer(margin_map.narrowed()[0], knees, seed)
         self._shared, self._alone = Workers(scorer, cores, executor), Workers(scorer, 1)
 
     @property

@@ -22,6 +22,18 @@ _LEAST_SCALE = 1e-7
 _BIN_WIDTH, _BINS_EACH_SIDE = 0.5, 18
 _LEAST_NORMAL_SHARE = 0.03
 _EXTREME_SCALE = 5
+# With this many columns, making normals is most of the work, and worth the wait for Numba.
+_WIDE = 64
+
+
+def _normals(rng: np.random.Generator, size: int, columns: int) -> np.ndarray:
+    if columns < _WIDE:
+        return rng.standard_normal((size, columns))
+    from ._polar import fill_with_normals
+
+    normals = np.empty((size, columns))
+    fill_with_normals(rng.integers(2**64, dtype=np.uint64), normals.ravel())
+    return normals
 
 
 def in_first_half(replicate: np.ndarray) -> np.ndarray:
@@ -89,7 +101,7 @@ class Gaussian:
         return cls(mean, basis @ axes[:, kept], scales)
 
     def deviations(self, rng: np.random.Generator, size: int) -> np.ndarray:
-        noise = rng.standard_normal((size, len(self.mean)))
+        noise = _normals(rng, size, len(self.mean))
         if len(self.scales):
             noise += (noise @ self.axes * (self.scales - 1)) @ self.axes.T
         return noise
@@ -159,7 +171,7 @@ class Histograms:
         return cls(len(is_seed), columns, _with_normal((one + other)[columns] / 2))
 
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
-        normals = rng.standard_normal((size, self.dimension))
+        normals = _normals(rng, size, self.dimension)
         counts = rng.multinomial(size, self.shares).ravel()
         in_order = np.resize(np.arange(len(_NORMAL_SHARES)), len(counts)).repeat(counts)
         bins = rng.permuted(in_order.reshape(len(self.columns), size), axis=1).T

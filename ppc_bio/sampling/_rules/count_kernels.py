@@ -10,6 +10,7 @@ from numba import njit
 
 from ..._kernel import kernel
 from ..._seeded_uniform import uniform_at
+from ..._vector_log import in_line, log
 
 _BLOCK = 1024
 _REFUSED = -1.0
@@ -19,25 +20,9 @@ _LARGE_RATE = 10.0
 _HAT = 1.01
 _NEGLIGIBLE = 1e-17
 _WIDTH = 2 * math.sqrt(2 / math.e)
-_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_LOG_SERIES = tuple(2 / k for k in range(19, 0, -2))
-
-_in_line = njit(error_model="numpy", forceinline=True)
 
 
-@_in_line
-def _log(x: float) -> float:
-    """Of a positive, normal number. The C library's would be called element by element."""
-    bits = np.float64(x).view(np.int64)
-    exponent = (bits - _ROOT_HALF_BITS) >> 52
-    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
-    s, series = (mantissa - 1) / (mantissa + 1), 0.0
-    for coefficient in _LOG_SERIES:
-        series = series * (s * s) + coefficient
-    return np.int32(exponent) * math.log(2) + s * series
-
-
-@_in_line
+@in_line
 def _gamma_trial(shape: float, u: float, v: float) -> float:
     """Marsaglia and Tsang's cube root, for a shape of at least 1, drawn as a ratio of uniforms.
 
@@ -46,11 +31,11 @@ def _gamma_trial(shape: float, u: float, v: float) -> float:
     d = shape - 1 / 3
     root = 1 + _WIDTH / 3 * (v - 0.5) / (u * math.sqrt(d))
     t = root - 1
-    log_density = d * (3 * _log(root) - t * (3 + t * (3 + t)))
-    return d * root * root * root if (root > 0) & (2 * _log(u) < log_density) else _REFUSED
+    log_density = d * (3 * log(root) - t * (3 + t * (3 + t)))
+    return d * root * root * root if (root > 0) & (2 * log(u) < log_density) else _REFUSED
 
 
-@_in_line
+@in_line
 def _poisson_trial(rate: float, u: float, v: float) -> float:
     """Hörmann's transformed rejection (PTRS), without the shortcuts that would be branches."""
     b = 0.931 + 2.53 * math.sqrt(rate)
@@ -66,7 +51,7 @@ def _poisson_trial(rate: float, u: float, v: float) -> float:
     stirling = r * (1 / 12 - q * (1 / 360 - q * (1 / 1260 - q * (1 / 1680 - q * (1 / 1188)))))
     above = v * _HAT * (1.1239 * (b - 3.4) + 1.1328) * fourth * fourth * math.sqrt(2 * math.pi * m)
     below = (b - 3.4) * (a * steepness * steepness + b) * product
-    accepted = _log(above / below) <= m * _log(rate * r) + (m - rate) - stirling
+    accepted = log(above / below) <= m * log(rate * r) + (m - rate) - stirling
     return k if (k >= 0) & accepted else _REFUSED
 
 
@@ -136,7 +121,7 @@ def draw_counts(
             below_one += shape[i] < 1
         _by_rejection(size > 0, seed[0], values[:size], places, drawn)
         for i in range(size if below_one else 0):
-            power = _log(uniform_at(seed[1], i)) / shape[i]
+            power = log(uniform_at(seed[1], i)) / shape[i]
             drawn[i] *= math.exp(power) if shape[i] < 1 else 1.0
         for i in range(size):
             rate[i] *= drawn[i]
