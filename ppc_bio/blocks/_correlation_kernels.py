@@ -27,7 +27,7 @@ def standardised(values: np.ndarray) -> np.ndarray:
 
 
 @kernel(nogil=True, fastmath={"reassoc", "contract"})
-def summed_strengths(
+def pair_totals(
     sources: np.ndarray,
     genes: np.ndarray,
     starts: np.ndarray,

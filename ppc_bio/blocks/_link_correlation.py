@@ -13,12 +13,12 @@ _VALUES_AT_ONCE = 200_000
 
 
 def pair_counts(pairs: LinkPairs, dim: str, draws: Draws) -> Quantity:
-    from ._correlation_kernels import summed_strengths  # Numba is slow to load
+    from ._correlation_kernels import pair_totals  # Numba is slow to load
 
     counts = np.empty((draws.size, 2))
     for run, starts, keys in pairs.drawn(draws, _VALUES_AT_ONCE // pairs.genes):
         nothing = np.empty((len(starts) - 1, pairs.genes, 0))
-        counts[run] = summed_strengths(nothing, nothing, starts, keys, pairs.references)[1]
+        counts[run] = pair_totals(nothing, nothing, starts, keys, pairs.references)[1]
     return Quantity(draws.schema.label(nan_where(pairs.failed(draws), counts), [dim]))
 
 
@@ -26,7 +26,7 @@ def correlations(
     name: str, dims: tuple[str, ...], pairs: LinkPairs, dim: str, draws: Draws
 ) -> Quantity:
     """Over every entry of the leading dimensions."""
-    from ._correlation_kernels import standardised, summed_strengths  # Numba is slow to load
+    from ._correlation_kernels import pair_totals, standardised
 
     variable, activity = draws.schema.variables[name], draws.dense(pairs.activity)
     values = draws.dense(name).transpose(0, *(1 + variable.dims.index(each) for each in dims))
@@ -38,6 +38,6 @@ def correlations(
             standardised(for_kernel(each.reshape(len(each), -1, each.shape[-1])))
             for each in (activity[run], targets)
         )
-        totals, counts = summed_strengths(sources, genes, starts, keys, pairs.references)
+        totals, counts = pair_totals(sources, genes, starts, keys, pairs.references)
         means[run] = totals / np.maximum(counts, 1)
     return Quantity(draws.schema.label(nan_where(pairs.failed(draws), means), [dim]))

@@ -12,7 +12,7 @@ from ._sparse_product import for_kernel
 from .graph import GraphBlock
 from .graph._counts import invalid_background
 from .graph._indicators import read_indicators
-from .graph._unlisted import background_name, has_indicators, unlisted_pairs
+from .graph._unlisted import background_name, has_indicators, listed_rows, unlisted_pairs
 
 MAX_REFERENCE_PAIRS = 2000
 
@@ -24,8 +24,6 @@ class LinkPairs:
     """
 
     def __init__(self, schema: Schema, effects: Block, links: GraphBlock | None) -> None:
-        from .graph._seeded_pairs import listed_rows  # Numba is slow to load
-
         def constant(block: Block, part: str) -> np.ndarray:
             return schema.constants[block.part(part)].values.astype(np.int64)
 

@@ -15,7 +15,8 @@ from .._kernel import kernel
 from .._seeded_uniform import uniform_at
 from ..blocks import GraphBlock
 from ..blocks._sparse_product import for_kernel
-from ..blocks.graph._seeded_pairs import listed_rows, seeded_pairs
+from ..blocks.graph._seeded_pairs import seeded_pairs
+from ..blocks.graph._unlisted import listed_rows
 from ._batch_ops import draws_first
 from ._link_table import LinkTable
 from ._random_vector import RandomVector, shape_of_draw

@@ -11,7 +11,7 @@ from scipy.special import logit
 from .._schema import Draws, Schema
 from .._sparse_product import for_kernel
 from ._indicators import read_indicators
-from ._unlisted import background_name, has_indicators, unlisted_pairs
+from ._unlisted import background_name, has_indicators, listed_rows, unlisted_pairs
 
 if TYPE_CHECKING:
     from ._block import GraphBlock
@@ -93,8 +93,6 @@ class CandidateGraph:
 
     @cached_property
     def _listed_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        from ._seeded_pairs import listed_rows  # Numba is slow to load
-
         source, target, _ = self._columns
         return listed_rows(source, target, (self.sources, self.targets), self.directed)
 

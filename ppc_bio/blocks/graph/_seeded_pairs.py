@@ -3,20 +3,9 @@
 import math
 
 import numpy as np
-from scipy import sparse
 
 from ..._kernel import kernel
 from ._kernels import add_background, add_uneven_background
-
-
-def listed_rows(
-    source: np.ndarray, target: np.ndarray, shape: tuple[int, int], directed: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where each source's listed targets start, and those targets, in order."""
-    pairs = sparse.csr_array((np.ones(len(source), bool), (source, target)), shape)
-    pairs = pairs if directed else pairs + pairs.T
-    pairs.sort_indices()
-    return pairs.indptr.astype(np.int32), pairs.indices.astype(np.int32)
 
 
 @kernel(nogil=True, error_model="numpy")

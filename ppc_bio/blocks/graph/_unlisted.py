@@ -7,6 +7,7 @@ A block that builds on the background can give it this form, which has a density
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 
 from .._schema import Schema
 
@@ -39,3 +40,13 @@ def unlisted_pairs(
         np.fill_diagonal(unlisted, False)
     sources, targets = np.nonzero(unlisted)
     return sources.astype(np.int32), targets.astype(np.int32)
+
+
+def listed_rows(
+    source: np.ndarray, target: np.ndarray, shape: tuple[int, int], directed: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each source's listed targets start, and those targets, in order."""
+    pairs = sparse.csr_array((np.ones(len(source), bool), (source, target)), shape)
+    pairs = pairs if directed else pairs + pairs.T
+    pairs.sort_indices()
+    return pairs.indptr.astype(np.int32), pairs.indices.astype(np.int32)
