@@ -13,6 +13,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pymc as pm
+import xarray as xr
 
 import ppc_bio as ppc
 from models import biomarker, biomarker_pymc_ode, dose_ranging, network, pathway, two_layer
@@ -40,7 +41,7 @@ def picture(report, **options):
 
 
 def report_calls(worked, draws, folder):
-    model, saved = worked.build(), folder / "report.nc"
+    model, saved, small = worked.build(), folder / "report.nc", folder / "small.nc"
     report = ppc.check(model, worked.checks, draws=draws, **QUIET)
     report.save(saved)
 
@@ -57,10 +58,37 @@ def report_calls(worked, draws, folder):
         "to_html": lambda: report.to_html(folder / "report.html"),
         "save": lambda: report.save(saved),
         "load": lambda: ppc.load(saved),
+        "save small": lambda: report.save(small, small=True),
         "check saved": lambda: ppc.check(saved, worked.checks, **QUIET),
     }
     times = {name: best_seconds(call, repeats=2, budget=1) for name, call in calls.items()}
-    return {"model": worked.__name__.removeprefix("models."), "draws": draws, **times}
+    sizes = {"MB": saved.stat().st_size / 1e6, "small MB": small.stat().st_size / 1e6}
+    return {"model": worked.__name__.removeprefix("models."), "draws": draws, **times, **sizes}
+
+
+def posterior_calls(subjects, times=12):
+    """On four chains of 1,000 draws, for which independent ones stand in."""
+    rng, hours = np.random.default_rng(0), np.arange(times)
+    with pm.Model(coords={"subject": range(subjects), "time": hours}) as model:
+        level = pm.Normal("level", pm.Normal("typical"), 0.3, dims="subject")
+        data = rng.lognormal(-0.1 * hours, 0.5, (subjects, times))
+        dims = ("subject", "time")
+        pm.LogNormal("y", level[:, None] - 0.1 * hours, 0.4, observed=data, dims=dims)
+    fitted = {
+        "typical": (("chain", "draw"), rng.normal(0, 0.05, (4, 1000))),
+        "level": (("chain", "draw", "subject"), rng.normal(0, 0.3, (4, 1000, subjects))),
+    }
+    tree = xr.DataTree.from_dict({"posterior": xr.Dataset(fitted, {"subject": range(subjects)})})
+    checks = [ppc.Plausible("y", upper=4, allow={"subject": 0.05}, tolerate=0.05)]
+    report = ppc.check(tree, checks, model=model, **QUIET)
+    calls = {
+        "check": lambda: ppc.check(tree, checks, model=model, **QUIET),
+        "observed": lambda: ppc.Report(report._results).observed,
+        "vpc": report.vpc,
+        "plot of the vpc": lambda: picture(report, kind="vpc"),
+    }
+    timed = {name: best_seconds(call, repeats=2, budget=1) for name, call in calls.items()}
+    return {"observations": subjects * times, **timed}
 
 
 def plot_kinds(draws):
@@ -161,6 +189,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         rows = [report_calls(*run, Path(folder)) for run in [*runs, (two_layer, 4000)]]
     show("Seconds for each call, warm", rows)
+    show("Seconds for a posterior of 4,000 draws", [posterior_calls(10), posterior_calls(1000)])
     show("Seconds for each plot, to a PNG", [plot_kinds(4000), plot_kinds(10**6)])
     pairs = [(biomarker, biomarker_pymc_ode), (biomarker, biomarker), (pathway, pathway)]
     pairs += [(network, network), (two_layer, two_layer)]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._contract import Batch, part_name
 from .._messages import first_few
-from ._batch_size import map_batch_size
+from ._batch_size import batch_size, map_batch_size
 from ._description import Sampler
 from ._formula import FormulaWriter
 from ._hyperparameters import Free, Key, checked_values, find_hyperparameters, free_inputs
@@ -155,13 +155,11 @@ class PreparedPrior(Sampler):
         for stream, (block, only_seed) in self._blocks.items():
             if stream in streams:
                 own = slice(part.dimension, part.dimension + block.stop - block.start)
-                taken[block], part._blocks[stream], part.dimension = (
-                    True,
-                    (own, only_seed),
-                    own.stop,
-                )
+                part._blocks[stream], part.dimension = (own, only_seed), own.stop
+                taken[block] = True
         part.columns, part.is_seed = {}, self.is_seed[taken]
-        part.map_batch_size = map_batch_size(self.batch_size, part.dimension)
+        part.batch_size = batch_size(part._whole, self._costs, self.rejects)
+        part.map_batch_size = map_batch_size(part.batch_size, part.dimension)
         return part, taken
 
     def from_normals(self, normals: ArrayLike) -> Batch:
