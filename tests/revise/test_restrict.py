@@ -307,7 +307,7 @@ def test_a_range_as_narrow_as_the_solvers_error_is_refused():
 
 
 def test_a_doubtful_solve_reaches_the_result(monkeypatch):
-    monkeypatch.setattr(Agreement, "paths_differ", lambda self: np.True_)
+    monkeypatch.setattr(Agreement, "paths_differ", lambda self: np.ones(self.ours.size, bool))
     with pytest.warns(UserWarning, match="cannot be vouched for"):
         subset = restricted(turnover(), Plausible("C", 1, 1.01), draws=200)
     assert (subset.ok, subset.exact, subset.ci_low, subset.ci_high) == (False, False, 0, 1)

@@ -216,7 +216,7 @@ def test_an_ode():
 
 
 def test_a_doubtful_solve_leaves_the_probability_unbounded(monkeypatch):
-    monkeypatch.setattr(Agreement, "paths_differ", lambda self: np.True_)
+    monkeypatch.setattr(Agreement, "paths_differ", lambda self: np.ones(self.ours.size, bool))
     with pytest.warns(UserWarning, match="cannot be vouched for"):
         rare = tail(decay(), Plausible("C", lower=1e-3))
     assert (rare.reliable, rare.ci_low, rare.ci_high) == (False, 0, 1)
