@@ -133,7 +133,8 @@ class Trajectory:
 
     def per_individual(self, values: np.ndarray, ufunc: np.ufunc) -> np.ndarray:
         if self._records_by_subject is None:
-            return ufunc.reduce(values, axis=self.time_axis)
+            # Along short rows, `reduce` takes more than twice as long.
+            return ufunc.reduceat(values, [0], axis=self.time_axis).squeeze(self.time_axis)
         order, starts = self._records_by_subject
         return ufunc.reduceat(np.moveaxis(values, self.time_axis, -1)[..., order], starts, axis=-1)
 

@@ -35,10 +35,9 @@ _PLATEAU, _RISING, _FALLEN, _FLAT = -1.0, 0.0, 1.0, 2.0
 
 
 @compiled
-def open_step(work: Work, taken: Mask) -> None:
+def open_step(work: Work, taken: Mask, with_rates: bool) -> None:
     """Find the turns of the states and their rates, and add the step to the states' summaries."""
-    n, hull, inverse = work.n, work.hull, 1.0 / work.step
-    start, width, moved = spread(0.0), spread(1.0), work.step > 0.0
+    n, hull, start, width = work.n, work.hull, spread(0.0), spread(1.0)
     for i in range(n):
         state_hull(work.dense + i, n, hull, 1, 1.0)
         first, last = snap(work, i, work.y[i]), snap(work, i, work.y_new[i])
@@ -47,28 +46,41 @@ def open_step(work: Work, taken: Mask) -> None:
         curved = taken & (work.inverse[i] == 0.0) if decays else taken
         _find_turns(work, i, DENSE_TERMS, 0.002 * work.noise_bound[i], curved, start, width)
         _open(work, i, first, last, taken)
-        if not (work.follows_rates or is_wanted(work.out_auc)):
-            continue
-        rate, exact = n + work.n_outputs + i, ~moved | ~is_rate_noisy(work, i)
-        mean, last_rate = work.y[i] + state_mean(work.dense + i, n), hull[DENSE_TERMS - 1] * inverse
-        if decays:
-            plain = work.inverse[i] == 0.0
-            mean = where(plain, mean, area_of_decay(work, i))
-            last_rate *= where(plain, 1.0, work.y_new[i] * work.inverse[i])
-        last_rate = snap(work, rate, where(exact, work.stages[END * n + i], last_rate))
-        if work.follows_rates:
-            first_rate = hull[0] * inverse
-            exact |= starts_transient(work, i, first_rate)
-            first_rate = snap(work, rate, where(exact, work.slope[i], first_rate))
-            for k in range(DENSE_TERMS - 1):
-                hull[k] = hull[k + 1] - hull[k]
-            slight = 0.01 * work.noise_bound[rate] * work.step
-            slight += 1e-3 * work.rtol * abs(work.dense[i])
-            _find_turns(work, rate, DENSE_TERMS - 1, slight, curved, start, width)
-            _open(work, rate, first_rate, last_rate, taken)
+        climbs = _open_rate(work, i, decays, curved, taken) if with_rates else taken
         if is_wanted(work.out_auc):
-            _note_peak(work, i, first, last_rate > 0.0, taken, start, width)
+            mean = work.y[i] + state_mean(work.dense + i, n)
+            if decays:
+                mean = where(work.inverse[i] == 0.0, mean, area_of_decay(work, i))
+            _note_peak(work, i, first, climbs, taken, start, width)
             _summarise(work, i, first, mean, taken, start, width)
+
+
+@inlined
+def _open_rate(work: Work, i: int, decays: bool, curved: Mask, taken: Mask) -> Mask:
+    """The same for a state's rate, given the state's `hull`. Returns where it ends positive."""
+    hull, inverse, rate = work.hull, 1.0 / work.step, work.n + work.n_outputs + i
+    exact, last = ~(work.step > 0.0) | ~is_rate_noisy(work, i), hull[DENSE_TERMS - 1] * inverse
+    if decays:
+        last *= where(work.inverse[i] == 0.0, 1.0, work.y_new[i] * work.inverse[i])
+    last = snap(work, rate, where(exact, work.stages[END * work.n + i], last))
+    if work.follows_rates:
+        first = hull[0] * inverse
+        first = where(exact | starts_transient(work, i, first), work.slope[i], first)
+        for k in range(DENSE_TERMS - 1):
+            hull[k] = hull[k + 1] - hull[k]
+        slight = 0.01 * work.noise_bound[rate] * work.step + 1e-3 * work.rtol * abs(work.dense[i])
+        _find_turns(work, rate, DENSE_TERMS - 1, slight, curved, spread(0.0), spread(1.0))
+        _open(work, rate, snap(work, rate, first), last, taken)
+    return last > 0.0
+
+
+@compiled
+def may_tie_peaks(work: Work, taken: Mask) -> bool:
+    """Whether a state is flat or may have jumped, so that the time of its peak needs its rate."""
+    flat = taken & ~taken
+    for i in range(work.n if is_wanted(work.out_auc) else 0):
+        flat |= (work.peak_phase[i] == _FLAT) | (larger(work.y[i], 0.0) > work.best[i])
+    return members(flat & taken) != 0
 
 
 @compiled
@@ -267,17 +279,21 @@ def _open(work: Work, c: int, first: Lanes, last: Lanes, taken: Mask) -> None:
     work.closing[c] = last
 
 
-@compiled
+@inlined
+def _higher(top: Lanes, top_at: Lanes, value: Lanes, at: Lanes) -> tuple[Lanes, Lanes]:
+    higher = (at == at) & ~(value <= top) & (value == value)
+    return where(higher, value, top), where(higher, at, top_at)
+
+
+@inlined
 def _note_peak(
     work: Work, c: int, first: Lanes, climbs: Mask, taken: Mask, start: Lanes, width: Lanes
 ) -> None:
     """Keep the time of a channel's maximum. It `climbs` where its rate is known to be positive."""
     top, top_at, last, noise = first, start, work.closing[c], work.noise_bound[c]
-    for k in range(3):
-        value = work.turn[2 * c + k] if k < 2 else last
-        at = work.turn_at[2 * c + k] if k < 2 else start + width
-        higher = (at == at) & ~(value <= top) & (value == value)
-        top, top_at = where(higher, value, top), where(higher, at, top_at)
+    top, top_at = _higher(top, top_at, work.turn[2 * c], work.turn_at[2 * c])
+    top, top_at = _higher(top, top_at, work.turn[2 * c + 1], work.turn_at[2 * c + 1])
+    top, top_at = _higher(top, top_at, last, start + width)
     jumped = taken & (first > work.best[c] + noise)
     best, phase = where(jumped, first, work.best[c]), where(jumped, _FLAT, work.peak_phase[c])
     # Of peaks that only noise tells apart the first counts, but a rise may be as slow as it likes.
@@ -296,18 +312,29 @@ def _note_peak(
     work.peak_phase[c] = where(taken & (last < best - noise), _FALLEN, phase)
 
 
-@compiled
+@inlined
 def _summarise(
     work: Work, c: int, first: Lanes, mean: Lanes, taken: Mask, start: Lanes, width: Lanes
 ) -> None:
     """Add a piece of the step to a channel's area, and look for its first negative value."""
+    work.area[c] += where(taken & (work.step > 0.0), width * work.step * mean, 0.0)
+    dips = (work.turn[2 * c] < 0.0) | (work.turn[2 * c + 1] < 0.0)
+    dips |= (first < 0.0) | (work.closing[c] < 0.0)
+    chosen = dips & taken & (work.negative_time[c] == np.inf)
+    if members(chosen):
+        _note_negative(work, c, first, chosen, start, width)
+
+
+@compiled
+def _note_negative(
+    work: Work, c: int, first: Lanes, chosen: Mask, start: Lanes, width: Lanes
+) -> None:
     negative_at = where(work.closing[c] < 0.0, start + width, np.inf)
     for turn in range(2 * c, 2 * c + 2):
         earlier = (work.turn[turn] < 0.0) & (work.turn_at[turn] < negative_at)
         negative_at = where(earlier, work.turn_at[turn], negative_at)
     negative_at = where(first < 0.0, start, negative_at)
-    work.area[c] += where(taken & (work.step > 0.0), width * work.step * mean, 0.0)
-    crossing = taken & (negative_at < np.inf) & (work.negative_time[c] == np.inf)
+    crossing = chosen & (negative_at < np.inf)
     if members(crossing):
         degree, left, right = _load_powers(work, c), spread(0.0), (negative_at - start) / width
         for _ in range(32):
@@ -328,7 +355,7 @@ def _with_turn(
     return smaller(low, value), larger(high, value)
 
 
-@compiled
+@inlined
 def carry_extremes(
     work: Work, first: int, stop: int, at: Lanes, values: Rows, chosen: Mask
 ) -> None:

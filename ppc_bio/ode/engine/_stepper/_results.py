@@ -8,7 +8,7 @@ import numpy as np
 from ...._contract import SolveStatus
 from .._schedule import Action
 from ._clock import SAME_TIME, aim_at_slot
-from ._extremes import carry_extremes, follow_outputs, open_step
+from ._extremes import carry_extremes, follow_outputs, may_tie_peaks, open_step
 from ._lanes import Lanes, Mask, first_member, larger, members, smaller, spread, where
 from ._linking import compiled, inlined
 from ._sampling import propagate_noise, sample, sample_rates
@@ -27,13 +27,14 @@ def record_step(work: Work, accepted: Mask, last: Mask) -> None:
         chosen &= work.next_slot - work.clock <= reach
     if not members(chosen):
         return
-    propagate_noise(work)
+    with_rates = work.wants_rates != 0 or may_tie_peaks(work, chosen)
+    propagate_noise(work, with_rates)
     if work.monitoring:
         # A slot on a stop comes before whatever the equations do just after it.
         on_stop = chosen & (work.elapsed == 0.0)
         if members(on_stop):
             _write_slots(work, on_stop, SAME_TIME * larger(abs(work.clock), work.time_scale))
-        open_step(work, chosen)
+        open_step(work, chosen, with_rates)
     if work.monitoring and work.n_outputs:
         _record_in_pieces(work, chosen, reach)
     else:
@@ -73,8 +74,7 @@ def _write_slots(work: Work, chosen: Mask, reach: Lanes) -> None:
         sample(work, at, work.sample, work.exact_outputs)
         if work.wants_rates:
             sample_rates(work, at, work.sample)
-        if work.monitoring:
-            carry_extremes(work, 0, channels, at, work.sample, due)
+        carry_extremes(work, 0, channels, at, work.sample, due)
         while lanes:
             lane = lane_of(work, first_member(lanes))
             lanes &= lanes - 1

@@ -10,7 +10,7 @@ from ._lanes import Lanes, Mask, larger, smaller, where
 from ._linking import compiled, inlined
 from ._polynomials import change_at, largest_bend
 from ._weights import focus_noise
-from ._work import Rows, Work, evaluate, is_wanted
+from ._work import Rows, Work, evaluate
 
 # The slope of a step's polynomial is off by up to this many times its error, over the step size.
 _SLOPE_ERROR = 20.0
@@ -50,7 +50,7 @@ def _whole_step(work: Work) -> Lanes:
 
 
 @compiled
-def propagate_noise(work: Work) -> None:
+def propagate_noise(work: Work, to_rates: bool) -> None:
     """Fill `noise_bound` with how far each channel may be off in this step."""
     n = work.n
     if work.decaying:
@@ -63,7 +63,7 @@ def propagate_noise(work: Work) -> None:
         _propagate_to_outputs(work, work.y_new)
         if work.differences:
             _weigh_differences(work)
-    if work.wants_rates or is_wanted(work.out_auc):  # A peak's time follows from the rate.
+    if to_rates:
         noise_bound, inverse = work.noise_bound + (n + work.n_outputs), 1.0 / work.step
         # An error in a state shows in its rate no faster than a whole step, or a fast reaction.
         quickest = smaller(inverse, larger(1.0 / _whole_step(work), 4.0 * work.stiffness))
@@ -116,7 +116,7 @@ def _weigh_differences(work: Work) -> None:
             work.noise_bound[work.n + j], work.resting[j] = noise_bound, where(rests, 1.0, share)
 
 
-@compiled
+@inlined
 def snap(work: Work, c: int, value: Lanes) -> Lanes:
     """Zero in place of a negative value, a rate or a difference that cannot be told from zero."""
     most = work.noise_bound[c] * (1.0 if c >= work.n + work.n_outputs else 0.0)
