@@ -15,7 +15,6 @@ from .._bambi import BambiModel, as_pymc, in_pymc_terms, is_bambi
 from .._contract import SAMPLE_DIMS
 from .._internals import BaseModel
 from ..diagnostics import Plausible
-from ..ode import accelerated
 from ..report import Report
 from ..report._files import open_tree
 from ..report.subset import Subset
@@ -31,6 +30,7 @@ from ._posterior import posterior_in
 from ._prepared import PreparedChecks
 from ._reducer import Reduced, Reducer, Wants
 from ._sequential import DEFAULT_DRAWS, needs_more_draws, sources_by_look
+from ._solves import accelerated
 from ._stored import StoredDraws, chosen_group
 from ._tally import Sums, Tally
 from .record import Results
@@ -132,7 +132,10 @@ def check(
             model, size = _as_model(source, model, group), _as_count(draws)
             most = _ceiling(max_draws, checks) if draws == "auto" else None
         if redraw and not (stored and stored.group == "posterior" and model is not None):
-            raise ValueError("redraw= needs a posterior and model=. Give both, or leave it out.")
+            raise ValueError(
+                "redraw= needs a posterior and model=. Give both, and for a DataTree that also has "
+                'a prior, group="posterior".'
+            )
         if model is None:
             assert stored is not None
             drawn = _sources.from_stored(stored)
