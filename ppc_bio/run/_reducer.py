@@ -199,7 +199,7 @@ def _to_flag(marks: Sequence[np.ndarray], wants: Wants) -> np.ndarray:
     """The draws that the tally may still take. It has the last word, as its wants may be old."""
     most, picks = wants.plan.flagged, [np.empty(0, int)]
     for own, had in zip(marks, wants.flagged, strict=True):
-        if had is not None:
+        if had is not None and own.any():
             first = first_marked(own, most)
             picks.append(first[first_marked(own[first], most, had)])
     return np.unique(np.concatenate(picks))

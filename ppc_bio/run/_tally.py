@@ -94,14 +94,20 @@ class Tally:
         """Take in one batch."""
         for piece in pieces:
             self._keep(piece)
-            self._flag(piece)
+            if len(piece.flagged_draws):
+                self._flag(piece)
             self._outcomes += [piece.outcomes] if piece.outcomes else []
             if piece.failure_rows and (room := MOST_LISTED_FAILURES - self._listed) > 0:
                 self._failure_rows.append({k: v[:room] for k, v in piece.failure_rows.items()})
                 self._listed += len(self._failure_rows[-1]["draw"])
-            counts = piece.rank_counts, piece.side_counts, piece.failure_counts
-            extra += Sums(piece.size, 0, *counts, solver_error_rows=piece.solver_error_rows)
-            extra += Sums(observed_counts=piece.observed_counts)
+            extra += Sums(
+                draws=piece.size,
+                rank_counts=piece.rank_counts,
+                side_counts=piece.side_counts,
+                failure_counts=piece.failure_counts,
+                solver_error_rows=piece.solver_error_rows,
+                observed_counts=piece.observed_counts,
+            )
         self.sums += extra
 
     def _keep(self, piece: Reduced) -> None:

@@ -143,6 +143,7 @@ def _step_rows(s: RowCounts) -> dict[str, int]:
         **_rows(s.outputs, "noise_cap resting"),
         "samples": NODES * (s.states + s.outputs + 1) * s.monitoring,
         **_rows(NODES, "hull powers"),
+        "output_hulls": (NODES - 1) * s.outputs * s.monitoring,
         **_rows(channels * s.monitoring, "closing allowed misfit"),
         **_rows(2 * channels * s.monitoring, "turn turn_at"),
     }

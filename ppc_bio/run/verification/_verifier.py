@@ -91,6 +91,8 @@ class Verifier:
     ) -> Verified:
         """Draws that only meet a bound exactly are repeated if a few of them show the need."""
         near, tied = borderline(self.check_set, draws)
+        if not (near | tied | retried).any():
+            return Verified(draws, Verification(), near)
         near, tied = near | (tied & retried), tied & ~retried
         tried = tied & (np.cumsum(tied) <= TIE_TRIALS)
         before = self._violations(draws)[tried]

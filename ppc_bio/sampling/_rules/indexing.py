@@ -95,7 +95,7 @@ def _read(op: Any, call: OpCall) -> list[Value]:
     if (axis := selection.plain_axis) is not None:
         return [x.take(selection.index[axis], axis=axis)]
     result = blank(x[selection.index], selection.unknown)
-    return [np.moveaxis(result, selection.found, selection.expected)]
+    return [np.moveaxis(result, selection.found, selection.expected) if selection.found else result]
 
 
 @batch_rule.register(IncSubtensor | AdvancedIncSubtensor)

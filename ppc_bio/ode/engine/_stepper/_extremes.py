@@ -24,7 +24,15 @@ from ._polynomials import (
     state_mean,
     state_powers,
 )
-from ._sampling import bound_states, is_rate_noisy, sample, sample_rates, snap, starts_transient
+from ._sampling import (
+    bound_states,
+    is_rate_noisy,
+    sample,
+    sample_rates,
+    snap,
+    snap_state,
+    starts_transient,
+)
 from ._work import Rows, Work, evaluate, is_wanted
 
 # Round-off in samples grows by about this much in their hull.
@@ -40,11 +48,11 @@ def open_step(work: Work, taken: Mask, with_rates: bool) -> None:
     n, hull, start, width = work.n, work.hull, spread(0.0), spread(1.0)
     for i in range(n):
         state_hull(work.dense + i, n, hull, 1, 1.0)
-        first, last = snap(work, i, work.y[i]), snap(work, i, work.y_new[i])
+        first, last = snap_state(work, i, work.y[i]), snap_state(work, i, work.y_new[i])
         # A steady decay and its rate have no turns.
         decays = work.decaying and members(~(work.inverse[i] == 0.0)) != 0
         curved = taken & (work.inverse[i] == 0.0) if decays else taken
-        _find_turns(work, i, DENSE_TERMS, 0.002 * work.noise_bound[i], curved, start, width)
+        _find_turns(work, i, hull, DENSE_TERMS, 0.002 * work.noise_bound[i], curved, start, width)
         _open(work, i, first, last, taken)
         climbs = _open_rate(work, i, decays, curved, taken) if with_rates else taken
         if is_wanted(work.out_auc):
@@ -69,7 +77,7 @@ def _open_rate(work: Work, i: int, decays: bool, curved: Mask, taken: Mask) -> M
         for k in range(DENSE_TERMS - 1):
             hull[k] = hull[k + 1] - hull[k]
         slight = 0.01 * work.noise_bound[rate] * work.step + 1e-3 * work.rtol * abs(work.dense[i])
-        _find_turns(work, rate, DENSE_TERMS - 1, slight, curved, spread(0.0), spread(1.0))
+        _find_turns(work, rate, hull, DENSE_TERMS - 1, slight, curved, spread(0.0), spread(1.0))
         _open(work, rate, snap(work, rate, first), last, taken)
     return last > 0.0
 
@@ -109,8 +117,8 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
     taken = fits | (active & (shortest | (work.pieces_left < 0.0)))
     for c in range(n, stride - 1):
         values, fitted = work.samples + c, work.misfit[c] <= work.allowed[c]
-        output_hull(values, stride, work.hull, 1, 1.0)
-        _find_turns(work, c, DEGREE, 0.001 * work.allowed[c], taken & fitted, start, width)
+        hull, slight = work.output_hulls + (c - n) * DEGREE, 0.001 * work.allowed[c]
+        _find_turns(work, c, hull, DEGREE, slight, taken & fitted, start, width)
         _open(work, c, values[0], values[DEGREE * stride], taken)
         middle = values[DEGREE // 2 * stride]
         unresolved = taken & (~(middle == middle) | (~fits & ~shortest & ~fitted))
@@ -131,7 +139,10 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
 
 @compiled
 def _fits(work: Work, c: int, hidden: Lanes, active: Mask, first_instant: Mask) -> Mask:
-    """Whether an output's samples tell its area and its extremes. Sets `misfit` and `allowed`."""
+    """Whether an output's samples tell its area and its extremes.
+
+    Sets its `misfit`, what is `allowed`, and its hull.
+    """
     values, stride = work.samples + c, work.n + work.n_outputs + 1
     size, least, odd = spread(0.0), spread(np.inf), spread(0.0)
     rises = falls = size > 0.0
@@ -152,9 +163,11 @@ def _fits(work: Work, c: int, hidden: Lanes, active: Mask, first_instant: Mask) 
     # A trough is placed as accurately as its own depth asks for.
     allowed = tolerance * where(rises & falls, smaller(size, 1e3 * least), size) + floor
     work.allowed[c], work.misfit[c] = allowed, misfit(values, stride) + hidden
-    output_hull(values, stride, work.hull, 1, 1.0)
-    turns = _count_turns(work.hull, allowed + _HULL_GAIN * work.misfit[c])
-    close = (work.misfit[c] <= allowed) & ((turns <= 2.0) | ~(rises & falls))
+    hull, close = work.output_hulls + (c - work.n) * DEGREE, work.misfit[c] <= allowed
+    output_hull(values, stride, hull, 1, 1.0)
+    if members(active & rises & falls):
+        turns = _count_turns(hull, allowed + _HULL_GAIN * work.misfit[c])
+        close &= (turns <= 2.0) | ~(rises & falls)
     # Far below its peak, an output that only rises or only falls needs no fit.
     faint = ~(rises & falls) & (work.misfit[c] <= 0.01 * tolerance * work.size[c])
     faint &= hidden <= 10.0 * size
@@ -209,23 +222,30 @@ def _value_at(powers: Rows, degree: int, position: Lanes) -> Lanes:
 
 @inlined
 def _find_turns(
-    work: Work, c: int, terms: int, slight: Lanes, chosen: Mask, start: Lanes, width: Lanes
+    work: Work,
+    c: int,
+    hull: Rows,
+    terms: int,
+    slight: Lanes,
+    chosen: Mask,
+    start: Lanes,
+    width: Lanes,
 ) -> None:
     """Note a channel's first and last turn, or NaN. Slopes below `slight` are not worth it."""
-    hull, low, high = work.hull, work.hull[0], work.hull[0]
+    low = high = hull[0]
     for k in range(1, terms):
         low, high = smaller(low, hull[k]), larger(high, hull[k])
     work.turn_at[2 * c] = work.turn_at[2 * c + 1] = np.nan
     turning = chosen & (low < -slight) & (high > slight)
     if members(turning):
-        _locate_turns(work, c, terms, turning, start, width)
+        _locate_turns(work, c, hull, terms, turning, start, width)
 
 
 @compiled
 def _locate_turns(
-    work: Work, c: int, terms: int, turning: Mask, start: Lanes, width: Lanes
+    work: Work, c: int, hull: Rows, terms: int, turning: Mask, start: Lanes, width: Lanes
 ) -> None:
-    hull, powers = work.hull, work.powers
+    powers = work.powers
     first = last = spread(np.nan)
     for k in range(terms - 1):
         crosses = (hull[k] > 0.0) ^ (hull[k + 1] > 0.0)

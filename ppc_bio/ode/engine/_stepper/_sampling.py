@@ -117,6 +117,12 @@ def _weigh_differences(work: Work) -> None:
 
 
 @inlined
+def snap_state(work: Work, i: int, value: Lanes) -> Lanes:
+    """Zero in place of a negative value that cannot be told from zero."""
+    return where(value >= -work.noise_bound[i], larger(0.0, value), value)
+
+
+@inlined
 def snap(work: Work, c: int, value: Lanes) -> Lanes:
     """Zero in place of a negative value, a rate or a difference that cannot be told from zero."""
     most = work.noise_bound[c] * (1.0 if c >= work.n + work.n_outputs else 0.0)
@@ -132,7 +138,7 @@ def sample(work: Work, at: Lanes, channels: Rows, outputs: Any) -> None:
     for i in range(n):
         channels[i] = work.y[i] + change_at(work, i, at)
         if not work.decaying:
-            channels[i] = snap(work, i, channels[i])
+            channels[i] = snap_state(work, i, channels[i])
     if work.decaying:
         _finish_decays(work, channels)
     if work.n_outputs:
@@ -145,7 +151,7 @@ def sample(work: Work, at: Lanes, channels: Rows, outputs: Any) -> None:
 def _finish_decays(work: Work, channels: Rows) -> None:
     from_logs(work, channels)
     for i in range(work.n):
-        channels[i] = snap(work, i, channels[i])
+        channels[i] = snap_state(work, i, channels[i])
     if work.n_outputs:
         work.point[-1] = work.y_new[-1]
         for i in range(work.n):
