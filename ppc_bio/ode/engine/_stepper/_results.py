@@ -11,7 +11,7 @@ from ._clock import SAME_TIME, aim_at_slot
 from ._extremes import carry_extremes, follow_outputs, may_tie_peaks, open_step
 from ._lanes import Lanes, Mask, first_member, larger, members, smaller, spread, where
 from ._linking import compiled, inlined
-from ._sampling import propagate_noise, sample, sample_rates
+from ._sampling import propagate_noise, sample, sample_exactly, sample_rates
 from ._work import Lane, Work, is_wanted, lane_of, prefetch
 
 _SLOTS_AHEAD = 16
@@ -28,7 +28,8 @@ def record_step(work: Work, accepted: Mask, last: Mask) -> None:
     if not members(chosen):
         return
     with_rates = work.wants_rates != 0 or may_tie_peaks(work, chosen)
-    propagate_noise(work, with_rates)
+    if work.fitting or not work.crossing:
+        propagate_noise(work, with_rates)
     if work.monitoring:
         # A slot on a stop comes before whatever the equations do just after it.
         on_stop = chosen & (work.elapsed == 0.0)
@@ -71,10 +72,14 @@ def _write_slots(work: Work, chosen: Mask, reach: Lanes) -> None:
             return
         at = smaller(larger(0.0, (offset - work.elapsed) * inverse), 1.0)
         work.sample[-1] = work.next_slot
-        sample(work, at, work.sample, work.exact_outputs)
-        if work.wants_rates:
-            sample_rates(work, at, work.sample)
-        carry_extremes(work, 0, channels, at, work.sample, due)
+        if work.crossing:
+            sample_exactly(work, where(due, offset, np.nan))
+        else:
+            sample(work, at, work.sample, work.exact_outputs)
+            if work.wants_rates:
+                sample_rates(work, at, work.sample)
+        if work.monitoring:
+            carry_extremes(work, 0, channels, at, work.sample, due)
         while lanes:
             lane = lane_of(work, first_member(lanes))
             lanes &= lanes - 1
