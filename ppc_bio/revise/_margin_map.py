@@ -113,8 +113,9 @@ class MarginMap:
         schema = prepared.check_set.schema
         if data := [name for name, _ in values if name in prior.constant_data]:
             schema = replace(schema, constants=schema.constants.assign(prior.constant_data[data]))
-        batch = _sources.NewBatches(prior, prepared.seed)
-        source = replace(prepared.source, schema=schema, sampler=prior, batch=batch)
+        source = replace(
+            prepared.source, schema=schema, sampler=prior, batch=partial(prior.draw, prepared.seed)
+        )
         sample = Draws(schema, prepared.sample.batch)
         return replace(self, prepared=replace(prepared, source=source, sample=sample))
 

@@ -73,6 +73,7 @@ def subset_of(
     return Subset(SubsetResults(record, members, reference, len(repeats(normals))))
 
 
-def _batch(prior: PreparedPrior, normals: np.ndarray, index: int, size: int) -> Batch:
+def _batch(prior: PreparedPrior, normals: np.ndarray, index: int, size: int, **_: Any) -> Batch:
+    """Members are all kept whole, and are not made in place."""
     start = index * prior.map_batch_size
     return prior.weighted_from_normals(normals[start : start + size])[0]

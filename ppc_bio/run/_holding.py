@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
@@ -93,9 +94,9 @@ def holding_source(
     def source_of(answering: BaseModel) -> DrawSource:
         sampler = plain if answering is model else sampler_for(answering)
 
-        def batch(index: int, size: int) -> Batch:
+        def batch(index: int, size: int, **options: Any) -> Batch:
             given = stored.draws_from(index * batch_size, size, held)
-            again = sampler.replay(given.values, size, seed, stream + index)
+            again = sampler.replay(given.values, size, seed, stream + index, **options)
             return replace(again, failures=given.failures + again.failures)
 
         return replace(

@@ -28,17 +28,6 @@ REPLAY_STREAMS = 2**40
 type SamplerFactory = Callable[..., Sampler]
 
 
-@dataclass(frozen=True)
-class NewBatches:
-    """Batches that are drawn anew. These can be made `into` memory, and `without` some records."""
-
-    sampler: Sampler
-    seed: int
-
-    def __call__(self, index: int, size: int, **options: Any) -> Batch:
-        return self.sampler.draw(self.seed, index, size, **options)
-
-
 @dataclass(frozen=True, kw_only=True)
 class DrawSource:
     """`batch(index, size)` gives a batch of the `size` draws, which came in `chains`.
@@ -46,6 +35,7 @@ class DrawSource:
     `foreign` draws come from another sampler. A `sampler` can repeat draws, and `dependents` are
     then the variables that follow from each solve. `doubts` came with the draws. Where stored
     draws are run through another model, `drawn_anew` names the random variables not held.
+    With a sampler, `batch` also takes the `into` and `without` of its `draw`.
     A posterior has its `mixing`, and says what a new scenario has `changed`.
     """
 
@@ -72,7 +62,7 @@ class DrawSource:
     @property
     def optional(self) -> frozenset[str]:
         """The records that a batch can be asked to do without."""
-        return self.batch.sampler.optional if isinstance(self.batch, NewBatches) else frozenset()
+        return self.sampler.optional if self.sampler else frozenset()
 
 
 def from_model(model: BaseModel, sampler_for: SamplerFactory, draws: int, seed: int) -> DrawSource:
@@ -83,7 +73,7 @@ def from_model(model: BaseModel, sampler_for: SamplerFactory, draws: int, seed: 
         schema=schema_of(sampler),
         size=draws,
         batch_size=sampler.batch_size,
-        batch=NewBatches(sampler, seed),
+        batch=partial(sampler.draw, seed),
         observed_data=sampler.observed_data,
         origin=Origin(seed, sampler.potentials),
         sampler=sampler,
@@ -123,9 +113,9 @@ def audited(
     schema = schema_of(sampler)
     _audit.require_same_labels(schema, stored.schema)
 
-    def replayed(index: int, size: int) -> Batch:
+    def replayed(index: int, size: int, **options: Any) -> Batch:
         given = stored.batch(index, size)
-        again = sampler.replay(given.values, size, seed, REPLAY_STREAMS + index)
+        again = sampler.replay(given.values, size, seed, REPLAY_STREAMS + index, **options)
         return replace(again, failures=given.failures + again.failures)
 
     few = min(AUDITED_DRAWS, stored.size)

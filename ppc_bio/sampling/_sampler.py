@@ -123,13 +123,16 @@ class BareSampler:
         )
         with one_blas_thread():
             if not self.rejects:
-                run.into = {self._origins[name]: array for name, array in (into or {}).items()}
+                run.into = self._room(into)
                 return self._batch(run, names, run.outputs(program, {}), size)
             accepted = self._rejection.accept(self._proposal, run)
             run.log = accepted.log
             outputs = run.outputs(program, accepted.slots)
         batch = self._batch(run, names, outputs, accepted.proposals)
         return self._failed_where(accepted.undecided, batch, run)
+
+    def _room(self, into: Mapping[str, np.ndarray] | None) -> dict[int, np.ndarray]:
+        return {self._origins[name]: array for name, array in (into or {}).items()}
 
     def _without(self, left_out: frozenset[str]) -> _Shorter:
         """The other names, their program after any rejection, and the steps that can be brief."""
@@ -168,6 +171,8 @@ class BareSampler:
         *,
         swap: Callable[[Any], Any] | None = None,
         names: Iterable[str] | None = None,
+        into: Mapping[str, np.ndarray] | None = None,
+        without: frozenset[str] = frozenset(),
     ) -> Batch:
         """Recompute draws from the values of their random variables, checking them as `draw` does.
 
@@ -176,11 +181,13 @@ class BareSampler:
         have `perform_batch`, and `names` limits what is computed. An element given as NaN stays
         failed, unless it follows from a replaced Op, which may now succeed.
         """
-        names = list(self.shapes if names is None else names)
+        wanted, _, brief = self._without(without)
+        names = list(wanted if names is None else names)
         program = self._whole.computing(self._slots[name] for name in names)
         held = _own_randomness(program) | self._random
         kept = {name: values for name, values in given.items() if name in held}
         run = BatchRun(self._whole, size, seed, (index,), kept, swap, _after_swaps(program, swap))
+        run.into, run.brief = self._room(into), brief
         with one_blas_thread():
             return self._batch(run, names, run.outputs(program, {}), size)
 

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor, Future
 
+import arviz as az
 import cloudpickle
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import xarray as xr
 import ppc_bio as ppc
 from models import biomarker_pymc_ode, neutropenia_dose_holds
 from ppc_bio.ode.engine import Solve
+from ppc_bio.run import _stored
 from ppc_bio.run._sources import DrawSource
 from ppc_bio.run.record import Recheck
 from ppc_bio.sampling import Sampler, _batch_size
@@ -113,6 +115,25 @@ def test_the_report_is_that_of_whole_batches(case, monkeypatch):
     )
     monkeypatch.setattr(DrawSource, "optional", frozenset())
     assert_same(lean, ppc.check(model, checks, **options))
+
+
+@pytest.mark.parametrize("group", ["prior", "posterior"])
+def test_existing_draws_give_the_report_of_whole_batches(group, monkeypatch):
+    model, checks = population()
+    with pytest.warns(UserWarning, match="draws failed"):
+        draws = ppc.sample_prior_predictive(192, model, random_seed=1)
+    if group == "posterior":
+        values = {name: draws.prior[name].values[0] for name in ("k", "ka")}
+        chains = {name: own.reshape(4, -1, *own.shape[1:]) for name, own in values.items()}
+        draws = az.from_dict({"posterior": chains}, dims={"k": ["subject"]})
+    monkeypatch.setattr(_stored, "BATCH_BYTES", 300_000)
+    options = {"model": model, "random_seed": 1, "memory": "1MB", "cores": 1}
+    asked = []
+    monkeypatch.setattr(Solve, "briefly", lambda op: asked.append(op) or op.replace(brief=True))
+    lean = ppc.check(draws, checks, **options)
+    assert asked
+    monkeypatch.setattr(DrawSource, "optional", frozenset())
+    assert_same(lean, ppc.check(draws, checks, **options))
 
 
 def test_flagged_draws_are_those_that_a_larger_memory_keeps():
