@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import xarray as xr
 
-from .._bambi import BambiModel, as_pymc, in_pymc_terms, is_bambi
+from .._bambi import BambiModel, as_pymc, in_pymc_terms, is_bambi, random_names, refuse_inner_model
 from .._contract import SAMPLE_DIMS
 from .._internals import BaseModel
 from ..diagnostics import Plausible
@@ -27,7 +27,7 @@ from ._chains import with_mixing
 from ._holding import holding
 from ._memory import DEFAULT_MEMORY, parse_memory
 from ._posterior import posterior_in
-from ._prepared import PreparedChecks
+from ._prepared import MOST_VALUES_AT_ONCE, PreparedChecks, values_in_draw
 from ._reducer import Reduced, Reducer, Wants
 from ._sequential import DEFAULT_DRAWS, needs_more_draws, sources_by_look
 from ._solves import accelerated
@@ -125,6 +125,9 @@ def check(
             changed: list[str] = []
             if is_bambi(given):
                 tree, changed = in_pymc_terms(tree, chosen, given, model)
+                redraw = random_names(redraw, model)
+            else:
+                refuse_inner_model(tree, chosen, model)
             # With the model, a posterior's observed variables are simulated and not read.
             stored = StoredDraws(tree, chosen, predictive=chosen == "prior" or model is None)
             stored.changed = [*stored.changed, *changed]
@@ -186,6 +189,9 @@ def run(
     data, chains = source.observed_data, source.chains if source.mixing else 0
     tally = Tally(Reducer(prepared.check_set, prepared.sample, source.size, memory, data, chains))
     workers = Workers(partial(_reduce_batch, prepared, tally.reducer), cores, executor)
+    if cores is None and executor is None:
+        room = MOST_VALUES_AT_ONCE // max(1, values_in_draw(source.schema))
+        workers.count = min(workers.count, max(1, room))
     bar, indices = ProgressBar(sources[-1].size, progressbar), count()
 
     def caption() -> str:
