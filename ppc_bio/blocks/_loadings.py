@@ -75,7 +75,8 @@ class LoadingsBlock(GeneBlock):
 
         yield summary(
             "inside_share",
-            f"a factor's squared loadings inside its set ÷ those of all {genes}; 1 if it is free",
+            f"a factor's squared loadings inside its set ÷ those of all {genes}; 1 if it is free, "
+            "and 0 if all are 0",
         )
         yield summary("active_genes", f"{active} in a factor, of {genes}")
         yield summary("active_outside", f"{active} in a factor that are not in its set")
@@ -83,18 +84,20 @@ class LoadingsBlock(GeneBlock):
         yield summary("gene_variance", "a gene's squared loadings, over all factors", self.gene_dim)
 
     def _quantity(self, name: str, dims: tuple[str, ...], draws: Draws) -> Quantity:
-        weights = draws.memo(("loadings", self.name), partial(_Weights, self, draws))
+        weights = draws.memo(
+            ("loadings", self.name), lambda: _Weights(self, draws.schema, draws.dense(self.name))
+        )
         return Quantity(draws.schema.label(getattr(weights, name), dims))
 
 
 class _Weights:
-    """The summaries of a batch. None makes a copy of the loadings, which may be huge."""
+    """The summaries of a batch. The loadings may be huge, so only extreme ones are copied."""
 
-    def __init__(self, block: LoadingsBlock, draws: Draws) -> None:
+    def __init__(self, block: LoadingsBlock, schema: Schema, loadings: np.ndarray) -> None:
         sizes, members, free = (
-            draws.schema.constants[block.part(part)].values for part in ("size", "member", "free")
+            schema.constants[block.part(part)].values for part in ("size", "member", "free")
         )
-        self._loadings = draws.dense(block.name)
+        self._loadings, self._like = loadings, partial(_Weights, block, schema)
         self._threshold, self._free = block.threshold, free.astype(bool)
         self._filled, self._starts = sizes > 0, (np.cumsum(sizes) - sizes)[sizes > 0]
         self._members = self._loadings[..., np.repeat(np.arange(len(sizes)), sizes), members]
@@ -106,9 +109,18 @@ class _Weights:
         totals[..., self._filled] = np.add.reduceat(of_members, self._starts, axis=-1, dtype=float)
         return totals
 
+    def _in_range(self, axis: int | tuple[int, int]) -> "_Weights":
+        """For shares along this axis: rescaled, if squares would underflow or overflow."""
+        extreme = (self._squares < 1e-200) | (self._squares > 1e200)
+        if not self._loadings[extreme].any():
+            return self
+        largest = abs(self._loadings).max(axis=axis, keepdims=True)
+        return self._like(self._loadings / np.where(largest == 0, 1, largest))
+
     @property
     def inside_share(self) -> np.ndarray:
-        return _share(self._inside(self._members**2, self._squares), self._squares)
+        safe = self._in_range(-1)
+        return _share(safe._inside(safe._members**2, safe._squares), safe._squares)
 
     @cached_property
     def active_genes(self) -> np.ndarray:
@@ -123,7 +135,8 @@ class _Weights:
 
     @property
     def variance_share(self) -> np.ndarray:
-        return _share(self._squares, self._squares.sum(axis=-1, keepdims=True))
+        squares = self._in_range((-2, -1))._squares
+        return _share(squares, squares.sum(axis=-1, keepdims=True))
 
     @property
     def gene_variance(self) -> np.ndarray:

@@ -98,16 +98,22 @@ class GeneAxes:
         return broadcast_over(tensor, slots, self.leading, last=True)
 
     def _by_gene(self, label: str, value: Any) -> TensorVariable:
-        genes = self.genes
-        differ = len(self.own) == len(genes) and list(self.own) != genes
-        unlabelled = not isinstance(value, dict) and labels_to_match(label, value, genes) is None
-        if differ and unlabelled and _varies_along(as_tensor(label, value), len(genes)):
-            raise ValueError(
-                f"{label} has no labels, and the knowledge and the model list their genes "
-                "differently, so its order is ambiguous. Pass pd.Series(values, index=names), or "
-                "a variable with dims=."
-            )
-        return by_name(label, value, genes, "gene")
+        require_clear_order(label, value, self.genes, self.own, "gene")
+        return by_name(label, value, self.genes, "gene")
+
+
+def require_clear_order(
+    label: str, value: Any, names: list[str], own: Sequence[str], each: str
+) -> None:
+    """Refuse values that might follow either the model's `names` or the knowledge's `own`."""
+    differ = len(own) == len(names) and list(own) != names
+    unlabelled = not isinstance(value, dict) and labels_to_match(label, value, names) is None
+    if differ and unlabelled and _varies_along(as_tensor(label, value), len(names)):
+        raise ValueError(
+            f"{label} has no labels, and the knowledge and the model list their {each}s "
+            "differently, so its order is ambiguous. Pass pd.Series(values, index=names), or "
+            "a variable with dims=."
+        )
 
 
 def split_dims(name: str, dims: Dims) -> tuple[list[str], str]:

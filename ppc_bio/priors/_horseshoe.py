@@ -1,4 +1,4 @@
-"""The regularised horseshoe. Samplers move in each value's ratio to its standard deviation."""
+"""The regularised horseshoe, and coordinates in which NUTS fits it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
-from pytensor.graph import Constant
+from pytensor.graph import Apply, Constant
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
@@ -16,6 +16,9 @@ from ._batch_ops import BatchedGraph
 from ._standardising import Coordinates
 
 _CELLS_IN_CACHE = 8192
+# The share of the slab at which a value's unit stops following its sigma. In simulated studies a
+# larger one diverged on strong data, and a smaller one mixed slowly on weak data.
+_LARGEST_UNIT = 0.25
 
 
 def horseshoe(
@@ -40,14 +43,15 @@ def horseshoe(
     inputs = [local, scale, slab, shrinkage, side]
     inner = [each.type() for each in inputs]
     sigma = HorseshoeSigma(inner, [_sigma(*inner)], inline=True, name="regularised")(*inputs)
-    parameters = [sigma, side, pt.constant(np.full((1,) * len(shape), may_vanish))]
-    return _Loading(name, parameters, dims=dims, shape=shape, default_transform=_InSigmas())
+    parameters = [sigma, slab, side, pt.constant(np.full((1,) * len(shape), may_vanish))]
+    return _Loading(name, parameters, dims=dims, shape=shape, default_transform=_PartlyCentered())
 
 
 def _sigma(local: Any, scale: Any, slab: Any, shrinkage: Any, side: Any) -> Any:
     """For tensors or arrays."""
     inside = abs(side)
-    plain = local * scale * (inside + (1 - inside) * shrinkage)
+    # Far past the slab the scale changes nothing, and its square would overflow.
+    plain = local * scale.clip(-1, 1e100 * slab) * (inside + (1 - inside) * shrinkage)
     return plain / (1 + (plain / slab) ** 2) ** 0.5
 
 
@@ -72,19 +76,24 @@ class HorseshoeSigma(BatchedGraph):
 
 
 class _LoadingRV(SymbolicRandomVariable):
-    """A normal about 0. It also holds `side` and `may_vanish`, which only samplers read."""
+    """A normal about 0. Only samplers read its `slab`, `side` and `may_vanish`."""
 
     name = "loading"
-    extended_signature = "[rng],[size],(),(),()->[rng],()"
+    extended_signature = "[rng],[size],(),(),(),()->[rng],()"
     _print_name = ("Normal", "\\operatorname{Normal}")
     printed_parameters = ("sigma",)
 
     @classmethod
     def rv_op(cls, *parameters: Any, size: Any = None, rng: Any = None) -> TensorVariable:
         inputs = [normalize_rng_param(rng), normalize_size_param(size), *parameters]
-        rng, size, sigma, _, _ = inner = [each.type() for each in inputs]
+        rng, size, sigma, *_ = inner = [each.type() for each in inputs]
         outputs = pt.random.normal(0.0, sigma, size=size, rng=rng, return_next_rng=True)
         return cls(inner, list(outputs))(*inputs)
+
+    @staticmethod
+    def may_stay_at_zero(node: Apply) -> bool:
+        """Whether a value that is 0 throughout a fit can be right, and not a stuck chain."""
+        return _can_vanish(node.inputs[-1])
 
 
 class _Loading(pm.distributions.Continuous):
@@ -93,30 +102,44 @@ class _Loading(pm.distributions.Continuous):
     rv_type = _LoadingRV
     rv_op = _LoadingRV.rv_op
 
-    def support_point(rv: TensorVariable, size: Any, sigma: Any, side: Any, _: Any) -> Any:
+    def support_point(rv: Any, size: Any, sigma: Any, slab: Any, side: Any, _: Any) -> Any:
         # A factor and its negative fit alike. Chains that start on one side agree on which it is.
         return side * sigma
 
-    def logp(value: TensorVariable, sigma: Any, side: Any, may_vanish: Any) -> TensorVariable:
+    def logp(value: Any, sigma: Any, slab: Any, side: Any, may_vanish: Any) -> TensorVariable:
         zero, spread = _zeros(sigma, may_vanish)
         density = _standard_logp(value / spread) - pt.log(spread)
         return pt.switch(zero, pt.switch(pt.eq(value, 0), 0, -np.inf), density)
 
 
-class _InSigmas(Coordinates):
-    """The coordinate of a value that is surely 0 moves nothing, and is a standard normal."""
+class _PartlyCentered(Coordinates):
+    """The value over a unit, which is sigma where that is small and levels off where it is large.
+
+    The prior holds the small values, and the data the large ones. In units of sigma throughout,
+    those lie on a curved ridge, where NUTS diverges. The coordinate of a value that is surely 0
+    moves nothing, and is a standard normal.
+    """
 
     ndim_supp = 0
 
     def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        return value / _zeros(inputs[-3], inputs[-1])[1]
+        *_, sigma, slab, _, may_vanish = inputs
+        return value * _in_units(sigma, slab) / _zeros(sigma, may_vanish)[1]
 
     def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        return value * inputs[-3]
+        *_, sigma, slab, _, _ = inputs
+        return value * sigma / _in_units(sigma, slab)
 
     def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        zero, spread = _zeros(inputs[-3], inputs[-1])
-        return pt.switch(zero, _standard_logp(value), pt.log(spread))
+        *_, sigma, slab, _, may_vanish = inputs
+        zero, spread = _zeros(sigma, may_vanish)
+        log_unit = pt.log(spread) - pt.log(_in_units(sigma, slab))
+        return pt.switch(zero, _standard_logp(value), log_unit)
+
+
+def _in_units(sigma: TensorVariable, slab: TensorVariable) -> TensorVariable:
+    """Sigma over the unit."""
+    return pt.sqrt(1 + (_LARGEST_UNIT**-2 - 1) * (sigma / slab) ** 2)
 
 
 def _zeros(sigma: TensorVariable, may_vanish: TensorVariable) -> tuple[Any, TensorVariable]:
@@ -124,10 +147,14 @@ def _zeros(sigma: TensorVariable, may_vanish: TensorVariable) -> tuple[Any, Tens
 
     If it cannot be, nothing is tested. Then sigma cancels from the density, which is far quicker.
     """
-    if isinstance(may_vanish, Constant) and not may_vanish.data.any():
+    if not _can_vanish(may_vanish):
         return np.array(False), sigma
     zero = pt.eq(sigma, 0)
     return zero, pt.switch(zero, 1, sigma)
+
+
+def _can_vanish(flag: Any) -> bool:
+    return not isinstance(flag, Constant) or bool(flag.data.any())
 
 
 def _standard_logp(value: TensorVariable) -> TensorVariable:

@@ -17,7 +17,7 @@ from ..blocks._block import as_text, checksums
 from ..knowledge import GeneSets
 from ._arguments import by_name, labels_to_match, picked, positive, valid
 from ._blocks import require_knowledge
-from ._gene_axes import Dims, GeneAxes, split_dims
+from ._gene_axes import Dims, GeneAxes, require_clear_order, split_dims
 from ._horseshoe import horseshoe
 
 # All of the Gene Ontology's biological processes, over a genome, are under this.
@@ -88,8 +88,7 @@ def Loadings(
     slab = positive(f"slab of {name!r}", axes.per_field(f"slab of {name!r}", slab))
     if scale is not None:
         label = f"scale of {name!r}"
-        by_factor = partial(by_name, label, names=factors, each="factor")
-        scale = axes.along(label, scale, by_factor, "factor")
+        scale = axes.along(label, scale, partial(_by_factor, label, sets, factors, set_of), "factor")
         scale = valid(label, scale, lambda x: (x >= 0) & (x < np.inf), "0 or more")
 
     add_dimension(factor_dim, factors)
@@ -174,10 +173,20 @@ def _factors(
 def _by_set(label: str, sets: GeneSets, set_of: list[str], value: Any) -> TensorVariable:
     """Values along the factors, from values for the sets. Unlabelled ones follow those as given."""
     names = [name for name in set_of if name in sets]
+    require_clear_order(label, value, names, sets.names, "set")
     if not isinstance(value, dict) and labels_to_match(label, value, names) is None:
         names = sets.names
     # A free factor has no gene outside its set, so any value serves.
     return picked(by_name(label, value, names, "set"), pd.Index(names).get_indexer(set_of).clip(0))
+
+
+def _by_factor(
+    label: str, sets: GeneSets, factors: list[str], set_of: list[str], value: Any
+) -> TensorVariable:
+    rank = {name: at for at, name in enumerate(sets.names)}
+    as_listed = sorted(range(len(factors)), key=lambda at: rank.get(set_of[at], len(rank)))
+    require_clear_order(label, value, factors, [factors[at] for at in as_listed], "factor")
+    return by_name(label, value, factors, "factor")
 
 
 def _members(

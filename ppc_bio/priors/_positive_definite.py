@@ -42,8 +42,14 @@ def precision_matrix(
     cells = cells[..., first * nodes + second].set(-weights)
     cells = cells[..., second * nodes + first].set(-weights)
     matrix = cells[..., :: nodes + 1].set(diagonal).reshape(shape)
-    scales = pt.sqrt(_Variances.of(matrix)) / sd
-    return matrix * (scales[..., :, None] * scales[..., None, :])
+    unit = matrix * _outer(pt.sqrt(_Variances.of(matrix)))
+    # Written out, the steps above would tell the reader of a page nothing.
+    unit.tag.printed_as = "<precision of the edges' slopes, with variances of 1>"
+    return unit / _outer(pt.atleast_1d(sd))
+
+
+def _outer(vectors: TensorVariable) -> TensorVariable:
+    return vectors[..., :, None] * vectors[..., None, :]
 
 
 def _shares(degree: Any, first: np.ndarray, second: np.ndarray, library: Any) -> Any:

@@ -64,7 +64,11 @@ def _elements(
     # A continuous parameter must move, but for parts such as a correlation matrix's diagonal.
     if parameter is not None and parameter.dtype.startswith("float") and not info.discrete:
         must_move = getattr(parameter.owner.op, "ndim_supp", None) == 0 or not moves.any()
-        chosen = np.append(chosen, np.flatnonzero(~moves & must_move)[:1])
+        stuck = ~moves & must_move
+        may_be_zero = getattr(parameter.owner.op, "may_stay_at_zero", None)
+        if may_be_zero and may_be_zero(parameter.owner) and moves.any():
+            stuck &= values[0, 0] != 0
+        chosen = np.append(chosen, np.flatnonzero(stuck)[:1])
     for at in chosen:
         places = zip(info.dims, np.unravel_index(at, info.shape), strict=True)
         labels = ", ".join(label_text(stored.schema.coords[dim][i]) for dim, i in places)

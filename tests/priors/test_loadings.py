@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+import xarray as xr
 from scipy import integrate, stats
 from scipy.optimize import approx_fprime
 
@@ -71,7 +72,9 @@ def test_the_density_and_gradient_in_the_samplers_coordinates(confidence):
     sigma = sigma_of(local, scale[:, None] * np.where(INSIDE, 1, 1 - confidence), 2)
     expected = (stats.halfnorm.logpdf(scale) + log_scale).sum()
     expected += (stats.halfcauchy.logpdf(local) + log_local).sum()
-    expected += (stats.norm.logpdf(units) + stats.norm.logpdf(1, units * sigma)).sum()
+    spread = np.sqrt(1 + 15 * (sigma / 2) ** 2)
+    expected += stats.norm.logpdf(units, 0, spread).sum()
+    expected += stats.norm.logpdf(1, units / spread * sigma).sum()
     logp = model.compile_logp(mode="FAST_COMPILE")
     assert logp(point) == pytest.approx(expected)
     numerical = [
@@ -94,13 +97,39 @@ def test_nuts_recovers_loadings_and_mends_the_sets():
         mean = pm.Normal("scores", shape=(60, 2)) @ ppc.Loadings("W", sets)
         pm.Normal("y", mean, 0.5, observed=data)
         idata = pm.sample(
-            200, tune=200, chains=2, cores=1, random_seed=1, progressbar=False,
+            500, tune=300, chains=2, cores=1, random_seed=1, progressbar=False,
             compute_convergence_checks=False,
         )  # fmt: skip
+    assert not idata.sample_stats["diverging"].any()
     for chain in idata.posterior["W"].mean("draw"):
         np.testing.assert_allclose(chain, truth, atol=0.4)
     report = ppc.check(idata, model=model, group="posterior", random_seed=1)
     assert report["W.active_outside"].median(["chain", "draw"]).values.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(("confidence", "verdict"), [(1, "pass"), (0.99, "undecided")])
+def test_loadings_that_must_be_zero_are_not_stuck_chains(confidence, verdict):
+    drawn = ppc.check(loadings(confidence=1), draws=1000, random_seed=1)
+    posterior = xr.Dataset({name: drawn[name] for name in ("W_scale", "W_local", "W")})
+    report = ppc.check(
+        xr.DataTree.from_dict({"posterior": posterior}),
+        ppc.Plausible("W.inside_share", lower=0.5, tolerate=0.1),
+        model=loadings(confidence=confidence),
+    )
+    assert report.table["verdict"].item() == verdict
+
+
+def test_extreme_scales_change_no_share():
+    with pm.Model() as model:
+        ppc.Loadings("W", SETS, 0.5, scale=pm.Data("scale", 1.0), slab=pm.Data("slab", 1.0))
+
+    def drawn(scale, slab):
+        pm.set_data({"scale": scale, "slab": slab}, model=model)
+        report = ppc.check(model, draws=20, random_seed=1)
+        return np.dstack([report[f"W.{x}_share"] for x in ("inside", "variance")])
+
+    np.testing.assert_allclose(drawn(1e-170, 1e-170), drawn(1, 1))
+    np.testing.assert_allclose(drawn(1e170, 1), drawn(1e20, 1))
 
 
 def test_the_four_verbs_agree_with_the_closed_form():
@@ -127,7 +156,7 @@ def test_explain_blames_the_scale_of_the_factor():
 
 def test_views_share_factors_by_name():
     with pm.Model(coords={"factor": ["batch", "Q", "P"], "protein": ["D", "Z"]}) as model:
-        ppc.Loadings("W", SETS, [1, 0.5], free_factors=1)
+        ppc.Loadings("W", SETS, {"P": 1, "Q": 0.5}, free_factors=1)
         ppc.Loadings("V", SETS, 1, free_factors=1, dims="protein")
     report = ppc.check(model, draws=5, random_seed=1)
     assert (report["W"][0, 0] != 0).values.tolist() == [[1] * 5, [1] * 5, [1, 1, 1, 0, 0]]
@@ -166,6 +195,8 @@ def test_an_invalid_random_value_fails_its_draw(argument, report_of):
         (None, {"dims": "factor"}, "distinct names"),
         (None, {"dims": ("tissue", "factor", "gene")}, "no such dimension"),
         ({"factor": ["P", "typo"]}, {}, "does not fit 'W'"),
+        ({"factor": ["Q", "P"]}, {"confidence": [0.9, 0.5]}, "order is ambiguous"),
+        ({"factor": ["Q", "P"]}, {"scale": [1, 2]}, "order is ambiguous"),
         ({"factor": range(5)}, {}, "does not fit 'W'"),
         (None, {"free_factors": 10**8}, "the limit is 150,000,000"),
     ],

@@ -152,6 +152,7 @@ def test_the_page_states_the_prior_and_the_construction(tmp_path):
     ppc.check(model, draws=5, random_seed=1).to_html(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "Normal(mu=0, sigma=spread)" in page
+    assert "variances of 1&gt; / (K_sd[:, None] * K_sd" in page
     assert "keep the matrix positive definite" in page
 
 
