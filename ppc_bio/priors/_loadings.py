@@ -88,7 +88,8 @@ def Loadings(
     slab = positive(f"slab of {name!r}", axes.per_field(f"slab of {name!r}", slab))
     if scale is not None:
         label = f"scale of {name!r}"
-        scale = axes.along(label, scale, partial(_by_factor, label, sets, factors, set_of), "factor")
+        by_factor = partial(_by_factor, label, sets, factors, set_of)
+        scale = axes.along(label, scale, by_factor, "factor")
         scale = valid(label, scale, lambda x: (x >= 0) & (x < np.inf), "0 or more")
 
     add_dimension(factor_dim, factors)

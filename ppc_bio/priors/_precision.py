@@ -15,7 +15,6 @@ from .._recording import add_dimension, recorded_block, records_call, write_reco
 from ..blocks import BlockRecord, EdgesBlock, PrecisionBlock
 from ..blocks._block import as_text, checksums
 from ..blocks._indicator_codes import INVALID
-from ..blocks.graph._record import MAX_LABELLED_CANDIDATES
 from ..knowledge import Network, check_overlap
 from ._arguments import as_tensor, by_name, flag, per_candidate, positive
 from ._gene_axes import Dims, GeneAxes, split_dims
@@ -211,7 +210,8 @@ def _candidates(
         return pm.Normal(f"{name}_{part}", 0, sigma, dims=dims, shape=shape, **coordinates)
 
     dim = graph.block.dim if graph.block else model.name_for(f"{name}_edge")
-    add_dimension(dim, graph.labels() if 0 < listed <= MAX_LABELLED_CANDIDATES else listed)
+    if not graph.block:
+        add_dimension(dim, graph.labels() if listed else 0)
     slopes, on = normal("slope", dim, listed) if listed else pt.zeros((*leading, 0)), graph.on
     if graph.block and graph.has_background:
         indicators, *unlisted, dim = explicit_background(graph.block)

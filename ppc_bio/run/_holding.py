@@ -8,7 +8,7 @@ from functools import partial
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
-from .._contract import Batch
+from .._contract import Batch, is_part
 from .._internals import BaseModel
 from .._messages import first_few
 from ..blocks import Schema
@@ -154,6 +154,8 @@ def reshaped(name: str, stored: Schema, model: Schema) -> str:
     for their_dim, dim in zip(theirs.dims, ours.dims, strict=True):
         if their_dim != dim and their_dim in ours.dims:
             return f"has its dimensions in the order {theirs.dims} in the draws"
+        if their_dim != dim and is_part(their_dim) and is_part(dim):
+            return "lies along other pairs of nodes in the model than in the draws"
         # ArviZ's name for a dimension that has none, whose elements go by position.
         unnamed = any(own.startswith(f"{name}_dim_") for own in (their_dim, dim))
         if not unnamed and [*map(str, stored.coords[their_dim])] != [*map(str, model.coords[dim])]:

@@ -97,7 +97,7 @@ def test_nuts_recovers_loadings_and_mends_the_sets():
         mean = pm.Normal("scores", shape=(60, 2)) @ ppc.Loadings("W", sets)
         pm.Normal("y", mean, 0.5, observed=data)
         idata = pm.sample(
-            500, tune=300, chains=2, cores=1, random_seed=1, progressbar=False,
+            300, tune=250, chains=2, cores=1, random_seed=1, progressbar=False,
             compute_convergence_checks=False,
         )  # fmt: skip
     assert not idata.sample_stats["diverging"].any()

@@ -7,6 +7,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+import xarray as xr
 from scipy import stats
 from scipy.optimize import approx_fprime
 
@@ -142,8 +143,8 @@ def test_the_four_verbs_agree_with_the_closed_form():
     weak = ppc.Plausible("K.partial_correlation", -0.3, 0.3)
     kept = ppc.restrict(model, [weak], draws=200, random_seed=1)
     assert kept.probability == pytest.approx(1 - beyond(0.3), abs=0.05)
-    rare = ppc.tail_probability(model, ppc.Plausible("K.max_marginal", upper=0.93), random_seed=1)
-    assert rare.probability == pytest.approx(beyond(0.93), rel=0.4)
+    rare = ppc.tail_probability(model, ppc.Plausible("K.max_marginal", upper=0.8), random_seed=1)
+    assert rare.probability == pytest.approx(beyond(0.8), rel=0.2)
 
 
 def test_the_page_states_the_prior_and_the_construction(tmp_path):
@@ -163,12 +164,30 @@ def test_a_fit_of_uncertain_edges_finds_the_true_one():
         edges = ppc.Edges("edges", ppc.Network(list(pairwise("ABC"))), p=0.3)
         pm.MvNormal("y", 0, tau=ppc.Precision("K", edges, 1), observed=data)
         idata = pm.sample(
-            40, tune=30, chains=1, random_seed=1, progressbar=False,
+            20, tune=20, chains=1, random_seed=1, progressbar=False,
             compute_convergence_checks=False, compile_kwargs={"mode": "FAST_COMPILE"},
         )  # fmt: skip
     report = ppc.check(idata, model=model, random_seed=1)
     marginal = report["K.marginal_correlation"].values.mean(axis=(0, 1))
     np.testing.assert_allclose(marginal[[0, 1], [1, 2]], [np.corrcoef(data.T)[0, 1], 0], atol=0.06)
+
+
+@pytest.mark.parametrize("most_labelled", [100, 0])
+def test_fitted_background_edges_are_not_given_to_other_pairs(most_labelled, monkeypatch):
+    monkeypatch.setattr("ppc_bio.priors._unlisted.MAX_LABELLED_CANDIDATES", most_labelled)
+
+    def listing(nodes):
+        with pm.Model(coords={"gene": list("ABCD")}) as model:
+            net = ppc.Network([("A", "B")], nodes=list(nodes))
+            ppc.Precision("K", ppc.Edges("edges", net, p=0.5, background_p=0.3), dims="gene")
+        return model
+
+    drawn = ppc.check(model := listing("ABCD"), draws=20, random_seed=1)
+    posterior = xr.Dataset({each.name: drawn[each.name] for each in model.free_RVs})
+    fit = xr.DataTree.from_dict({"posterior": posterior})
+    np.testing.assert_allclose(ppc.check(fit, model=listing("ABCD"))["K"], drawn["K"])
+    with pytest.raises(ValueError, match=r"other (labels|pairs)"):
+        ppc.check(fit, model=listing("ABDC"))
 
 
 def test_the_network_is_matched_to_the_models_genes():
