@@ -48,6 +48,7 @@ def matrix_needs(suffix: str) -> str:
 def _two_dimensional(schema: Schema, known: set[str]) -> Iterator[tuple[str, VariableInfo]]:
     """The discrete ones, and the others that lie along a block's genes."""
     indicators = {block.name for block in schema.blocks if block.indicators}
+    indicators |= {name for block in schema.blocks for name in block.internal_variables}
     for name, variable in schema.variables.items():
         matrix = len(variable.dims) == 2 and not is_part(name) and name not in indicators
         if matrix and (variable.discrete or len(known.intersection(variable.dims)) == 1):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 from pytensor.compile import SharedVariable
@@ -42,21 +43,6 @@ def vector(label: str, value: Any, size: int, each: str) -> TensorVariable:
             f"{each}."
         )
     return tensor
-
-
-def per_candidate(
-    label: str, value: Any, size: int, names: Callable[[], Any], each: str
-) -> TensorVariable:
-    """A scalar, or a vector over candidates: in order, unless it has their `names()` as labels."""
-    if isinstance(value, Variable):
-        labelled = any(axis.sources for axis in axes_of(value))
-    else:
-        labelled = last_labels(value) is not None
-    if labelled and len(own := as_text(names())) == size:
-        labels = labels_to_match(label, value, own)
-        if labels is not None and not set(labels).isdisjoint(own):
-            return per_name(label, value, own, "candidate")
-    return vector(label, value, size, each)
 
 
 def scalar(label: str, value: Any) -> TensorVariable:
@@ -118,17 +104,37 @@ def labels_to_match(label: str, value: Any, names: Any) -> np.ndarray | None:
 
 
 def last_labels(value: Any) -> np.ndarray | None:
+    return None if (labels := last_index(value)) is None else as_text(labels)
+
+
+def last_index(value: Any) -> Any:
     """The labels along the last axis, unless they are only the positions 0, 1, 2..."""
     labels: Any = None
     if isinstance(value, pd.Series | pd.DataFrame):
         labels = value.axes[-1]
     elif isinstance(value, xr.DataArray) and value.ndim:
-        labels = value.indexes.get(value.dims[-1])
+        # Without labels of its own, its dimension is the model's of that name.
+        known = pm.modelcontext(None).coords.get(value.dims[-1])
+        fits = known is not None and len(known) == value.shape[-1]
+        labels = value.indexes.get(value.dims[-1], known if fits else None)
     elif isinstance(value, Variable) and value.type.ndim:
         labels = axes_of(value)[-1].labels
     if labels is None or list(labels) == list(range(len(labels))):
         return None
-    return as_text(labels)
+    return labels
+
+
+def require_last(label: str, value: Any, names: Sequence[str], each: str) -> None:
+    """Refuse an array that has `names` along its first axis in place of its last."""
+
+    def has_them_last(array: Any) -> bool:
+        labels = last_labels(array)
+        return labels is not None and not set(labels).isdisjoint(names)
+
+    if getattr(value, "ndim", 0) > 1 and not has_them_last(value) and has_them_last(value.T):
+        raise ValueError(
+            f"{label} has its {each}s first, but must be over (..., {each}). Transpose it with .T."
+        )
 
 
 def require(

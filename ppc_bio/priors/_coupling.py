@@ -17,6 +17,8 @@ from ..blocks._seeded_uniform import uniform_at
 FIRST_SWEEPS = 4
 # Weights are counted in whole steps, so that adding one and taking it away again leaves no trace.
 _STEPS_OF_WEIGHT = 2.0**40
+# A logit at which a node is on whatever its uniform, and the coarsest step in a logit to allow.
+_CERTAIN, _COARSEST = 1000.0, 1e-5
 
 
 @kernel(nogil=True)
@@ -39,16 +41,26 @@ def draw_fields(
     largest = weights.max() if len(weights) else 1.0
     # Equal weights leave so few values of the pull that a table can hold their exponentials.
     equal = np.all(weights == largest)
-    step = largest if equal else largest / _STEPS_OF_WEIGHT
-    steps = np.rint(weights[: 0 if equal else len(weights)] / step).astype(np.int64)
+    step, steps = _in_steps(weights, largest, equal)
     odds, boosts = np.empty(nodes), np.empty(nodes)
     on, pull = np.empty((2, nodes), np.bool_), np.empty((2, nodes), np.uint64)
-    graph = starts, neighbours, steps
+    ceiling = largest
     sweeps = min(FIRST_SWEEPS, max_sweeps)
     for draw in range(size):
         seed, given = np.uint64(seeds[draw]), recent[draw]
         logits, strength = logit_p[draw % len(logit_p)], coupling[draw % len(coupling)]
         valid = 0 <= strength < math.inf
+        if valid and not equal:
+            # More weight than makes a node certain changes nothing, but would coarsen the steps.
+            enough = _CERTAIN
+            for logit in logits:
+                enough = max(enough, _CERTAIN - logit) if logit > -math.inf else enough
+            needed = enough / strength if strength * largest > enough else largest
+            if needed != ceiling:
+                ceiling = needed
+                step, steps = _in_steps(weights, ceiling, equal)
+            valid = strength * step < _COARSEST
+        graph = starts, neighbours, steps
         field = odds, boosts, logits, strength * step
         for node in range(nodes):
             valid &= not math.isnan(logits[node])
@@ -65,6 +77,14 @@ def draw_fields(
         for node in range(nodes):
             states[draw, node] = np.int64(on[0, node]) if on[0, node] == on[1, node] else UNDECIDED
     return states
+
+
+@njit(nogil=True)
+def _in_steps(weights: np.ndarray, ceiling: float, equal: bool) -> tuple[float, np.ndarray]:
+    """A step, and each weight, up to the ceiling, as a number of them. Equal ones need no list."""
+    step = ceiling if equal else ceiling / _STEPS_OF_WEIGHT
+    kept = np.minimum(weights[: 0 if equal else len(weights)], ceiling)
+    return step, np.rint(kept / step).astype(np.int64)
 
 
 @njit(nogil=True)

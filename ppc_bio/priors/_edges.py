@@ -1,6 +1,5 @@
 """Which candidate edges of a network, or links between two layers, are present."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,11 @@ from ..blocks._block import as_text
 from ..blocks.graph._groups import MAX_GROUPS, Candidates, annotation_columns, column_groups
 from ..blocks.graph._record import candidate_labels, graph_record
 from ..knowledge import CrossLayer, Network
-from ._arguments import per_candidate, per_name, probability, require, scalar
+from ._arguments import per_name, probability, require, scalar
 from ._blocks import require_knowledge
 from ._indicators import Indicators
 from ._levels import split_levels
+from ._per_candidate import Pairs, per_candidate
 from ._skipping import group_by_level, group_by_probability
 
 type Propensities = tuple[TensorVariable, TensorVariable] | None
@@ -141,8 +141,9 @@ def _indicators(
             p = 0.0
     elif len(candidates) == 0:
         raise ValueError(f"{name!r} has no candidates. List some pairs, or give background_p.")
-    stated = _stated(name, p, logit_p, candidates)
     _require_room(dim, candidates)
+    pairs = Pairs.of(candidates, pm.modelcontext(None).coords.get(dim))
+    stated = _stated(name, p, logit_p, pairs)
     levels, level = split_levels(stated, len(candidates))
     if logit_p is not None and isinstance(levels, Constant):
         levels = pt.constant(expit(levels.data))
@@ -169,18 +170,15 @@ def _indicators(
     return Indicators(name, levels, group_by_level(level), dims=dim)
 
 
-def _stated(name: str, p: Any, logit_p: Any, candidates: Candidates) -> TensorVariable:
+def _stated(name: str, p: Any, logit_p: Any, pairs: Pairs) -> TensorVariable:
     if (p is None) == (logit_p is None):
         raise ValueError(f"Give {name!r} exactly one of p and logit_p.")
     each = "distinct candidate (take annotations from the knowledge itself, as in net['score'])"
-    size, names = len(candidates), partial(candidate_labels, candidates)
     if p is not None:
         label = f"p of {name!r}"
-        return probability(
-            label, per_candidate(label, p, size, names, each), ", or given as logit_p"
-        )
+        return probability(label, per_candidate(label, p, pairs, each), ", or given as logit_p")
     label = f"logit_p of {name!r}"
-    logit_p = per_candidate(label, logit_p, size, names, each)
+    logit_p = per_candidate(label, logit_p, pairs, each)
     return require(label, logit_p, lambda x: x == x, "a number")
 
 

@@ -167,10 +167,22 @@ def _leading_of(name: str, label: str, value: Any, given: list[str]) -> dict[str
             f"dims of {name!r} has {len(given) + 1} names, but its result has {len(shape) + 1} "
             f"dimensions: those of the {label}, with genes in place of the last."
         )
+    last = value.dims[-1:] if isinstance(value, xr.DataArray) else ()
+    for at, dim in enumerate([*own, *last]):
+        if dim in given and given.index(dim) != at:
+            raise ValueError(
+                f"The {label} has {dim!r} as its axis {at}, but dims of {name!r} has it as axis "
+                f"{given.index(dim)}. Transpose it, or list dims in its order."
+            )
     names = given or [dim or f"{model.name_for(name)}_dim_{axis}" for axis, dim in enumerate(own)]
     for dim, length, values in zip(names, shape, labels, strict=True):
         if dim in model.coords:
             _require_same_dimension(label, dim, length, values)
+        elif np.ndim(values) and not given:
+            # A new dimension would be added, by position, to the model's own with these labels.
+            for other, known in model.coords.items():
+                if known is not None and len(known) == length and set(known) == set(values):
+                    _require_same_dimension(label, other, length, values)
     pairs = zip(names, labels, strict=True)
     return {dim: labels_of(dim) if dim in model.coords else values for dim, values in pairs}
 

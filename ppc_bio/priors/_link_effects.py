@@ -24,20 +24,23 @@ from ..blocks._block import as_text, checksums
 from ..blocks._link_effects import PAIRS
 from ..knowledge import CrossLayer, Network, check_overlap
 from ._arguments import (
+    as_tensor,
     by_name,
     flag,
-    last_labels,
-    per_candidate,
+    is_random,
     picked,
     probability,
     require,
+    require_last,
     scalar,
     scale,
     with_last_axis,
 )
 from ._background_effects import MAX_FITTED_BACKGROUND, seeded_effects
 from ._gene_axes import Dims, GeneAxes
+from ._leading import leading_slots
 from ._link_table import LinkTable, link_table
+from ._per_candidate import Pairs, per_candidate
 from ._signed_normal import NormalScore, Ramped, SignedNormal
 from ._standardising import LogScaled, Scaled, without_funnel
 from ._transmission import transmit
@@ -102,7 +105,7 @@ def LinkEffects(
     """
     table, label = link_table(name, links), f"activity of {name!r}"
     flag(f"centered of {name!r}", centered)
-    _require_sources_last(label, activity, table.sources)
+    require_last(label, activity, table.sources, "source")
     aligned = with_last_axis(by_name(label, activity, table.sources, "source"), len(table.sources))
     axes = GeneAxes.following(name, dims, table.targets, label, activity)
     where = f"the model's {axes.gene_dim!r} coordinate"
@@ -110,8 +113,7 @@ def LinkEffects(
     gene_of_target = pd.Index(axes.genes).get_indexer(table.targets)
     gene = gene_of_target[table.target]
 
-    labels = range(len(gene)) if table.labels is None else table.labels
-    per_link = partial(per_candidate, size=len(gene), names=lambda: labels, each="candidate link")
+    per_link = partial(_per_link, table, axes)
     label = f"sigma of {name!r}"
     sigma = scale(label, per_link(label, sigma))
     signs = _signs(f"sign of {name!r}", sign, per_link, len(gene))
@@ -150,18 +152,16 @@ def LinkEffects(
     return pm.Deterministic(name, effects, dims=axes.dims)
 
 
-def _require_sources_last(label: str, activity: Any, sources: list[str]) -> None:
-    if getattr(activity, "ndim", 0) < 2 or set(sources) <= _labelled_last(activity):
-        return
-    if set(sources) <= _labelled_last(activity.T):
+def _per_link(table: LinkTable, axes: GeneAxes, label: str, value: Any) -> TensorVariable:
+    value = pd.Series(value) if isinstance(value, dict) else value
+    vector = as_tensor(label, value).ndim == 1
+    if vector and (dim := leading_slots(label, value, axes.leading, last=True)[0].dim):
         raise ValueError(
-            f"{label} has its sources first, but must be over (..., source). Transpose it with .T."
+            f"{label} varies over {dim!r}, but a link has one coefficient for all of that "
+            "dimension. Give one number, or one for each link. Scale the activity instead."
         )
-
-
-def _labelled_last(value: Any) -> set[str]:
-    labels = last_labels(value)
-    return set() if labels is None else set(labels)
+    pairs = Pairs(table.sources, table.targets, table.source, table.target, True, table.labels)
+    return per_candidate(label, value, pairs, "candidate link")
 
 
 def _signs(label: str, sign: Any, per_link: Callable, size: int) -> np.ndarray:
@@ -248,6 +248,9 @@ def _magnitudes(
 ) -> TensorVariable:
     if sign_p is None:
         return pm.HalfNormal(name, sigma, dims=dim, **without_funnel(sigma, centered, LogScaled()))
+    # A certain sign leaves one side of zero empty, which the centred form would step into.
+    if centered and not is_random(sign_p):
+        centered = not np.isin(sign_p.eval(mode="FAST_COMPILE"), (0, 1)).any()
     transform = Ramped() if centered else NormalScore()
     return SignedNormal(name, [sigma, sign_p], dims=dim, default_transform=transform)
 

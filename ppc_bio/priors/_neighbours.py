@@ -1,6 +1,5 @@
 """A network over the model's genes, as lists of neighbours."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ from pytensor.tensor import TensorVariable
 from scipy import sparse
 
 from .._internals import constant_fold
-from ..blocks.graph._record import candidate_labels
 from ..knowledge import Network, check_overlap
-from ._arguments import per_candidate, require
+from ._arguments import require
+from ._per_candidate import Pairs, per_candidate
 
 
 def edge_weights(name: str, network: Network, weights: Any) -> np.ndarray:
@@ -22,7 +21,7 @@ def edge_weights(name: str, network: Network, weights: Any) -> np.ndarray:
     if isinstance(weights, bool | np.bool_):
         raise TypeError(f"{label} must be a column, as in weights='score', but is {weights}.")
     given = network[weights] if isinstance(weights, str) else 1.0 if weights is None else weights
-    tensor = per_candidate(label, given, size, partial(candidate_labels, network), "edge")
+    tensor = per_candidate(label, given, Pairs.of(network), "edge")
     if not isinstance(tensor, Constant):
         raise TypeError(f"{label} must be fixed numbers, such as a column of the network.")
     expected = "finite and 0 or more (np.nan_to_num fills gaps, and abs drops signs)"

@@ -13,7 +13,7 @@ from scipy import sparse
 from .._recording import records_call, write_record
 from ..blocks._pathways import PathwaysBlock, member_weights
 from ..knowledge import GeneSets
-from ._arguments import by_name, flag, labels_to_match, picked, scale, with_last_axis
+from ._arguments import by_name, flag, labels_to_match, picked, require_last, scale, with_last_axis
 from ._blocks import require_knowledge
 from ._gene_axes import Dims, GeneAxes
 from ._sparse_map import sparse_map
@@ -85,6 +85,7 @@ def PathwayEffects(
     genes_too = not sets_alone and flag(f"centered of {name!r}", centered, " It may be 'pathways'.")
     own_label = f"pathway_effects of {name!r}"
     if isinstance(dims, str) and pathway_effects is not None:
+        require_last(own_label, pathway_effects, sets.names, "set")
         axes = GeneAxes.following(name, dims, sets.genes, own_label, pathway_effects)
     else:
         axes = GeneAxes.of(name, dims, sets.genes)

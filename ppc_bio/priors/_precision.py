@@ -16,8 +16,9 @@ from ..blocks import BlockRecord, EdgesBlock, PrecisionBlock
 from ..blocks._block import as_text, checksums
 from ..blocks._indicator_codes import INVALID
 from ..knowledge import Network, check_overlap
-from ._arguments import as_tensor, by_name, flag, per_candidate, positive
+from ._arguments import as_tensor, by_name, flag, positive
 from ._gene_axes import Dims, GeneAxes, split_dims
+from ._per_candidate import Pairs, per_candidate
 from ._positive_definite import precision_matrix
 from ._standardising import Scaled, without_funnel
 from ._unlisted import explicit_background
@@ -185,9 +186,10 @@ def _require_room(name: str, shape: tuple[int, ...], graph: _Graph) -> None:
 
 def _sigma(label: str, value: Any, graph: _Graph, axes: GeneAxes) -> TensorVariable:
     def by_candidate(value: Any) -> TensorVariable:
-        if isinstance(value, dict) or as_tensor(label, value).ndim > 1:
+        if not isinstance(value, dict) and as_tensor(label, value).ndim > 1:
             return by_name(label, value, list(graph.labels()), "candidate")
-        return per_candidate(label, value, graph.ends.shape[1], graph.labels, "candidate")
+        pairs = Pairs(graph.nodes, graph.nodes, graph.ends[0], graph.ends[1], directed=False)
+        return per_candidate(label, value, pairs, "candidate")
 
     sigma = axes.along(label, value, by_candidate, "candidate")
     if graph.has_background and sigma.ndim and not sigma.type.broadcastable[-1]:

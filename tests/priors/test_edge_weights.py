@@ -42,3 +42,12 @@ def test_weighted_effects_have_the_stated_precision(report_of, assert_mean, logp
 def test_bad_weights(weights, message):
     with pm.Model(), pytest.raises((TypeError, ValueError), match=message):
         ppc.MRF("x", NET, -1, 1, weights=weights)
+
+
+def test_a_huge_weight_leaves_the_small_ones_their_effect(assert_mean):
+    with pm.Model(coords={"cell": ["tied", "free"]}) as model:
+        chain = ppc.Network([("A", "B"), ("B", "C")])
+        ppc.MRF("x", chain, -1, [1, 0], weights=[1e17, 1], dims=("cell", "gene"))
+    report = ppc.check(model, draws=4000, random_seed=1)
+    assert_mean(report["x"][0], [[1, 1, 0.5], [special.expit(-1)] * 3])
+    assert "library size" not in str(report)

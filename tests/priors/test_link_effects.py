@@ -149,3 +149,12 @@ def test_bad_options_leave_the_model_empty():
         with pm.Model() as model, pytest.raises(ValueError, match=message):
             ppc.LinkEffects("effect", layers, [1, 1], **options)
         assert not model.named_vars
+
+
+def test_certain_signs_among_doubtful_ones_leave_no_hole_in_the_centred_form():
+    layers = ppc.CrossLayer([("S", "A"), ("S", "B"), ("S", "C")])
+    with pm.Model() as model:
+        ppc.LinkEffects("effect", layers, [1], sign=1, sign_p=[1, 0.8, 0], centered=True)
+    (value,) = model.value_vars
+    for function in (model.logp(), model.dlogp()):
+        assert np.isfinite(function.eval({value: [-1.0, 0.3, 1]}, mode="FAST_COMPILE")).all()

@@ -13,10 +13,9 @@ from .._record import BlockRecord
 from .._schema import Schema
 from .._selection import SelectionBlock
 from ._groups import Candidates
-from ._record import graph_record
+from ._record import SEPARATORS, as_spelled, graph_record
 
 ALL_PAIRS = ("undirected", "directed", "links")
-_SEPARATORS = ("--", "->", "-", "_", "~", "|", ":", ",", " ", "–", "→")
 
 
 def labels_of(schema: Schema, name: str, dim: str) -> np.ndarray | None:
@@ -64,7 +63,7 @@ def vector_record(schema: Schema, name: str, candidates: Candidates) -> BlockRec
             return selection
     if size == len(candidates):
         record = graph_record(name, candidates, dim)
-        for separator in _SEPARATORS if labels is None and _labelled_dims(schema, size) else ():
+        for separator in SEPARATORS if labels is None and _labelled_dims(schema, size) else ():
             pairs = candidates.edges["source"] + separator + candidates.edges["target"]
             require_one_order(schema, name, pairs)
         if size == len(nodes) and labels is None:
@@ -156,23 +155,17 @@ def _positions(
 
 def _named_candidates(name: str, labels: np.ndarray, candidates: Candidates) -> np.ndarray | None:
     """The candidate that each label names, as in "A-B", or None if they name none."""
-    source, target = (candidates.edges[end] for end in ("source", "target"))
-    ends = [(source, target)] + [(target, source)] * (not candidates.directed)
-    for separator in _SEPARATORS:
-        known = {
-            label: row
-            for first, second in ends
-            for row, label in enumerate(first + separator + second)
-        }
-        if labels[0] in known or labels[-1] in known:
-            order = np.array([known.get(label, -1) for label in labels])
-            if not np.array_equal(np.sort(order), np.arange(len(candidates))):
-                raise ValueError(
-                    f"The labels of {name!r} name pairs, such as {labels[0]!r}, but not each of "
-                    f"the {len(candidates):,} candidates once. Build both from the same table."
-                )
-            return order
-    return None
+    source, target = (candidates.edges[end].to_numpy(object) for end in ("source", "target"))
+    if (names := as_spelled(labels, source, target, candidates.directed)) is None:
+        return None
+    known = {label: row for row, label in enumerate(names)}
+    order = np.array([known.get(label, -1) for label in labels])
+    if not np.array_equal(np.sort(order), np.arange(len(candidates))):
+        raise ValueError(
+            f"The labels of {name!r} name pairs, such as {labels[0]!r}, but not each of "
+            f"the {len(candidates):,} candidates once. Build both from the same table."
+        )
+    return order
 
 
 def _reordered(name: str, candidates: Candidates, dim: str, order: np.ndarray) -> BlockRecord:

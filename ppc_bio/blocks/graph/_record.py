@@ -9,6 +9,7 @@ from .._record import BlockRecord
 from ._block import EdgesBlock, GraphBlock, LinksBlock
 from ._groups import Candidates, annotation_columns, annotation_groups, has_few_levels
 
+SEPARATORS = ("--", "->", "-", "_", "~", "|", ":", ",", " ", "–", "→")
 MAX_LABELLED_CANDIDATES = 100_000
 _EXACT_DEGREES = 64
 _BIN_GROWTH = 1.1
@@ -80,6 +81,22 @@ def candidate_labels(candidates: Candidates) -> np.ndarray:
     """A label per candidate: "A--B" where undirected, and "A->B" otherwise."""
     edges, arrow = candidates.edges, "->" if candidates.directed else "--"
     return (edges["source"] + arrow + edges["target"]).to_numpy(dtype=object)
+
+
+def as_spelled(
+    labels: np.ndarray, source: np.ndarray, target: np.ndarray, directed: bool
+) -> np.ndarray | None:
+    """Each pair as `labels` write it, such as "A-B" or, if undirected, "B-A"; None if none is."""
+    known, text = set(labels), "\n".join(labels)
+    for separator in (separator for separator in SEPARATORS if separator in text):
+        names = source + separator + target
+        if not directed:
+            reverse = target + separator + source
+            turned = [a not in known and b in known for a, b in zip(names, reverse, strict=True)]
+            names = np.where(turned, reverse, names)
+        if not known.isdisjoint(names):
+            return names
+    return None
 
 
 def _nodes(name: str, candidates: Candidates) -> dict[str, np.ndarray]:
