@@ -4,11 +4,12 @@ import zlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
-from .._contract import Batch
+from .._contract import Batch, is_part
 from .._internals import BaseModel
 from .._messages import first_few
 from ..blocks import Schema
@@ -93,9 +94,9 @@ def holding_source(
     def source_of(answering: BaseModel) -> DrawSource:
         sampler = plain if answering is model else sampler_for(answering)
 
-        def batch(index: int, size: int) -> Batch:
+        def batch(index: int, size: int, **options: Any) -> Batch:
             given = stored.draws_from(index * batch_size, size, held)
-            again = sampler.replay(given.values, size, seed, stream + index)
+            again = sampler.replay(given.values, size, seed, stream + index, **options)
             return replace(again, failures=given.failures + again.failures)
 
         return replace(
@@ -154,6 +155,8 @@ def reshaped(name: str, stored: Schema, model: Schema) -> str:
     for their_dim, dim in zip(theirs.dims, ours.dims, strict=True):
         if their_dim != dim and their_dim in ours.dims:
             return f"has its dimensions in the order {theirs.dims} in the draws"
+        if their_dim != dim and is_part(their_dim) and is_part(dim):
+            return "lies along other pairs of nodes in the model than in the draws"
         # ArviZ's name for a dimension that has none, whose elements go by position.
         unnamed = any(own.startswith(f"{name}_dim_") for own in (their_dim, dim))
         if not unnamed and [*map(str, stored.coords[their_dim])] != [*map(str, model.coords[dim])]:

@@ -31,6 +31,7 @@ from ._sampling import (
     sample_exactly,
     sample_rates,
     snap,
+    snap_state,
     starts_transient,
 )
 from ._work import Rows, Work, call, evaluate, is_wanted
@@ -43,40 +44,52 @@ _PLATEAU, _RISING, _FALLEN, _FLAT = -1.0, 0.0, 1.0, 2.0
 
 
 @compiled
-def open_step(work: Work, taken: Mask) -> None:
+def open_step(work: Work, taken: Mask, with_rates: bool) -> None:
     """Find the turns of the states and their rates, and add the step to the states' summaries."""
-    n, hull, inverse = work.n, work.hull, 1.0 / work.step
-    start, width, moved = spread(0.0), spread(1.0), work.step > 0.0
+    n, hull, start, width = work.n, work.hull, spread(0.0), spread(1.0)
     for i in range(n):
         state_hull(work.dense + i, n, hull, 1, 1.0)
-        first, last = snap(work, i, work.y[i]), snap(work, i, work.y_new[i])
+        first, last = snap_state(work, i, work.y[i]), snap_state(work, i, work.y_new[i])
         # A steady decay and its rate have no turns.
         decays = work.decaying and members(~(work.inverse[i] == 0.0)) != 0
         curved = taken & (work.inverse[i] == 0.0) if decays else taken
-        _find_turns(work, i, DENSE_TERMS, 0.002 * work.noise_bound[i], curved, start, width)
+        _find_turns(work, i, hull, DENSE_TERMS, 0.002 * work.noise_bound[i], curved, start, width)
         _open(work, i, first, last, taken)
-        if not (work.follows_rates or is_wanted(work.out_auc)):
-            continue
-        rate, exact = n + work.n_outputs + i, ~moved | ~is_rate_noisy(work, i)
-        mean, last_rate = work.y[i] + state_mean(work.dense + i, n), hull[DENSE_TERMS - 1] * inverse
-        if decays:
-            plain = work.inverse[i] == 0.0
-            mean = where(plain, mean, area_of_decay(work, i))
-            last_rate *= where(plain, 1.0, work.y_new[i] * work.inverse[i])
-        last_rate = snap(work, rate, where(exact, work.stages[END * n + i], last_rate))
-        if work.follows_rates:
-            first_rate = hull[0] * inverse
-            exact |= starts_transient(work, i, first_rate)
-            first_rate = snap(work, rate, where(exact, work.slope[i], first_rate))
-            for k in range(DENSE_TERMS - 1):
-                hull[k] = hull[k + 1] - hull[k]
-            slight = 0.01 * work.noise_bound[rate] * work.step
-            slight += 1e-3 * work.rtol * abs(work.dense[i])
-            _find_turns(work, rate, DENSE_TERMS - 1, slight, curved, start, width)
-            _open(work, rate, first_rate, last_rate, taken)
+        climbs = _open_rate(work, i, decays, curved, taken) if with_rates else taken
         if is_wanted(work.out_auc):
-            _note_peak(work, i, first, last_rate > 0.0, taken, start, width)
+            mean = work.y[i] + state_mean(work.dense + i, n)
+            if decays:
+                mean = where(work.inverse[i] == 0.0, mean, area_of_decay(work, i))
+            _note_peak(work, i, first, climbs, taken, start, width)
             _summarise(work, i, first, mean, taken, start, width)
+
+
+@inlined
+def _open_rate(work: Work, i: int, decays: bool, curved: Mask, taken: Mask) -> Mask:
+    """The same for a state's rate, given the state's `hull`. Returns where it ends positive."""
+    hull, inverse, rate = work.hull, 1.0 / work.step, work.n + work.n_outputs + i
+    exact, last = ~(work.step > 0.0) | ~is_rate_noisy(work, i), hull[DENSE_TERMS - 1] * inverse
+    if decays:
+        last *= where(work.inverse[i] == 0.0, 1.0, work.y_new[i] * work.inverse[i])
+    last = snap(work, rate, where(exact, work.stages[END * work.n + i], last))
+    if work.follows_rates:
+        first = hull[0] * inverse
+        first = where(exact | starts_transient(work, i, first), work.slope[i], first)
+        for k in range(DENSE_TERMS - 1):
+            hull[k] = hull[k + 1] - hull[k]
+        slight = 0.01 * work.noise_bound[rate] * work.step + 1e-3 * work.rtol * abs(work.dense[i])
+        _find_turns(work, rate, hull, DENSE_TERMS - 1, slight, curved, spread(0.0), spread(1.0))
+        _open(work, rate, snap(work, rate, first), last, taken)
+    return last > 0.0
+
+
+@compiled
+def may_tie_peaks(work: Work, taken: Mask) -> bool:
+    """Whether a state is flat or may have jumped, so that the time of its peak needs its rate."""
+    flat = taken & ~taken
+    for i in range(work.n if is_wanted(work.out_auc) else 0):
+        flat |= (work.peak_phase[i] == _FLAT) | (larger(work.y[i], 0.0) > work.best[i])
+    return members(flat & taken) != 0
 
 
 @compiled
@@ -105,8 +118,8 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
     taken = fits | (active & (shortest | (work.pieces_left < 0.0)))
     for c in range(n, stride - 1):
         values, fitted = work.samples + c, work.misfit[c] <= work.allowed[c]
-        output_hull(values, stride, work.hull, 1, 1.0)
-        _find_turns(work, c, DEGREE, 0.001 * work.allowed[c], taken & fitted, start, width)
+        hull, slight = work.output_hulls + (c - n) * DEGREE, 0.001 * work.allowed[c]
+        _find_turns(work, c, hull, DEGREE, slight, taken & fitted, start, width)
         _open(work, c, values[0], values[DEGREE * stride], taken)
         middle = values[DEGREE // 2 * stride]
         unresolved = taken & (~(middle == middle) | (~fits & ~shortest & ~fitted))
@@ -127,7 +140,10 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
 
 @compiled
 def _fits(work: Work, c: int, hidden: Lanes, active: Mask, first_instant: Mask) -> Mask:
-    """Whether an output's samples tell its area and its extremes. Sets `misfit` and `allowed`."""
+    """Whether an output's samples tell its area and its extremes.
+
+    Sets its `misfit`, what is `allowed`, and its hull.
+    """
     values, stride = work.samples + c, work.n + work.n_outputs + 1
     size, least, odd = spread(0.0), spread(np.inf), spread(0.0)
     rises = falls = size > 0.0
@@ -148,9 +164,11 @@ def _fits(work: Work, c: int, hidden: Lanes, active: Mask, first_instant: Mask) 
     # A trough is placed as accurately as its own depth asks for.
     allowed = tolerance * where(rises & falls, smaller(size, 1e3 * least), size) + floor
     work.allowed[c], work.misfit[c] = allowed, misfit(values, stride) + hidden
-    output_hull(values, stride, work.hull, 1, 1.0)
-    turns = _count_turns(work.hull, allowed + _HULL_GAIN * work.misfit[c])
-    close = (work.misfit[c] <= allowed) & ((turns <= 2.0) | ~(rises & falls))
+    hull, close = work.output_hulls + (c - work.n) * DEGREE, work.misfit[c] <= allowed
+    output_hull(values, stride, hull, 1, 1.0)
+    if members(active & rises & falls):
+        turns = _count_turns(hull, allowed + _HULL_GAIN * work.misfit[c])
+        close &= (turns <= 2.0) | ~(rises & falls)
     # Far below its peak, an output that only rises or only falls needs no fit.
     faint = ~(rises & falls) & (work.misfit[c] <= 0.01 * tolerance * work.size[c])
     faint &= hidden <= 10.0 * size
@@ -205,23 +223,30 @@ def _value_at(powers: Rows, degree: int, position: Lanes) -> Lanes:
 
 @inlined
 def _find_turns(
-    work: Work, c: int, terms: int, slight: Lanes, chosen: Mask, start: Lanes, width: Lanes
+    work: Work,
+    c: int,
+    hull: Rows,
+    terms: int,
+    slight: Lanes,
+    chosen: Mask,
+    start: Lanes,
+    width: Lanes,
 ) -> None:
     """Note a channel's first and last turn, or NaN. Slopes below `slight` are not worth it."""
-    hull, low, high = work.hull, work.hull[0], work.hull[0]
+    low = high = hull[0]
     for k in range(1, terms):
         low, high = smaller(low, hull[k]), larger(high, hull[k])
     work.turn_at[2 * c] = work.turn_at[2 * c + 1] = np.nan
     turning = chosen & (low < -slight) & (high > slight)
     if members(turning):
-        _locate_turns(work, c, terms, turning, start, width)
+        _locate_turns(work, c, hull, terms, turning, start, width)
 
 
 @compiled
 def _locate_turns(
-    work: Work, c: int, terms: int, turning: Mask, start: Lanes, width: Lanes
+    work: Work, c: int, hull: Rows, terms: int, turning: Mask, start: Lanes, width: Lanes
 ) -> None:
-    hull, powers = work.hull, work.powers
+    powers = work.powers
     first = last = spread(np.nan)
     for k in range(terms - 1):
         crosses = (hull[k] > 0.0) ^ (hull[k + 1] > 0.0)
@@ -292,17 +317,21 @@ def _open(work: Work, c: int, first: Lanes, last: Lanes, taken: Mask) -> None:
     work.closing[c] = last
 
 
-@compiled
+@inlined
+def _higher(top: Lanes, top_at: Lanes, value: Lanes, at: Lanes) -> tuple[Lanes, Lanes]:
+    higher = (at == at) & ~(value <= top) & (value == value)
+    return where(higher, value, top), where(higher, at, top_at)
+
+
+@inlined
 def _note_peak(
     work: Work, c: int, first: Lanes, climbs: Mask, taken: Mask, start: Lanes, width: Lanes
 ) -> None:
     """Keep the time of a channel's maximum. It `climbs` where its rate is known to be positive."""
     top, top_at, last, noise = first, start, work.closing[c], work.noise_bound[c]
-    for k in range(3):
-        value = work.turn[2 * c + k] if k < 2 else last
-        at = work.turn_at[2 * c + k] if k < 2 else start + width
-        higher = (at == at) & ~(value <= top) & (value == value)
-        top, top_at = where(higher, value, top), where(higher, at, top_at)
+    top, top_at = _higher(top, top_at, work.turn[2 * c], work.turn_at[2 * c])
+    top, top_at = _higher(top, top_at, work.turn[2 * c + 1], work.turn_at[2 * c + 1])
+    top, top_at = _higher(top, top_at, last, start + width)
     jumped = taken & (first > work.best[c] + noise)
     best, phase = where(jumped, first, work.best[c]), where(jumped, _FLAT, work.peak_phase[c])
     # Of peaks that only noise tells apart the first counts, but a rise may be as slow as it likes.
@@ -321,18 +350,29 @@ def _note_peak(
     work.peak_phase[c] = where(taken & (last < best - noise), _FALLEN, phase)
 
 
-@compiled
+@inlined
 def _summarise(
     work: Work, c: int, first: Lanes, mean: Lanes, taken: Mask, start: Lanes, width: Lanes
 ) -> None:
     """Add a piece of the step to a channel's area, and look for its first negative value."""
+    work.area[c] += where(taken & (work.step > 0.0), width * work.step * mean, 0.0)
+    dips = (work.turn[2 * c] < 0.0) | (work.turn[2 * c + 1] < 0.0)
+    dips |= (first < 0.0) | (work.closing[c] < 0.0)
+    chosen = dips & taken & (work.negative_time[c] == np.inf)
+    if members(chosen):
+        _note_negative(work, c, first, chosen, start, width)
+
+
+@compiled
+def _note_negative(
+    work: Work, c: int, first: Lanes, chosen: Mask, start: Lanes, width: Lanes
+) -> None:
     negative_at = where(work.closing[c] < 0.0, start + width, np.inf)
     for turn in range(2 * c, 2 * c + 2):
         earlier = (work.turn[turn] < 0.0) & (work.turn_at[turn] < negative_at)
         negative_at = where(earlier, work.turn_at[turn], negative_at)
     negative_at = where(first < 0.0, start, negative_at)
-    work.area[c] += where(taken & (work.step > 0.0), width * work.step * mean, 0.0)
-    crossing = taken & (negative_at < np.inf) & (work.negative_time[c] == np.inf)
+    crossing = chosen & (negative_at < np.inf)
     if members(crossing):
         degree, left, right = _load_powers(work, c), spread(0.0), (negative_at - start) / width
         for _ in range(32):
@@ -353,7 +393,7 @@ def _with_turn(
     return smaller(low, value), larger(high, value)
 
 
-@compiled
+@inlined
 def carry_extremes(
     work: Work, first: int, stop: int, at: Lanes, values: Rows, chosen: Mask
 ) -> None:
