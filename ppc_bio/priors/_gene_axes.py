@@ -98,16 +98,22 @@ class GeneAxes:
         return broadcast_over(tensor, slots, self.leading, last=True)
 
     def _by_gene(self, label: str, value: Any) -> TensorVariable:
-        genes = self.genes
-        differ = len(self.own) == len(genes) and list(self.own) != genes
-        unlabelled = not isinstance(value, dict) and labels_to_match(label, value, genes) is None
-        if differ and unlabelled and _varies_along(as_tensor(label, value), len(genes)):
-            raise ValueError(
-                f"{label} has no labels, and the knowledge and the model list their genes "
-                "differently, so its order is ambiguous. Pass pd.Series(values, index=names), or "
-                "a variable with dims=."
-            )
-        return by_name(label, value, genes, "gene")
+        require_clear_order(label, value, self.genes, self.own, "gene")
+        return by_name(label, value, self.genes, "gene")
+
+
+def require_clear_order(
+    label: str, value: Any, names: list[str], own: Sequence[str], each: str
+) -> None:
+    """Refuse values that might follow either the model's `names` or the knowledge's `own`."""
+    differ = len(own) == len(names) and list(own) != names
+    unlabelled = not isinstance(value, dict) and labels_to_match(label, value, names) is None
+    if differ and unlabelled and _varies_along(as_tensor(label, value), len(names)):
+        raise ValueError(
+            f"{label} has no labels, and the knowledge and the model list their {each}s "
+            "differently, so its order is ambiguous. Pass pd.Series(values, index=names), or "
+            "a variable with dims=."
+        )
 
 
 def split_dims(name: str, dims: Dims) -> tuple[list[str], str]:
@@ -161,10 +167,22 @@ def _leading_of(name: str, label: str, value: Any, given: list[str]) -> dict[str
             f"dims of {name!r} has {len(given) + 1} names, but its result has {len(shape) + 1} "
             f"dimensions: those of the {label}, with genes in place of the last."
         )
+    last = value.dims[-1:] if isinstance(value, xr.DataArray) else ()
+    for at, dim in enumerate([*own, *last]):
+        if dim in given and given.index(dim) != at:
+            raise ValueError(
+                f"The {label} has {dim!r} as its axis {at}, but dims of {name!r} has it as axis "
+                f"{given.index(dim)}. Transpose it, or list dims in its order."
+            )
     names = given or [dim or f"{model.name_for(name)}_dim_{axis}" for axis, dim in enumerate(own)]
     for dim, length, values in zip(names, shape, labels, strict=True):
         if dim in model.coords:
             _require_same_dimension(label, dim, length, values)
+        elif np.ndim(values) and not given:
+            # A new dimension would be added, by position, to the model's own with these labels.
+            for other, known in model.coords.items():
+                if known is not None and len(known) == length and set(known) == set(values):
+                    _require_same_dimension(label, other, length, values)
     pairs = zip(names, labels, strict=True)
     return {dim: labels_of(dim) if dim in model.coords else values for dim, values in pairs}
 
