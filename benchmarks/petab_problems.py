@@ -147,7 +147,9 @@ def solved_within(reference, values, draws, budget):
 
 def agreement(report, reference, values, theirs):
     """For the first draws that neither solver failed, which is off."""
-    ours = np.stack([report[state].values[0, :COMPARED] for state in reference.states], axis=-1)
+    states = [report[state].values[0] for state in reference.states]
+    kept = min(COMPARED, *map(len, states))
+    ours = np.stack([each[:kept] for each in states], axis=-1)
     tally = Counter(dict.fromkeys(["agree", "we are off", "they are off", "unsettled"], 0))
     for draw, (own, other) in enumerate(zip(ours, theirs, strict=False)):
         if not np.isfinite(own + other).all():
