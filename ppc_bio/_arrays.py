@@ -26,12 +26,12 @@ def thinned(values: np.ndarray, most: int) -> np.ndarray:
     rows = values.reshape(len(values), -1)
     if rows.shape[1] <= most:
         return rows
-    return rows[:, _choice(rows.shape[1], most)]
+    return rows.take(_choice(rows.shape[1], most), axis=1)
 
 
 @lru_cache(8)
 def _choice(size: int, most: int) -> np.ndarray:
-    return np.random.default_rng(0).choice(size, most, replace=False)
+    return np.sort(np.random.default_rng(0).choice(size, most, replace=False))
 
 
 def draws_with_nan(values: Values) -> np.ndarray:

@@ -32,6 +32,15 @@ class VarianceSplit:
     steady: bool
 
 
+def _sampled(values: np.ndarray) -> np.ndarray:
+    return thinned(values, MOST_ELEMENTS).astype(float, copy=False)
+
+
+def _squared_gap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    gap = first - second
+    return np.square(gap, out=gap)
+
+
 @dataclass(frozen=True)
 class VarianceSums:
     """Sums over draws for each element, merged pairwise so that large means lose no digits.
@@ -54,16 +63,16 @@ class VarianceSums:
     @np.errstate(all="ignore")
     def of(cls, first: np.ndarray, second: np.ndarray) -> "VarianceSums":
         """From a variable's draws and a second set drawn with the same parameters."""
-        first, second = (thinned(each, MOST_ELEMENTS).astype(float) for each in (first, second))
+        first, second = map(_sampled, (first, second))
         valid = ~(np.isnan(first) | np.isnan(second))
-        return cls._summed((first + second) / 2, np.square(first - second) / 2, valid, 0.5)
+        return cls._summed((first + second) / 2, _squared_gap(first, second) / 2, valid, 0.5)
 
     @classmethod
     @np.errstate(all="ignore")
     def about(cls, values: np.ndarray, means: np.ndarray) -> "VarianceSums":
         """From a variable's draws and the mean that each was drawn around."""
-        values, means = (thinned(each, MOST_ELEMENTS).astype(float) for each in (values, means))
-        return cls._summed(means, np.square(values - means), ~np.isnan(values), 0.0)
+        values, means = map(_sampled, (values, means))
+        return cls._summed(means, _squared_gap(values, means), ~np.isnan(values), 0.0)
 
     @classmethod
     def _summed(
@@ -72,8 +81,11 @@ class VarianceSums:
         count, draws = valid.sum(axis=0), int(valid.any(axis=1).sum())
         where: Any = True if valid.all() else valid  # A mask makes each sum several times slower.
         mean = centre.sum(axis=0, where=where) / np.maximum(count, 1)
-        squares = np.square(centre - mean).sum(axis=0, where=where)
-        ends = [side.max(axis=0, where=where, initial=-np.inf) for side in (centre, -centre)]
+        squares = _squared_gap(centre, mean).sum(axis=0, where=where)
+        ends = [
+            centre.max(axis=0, where=where, initial=-np.inf),
+            -centre.min(axis=0, where=where, initial=np.inf),
+        ]
         by_draw = noise.sum(axis=1, where=where)
         return cls(
             count,

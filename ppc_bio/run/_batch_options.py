@@ -3,6 +3,8 @@
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from ._prepared import PreparedChecks
 from ._tally import Tally
 
@@ -10,7 +12,7 @@ from ._tally import Tally
 class BatchOptions:
     """Keywords for the source's batches, under the tally's present plan.
 
-    Kept records are made `in_place` where the workers share the tally's memory.
+    Kept records and counts are made `in_place` where the workers share the tally's memory.
     """
 
     def __init__(self, prepared: PreparedChecks, tally: Tally, in_place: bool) -> None:
@@ -28,7 +30,12 @@ class BatchOptions:
         optional, plan = self._prepared.source.optional, self._tally.plan
         if optional and start >= plan.whole:
             return {"without": self._unread[start >= plan.extended]}
-        if optional and self._in_place:
-            like = {name: self._prepared.sample.raw(name) for name in optional}
+        if self._in_place and self._prepared.source.sampler:
+            sample = self._prepared.sample.batch.values
+            like = {
+                name: values
+                for name, values in sample.items()
+                if name in optional or (isinstance(values, np.ndarray) and values.dtype == "int64")
+            }
             return {"into": self._tally.room(like, start, size)}
         return {}

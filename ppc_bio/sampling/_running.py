@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 from pytensor.graph.basic import Constant, Variable
-from pytensor.tensor.random.basic import LogNormalRV, NormalRV
+from pytensor.tensor.random.basic import LogNormalRV, NegBinomialRV, NormalRV, PoissonRV
 from scipy import sparse
 
 from .._batch_op import is_batch_op, writes_in_place
@@ -19,10 +19,11 @@ from ._lowering import lower_graph
 from ._normals import Normals
 from ._program import NameVariable, Program, ProgramStep
 from ._rounding import RoundingCheck
+from ._rules.exact_parameters import LogitNegativeBinomial
 from ._values import Value, blank, dense, failed_draws, has_nan, leading, spread
 
 UNDEFINED = Reason("undefined value (NaN)", FailureKind.INHERITED)
-_DRAWN_IN_PLACE = (NormalRV, LogNormalRV)
+_DRAWN_IN_PLACE = (NormalRV, LogNormalRV, PoissonRV, NegBinomialRV, LogitNegativeBinomial)
 
 
 @dataclass

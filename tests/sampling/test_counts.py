@@ -28,8 +28,8 @@ def misfit(draws, law):
 
 def in_bulk(mean, alpha=None, size=1_000_000, seed=1):
     scale, n = (mean, None) if alpha is None else (mean / alpha, np.array(alpha))
-    drawn, huge = counts._in_bulk(np.random.default_rng(seed), (size,), np.array(scale), n)
-    assert huge is None
+    drawn = np.full(size, -1)
+    assert counts._in_bulk(np.random.default_rng(seed), drawn, np.array(scale), n) is None
     return drawn
 
 
@@ -128,3 +128,16 @@ def test_a_long_run_of_a_narrow_variable_is_the_same_on_any_cores():
     one, two = (ppc.check(model, cores=cores, **options)["y"].values for cores in (1, 2))
     assert np.array_equal(one, two)
     assert misfit(one[..., 0], stats.nbinom(3, 0.2 / 1.2)) > 1e-4
+
+
+def test_counts_made_in_the_report_s_memory_survive_a_late_failure():
+    with pm.Model() as model:
+        y = pm.Poisson("y", pm.Uniform("rate", -0.2, 30), shape=WIDTH)
+        pm.Deterministic("same", y)
+    options = {"draws": 500, "random_seed": 1, "progressbar": False}
+    with pytest.warns(UserWarning, match="failed"):
+        drawn = ppc.sample_prior_predictive(model=model, **options)["prior"]["y"].values
+    assert np.isnan(drawn[0, :, 0]).argmax() > 4
+    report = ppc.check(model, cores=2, **options)
+    for name in ("y", "same"):
+        np.testing.assert_array_equal(report[name], drawn)

@@ -45,17 +45,20 @@ def _mixed_poisson(
     if width < _WIDE and width * call.earlier < _LONG:
         rate = scale if n is None else call.rng.standard_gamma(n, shape) * scale
         return _poisson(call, shape, rate, reason)
-    counts, huge = _in_bulk(call.rng, shape, scale, n)
+    room: Any = call.into and call.into[-1]
+    fits = isinstance(room, np.ndarray) and (room.shape, room.dtype) == (shape, np.int64)
+    counts = room if fits else np.empty(shape, "int64")
+    huge = _in_bulk(call.rng, counts, scale, n)
     return counts if huge is None else counts + _poisson(call, shape, huge, reason)
 
 
 def _in_bulk(
-    rng: np.random.Generator, shape: Shape, scale: np.ndarray, n: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """The counts at plain rates, and any other rates. Each has zeros in the place of the other."""
+    rng: np.random.Generator, out: np.ndarray, scale: np.ndarray, n: np.ndarray | None
+) -> np.ndarray | None:
+    """Draw into `out`, but for zeros where a rate is huge. It gives those rates, among zeros."""
     from .count_kernels import draw_counts, seeds_for
 
-    counts, huge = np.empty(prod(shape), "int64"), None
+    shape, counts, huge = out.shape, out.reshape(-1, copy=False), None
     for start in range(0, len(counts), _CHUNK):
         own = slice(start, min(start + _CHUNK, len(counts)))
         rates, shapes = (
@@ -66,11 +69,13 @@ def _in_bulk(
         if not rates.max() <= _PLAIN_RATE:
             huge = np.zeros(shape) if huge is None else huge
             huge.ravel()[own] = np.where(rates <= _PLAIN_RATE, 0, rates)
-    return counts.reshape(shape), huge
+    return huge
 
 
 def _run_of(values: np.ndarray, shape: Shape, own: slice) -> np.ndarray:
     """A copy of `broadcast_to(values, shape).flat[own]`, made faster than that would."""
+    if values.size == 1:
+        return np.full(own.stop - own.start, values.item(), float)
     pieces: Any = np.nditer(
         np.broadcast_to(values, shape), ["external_loop", "buffered", "ranged"], order="C"
     )
