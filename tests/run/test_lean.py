@@ -15,9 +15,12 @@ import ppc_bio as ppc
 from models import biomarker_pymc_ode, neutropenia_dose_holds
 from ppc_bio.ode.engine import Solve
 from ppc_bio.run import _stored
+from ppc_bio.run._batches import picked
 from ppc_bio.run._sources import DrawSource
 from ppc_bio.run.record import Recheck
 from ppc_bio.sampling import Sampler, _batch_size
+from tests.ode.generated.generate import generate
+from tests.ode.generated.script import script
 
 P = ppc.Plausible
 
@@ -204,3 +207,13 @@ def test_a_record_that_the_model_reads_is_always_whole():
     lean, whole = (sampler.draw(1, 0, 4, without=x) for x in (sampler.optional, frozenset()))
     np.testing.assert_array_equal(lean.values["least"], whole.values["least"])
     assert (whole.values["least"] < 0).all()
+
+
+@pytest.mark.parametrize("seed", range(310, 316))
+def test_a_draw_solved_again_with_other_neighbours_is_the_same(seed):
+    """Seed 313 has a far decay that a switch interrupts."""
+    exec(script(generate(np.random.default_rng(seed))), scope := {})
+    sampler, at = Sampler(scope["model"]), np.arange(1, 24, 5)
+    first = picked(sampler.draw(1, 0, 24), at)
+    for name, values in sampler.replay(first.values, len(at), 1, 9).values.items():
+        np.testing.assert_array_equal(values, first.values[name], name)

@@ -150,10 +150,9 @@ def _measure_decay_rates(work: Work, accepted: Mask) -> None:
         deep |= work.decay_rate[i] < 0.0
         error = abs(work.error[i]) + abs(work.dense_error[i])
         decay_limited |= (work.decay_rate[i] < 0.0) & (error > 0.05 * work.weight[i])
-    work.far_decay, work.decay_limited = (
-        deep,
-        deep & (work.decay_limited | (decay_limited & accepted)),
-    )
+    # The other lanes keep theirs, or a draw would depend on the draws beside it.
+    work.far_decay = (accepted & deep) | (~accepted & work.far_decay)
+    work.decay_limited = (work.decay_limited | (accepted & decay_limited)) & (deep | ~accepted)
 
 
 @compiled
