@@ -10,7 +10,7 @@ from ._lanes import Lanes, Mask, larger, smaller, where
 from ._linking import compiled, inlined
 from ._polynomials import change_at, largest_bend
 from ._weights import focus_noise
-from ._work import Rows, Work, call, evaluate, is_wanted
+from ._work import Rows, Work, call, evaluate
 
 # The slope of a step's polynomial is off by up to this many times its error, over the step size.
 _SLOPE_ERROR = 20.0
@@ -50,7 +50,7 @@ def _whole_step(work: Work) -> Lanes:
 
 
 @compiled
-def propagate_noise(work: Work) -> None:
+def propagate_noise(work: Work, to_rates: bool) -> None:
     """Fill `noise_bound` with how far each channel may be off in this step."""
     n = work.n
     if work.decaying:
@@ -63,7 +63,7 @@ def propagate_noise(work: Work) -> None:
         _propagate_to_outputs(work, work.y_new)
         if work.differences:
             _weigh_differences(work)
-    if work.wants_rates or is_wanted(work.out_auc):  # A peak's time follows from the rate.
+    if to_rates:
         noise_bound, inverse = work.noise_bound + (n + work.n_outputs), 1.0 / work.step
         # An error in a state shows in its rate no faster than a whole step, or a fast reaction.
         quickest = smaller(inverse, larger(1.0 / _whole_step(work), 4.0 * work.stiffness))
@@ -116,7 +116,13 @@ def _weigh_differences(work: Work) -> None:
             work.noise_bound[work.n + j], work.resting[j] = noise_bound, where(rests, 1.0, share)
 
 
-@compiled
+@inlined
+def snap_state(work: Work, i: int, value: Lanes) -> Lanes:
+    """Zero in place of a negative value that cannot be told from zero."""
+    return where(value >= -work.noise_bound[i], larger(0.0, value), value)
+
+
+@inlined
 def snap(work: Work, c: int, value: Lanes) -> Lanes:
     """Zero in place of a negative value, a rate or a difference that cannot be told from zero."""
     most = work.noise_bound[c] * (1.0 if c >= work.n + work.n_outputs else 0.0)
@@ -132,7 +138,7 @@ def sample(work: Work, at: Lanes, channels: Rows, outputs: Any) -> None:
     for i in range(n):
         channels[i] = work.y[i] + change_at(work, i, at)
         if not work.decaying:
-            channels[i] = snap(work, i, channels[i])
+            channels[i] = snap_state(work, i, channels[i])
     if work.decaying:
         from_logs(work, channels)
     _sample_outputs(work, channels, outputs)
@@ -161,7 +167,7 @@ def _sample_outputs(work: Work, channels: Rows, outputs: Any) -> None:
 @compiled
 def _finish_decays(work: Work, channels: Rows) -> None:
     for i in range(work.n):
-        channels[i] = snap(work, i, channels[i])
+        channels[i] = snap_state(work, i, channels[i])
     if work.n_outputs:
         work.point[-1] = work.y_new[-1]
         for i in range(work.n):
