@@ -161,9 +161,9 @@ def _exact_rows(s: RowCounts) -> dict[str, int]:
     return {
         "matrix": s.links + s.sources,
         "rungs": RUNGS * s.paths,
-        **_rows(s.paths, "lowest_rung spacing"),
+        **_rows(s.paths, "lowest_rung spacing stride"),
         "product": s.paths + 2 * vector + 1,
-        **_rows(vector, "origin destination reading change swept"),
+        **_rows(vector, "origin destination walker reading change swept"),
         "nodes": EXACT_NODES * vector,
         "rung_range": 3,
     }
@@ -185,8 +185,13 @@ def _job_rows(s: RowCounts) -> dict[str, int]:
 # These have one more row before them, for the time.
 POINTS = ("y", "y_new", "point", "ranges", "samples", "sample")
 
+# These last only while a linear system's stretch is crossed, and so never move with a job.
+_CROSSING_FIELDS = {
+    **_fields(Storage.LANE_FLAG, "exact followed"),
+    **_fields(Storage.LANE_FLOAT, "offset next_fit walked pace even_paces"),
+}
 # A lane's events, and whether it has had a dose since their conditions were tested. These come
-# first, so that a job without triggers can be moved without them.
+# next, so that a job without triggers can be moved without them.
 _TRIGGER_FIELDS = {
     **_fields(Storage.LANE_INT, "n_pending n_logged"),
     **_fields(Storage.LANE_FLOAT, "next_firing d_jump_time"),
@@ -194,6 +199,7 @@ _TRIGGER_FIELDS = {
 }
 
 FIELDS = {
+    **_CROSSING_FIELDS,
     **_TRIGGER_FIELDS,
     # The call. Unwanted results have a null pointer.
     **_fields(Storage.INT, "n_jobs budget"),
@@ -226,14 +232,14 @@ FIELDS = {
     **_fields(Storage.FUNCTION, "on_reset on_test on_goal on_switch on_formula_dose"),
     **_fields(Storage.COUNTER, "calling_lane"),
     # A linear system's tables and code. The lanes that are `exact` move while `crossing` is set.
-    **_fields(Storage.INT, "linear fitting n_links n_sources n_paths series_terms"),
-    **_fields(Storage.INT_TABLE, "source_target is_transfer is_unfed sum_start sum_factors"),
+    **_fields(Storage.INT, "linear fitting multiples n_links n_sources n_paths series_terms"),
+    **_fields(Storage.INT_TABLE, "source_target is_transfer is_unfed path_ends multiple_of"),
+    **_fields(Storage.INT_TABLE, "sum_start sum_factors"),
     **_fields(Storage.FLOAT_TABLE, "identity"),
     **_fields(Storage.FUNCTION, "coefficients plan_exactly step_exactly advance_exactly"),
-    **_fields(Storage.FUNCTION, "read_exactly"),
+    **_fields(Storage.FUNCTION, "read_slot read_turn follow_multiples"),
     **_fields(Storage.COUNTER, "crossing"),
-    **_fields(Storage.LANE_FLAG, "exact summing summed"),
-    **_fields(Storage.LANE_FLOAT, "offset next_fit"),
+    **_fields(Storage.LANE_FLAG, "summing summed"),
     **dict.fromkeys(_exact_rows(RowCounts()), Storage.ROWS),
     # The schedule, and the inputs to differentiate by.
     **_fields(Storage.INT, "n_individuals n_inputs n_slots n_directions"),
@@ -300,7 +306,7 @@ def place_rows(sizes: RowCounts) -> tuple[dict[str, int], int]:
     """The fields that say where rows are, and the size of the whole block in words."""
     moving, job = _moving_rows(sizes), _job_rows(sizes)
     counts = {"n_moving": len(_per_lane) + sum(moving.values()), "store_rows": sum(job.values())}
-    counts["first_moving"] = 0 if sizes.triggers else len(_TRIGGER_FIELDS)
+    counts["first_moving"] = len(_CROSSING_FIELDS) + (0 if sizes.triggers else len(_TRIGGER_FIELDS))
     rows = {
         "moving": len(_per_lane),
         **moving,

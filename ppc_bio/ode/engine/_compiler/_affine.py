@@ -33,6 +33,14 @@ def constant_terms(rates: list[Node]) -> list[bool] | None:
     return [has_constant[rate] for rate in rates]
 
 
+def multiples(outputs: list[Node], states: list[Node]) -> list[int] | None:
+    """The state that each output is a multiple of, if all are, as concentrations are of amounts."""
+    read = [set(ancestors([output])).intersection(states) for output in outputs]
+    if constant_terms(outputs) != [False] * len(outputs) or any(len(each) != 1 for each in read):
+        return None
+    return [states.index(*each) for each in read]
+
+
 def feeding(links: Sequence[Sequence[int]], size: int) -> np.ndarray:
     """Whether state `j` feeds state `i` by any path, at `[i, j]`. Each feeds itself."""
     feeds = np.eye(size, dtype=bool)

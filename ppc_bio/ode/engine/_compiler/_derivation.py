@@ -8,7 +8,7 @@ from itertools import compress
 from typing import Any
 
 from .._workspace import ALL_SUSPENDED, PROTOCOL_SUSPENDED, WIDE_GAP
-from ._affine import MOST_STATES, constant_terms, fastest_rate
+from ._affine import MOST_STATES, constant_terms, fastest_rate, multiples
 from ._bounds import Bounds
 from ._calculus import EPSILON, NoisePropagation, along, differentiate, round_off
 from ._domains import compares_nan, falling_back, guard_domains, guard_vanished
@@ -83,6 +83,8 @@ class Derivation:
             *substitute(rates, dict.fromkeys(states, zero)),
         ]
         self.settings |= {"links": list(links), "has_constant": has_constant}
+        if (multiple_of := multiples(self._outputs, states)) is not None:
+            self.settings |= {"multiples": True, "multiple_of": multiple_of}
 
     def _for_stepping(self) -> Functions:
         written, rates, noise = self._written, self._rates, self._noise

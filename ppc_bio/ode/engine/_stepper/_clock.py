@@ -3,7 +3,7 @@
 import numpy as np
 
 from ._lanes import Lanes, where
-from ._linking import compiled
+from ._linking import compiled, inlined
 from ._work import Lane, Work, evaluate, work_of
 
 # Times that differ by this share of their size are the same time.
@@ -78,15 +78,19 @@ def refresh(lane: Lane) -> None:
     choose_sides(work)
 
 
-@compiled
+@inlined
 def shift_sensitivities(lane: Lane, speed: float) -> None:
     """Add `speed` times the rates to the sensitivities.
 
     A discontinuity whose time has the sensitivity `speed` sits between a call with `speed` and one
     with `-speed`. Together they are the jump condition of a hybrid system's sensitivities.
     """
-    if speed == 0.0:
-        return
+    if speed != 0.0:
+        _add_rates(lane, speed)
+
+
+@compiled
+def _add_rates(lane: Lane, speed: float) -> None:
     work, n = work_of(lane), lane.n_states
     refresh(lane)
     evaluate(work, work.rates, work.y, work.scratch)

@@ -12,11 +12,14 @@ from ._exponential import (
     LADDER_REACH,
     load_matrix,
     lowest_time,
+    open_walk,
     propagate,
     raise_ladder,
     rate_at,
     state_after,
+    walk_to,
 )
+from ._extremes import follow_multiples
 from ._lanes import Lanes, Mask, finite, larger, members, smaller, where
 from ._linking import compiled, inlined
 from ._underflow import could_grow_back
@@ -66,6 +69,7 @@ def plan_exactly(work: Work) -> bool:
             _note_vanished(work, lanes)
         if members(lanes & work.summing):
             _sum_intervals(work, lanes & work.summing)
+        open_walk(work, origin)
         if work.fitting:
             open_fit(work, lanes)
     work.exact, work.decaying = lanes, 0
@@ -168,17 +172,30 @@ def _set_noise(work: Work, point: Rows, lanes: Mask) -> None:
 
 
 @compiled
-def read_exactly(work: Work) -> bool:
-    """Fill `sample` with the channels at the time `offset` into the stretch, where that is finite.
-
-    Their noise is that of this point alone, since the steps depend on which results are wanted.
-    """
-    n, channels, vector, noise = work.n, work.sample, work.reading, work.scratch
+def read_slot(work: Work) -> bool:
+    """Fill `sample` with the channels at `offset` into the stretch, where that is finite."""
     lanes = work.exact & finite(work.offset)
-    propagate(work, work.origin, smaller(larger(0.0, work.offset), work.length), lanes, vector)
+    walk_to(work, smaller(larger(work.walked, work.offset), work.length), lanes)
+    _read(work, work.walker, lanes)
+    return True
+
+
+@compiled
+def read_turn(work: Work) -> bool:
+    """The same between output times, which leaves the slots' values as they would be without."""
+    lanes, time = work.exact & finite(work.offset), smaller(work.offset, work.length)
+    propagate(work, work.origin, time, lanes, work.reading)
+    _read(work, work.reading, lanes)
+    return True
+
+
+@compiled
+def _read(work: Work, vector: Rows, lanes: Mask) -> None:
+    """The noise is that of this point alone, since the steps depend on which results are wanted."""
+    n, channels, kept, noise = work.n, work.sample, work.product, work.scratch
     for i in range(n):
         channels[i] = where((work.vanished[i] > 0.0) & (abs(vector[i]) < VANISHED), 0.0, vector[i])
-        vector[i] = work.noise[i]  # To be put back.
+        kept[i] = work.noise[i]
     _set_noise(work, channels, lanes)
     if work.n_outputs:
         evaluate(work, work.exact_outputs, channels, channels + n)
@@ -198,8 +215,7 @@ def read_exactly(work: Work) -> bool:
             most = smaller(noise[i], work.noise[i] / work.span) + _RATE_ROUND_OFF * noise[i]
             rates[i] = where(abs(rates[i]) <= most + VANISHED, 0.0, rates[i])
     for i in range(n):
-        work.noise[i] = vector[i]
-    return True
+        work.noise[i] = kept[i]
 
 
-ENTRY_POINTS = (plan_exactly, step_exactly, advance_exactly, read_exactly)
+ENTRY_POINTS = (plan_exactly, step_exactly, advance_exactly, read_slot, read_turn, follow_multiples)

@@ -6,8 +6,10 @@ digits, and the series takes it the rest of the way. Nothing is divided by a dif
 Where no transfer is negative, nothing cancels either, so the smallest entry keeps its digits.
 """
 
+import numpy as np
+
 from .._workspace import RUNGS
-from ._lanes import Lanes, Mask, exponent, highest, larger, members, spread, two_to, where
+from ._lanes import Lanes, Mask, exponent, highest, larger, members, smaller, spread, two_to, where
 from ._linking import compiled, inlined
 from ._work import Rows, Work
 
@@ -16,6 +18,8 @@ _SERIES_REACH = 0.125
 # The most that the rungs reach, in those units.
 LADDER_REACH = _SERIES_REACH * 2.0 ** (RUNGS - 2)
 _NO_RUNG = -2000.0
+# Paces are even if they differ so little that a straight line covers the difference.
+_EVEN, _EVEN_PACES = 1e-9, 3.0
 
 
 @inlined
@@ -143,3 +147,44 @@ def propagate(work: Work, start: Rows, time: Lanes, lanes: Mask, vector: Rows) -
         old, new = new, old
     for i in range(n):
         vector[i] = where(time > 0.0, old[i], vector[i])
+
+
+@compiled
+def open_walk(work: Work, start: Rows) -> None:
+    """Begin a walk through rising times."""
+    work.walked, work.pace, work.even_paces = spread(0.0), spread(np.nan), spread(0.0)
+    for i in range(work.n + work.n_sources):
+        work.walker[i] = start[i]
+
+
+@compiled
+def walk_to(work: Work, time: Lanes, lanes: Mask) -> None:
+    """Take `walker` on to a time. A pace that keeps repeating gets an exponential of its own."""
+    n, walker, ahead, pace = work.n, work.walker, work.reading, time - work.walked
+    excess = pace - work.pace  # A grid's spaces differ by round-off.
+    even = abs(excess) <= _EVEN * smaller(pace, 1.0 / work.stiffness)
+    count = where(lanes, where(even, work.even_paces + 1.0, 0.0), work.even_paces)
+    work.pace = where(lanes & ~even, pace, work.pace)
+    work.walked, work.even_paces = where(lanes, time, work.walked), count
+    if members(lanes & (count == _EVEN_PACES)):
+        _load_pace(work, lanes & (count == _EVEN_PACES))
+    striding = lanes & (count >= _EVEN_PACES)
+    if members(lanes & ~striding):
+        propagate(work, walker, pace, lanes & ~striding, walker)
+    if members(striding):
+        for i in range(n + work.n_sources):
+            ahead[i] = state_after(work, i, work.stride, walker) if i < n else walker[i]
+        for i in range(n):
+            walker[i] = where(striding, ahead[i] + excess * rate_at(work, i, ahead), walker[i])
+
+
+@compiled
+def _load_pace(work: Work, lanes: Mask) -> None:
+    column, size = work.reading, work.n + work.n_sources
+    for j in range(size):
+        for i in range(size):
+            column[i] = 1.0 if i == j else 0.0
+        propagate(work, column, work.pace, lanes, column)
+        for p in range(work.n_paths):
+            if work.path_ends[2 * p + 1] == j:
+                work.stride[p] = where(lanes, column[work.path_ends[2 * p]], work.stride[p])

@@ -57,11 +57,16 @@ def open_step(work: Work, taken: Mask, with_rates: bool) -> None:
         _open(work, i, first, last, taken)
         climbs = _open_rate(work, i, decays, curved, taken) if with_rates else taken
         if is_wanted(work.out_auc):
-            mean = work.y[i] + state_mean(work.dense + i, n)
-            if decays:
-                mean = where(work.inverse[i] == 0.0, mean, area_of_decay(work, i))
             _note_peak(work, i, first, climbs, taken, start, width)
-            _summarise(work, i, first, mean, taken, start, width)
+            _summarise(work, i, first, _mean(work, i), taken, start, width)
+
+
+@inlined
+def _mean(work: Work, i: int) -> Lanes:
+    mean = work.y[i] + state_mean(work.dense + i, work.n)
+    if work.decaying and members(~(work.inverse[i] == 0.0)):
+        mean = where(work.inverse[i] == 0.0, mean, area_of_decay(work, i))
+    return mean
 
 
 @inlined
@@ -136,6 +141,37 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
         _note_peak(work, c, values[0], taken & ~taken, taken, start, width)
         _summarise(work, c, values[0], mean, taken, start, width)
     return taken
+
+
+@compiled
+def follow_multiples(work: Work) -> bool:
+    """`follow_outputs` for a linear system's whole step, if each is a multiple of one state.
+
+    They turn where their states do. `followed` keeps the lanes whose factors are positive.
+    """
+    n, stride, summaries = work.n, work.n + work.n_outputs + 1, is_wanted(work.out_auc)
+    ones, first, last = work.samples, work.samples + stride, work.samples + 2 * stride
+    turns, means = work.samples + 3 * stride, work.samples + 5 * stride
+    for i in range(n):
+        ones[i], first[i], last[i] = spread(1.0), work.y[i], work.y_new[i]
+        turns[i], turns[stride + i] = work.turn[2 * i], work.turn[2 * i + 1]
+    for i in range(n if summaries else 0):
+        means[i] = _mean(work, i)
+    for point in range(6 if summaries else 5):
+        evaluate(work, work.outputs, ones + point * stride, ones + (point * stride + n))
+    taken, start, width = work.followed, spread(0.0), spread(1.0)
+    for c in range(n, stride - 1):
+        taken &= (ones[c] > 0.0) & (ones[c] < 1e100)
+    for c in range(n, stride - 1):
+        for k in range(2):
+            work.turn[2 * c + k] = turns[k * stride + c]
+            work.turn_at[2 * c + k] = work.turn_at[2 * work.multiple_of[c - n] + k]
+        _open(work, c, first[c], last[c], taken)
+        if summaries:
+            _note_peak(work, c, first[c], taken & ~taken, taken, start, width)
+            _summarise(work, c, first[c], means[c], taken, start, width)
+    work.followed = taken
+    return True
 
 
 @compiled
@@ -288,7 +324,7 @@ def _true_trough(work: Work, c: int, at: Lanes, value: Lanes, turning: Mask) -> 
         return value
     work.sample[-1] = work.y[-1] + at * work.step
     work.offset = where(deep, work.elapsed + at * work.step, np.nan)
-    call(work, work.read_exactly)
+    call(work, work.read_turn)
     return where(deep, work.sample[c], value)
 
 
@@ -303,7 +339,7 @@ def _true_rate(work: Work, c: int, at: Lanes, value: Lanes, turning: Mask) -> La
         return value
     work.sample[-1] = work.y[-1] + at * work.step
     if work.crossing:
-        sample_exactly(work, where(doubtful, work.elapsed + at * work.step, np.nan))
+        sample_exactly(work, where(doubtful, work.elapsed + at * work.step, np.nan), work.read_turn)
     else:
         sample(work, at, work.sample, work.outputs)
         sample_rates(work, at, work.sample)

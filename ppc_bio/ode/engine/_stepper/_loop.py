@@ -8,7 +8,7 @@ from ._control import advance, control_error, evaluate_endpoint, open_stretch
 from ._decay import note_decays, plan_decays
 from ._explicit import explicit_polynomial, explicit_step
 from ._lanes import Mask, first_member, members, smaller, spread, where
-from ._linking import compiled
+from ._linking import compiled, inlined
 from ._queue import fill_lanes, ready_lanes
 from ._results import record_step
 from ._rosenbrock import rosenbrock_polynomial, rosenbrock_step
@@ -172,7 +172,7 @@ def _step(work: Work, active: Mask, stiff: bool) -> None:
         lane.d_switch_time = 0.0
 
 
-@compiled
+@inlined
 def _reach_goal(lane: Lane) -> None:
     speed, lane.chatter = lane.d_switch_time, 0.0
     lane.clock = lane.y[-1] = lane.goal

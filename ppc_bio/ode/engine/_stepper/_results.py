@@ -12,7 +12,7 @@ from ._extremes import carry_extremes, follow_outputs, may_tie_peaks, open_step
 from ._lanes import Lanes, Mask, first_member, larger, members, smaller, spread, where
 from ._linking import compiled, inlined
 from ._sampling import propagate_noise, sample, sample_exactly, sample_rates
-from ._work import Lane, Work, is_wanted, lane_of, prefetch
+from ._work import Lane, Work, call, is_wanted, lane_of, prefetch
 
 _SLOTS_AHEAD = 16
 
@@ -49,16 +49,26 @@ def record_step(work: Work, accepted: Mask, last: Mask) -> None:
 @compiled
 def _record_in_pieces(work: Work, left: Mask, reach: Lanes) -> None:
     start, width = spread(0.0), spread(1.0)
+    if work.crossing and work.multiples:
+        work.followed = left
+        call(work, work.follow_multiples)
+        _close_piece(work, work.followed, reach)
+        left &= ~work.followed
     while members(left):
         final = (width >= 1.0 - start) | (work.pieces_left < 0.0)
         width = where(final, 1.0 - start, width)
         taken = follow_outputs(work, start, width, left)
         end = start + width
-        _write_slots(work, taken, where(final, reach, work.elapsed + end * work.step))
-        carry_extremes(work, work.n, work.n + work.n_outputs, spread(np.inf), work.closing, taken)
+        _close_piece(work, taken, where(final, reach, work.elapsed + end * work.step))
         left &= ~(taken & final)
         work.pieces_left -= where(left, 1.0, 0.0)
         start, width = where(taken, end, start), width * where(taken, 2.0, 0.4)
+
+
+@compiled
+def _close_piece(work: Work, taken: Mask, reach: Lanes) -> None:
+    _write_slots(work, taken, reach)
+    carry_extremes(work, work.n, work.n + work.n_outputs, spread(np.inf), work.closing, taken)
 
 
 @compiled
@@ -73,7 +83,7 @@ def _write_slots(work: Work, chosen: Mask, reach: Lanes) -> None:
         at = smaller(larger(0.0, (offset - work.elapsed) * inverse), 1.0)
         work.sample[-1] = work.next_slot
         if work.crossing:
-            sample_exactly(work, where(due, offset, np.nan))
+            sample_exactly(work, where(due, offset, np.nan), work.read_slot)
         else:
             sample(work, at, work.sample, work.exact_outputs)
             if work.wants_rates:

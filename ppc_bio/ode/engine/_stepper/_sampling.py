@@ -145,10 +145,10 @@ def sample(work: Work, at: Lanes, channels: Rows, outputs: Any) -> None:
 
 
 @compiled
-def sample_exactly(work: Work, offset: Lanes) -> None:
+def sample_exactly(work: Work, offset: Lanes, read: Any) -> None:
     """Fill in `work.sample` at a time into a linear system's stretch, where that time is finite."""
     work.offset = offset
-    call(work, work.read_exactly)
+    call(work, read)
     if work.differences and work.fitting:
         _sample_outputs(work, work.sample, work.exact_outputs)
 
