@@ -38,7 +38,7 @@ def dosed(engine, rng):
         engine.row("dose", 0, 0, count=3, amount=5, interval=7.3, lag=0.4),
         engine.row("dose", 0, 1, amount=3, duration=2.5),
     ]
-    return engine.schedule([*rows, *np.sort(rng.uniform(0, 30, 12))])
+    return engine.schedule([*rows, *np.sort(rng.uniform(0, 20, 12)), *np.linspace(20.1, 30, 8)])
 
 
 def inputs_of(matrix, inflow, initial):
@@ -71,6 +71,27 @@ def test_equal_nearly_equal_and_far_apart_rates(engine, gap):
     rise = -np.expm1(-gap * times) / gap if gap else times
     expected = 100 * (k + gap) * np.exp(-k * times) * rise
     np.testing.assert_allclose(found.values[1], expected, rtol=1e-11 + 1e-11 * gap)
+
+
+def test_an_even_grid_with_an_infusion(engine):
+    times = np.r_[np.linspace(0, 7.7, 300), 8.1, 8.1, np.linspace(9, 30, 50)]
+    dose = engine.row("dose", 0, 1, amount=330, duration=33)
+    found = engine.run(oral, [dose, *times], [100, 0], [0.5, 0.5])
+    expected = 50 * times * np.exp(-0.5 * times) - 20 * np.expm1(-0.5 * times)
+    np.testing.assert_allclose(found.values[1], expected, rtol=1e-12)
+
+
+def test_the_record_of_a_multiple_of_a_state(engine):
+    factor = np.array([0.1, -2, 0, np.nan])
+    found = engine.run(
+        lambda t, y, p: [*oral(t, y, p)[:2], p[2] * y[1]], [40], [100, 0], [1, 1, factor]
+    )
+    peak = factor * 100 / math.e
+    np.testing.assert_allclose(found.high[:, 2, 0], np.maximum(peak, 0), rtol=2e-6)
+    np.testing.assert_allclose(found.low[:, 2, 0], np.minimum(peak, 0), rtol=2e-6)
+    np.testing.assert_allclose(found.auc[:, 2, 0], 100 * factor, rtol=2e-6)
+    np.testing.assert_allclose(found.time_of_max[:3, 2, 0], [1, 0, 0], rtol=1e-4)
+    np.testing.assert_allclose(found.first_negative[:3, 2, 0], [np.inf, 0, np.inf], atol=1e-4)
 
 
 def test_zero_rates_and_growth(engine):

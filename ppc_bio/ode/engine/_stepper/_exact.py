@@ -67,8 +67,8 @@ def plan_exactly(work: Work) -> bool:
             lanes &= abs(destination[i]) < _LARGEST
         if work.relative:
             _note_vanished(work, lanes)
-        if members(lanes & work.summing):
-            _sum_intervals(work, lanes & work.summing)
+        if members(lanes & cycling & work.summing):
+            _sum_intervals(work, lanes & cycling & work.summing)
         open_walk(work, origin)
         if work.fitting:
             open_fit(work, lanes)

@@ -22,6 +22,7 @@ _FIRST_STEP = 4.0  # At most, in units of the inverse of the fastest rate.
 # No step follows a high power of time from zero. One this short a share of the time is let pass.
 _SHORTEST = 1e-3
 _ROOM_TO_GROW = 0.1
+_MOST_SLOTS = 32.0
 _ROUND_OFF = 1e-13  # In the measure of the error, as a share of the state.
 _LN2 = math.log(2)
 
@@ -79,7 +80,11 @@ def fit_step(work: Work, lanes: Mask) -> Rows:
     n, size = work.n, work.n + work.n_sources
     remaining, opening = work.length - work.elapsed, work.elapsed == 0.0
     to_the_end = two_to(exponent(larger(1e-200, remaining) * (2.0 - 1e-15)))
-    step = smaller(work.next_fit, to_the_end)
+    # Lanes that take the same steps through a fine grid write their slots together.
+    on_grid = (work.even_paces > 0.0) & (work.pace > 0.0)
+    on_grid &= work.next_slot - work.clock - work.walked < 2.0 * work.pace
+    most = where(on_grid, two_to(exponent(_MOST_SLOTS * work.pace)), np.inf)
+    step = smaller(smaller(work.next_fit, to_the_end), most)
     slot = where(work.next_slot > work.clock, work.next_slot, work.first_slot) - work.clock
     scale = smaller(smaller(to_the_end, slot), 1.0 / work.stiffness)
     shortest = _SHORTEST * where(opening, scale, work.elapsed)
