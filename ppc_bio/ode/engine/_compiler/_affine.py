@@ -38,7 +38,7 @@ def multiples(outputs: list[Node], states: list[Node]) -> list[int] | None:
     read = [set(ancestors([output])).intersection(states) for output in outputs]
     if constant_terms(outputs) != [False] * len(outputs) or any(len(each) != 1 for each in read):
         return None
-    return [states.index(*each) for each in read]
+    return [states.index(each.pop()) for each in read]
 
 
 def feeding(links: Sequence[Sequence[int]], size: int) -> np.ndarray:
