@@ -106,7 +106,7 @@ def fit_step(work: Work, lanes: Mask) -> Rows:
     work.next_fit = where(error < _ROOM_TO_GROW, 2.0 * step, step)
     end, cut = work.nodes + _SPACES * size, lanes & (step > remaining)
     for i in range(n):
-        gone = (work.vanished[i] > 0.0) & (end[i] < VANISHED)
+        gone = end[i] < smaller(VANISHED, work.y[i])
         end[i] = where(last, work.destination[i], where(gone, 0.0, end[i]))
         work.swept[i] += smaller(work.y[i], end[i]) * work.step
         if members(cut):
@@ -131,9 +131,9 @@ def _try_step(work: Work, lanes: Mask, step: Lanes, last: Mask, early: Mask) -> 
             changes[node - 1] = nodes[node * size + i] - first
         moved = abs(changes[_SPACES // 2 - 1]) + abs(changes[_SPACES - 1])
         largest = larger(first, where(last, work.destination[i], end))
-        least, error = work.atol[i] + LEAST_WEIGHT, _error(changes)
+        error = _error(changes)
         # The rate of a state that hardly moves needs a closer fit than the state does.
-        weight = least + work.rtol * smaller(largest, 30.0 * moved + 0.01 * largest)
+        weight = LEAST_WEIGHT + work.rtol * smaller(largest, 30.0 * moved + 0.01 * largest)
         weight += _ROUND_OFF * largest
         work.inverse[i] = 0.0
         falling = lanes & (end < 0.3 * first) & (nodes[(_SPACES + 1) * size + i] > TINY)
@@ -143,7 +143,7 @@ def _try_step(work: Work, lanes: Mask, step: Lanes, last: Mask, early: Mask) -> 
             logged |= work.inverse[i] > 0.0
         _dense_terms(changes, 1, work.dense + i, n, 1.0)
         work.dense_error[i] = 3.0 * error  # Evenly spaced nodes leave a rougher slope.
-        noise = NOISE * larger(least + work.rtol * largest, error)
+        noise = NOISE * larger(LEAST_WEIGHT + work.rtol * largest, error)
         work.noise[i] = where(lanes, noise, work.noise[i])
         worst = larger(worst, where(early & (end > 30.0 * first), 2.0, error / weight))
     work.decaying, work.logged = members(logged), logged
