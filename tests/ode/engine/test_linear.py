@@ -227,3 +227,13 @@ def test_a_state_that_rises_and_vanishes_within_one_stretch(engine):
     np.testing.assert_allclose(found.values[1:], [[100 / math.e**100, 0], [-95.39483, np.nan]])
     rows = [1000, engine.row("set", target=1, amount=-1), 2000]
     assert engine.run(logged, rows, [1, 0], [1, 1]).status == SolveStatus.UNDERFLOW
+
+
+def test_the_logarithm_of_a_deep_trough_before_a_slow_rise(engine):
+    def chain(t, y, p):
+        return [-y[0], y[0] - y[1], y[1] - y[2], y[2] - y[3], pt.log(y[3])]
+
+    rows = [60, engine.row("dose", 70, amount=1), 75]
+    found = engine.run(chain, rows, [1, 0, 0, 0])
+    trough = stats.gamma.logpdf(70, 4)
+    np.testing.assert_allclose([found.low[4, 1], np.log(found.low[3, 1])], trough, atol=1e-5)

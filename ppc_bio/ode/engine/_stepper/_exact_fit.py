@@ -106,7 +106,7 @@ def fit_step(work: Work, lanes: Mask) -> Rows:
     work.next_fit = where(error < _ROOM_TO_GROW, 2.0 * step, step)
     end, cut = work.nodes + _SPACES * size, lanes & (step > remaining)
     for i in range(n):
-        gone = end[i] < smaller(VANISHED, work.y[i])
+        gone = end[i] < smaller(1e-10 * VANISHED, work.y[i])
         end[i] = where(last, work.destination[i], where(gone, 0.0, end[i]))
         work.swept[i] += smaller(work.y[i], end[i]) * work.step
         if members(cut):

@@ -27,6 +27,8 @@ from ._polynomials import (
 from ._sampling import (
     bound_states,
     is_rate_noisy,
+    mend_sample,
+    rises_steeply,
     sample,
     sample_exactly,
     sample_rates,
@@ -104,10 +106,13 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
     Those are where it fits, where no shorter piece would, and where the pieces have run out.
     """
     n, stride = work.n, work.n + work.n_outputs + 1
+    steep = rises_steeply(work, active)
     for node in range(DEGREE, -1, -1):  # Last the start, where the noise of a decay is largest.
         at = start + width * POSITIONS[node]
         work.samples[node * stride - 1] = work.y[-1] + at * work.step
         sample(work, at, work.samples + node * stride, work.outputs)
+        if members(steep):
+            mend_sample(work, at, work.samples + node * stride, steep)
     watched = active & (work.sharp_outputs | (work.negative[0] > 0.0))
     watching = work.outputs_may_hide and members(watched) != 0
     if watching:

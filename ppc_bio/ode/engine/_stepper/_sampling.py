@@ -154,6 +154,25 @@ def sample_exactly(work: Work, offset: Lanes, read: Any) -> None:
 
 
 @inlined
+def rises_steeply(work: Work, lanes: Mask) -> Mask:
+    """The lanes of a linear system where a state starts too low for its polynomial's digits."""
+    steep = lanes & ~lanes
+    for i in range(work.n if work.crossing else 0):
+        steep |= (work.y[i] > 0.0) & (work.y[i] < 1e-4 * work.y_new[i])
+    return lanes & steep
+
+
+@compiled
+def mend_sample(work: Work, at: Lanes, channels: Rows, lanes: Mask) -> None:
+    """Give some lanes' sample of a linear system its exact states, and their outputs."""
+    work.sample[-1], work.offset = channels[-1], where(lanes, work.elapsed + at * work.step, np.nan)
+    call(work, work.read_turn)
+    for i in range(work.n):
+        channels[i] = where(lanes, work.sample[i], channels[i])
+    _sample_outputs(work, channels, work.outputs)
+
+
+@inlined
 def _sample_outputs(work: Work, channels: Rows, outputs: Any) -> None:
     n = work.n
     if work.decaying:
