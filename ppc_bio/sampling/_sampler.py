@@ -17,7 +17,7 @@ from ._batch_size import batch_size, bytes_per_draw
 from ._means import mean_slot
 from ._model import FreeInputs, lower_model, refuse_improper
 from ._potentials import Potentials, choose_potentials
-from ._probe import probe
+from ._probe import Probe, probe
 from ._program import NameVariable, Program, ProgramStep, written
 from ._rejection import Rejection
 from ._running import BatchRun
@@ -80,6 +80,7 @@ class BareSampler:
         self.batch_size = batch_size(whole, found, self.rejects)
         self.bytes_per_draw = bytes_per_draw(whole, found)
         self._looped = bool(found.looped)
+        self._costs = Probe(bytes_per_draw=found.bytes_per_draw, looped=found.looped)
         # Which limits a step can magnify depends on the signs of constants before folding.
         self._unfolded = lowered.program.computing(needed) if free.shared else None
         self._random = {each.name for each in model.basic_RVs}
@@ -123,13 +124,16 @@ class BareSampler:
         )
         with one_blas_thread():
             if not self.rejects:
-                run.into = {self._origins[name]: array for name, array in (into or {}).items()}
+                run.into = self._room(into)
                 return self._batch(run, names, run.outputs(program, {}), size)
             accepted = self._rejection.accept(self._proposal, run)
             run.log = accepted.log
             outputs = run.outputs(program, accepted.slots)
         batch = self._batch(run, names, outputs, accepted.proposals)
         return self._failed_where(accepted.undecided, batch, run)
+
+    def _room(self, into: Mapping[str, np.ndarray] | None) -> dict[int, np.ndarray]:
+        return {self._origins[name]: array for name, array in (into or {}).items()}
 
     def _without(self, left_out: frozenset[str]) -> _Shorter:
         """The other names, their program after any rejection, and the steps that can be brief."""
@@ -169,6 +173,8 @@ class BareSampler:
         swap: Callable[[Any], Any] | None = None,
         names: Iterable[str] | None = None,
         reuse: bool = False,
+        into: Mapping[str, np.ndarray] | None = None,
+        without: frozenset[str] = frozenset(),
     ) -> Batch:
         """Recompute draws from the values of their random variables, checking them as `draw` does.
 
@@ -178,7 +184,8 @@ class BareSampler:
         failed, unless it follows from a replaced Op, which may now succeed. With `reuse`, given
         Deterministics that follow from nothing drawn anew are not computed again.
         """
-        names = list(self.shapes if names is None else names)
+        wanted, _, brief = self._without(without)
+        names = list(wanted if names is None else names)
         program = self._whole.computing(self._slots[name] for name in names)
         held = _own_randomness(program) | self._random
         kept = {name: values for name, values in given.items() if name in held}
@@ -196,6 +203,7 @@ class BareSampler:
             else frozenset()
         )
         run = BatchRun(self._whole, size, seed, (index,), kept, swap, swapped)
+        run.into, run.brief = self._room(into), brief
         with one_blas_thread():
             return self._batch(run, names, run.outputs(program, known), size)
 

@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import ppc_bio as ppc
+from ppc_bio._vector_log import log
 from ppc_bio.sampling import Sampler
 from ppc_bio.sampling._rules import count_kernels, counts
 
@@ -72,7 +73,7 @@ def test_poisson_trials_are_accepted_in_proportion_far_into_the_tails(rate):
 
 def test_the_logarithm_is_right_to_rounding():
     x = np.r_[np.geomspace(1e-300, 1e300, 999), 1 + np.linspace(-0.4, 0.5, 999) ** 5]
-    np.testing.assert_allclose([count_kernels._log(each) for each in x], np.log(x), rtol=1e-15)
+    np.testing.assert_allclose([log(each) for each in x], np.log(x), rtol=1e-15)
 
 
 def test_each_element_follows_its_own_parameters_independently(draw):
@@ -105,7 +106,8 @@ def test_wide_and_narrow_variables_fail_alike(draw, alpha):
         {why: list(at) for at, variable, why in batch.failures if variable == name}
         for name in ("narrow", "wide")
     )
-    assert wide == narrow and "count overflow" in wide
+    assert wide == narrow
+    assert "count overflow" in wide
     expected = np.array([3, np.nan, np.nan, np.nan, np.nan, 1e15, 0.5])[batch.values["i"]]
     np.testing.assert_allclose(batch.values["wide"].mean(axis=1), expected, rtol=0.1)
 
