@@ -189,7 +189,7 @@ POINTS = ("y", "y_new", "point", "ranges", "samples", "sample")
 # These last only while a linear system's stretch is crossed, and so never move with a job.
 _CROSSING_FIELDS = {
     **_fields(Storage.LANE_FLAG, "exact followed"),
-    **_fields(Storage.LANE_FLOAT, "offset next_fit walked pace even_paces"),
+    **_fields(Storage.LANE_FLOAT, "fastest offset next_fit walked pace even_paces"),
 }
 # A lane's events, and whether it has had a dose since their conditions were tested. These come
 # next, so that a job without triggers can be moved without them.

@@ -59,7 +59,7 @@ def plan_exactly(work: Work) -> bool:
     horizon = larger(work.length, where(cycling, _INTERVALS * work.interval, 0.0))
     lanes &= _is_within_reach(work, fastest * larger(work.span, horizon))
     if members(lanes):
-        work.stiffness = where(lanes, fastest, work.stiffness)
+        work.fastest = fastest
         load_matrix(work, fastest, links, lanes)
         raise_ladder(work, work.length, lanes)
         propagate(work, origin, work.length, lanes, destination)
@@ -127,14 +127,14 @@ def _sum_intervals(work: Work, lanes: Mask) -> None:
             converged &= (abs(more[i]) <= _ROUND_OFF * size) & (size < _LARGEST)
         work.summed |= converged
         time *= 2.0
-        lanes &= ~converged & _is_within_reach(work, larger(work.stiffness, 1e-100) * time)
+        lanes &= ~converged & _is_within_reach(work, larger(work.fastest, 1e-100) * time)
 
 
 @compiled
 def step_exactly(work: Work) -> bool:
     """Fill in the next step of the `exact` lanes: the whole stretch, unless it is to be fitted."""
     lanes, n, end = work.exact, work.n, work.destination
-    work.step, work.stopping = work.length, lanes
+    work.step, work.stopping, work.stiffness = work.length, lanes, work.fastest
     fitted = lanes & ~work.searching if work.fitting else lanes & ~lanes
     if members(fitted):
         end = fit_step(work, fitted)
@@ -189,12 +189,20 @@ def read_turn(work: Work) -> bool:
     return True
 
 
-@compiled
+@inlined
 def _read(work: Work, vector: Rows, lanes: Mask) -> None:
+    for i in range(work.n):
+        gone = (work.vanished[i] > 0.0) & (abs(vector[i]) < VANISHED)
+        work.sample[i] = where(gone, 0.0, vector[i])
+    if work.n_outputs or work.wants_rates:
+        _read_outputs_and_rates(work, lanes)
+
+
+@compiled
+def _read_outputs_and_rates(work: Work, lanes: Mask) -> None:
     """The noise is that of this point alone, since the steps depend on which results are wanted."""
     n, channels, kept, noise = work.n, work.sample, work.product, work.scratch
     for i in range(n):
-        channels[i] = where((work.vanished[i] > 0.0) & (abs(vector[i]) < VANISHED), 0.0, vector[i])
         kept[i] = work.noise[i]
     _set_noise(work, channels, lanes)
     if work.n_outputs:

@@ -66,7 +66,7 @@ def _log(x: Lanes) -> Lanes:
 @compiled
 def open_fit(work: Work, lanes: Mask) -> None:
     """Begin with a step that shows the fastest rate."""
-    work.next_fit = two_to(exponent(_FIRST_STEP / larger(1e-100, work.stiffness)))
+    work.next_fit = two_to(exponent(_FIRST_STEP / larger(1e-100, work.fastest)))
     work.first_try = where(lanes, 0.0, work.first_try)
     work.negative[0] = where(lanes, where(work.clock < 0.0, 1.0, 0.0), work.negative[0])
     for i in range(work.n):
@@ -86,7 +86,7 @@ def fit_step(work: Work, lanes: Mask) -> Rows:
     most = where(on_grid, two_to(exponent(_MOST_SLOTS * work.pace)), np.inf)
     step = smaller(smaller(work.next_fit, to_the_end), most)
     slot = where(work.next_slot > work.clock, work.next_slot, work.first_slot) - work.clock
-    scale = smaller(smaller(to_the_end, slot), 1.0 / work.stiffness)
+    scale = smaller(smaller(to_the_end, slot), 1.0 / work.fastest)
     shortest = _SHORTEST * where(opening, scale, work.elapsed)
     for i in range(size):
         for node in range(EXACT_NODES if i >= n else 1):

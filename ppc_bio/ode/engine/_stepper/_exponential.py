@@ -157,12 +157,12 @@ def open_walk(work: Work, start: Rows) -> None:
         work.walker[i] = start[i]
 
 
-@compiled
+@inlined
 def walk_to(work: Work, time: Lanes, lanes: Mask) -> None:
     """Take `walker` on to a time. A pace that keeps repeating gets an exponential of its own."""
     n, walker, ahead, pace = work.n, work.walker, work.reading, time - work.walked
     excess = pace - work.pace  # A grid's spaces differ by round-off.
-    even = abs(excess) <= _EVEN * smaller(pace, 1.0 / work.stiffness)
+    even = abs(excess) <= _EVEN * smaller(pace, 8.0 * lowest_time(work))
     count = where(lanes, where(even, work.even_paces + 1.0, 0.0), work.even_paces)
     work.pace = where(lanes & ~even, pace, work.pace)
     work.walked, work.even_paces = where(lanes, time, work.walked), count

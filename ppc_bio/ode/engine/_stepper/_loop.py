@@ -3,11 +3,12 @@
 import numpy as np
 
 from ...._contract import SolveStatus
+from .._workspace import LANES
 from ._clock import aim_at_slot, choose_sides, earliest, note_gaps, set_clock, shift_sensitivities
 from ._control import advance, control_error, evaluate_endpoint, open_stretch
 from ._decay import note_decays, plan_decays
 from ._explicit import explicit_polynomial, explicit_step
-from ._lanes import Mask, first_member, members, smaller, spread, where
+from ._lanes import Mask, count_members, first_member, members, smaller, spread, where
 from ._linking import compiled, inlined
 from ._queue import fill_lanes, ready_lanes
 from ._results import record_step
@@ -27,6 +28,7 @@ _MOST_STALLS = 60.0
 @compiled
 def resume(work: Work) -> bool:
     """Take up to `budget` steps, and say whether every job is done."""
+    crossed = False
     for _ in range(work.budget):
         waiting = members(
             ~work.running if work.next_job < work.n_jobs else work.busy & ~work.running
@@ -36,16 +38,41 @@ def resume(work: Work) -> bool:
             waiting &= waiting - 1
         if not (members(work.running) or work.queued):
             return True
-        if members(work.fresh):
-            _prepare_stretches(work)
-            crossed = work.linear and _cross_exactly(work)
-            if members(work.fresh):
-                _start_stretches(work)
-            if crossed:
+        if crossed and _crowd_wants_steps(work):
+            stepping, crossed = ready_lanes(work) & ~work.fresh, False
+        else:
+            crossed = _begin_stretches(work)
+            if crossed or not fill_lanes(work):
                 continue
-        if fill_lanes(work):
-            _step(work, ready_lanes(work), work.stepping_stiff != 0)
+            stepping = ready_lanes(work)
+        _step(work, stepping, work.stepping_stiff != 0)
     return False
+
+
+@inlined
+def _crowd_wants_steps(work: Work) -> bool:
+    """Whether the jobs that a linear system leaves to the general methods hold too many lanes."""
+    waiting = work.running & ~work.fresh
+    count, stiff = count_members(members(waiting)), count_members(members(waiting & work.stiff))
+    work.stepping_stiff = 1 if 2 * stiff > count else 0
+    return count >= LANES // 4
+
+
+@inlined
+def _begin_stretches(work: Work) -> bool:
+    """Start the fresh lanes' stretches, and say whether any was crossed exactly."""
+    if not members(work.fresh):
+        return False
+    _prepare_stretches(work)
+    if work.linear:
+        call(work, work.plan_exactly)
+        work.fresh &= ~work.exact
+    if members(work.fresh):
+        _start_stretches(work)
+    crossed = members(work.exact)
+    if crossed:
+        _cross_exactly(work)
+    return crossed != 0
 
 
 @compiled
@@ -64,22 +91,18 @@ def _prepare_stretches(work: Work) -> None:
 
 
 @compiled
-def _cross_exactly(work: Work) -> bool:
-    """Take a linear system's fresh lanes to their goals where that is safe. False if none."""
-    call(work, work.plan_exactly)
-    crossed = members(work.exact)
-    work.fresh &= ~work.exact
+def _cross_exactly(work: Work) -> None:
+    """Take the `exact` lanes to their goals."""
+    lanes, work.crossing = members(work.exact), 1
     work.running &= ~work.exact
-    work.crossing = 1
     while members(work.exact):
         call(work, work.step_exactly)
         record_step(work, work.exact, work.stopping)
         call(work, work.advance_exactly)
-    work.crossing, lanes = 0, crossed
+    work.crossing = 0
     while lanes:
         _reach_goal(lane_of(work, first_member(lanes)))
         lanes &= lanes - 1
-    return crossed != 0
 
 
 @compiled
