@@ -22,6 +22,7 @@ _FIRST_STEP = 4.0  # At most, in units of the inverse of the fastest rate.
 # No step follows a high power of time from zero. One this short a share of the time is let pass.
 _SHORTEST = 1e-3
 _ROOM_TO_GROW = 0.1
+_MOST_SLOTS = 32.0
 _ROUND_OFF = 1e-13  # In the measure of the error, as a share of the state.
 _LN2 = math.log(2)
 
@@ -65,7 +66,7 @@ def _log(x: Lanes) -> Lanes:
 @compiled
 def open_fit(work: Work, lanes: Mask) -> None:
     """Begin with a step that shows the fastest rate."""
-    work.next_fit = two_to(exponent(_FIRST_STEP / larger(1e-100, work.stiffness)))
+    work.next_fit = two_to(exponent(_FIRST_STEP / larger(1e-100, work.fastest)))
     work.first_try = where(lanes, 0.0, work.first_try)
     work.negative[0] = where(lanes, where(work.clock < 0.0, 1.0, 0.0), work.negative[0])
     for i in range(work.n):
@@ -79,9 +80,13 @@ def fit_step(work: Work, lanes: Mask) -> Rows:
     n, size = work.n, work.n + work.n_sources
     remaining, opening = work.length - work.elapsed, work.elapsed == 0.0
     to_the_end = two_to(exponent(larger(1e-200, remaining) * (2.0 - 1e-15)))
-    step = smaller(work.next_fit, to_the_end)
+    # Lanes that take the same steps through a fine grid write their slots together.
+    on_grid = (work.even_paces > 0.0) & (work.pace > 0.0)
+    on_grid &= work.next_slot - work.clock - work.walked < 2.0 * work.pace
+    most = where(on_grid, two_to(exponent(_MOST_SLOTS * work.pace)), np.inf)
+    step = smaller(smaller(work.next_fit, to_the_end), most)
     slot = where(work.next_slot > work.clock, work.next_slot, work.first_slot) - work.clock
-    scale = smaller(smaller(to_the_end, slot), 1.0 / work.stiffness)
+    scale = smaller(smaller(to_the_end, slot), 1.0 / work.fastest)
     shortest = _SHORTEST * where(opening, scale, work.elapsed)
     for i in range(size):
         for node in range(EXACT_NODES if i >= n else 1):
@@ -101,7 +106,7 @@ def fit_step(work: Work, lanes: Mask) -> Rows:
     work.next_fit = where(error < _ROOM_TO_GROW, 2.0 * step, step)
     end, cut = work.nodes + _SPACES * size, lanes & (step > remaining)
     for i in range(n):
-        gone = (work.vanished[i] > 0.0) & (end[i] < VANISHED)
+        gone = end[i] < smaller(1e-10 * VANISHED, work.y[i])
         end[i] = where(last, work.destination[i], where(gone, 0.0, end[i]))
         work.swept[i] += smaller(work.y[i], end[i]) * work.step
         if members(cut):
@@ -126,9 +131,9 @@ def _try_step(work: Work, lanes: Mask, step: Lanes, last: Mask, early: Mask) -> 
             changes[node - 1] = nodes[node * size + i] - first
         moved = abs(changes[_SPACES // 2 - 1]) + abs(changes[_SPACES - 1])
         largest = larger(first, where(last, work.destination[i], end))
-        least, error = work.atol[i] + LEAST_WEIGHT, _error(changes)
+        error = _error(changes)
         # The rate of a state that hardly moves needs a closer fit than the state does.
-        weight = least + work.rtol * smaller(largest, 30.0 * moved + 0.01 * largest)
+        weight = LEAST_WEIGHT + work.rtol * smaller(largest, 30.0 * moved + 0.01 * largest)
         weight += _ROUND_OFF * largest
         work.inverse[i] = 0.0
         falling = lanes & (end < 0.3 * first) & (nodes[(_SPACES + 1) * size + i] > TINY)
@@ -138,7 +143,7 @@ def _try_step(work: Work, lanes: Mask, step: Lanes, last: Mask, early: Mask) -> 
             logged |= work.inverse[i] > 0.0
         _dense_terms(changes, 1, work.dense + i, n, 1.0)
         work.dense_error[i] = 3.0 * error  # Evenly spaced nodes leave a rougher slope.
-        noise = NOISE * larger(least + work.rtol * largest, error)
+        noise = NOISE * larger(LEAST_WEIGHT + work.rtol * largest, error)
         work.noise[i] = where(lanes, noise, work.noise[i])
         worst = larger(worst, where(early & (end > 30.0 * first), 2.0, error / weight))
     work.decaying, work.logged = members(logged), logged
