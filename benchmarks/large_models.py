@@ -19,7 +19,7 @@ from benchmarks._ode_workloads import WORKLOADS, checked
 from benchmarks._timing import in_new_process, seconds, show
 from benchmarks.biomodels import ARCHIVE, TIMES, extract
 
-NUMBERS = [1090, 235, 472]
+NUMBERS = [235, 472]
 
 
 def warm_up():

@@ -437,3 +437,21 @@ def test_a_variational_approximation_gets_no_verdict():
     assert report.table.verdict.item() == "undecided"
     assert "variational approximation" in words(report)
     assert not ppc.check(report, ppc.Plausible("x", upper=10)).ok
+
+
+def test_fitted_indicators_without_labels_stay_with_their_candidates(monkeypatch):
+    monkeypatch.setattr("ppc_bio.blocks.graph._record.MAX_LABELLED_CANDIDATES", 2)
+
+    def model_of(pairs):
+        with pm.Model() as model:
+            ppc.Edges("edges", ppc.Network(pairs, nodes=list("ABCD")), p=0.5)
+        return model
+
+    pairs = [("A", "B"), ("A", "C"), ("C", "D")]
+    drawn = ppc.sample_prior_predictive(200, model_of(pairs), random_seed=1)
+    idata = xr.DataTree.from_dict(
+        {"posterior": drawn["prior"].dataset, "constant_data": drawn["constant_data"].dataset}
+    )
+    assert ppc.check(idata, model=model_of(pairs))["edges"].shape == (1, 200, 3)
+    with pytest.raises(ValueError, match="other pairs of nodes"):
+        ppc.check(idata, model=model_of([*pairs[:2], ("B", "D")]))

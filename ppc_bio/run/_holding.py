@@ -9,7 +9,7 @@ from typing import Any
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
-from .._contract import Batch, is_part
+from .._contract import Batch, is_part, part_name
 from .._internals import BaseModel
 from .._messages import first_few
 from ..blocks import Schema
@@ -155,13 +155,25 @@ def reshaped(name: str, stored: Schema, model: Schema) -> str:
     for their_dim, dim in zip(theirs.dims, ours.dims, strict=True):
         if their_dim != dim and their_dim in ours.dims:
             return f"has its dimensions in the order {theirs.dims} in the draws"
-        if their_dim != dim and is_part(their_dim) and is_part(dim):
+        renamed = their_dim != dim and is_part(their_dim) and is_part(dim)
+        if renamed or _ends_differ(stored, model, dim):
             return "lies along other pairs of nodes in the model than in the draws"
         # ArviZ's name for a dimension that has none, whose elements go by position.
         unnamed = any(own.startswith(f"{name}_dim_") for own in (their_dim, dim))
         if not unnamed and [*map(str, stored.coords[their_dim])] != [*map(str, model.coords[dim])]:
             return f"has other labels along {dim!r} in the model than in the draws"
     return ""
+
+
+def _ends_differ(stored: Schema, model: Schema, dim: str) -> bool:
+    """Very many candidates have no labels, but their blocks record the ends of each."""
+    ends = tuple(part_name("", end) for end in ("source", "target", "gene"))
+    theirs = stored.vectors(dim)
+    return any(
+        not own.equals(theirs[name])
+        for name, own in model.vectors(dim).items()
+        if name.endswith(ends) and name in theirs and model.coords[dim].dtype.kind in "iu"
+    )
 
 
 def _change(name: str, stored: Schema, model: Schema, same_fingerprint: bool) -> str:
