@@ -77,6 +77,8 @@ def test_the_record_has_the_documented_layout(base):
             n_times=3,
             t0=0,
             rtol=1e-6,
+            atol=[0],
+            max_steps=100_000,
             dose_times={"one": [0], "two": [0, 1, 2]},
             jumps=[Jump([0, 1, 2], [1, 2])],
             jump_times=[JumpTimes([0, 1, 2], {"one": [[0]], "two": [[0], [1], [2]]})],
