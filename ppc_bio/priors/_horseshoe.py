@@ -1,6 +1,7 @@
 """The regularised horseshoe, and coordinates in which NUTS fits it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ def horseshoe(
     shrinkage: TensorVariable,
     sides: np.ndarray,
     may_vanish: bool,
+    centered: bool,
     dims: Sequence[str],
     shape: tuple[int, ...],
 ) -> TensorVariable:
@@ -44,7 +46,7 @@ def horseshoe(
     inner = [each.type() for each in inputs]
     sigma = HorseshoeSigma(inner, [_sigma(*inner)], inline=True, name="regularised")(*inputs)
     parameters = [sigma, slab, side, pt.constant(np.full((1,) * len(shape), may_vanish))]
-    return _Loading(name, parameters, dims=dims, shape=shape, default_transform=_PartlyCentered())
+    return _Loading(name, parameters, dims=dims, shape=shape, default_transform=_InUnits(centered))
 
 
 def _sigma(local: Any, scale: Any, slab: Any, shrinkage: Any, side: Any) -> Any:
@@ -112,34 +114,34 @@ class _Loading(pm.distributions.Continuous):
         return pt.switch(zero, pt.switch(pt.eq(value, 0), 0, -np.inf), density)
 
 
-class _PartlyCentered(Coordinates):
-    """The value over a unit, which is sigma where that is small and levels off where it is large.
+@dataclass(frozen=True)
+class _InUnits(Coordinates):
+    """The value over a unit. That is sigma, but if `centered` it levels off where sigma is large.
 
-    The prior holds the small values, and the data the large ones. In units of sigma throughout,
-    those lie on a curved ridge, where NUTS diverges. The coordinate of a value that is surely 0
-    moves nothing, and is a standard normal.
+    In units of sigma, large values that the data pin down lie on a curved ridge, where NUTS
+    diverges. The coordinate of a value that is surely 0 moves nothing, and is a standard normal.
     """
 
+    centered: bool
     ndim_supp = 0
 
     def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
         *_, sigma, slab, _, may_vanish = inputs
-        return value * _in_units(sigma, slab) / _zeros(sigma, may_vanish)[1]
+        return value * self._in_units(sigma, slab) / _zeros(sigma, may_vanish)[1]
 
     def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
         *_, sigma, slab, _, _ = inputs
-        return value * sigma / _in_units(sigma, slab)
+        return value * sigma / self._in_units(sigma, slab)
 
     def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
         *_, sigma, slab, _, may_vanish = inputs
         zero, spread = _zeros(sigma, may_vanish)
-        log_unit = pt.log(spread) - pt.log(_in_units(sigma, slab))
+        log_unit = pt.log(spread) - pt.log(self._in_units(sigma, slab))
         return pt.switch(zero, _standard_logp(value), log_unit)
 
-
-def _in_units(sigma: TensorVariable, slab: TensorVariable) -> TensorVariable:
-    """Sigma over the unit."""
-    return pt.sqrt(1 + (_LARGEST_UNIT**-2 - 1) * (sigma / slab) ** 2)
+    def _in_units(self, sigma: TensorVariable, slab: TensorVariable) -> Any:
+        """Sigma over the unit."""
+        return pt.sqrt(1 + (_LARGEST_UNIT**-2 - 1) * (sigma / slab) ** 2) if self.centered else 1.0
 
 
 def _zeros(sigma: TensorVariable, may_vanish: TensorVariable) -> tuple[Any, TensorVariable]:

@@ -15,7 +15,7 @@ from .._recording import add_dimension, records_call, write_record
 from ..blocks import LoadingsBlock
 from ..blocks._block import as_text, checksums
 from ..knowledge import GeneSets
-from ._arguments import by_name, labels_to_match, picked, positive, valid
+from ._arguments import by_name, flag, labels_to_match, picked, positive, valid
 from ._blocks import require_knowledge
 from ._gene_axes import Dims, GeneAxes, require_clear_order, split_dims
 from ._horseshoe import horseshoe
@@ -34,6 +34,7 @@ def Loadings(
     scale: Any = None,
     slab: Any = 1.0,
     threshold: float = 0.3,
+    centered: bool = False,
     dims: Dims = ("factor", "gene"),
 ) -> TensorVariable:
     """Loadings over (factor, gene), with a factor for each set: a regularised horseshoe.
@@ -55,6 +56,9 @@ def Loadings(
         The standard deviation of the largest loadings.
     threshold : float
         The absolute loading beyond which the summaries count a gene as active.
+    centered : bool
+        Whether samplers move in the large loadings themselves, which removes the divergences that
+        strong data cause. By default they move in each over its scale. The prior is the same.
     dims : str or tuple of str
         The gene dimension, or all the dimensions of the result, with factors and genes last. If
         the model has those two, the sets are matched to their labels.
@@ -70,6 +74,7 @@ def Loadings(
     """
     require_knowledge("Loadings", sets, GeneSets)
     _require_settings(name, free_factors, threshold)
+    centered = flag(f"centered of {name!r}", centered)
     model = pm.modelcontext(None)
     leading, gene_dim = split_dims(name, ("factor", dims) if isinstance(dims, str) else dims)
     factor_dim = leading.pop() if leading else "factor"
@@ -112,7 +117,7 @@ def Loadings(
     if scale is None:
         scale = pm.HalfNormal(f"{name}_scale", 1, dims=dims[:-1], shape=shape[:-1])
     by_gene = scale[..., None], slab[..., None, None], shrinkage[..., None]
-    return horseshoe(name, *by_gene, sides, may_vanish, dims, shape)
+    return horseshoe(name, *by_gene, sides, may_vanish, centered, dims, shape)
 
 
 def _may_equal(tensor: TensorVariable, value: float) -> bool:
