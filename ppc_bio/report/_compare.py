@@ -142,7 +142,10 @@ class Comparison:
         lines = dict(zip(self.summary.index, self.summary.to_dict("records"), strict=True))
         names = dict.fromkeys(name for _, name in lines)
         for name in sorted(names, key=lambda n: ("[" in n, n in parameters))[:MOST_DESCRIBED]:
-            own = [(str(k), "", _spread_text(lines.get((k, name)))) for k in self.reports]
+            own = [
+                (str(label), "", _spread_text(lines.get((label, name)), results.run.draws))
+                for label, results in self._results.items()
+            ]
             yield Entry(name, own)
 
     @cached_property
@@ -194,7 +197,7 @@ def entry_lines(title: str, lines: Sequence[tuple[str, str, str]]) -> Iterator[s
         yield "  " + "  ".join(filter(None, cells))
 
 
-def _spread_text(line: Mapping[str, Any] | None) -> str:
+def _spread_text(line: Mapping[str, Any] | None, draws: int) -> str:
     if line is None:
         return "not in this report"
     failed = f", without {line['failed']:,} failed draws" if line["failed"] else ""
@@ -202,7 +205,9 @@ def _spread_text(line: Mapping[str, Any] | None) -> str:
         return f"not known: {line['failed']:,} draws have no value"
     units = f" {line['units']}" if isinstance(line.get("units"), str) and line["units"] else ""
     low, median, high = (number(line[level]) for level in ("5%", "50%", "95%"))
-    return f"{median}{units} ({low} to {high}){failed}"
+    kept = line["draws"] + line["failed"]
+    first = f" in the first {kept:,} draws" * (kept < draws)
+    return f"{median}{units} ({low} to {high}){first}{failed}"
 
 
 def _stacked(frames: Mapping[Hashable, pd.DataFrame], rows: str) -> pd.DataFrame:

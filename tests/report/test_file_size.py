@@ -1,5 +1,7 @@
 """Saved reports are compressed without loss, and a small one is honest about what it holds."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -133,3 +135,20 @@ def test_a_report_that_is_small_already_is_kept_whole(tmp_path):
         pm.Normal("x")
     (report := ppc.check(model)).save(tmp_path / "small.nc", small=True)
     assert str(ppc.load(tmp_path / "small.nc")) == str(report)
+
+
+def test_a_comparison_says_where_it_has_fewer_draws(made_small):
+    with pm.Model() as model:
+        pm.Normal("x")
+    report = ppc.check(model, draws=200_000, random_seed=1)
+    text = str(ppc.compare({"full": report, "small": made_small(report)}))
+    assert text.count("in the first") == text.count("in the first 10,000 draws") == 1
+
+
+def test_a_stored_small_file_still_opens_with_its_extremes():
+    report = ppc.load(Path(__file__).parent / "saved" / "small5.nc")
+    assert report.table.violations.item() == 81
+    assert str(report.explain().rule).startswith("k < 0.2")
+    high = report.idata["records"]["pk@high"].sel({"pk@channel": "A"})
+    k = report["k"].isel(draw=slice(high.sizes["draw"]))
+    np.testing.assert_allclose(high.max("time"), 100 * k ** (k / (1 - k)), rtol=1e-5)
