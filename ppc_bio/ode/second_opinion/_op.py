@@ -105,14 +105,14 @@ class ScipySolve(Op):
         equations = ScipySystem(self.solve.system, self.solve.schedule)
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "lsoda")
-            for draw, individual, budget in self._allotments(_shuffled(inputs)):
+            for draw, individual, budget in self._allotments(orders := _shuffled(inputs)):
                 slots = self._slots(individual)
                 claim = {name: claimed[name][draw][:, slots] for name in _PER_SLOT}
                 claim |= {name: claimed[name][draw][:, individual] for name in _PER_INDIVIDUAL}
                 own = np.asarray(inputs[*draw, individual], dtype=np.float64)
                 ended = claimed["status"][*draw, individual]
                 reference = ReferenceSolve(
-                    self.solve, equations, own, individual, claim, ended, budget
+                    self.solve, equations, own, individual, claim, ended, budget, len(orders) == 1
                 )
                 status, time, found = self._opinion(reference, sum(draw))
                 results["status"][*draw, individual], results["failure_time"][*draw, individual] = (
@@ -166,10 +166,14 @@ class Review(ScipySolve):
                     left -= allowed - budget.work
 
     def _opinion(self, reference: ReferenceSolve, draw: int) -> _Finding:
-        if reference.equations.events.decides_on_states:
-            # A tie that the model itself makes is in every draw, so half of them show it.
-            reference = replace(reference, lean=(-1) ** (draw + reference.individual))
-        return self._quick_opinion(reference, draw)
+        if not reference.equations.events.decides_on_states:
+            return self._quick_opinion(reference, draw)
+        # A tie that the model itself makes is in every draw, so half of them show it.
+        lean = (-1) ** (draw + reference.individual)
+        opinion = self._quick_opinion(replace(reference, lean=lean), draw)
+        if reference.only_draw and opinion[0] == reference.claimed_status and not opinion[2]:
+            return self._quick_opinion(replace(reference, lean=-lean), draw)
+        return opinion
 
     def _quick_opinion(self, reference: ReferenceSolve, draw: int) -> _Finding:
         status, time, sampled = reference.solved(QUICK if draw % _DEEP_EVERY else QUICK_AND_DEEP)

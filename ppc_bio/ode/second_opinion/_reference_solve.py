@@ -32,6 +32,7 @@ class ReferenceSolve:
     claim: Results
     claimed_status: int
     budget: WorkLimit
+    only_draw: bool = False  # As when no input is random. It then has to lean both ways.
     lean: int = 0
 
     def solved(self, effort: Effort) -> tuple[SolveStatus, float, SampledSolution | None]:
