@@ -7,8 +7,7 @@ import io
 from collections.abc import Buffer, Iterator
 from itertools import product
 from math import prod
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import xarray as xr
@@ -33,7 +32,8 @@ def as_netcdf(tree: xr.DataTree) -> Buffer:
 
     draws: dict[str, xr.Variable] = {}
     for home, group in tree.children.items():
-        dataset = group.to_dataset()
+        # Data from another file remember its packing, which may round, and is not ours to read.
+        dataset = group.to_dataset().drop_encoding()
         own = [name for name in dataset if _holds_draws(dataset.variables[name], dataset)]
         draws |= {f"{home}/{name}": dataset.variables[name] for name in own}
         group.dataset = dataset.drop_vars(own)
@@ -55,11 +55,11 @@ def as_netcdf(tree: xr.DataTree) -> Buffer:
     return content.getbuffer()
 
 
-def read_draws(tree: xr.DataTree, path: Path) -> None:
+def read_draws(tree: xr.DataTree, stream: BinaryIO) -> None:
     """Fill a lazy `tree` with the draws that `as_netcdf` compressed."""
     import h5py
 
-    with h5py.File(path) as file:
+    with h5py.File(stream) as file:
         for home, group in tree.children.items():
             for name, variable in group.variables.items():
                 if variable.encoding.get("shuffle") and variable.dtype.kind in "biuf":

@@ -1,7 +1,9 @@
 """Reports as netCDF files, each followed by a seal that other readers of netCDF ignore."""
 
 import mmap
+import os
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import xarray as xr
 
@@ -35,35 +37,50 @@ def _damaged(path: PathLike) -> ValueError:
     )
 
 
-def _checked_seal(file: Path) -> bool | None:
+def _checked_seal(stream: BinaryIO) -> bool | None:
     """Whether the file matches its seal, or None if it has none."""
-    if file.is_dir() or file.stat().st_size < SEAL_LENGTH:
+    if os.fstat(stream.fileno()).st_size < SEAL_LENGTH:
         return None
-    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
         return is_intact(data) if data[-SEAL_LENGTH:].startswith(SEAL_MARK) else None
 
 
 def open_tree(path: PathLike) -> xr.DataTree:
-    """Open a saved report, or saved draws lazily."""
+    """Read a saved report, or open saved draws lazily."""
     file = Path(path).expanduser()
     if not file.exists():
         raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
-    # Before HDF5 reads it, as damage can make that hang or crash.
-    if (intact := _checked_seal(file)) is False:
+    if file.is_dir():
+        return _unsealed(path, file, engine="zarr")
+    with file.open("rb") as stream:
+        # Before HDF5 reads it, as damage can make that hang or crash.
+        if (intact := _checked_seal(stream)) is False:
+            raise _damaged(path)
+        # xarray shares one handle among a path's readers, even once the file has been replaced.
+        # It does not for a stream, or without its lock, and h5py has a lock of its own.
+        if intact is None:
+            return _unsealed(path, file, engine="h5netcdf", lock=False)
+        with _opened(path, stream, engine="h5netcdf") as tree:
+            if tree.attrs.get("format_version") == FORMAT_VERSION:
+                read_draws(tree, stream)
+            return tree.load()
+
+
+def _unsealed(path: PathLike, file: Path, **options: Any) -> xr.DataTree:
+    if SEALED_ATTRIBUTE in (tree := _opened(path, file, **options)).attrs:
+        tree.close()
         raise _damaged(path)
+    return tree
+
+
+def _opened(path: PathLike, source: Any, **options: Any) -> xr.DataTree:
     try:
-        tree = xr.open_datatree(file, engine="zarr" if file.is_dir() else "h5netcdf")
+        return xr.open_datatree(source, **options)
     except (OSError, KeyError, RuntimeError) as error:
         raise ValueError(
             f"{str(path)!r} is not a complete netCDF-4 file. Give one written by Report.save() or "
             "DataTree.to_netcdf()."
         ) from error
-    if SEALED_ATTRIBUTE in tree.attrs and not intact:
-        tree.close()
-        raise _damaged(path)
-    if intact and tree.attrs.get("format_version") == FORMAT_VERSION:
-        read_draws(tree, file)
-    return tree
 
 
 def load_results(path: PathLike) -> Results:
