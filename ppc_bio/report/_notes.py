@@ -64,6 +64,12 @@ def _small_copy(results: Results) -> str:
 
 def _notes(results: Results) -> Iterator[str]:
     run, schema = results.run, results.schema
+    if earlier := run.part_of:
+        text = f"These are only {run.draws:,} of the {earlier.draws:,} draws of an earlier run."
+        failing = (
+            f" On all of those, these checks failed: {first_few(map(repr, earlier.failing), 6)}."
+        )
+        yield text + failing * bool(earlier.failing)
     if run.effective_draws is not None:
         yield SUBSET.format(number(run.effective_draws))
     yield from _posterior_notes(run, run.mixing) if run.mixing else _prior_notes(run)

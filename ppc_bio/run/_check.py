@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from numbers import Real
@@ -159,16 +160,17 @@ def check(
                 source_of = partial(_sources.audited, stored, sampler_for=sampler_for, seed=seed)
             replayed = stored is not None
             prepared = PreparedChecks.of_model(model, source_of, checks, structure, seed, replayed)
-        return Report(
-            run(
-                prepared,
-                memory,
-                max_draws=most,
-                cores=cores,
-                executor=executor,
-                progressbar=progressbar,
-            )
+        results = run(
+            prepared,
+            memory,
+            max_draws=most,
+            cores=cores,
+            executor=executor,
+            progressbar=progressbar,
         )
+    if stored and stored.part_of:
+        results = Results(results.groups, replace(results.run, part_of=stored.part_of))
+    return Report(results)
 
 
 def run(

@@ -17,6 +17,7 @@ from .record import (
     RUN_ATTRIBUTE,
     SUBSET_ATTRIBUTE,
     Doubt,
+    EarlierRun,
     Results,
     RunRecord,
     described_group,
@@ -39,6 +40,7 @@ class StoredDraws:
     A prior's chains lie end to end. A posterior's take turns, so that any first draws cover them
     all. `origin` describes the sampling where this library did or audited it, and is otherwise
     None. `doubts` are those of the report that kept the draws, and `changed` is its scenario.
+    Where it kept only some, they are `part_of` an earlier run.
     """
 
     def __init__(self, tree: xr.DataTree, group: str = "prior", predictive: bool = True) -> None:
@@ -83,6 +85,7 @@ class StoredDraws:
         self.approximate = not is_prior and _is_variational(tree)
         self.doubts: list[Doubt] = []
         self.changed: list[str] = []
+        earlier = None
         if RUN_ATTRIBUTE in attrs:
             results = Results.from_tree(tree, held)
             run, self.doubts, self.schema = results.run, results.doubts, results.schema
@@ -91,7 +94,7 @@ class StoredDraws:
             coords = {dim: x for dim, x in self.schema.coords.items() if dim not in rows}
             self.schema = replace(self.schema, coords=coords)
             self.origin = _origin_of(run) if run.audited else None
-            self.changed = run.changed
+            self.changed, earlier = run.changed, _earlier_run(results)
             if run.mixing:
                 self.divergences = run.mixing.divergences
                 # Whatever else is in the group was simulated for the report.
@@ -114,6 +117,7 @@ class StoredDraws:
             )
         self.chains, self._chain_length = shape
         self.size, self._round = self.chains * self._chain_length, 1 if is_prior else self.chains
+        self.part_of = earlier if earlier and earlier.draws > self.size else None
         # Failures are listed by draw number, which thinning moves away from the position.
         self._numbers = next(g["draw"].values for g in groups if "draw" in g.dims)
         if self.origin and self.origin.effective_draws:
@@ -225,6 +229,19 @@ def chosen_group(tree: xr.DataTree, group: str | None) -> tuple[xr.DataTree, str
             "group."
         )
     return tree, group
+
+
+def _earlier_run(results: Results) -> EarlierRun:
+    run, whole = results.run, results.whole_draws().size
+    if run.implied is not None and whole < run.draws:
+        raise ValueError(
+            f"This is a small copy of a report, with only {whole:,} of its {run.draws:,} draws "
+            "whole, so a check could pass here that fails on them all. Check the full file or the "
+            "model, or read this one's verdicts with ppc.load()."
+        )
+    rows = results.rows if "counts" in results.groups else []
+    failing = [row.check.label for row in rows if row.verdict == "fail"]
+    return run.part_of or EarlierRun(run.draws, list(dict.fromkeys(failing)))
 
 
 def _origin_of(run: RunRecord) -> Origin:

@@ -152,3 +152,61 @@ def test_a_stored_small_file_still_opens_with_its_extremes():
     high = report.idata["records"]["pk@high"].sel({"pk@channel": "A"})
     k = report["k"].isel(draw=slice(high.sizes["draw"]))
     np.testing.assert_allclose(high.max("time"), 100 * k ** (k / (1 - k)), rtol=1e-5)
+
+
+def normal_report(**options):
+    with pm.Model() as model:
+        pm.Normal("x")
+    return ppc.check(model, ppc.Plausible("x", upper=4), **options)
+
+
+def test_a_small_file_is_not_checked_again(made_small, tmp_path):
+    small = made_small(normal_report(draws=200_000, random_seed=1))
+    for source in (small, small.idata, tmp_path / "small.nc"):
+        with pytest.raises(ValueError, match="only 10,000 of its 200,000 draws"):
+            ppc.check(source, ppc.Plausible("x", upper=4))
+
+
+def test_a_check_of_the_kept_draws_says_what_failed_on_all(tmp_path):
+    report, checks = normal_report(draws=200_000, random_seed=1, memory="20kB"), []
+    for _ in range(2):
+        report = ppc.check(report, checks)
+        report.save(tmp_path / "again.nc")
+        text = " ".join(str(ppc.load(tmp_path / "again.nc")).split())
+        assert "of the 200,000 draws of an earlier run" in text
+        assert "these checks failed: 'x <= 4'" in text
+    assert "earlier run" not in str(ppc.check(normal_report(), checks))
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+def test_a_file_is_read_anew_while_another_reader_has_the_one_it_replaced(tmp_path, sealed):
+    path, new = tmp_path / "report.nc", tmp_path / "new.nc"
+    normal_report(random_seed=1).save(path)
+    report = normal_report(draws=5000, random_seed=2)
+    report.save(new) if sealed else report.idata.to_netcdf(new, engine="h5netcdf")
+    with xr.open_datatree(path, engine="h5netcdf"):
+        new.replace(path)
+        loaded = ppc.load(path)
+    pd.testing.assert_frame_equal(loaded.table, report.table)
+    xr.testing.assert_equal(loaded["x"], report["x"])
+
+
+@pytest.mark.parametrize(
+    "packing",
+    [
+        {"zlib": True, "_FillValue": -9999.0},
+        {"zlib": True, "dtype": "int16", "scale_factor": 0.5, "_FillValue": -9999},
+        {"compression": "lzf"},
+    ],
+)
+def test_data_from_a_packed_file_are_saved_as_they_were_read(tmp_path, packing):
+    data = xr.Dataset({"y": ("row", [1.5, np.nan, 3])})
+    draws = xr.Dataset({"y": (("chain", "draw", "row"), np.ones((1, 10, 3)))})
+    xr.DataTree.from_dict({"prior_predictive": draws, "observed_data": data}).to_netcdf(
+        tmp_path / "draws.nc",
+        engine="h5netcdf",
+        encoding={"/observed_data": {"y": packing | {"shuffle": True}}},
+    )
+    ppc.check(tmp_path / "draws.nc").save(tmp_path / "report.nc")
+    loaded = ppc.load(tmp_path / "report.nc").idata["observed_data"]
+    np.testing.assert_array_equal(loaded["y"], data["y"])

@@ -34,7 +34,10 @@ NO_MARGIN = (
     "A failure does not say by how much it missed. To rank the causes, check the number behind "
     "it, such as a matrix's least eigenvalue or the argument of a logarithm."
 )
-SMALL_COPY = "This is a small copy of the report, which has fewer draws to go on."
+SMALL_COPY = (
+    "This is a small copy of the report, which has fewer draws to go on. The full report may name "
+    "other causes and worse draws, and advice to raise memory= applies only if it gives that too."
+)
 TIED = "A fit ties parameters together, so one that is named here may stand for another."
 NO_MODEL = (
     "These draws came without their model, so a Deterministic can pass for a parameter. "

@@ -291,7 +291,8 @@ class ShownDraws:
             notes.append("Values within round-off of zero are drawn as 0.")
         if self.options.observed and not (self.observed or measurements(self.results, self.name)):
             notes.append("The data alone give it no value.")
-        counts = f"{failed.sum():,} of {len(failed):,} draws ({percent(failed.mean())})"
+        first = "the first " * (draws < len(failed) < self.results.run.draws)
+        counts = f"{failed.sum():,} of {first}{len(failed):,} draws ({percent(failed.mean())})"
         if any(part.bounds for part in parts):
             notes.append(f"{counts} are known only between bounds, so both bounds are drawn.")
         elif failed.any():

@@ -17,7 +17,7 @@ from ._results import (
     row_dim,
     sides_name,
 )
-from ._run import CheckRecord, FailureCount, QuantileRange, RunRecord
+from ._run import CheckRecord, EarlierRun, FailureCount, QuantileRange, RunRecord
 from ._splitting import SplitStop, SplitWeakness
 from ._verification import Doubt, DoubtCause, Recheck, Verification
 
@@ -32,6 +32,7 @@ __all__ = [
     "CheckRecord",
     "Doubt",
     "DoubtCause",
+    "EarlierRun",
     "FailureCount",
     "QuantileRange",
     "Recheck",

@@ -82,6 +82,14 @@ class FailureCount:
     draws: int
 
 
+@dataclass(frozen=True)
+class EarlierRun:
+    """How many `draws` it had, and the labels of the checks `failing` on them."""
+
+    draws: int
+    failing: list[str]
+
+
 class SavedText(NamedTuple):
     """The sentences of a report from before format 3, which lacks the data to make them again."""
 
@@ -107,7 +115,7 @@ class RunRecord:
 
     `functions` are those that the formulas name. Where the `model_is_claimed`, it was given beside
     draws made before. A small copy has the sentences on what is `implied`, as it lacks the draws
-    to make them again.
+    to make them again. The draws that a report kept, checked again, may be only `part_of` its run.
     """
 
     draws: int
@@ -140,6 +148,7 @@ class RunRecord:
     functions: list[FunctionSource] = field(default_factory=list)
     model_is_claimed: bool = False
     implied: list[str] | None = None
+    part_of: EarlierRun | None = None
     saved_text: SavedText | None = None
 
     @property
