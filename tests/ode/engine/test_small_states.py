@@ -169,3 +169,25 @@ def test_round_off_in_a_fast_rate_does_not_stall_the_start_of_a_cascade(engine):
 
     solution = engine.run(equations, [100], [70] + [0] * 14, [[1e10, 1e14]], max_steps=2000)
     assert_allclose(solution.values[:, [0, -1], 0], [[70, 1]] * 2, rtol=1e-6)
+
+
+def test_a_vanished_state_that_would_seed_another(engine):
+    def equations(t, y, p):
+        return [-60 * y[0], p[0] * (t > 10) * y[0] + 60 * y[1]]
+
+    status = engine.run(equations, [20], [1, 0], [np.array([1, 0])]).status
+    assert status.ravel().tolist() == [SolveStatus.UNDERFLOW, SolveStatus.OK]
+
+
+@pytest.mark.parametrize("guard", [0, 1e-30, 1e-12])
+def test_a_ratio_of_two_states_that_rise_from_zero_has_no_spike(engine, both_ways, guard):
+    def chain(t, y, p):
+        rates = [p[0] * ((y[i - 1] if i else 0) - (1 + 0.1 * i) * y[i]) for i in range(5)]
+        return [*rates, y[4] / (y[3] + p[1])]
+
+    rows = [engine.row("dose", 0.1, amount=100), 2]
+    found = engine.run(chain, rows, [0] * 5, [np.geomspace(0.1, 10, 16), guard], max_steps=500)
+    highest, last = found.high[:, 5, 0], found.values[:, 5, 0]
+    known = ~np.isnan(highest)
+    assert_allclose(highest[known], last[known], rtol=1e-4)
+    assert known.all() or not (both_ways and guard)

@@ -34,12 +34,14 @@ from ._sampling import (
     sample_rates,
     snap,
     snap_state,
+    starts_low,
     starts_transient,
 )
 from ._work import Rows, Work, call, evaluate, is_wanted
 
 # Round-off in samples grows by about this much in their hull.
 _HULL_GAIN = 100.0
+_SPIKE = 1e3  # As a multiple of an output's size at the ends of the step.
 # A channel's `peak_phase`: on a plateau that it has approached, rising, fallen from its peak, or
 # within noise of the value that it started at or jumped to.
 _PLATEAU, _RISING, _FALLEN, _FLAT = -1.0, 0.0, 1.0, 2.0
@@ -111,7 +113,7 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
         at = start + width * POSITIONS[node]
         work.samples[node * stride - 1] = work.y[-1] + at * work.step
         sample(work, at, work.samples + node * stride, work.outputs)
-        if members(steep):
+        if work.crossing and members(steep):
             mend_sample(work, at, work.samples + node * stride, steep)
     watched = active & (work.sharp_outputs | (work.negative[0] > 0.0))
     watching = work.outputs_may_hide and members(watched) != 0
@@ -126,6 +128,8 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
         hidden = where(watched, work.scratch[c - n], 0.0) if watching else spread(0.0)
         fits &= _fits(work, c, larger(0.0, hidden), active, opening & (width < 1e-3))
     taken = fits | (active & (shortest | (work.pieces_left < 0.0)))
+    if members(steep & taken) and not work.crossing:
+        _disown_spikes(work, steep & taken)
     for c in range(n, stride - 1):
         values, fitted = work.samples + c, work.misfit[c] <= work.allowed[c]
         hull, slight = work.output_hulls + (c - n) * DEGREE, 0.001 * work.allowed[c]
@@ -146,6 +150,26 @@ def follow_outputs(work: Work, start: Lanes, width: Lanes, active: Mask) -> Mask
         _note_peak(work, c, values[0], taken & ~taken, taken, start, width)
         _summarise(work, c, values[0], mean, taken, start, width)
     return taken
+
+
+@compiled
+def _disown_spikes(work: Work, lanes: Mask) -> None:
+    """Leave an output unknown if it soars where a rising state's polynomial strays to zero.
+
+    A ratio of two such states has a pole there, which the true states do not have.
+    """
+    n, stride, first, last = work.n, work.n + work.n_outputs + 1, work.scratch, work.sample
+    for node in range(1, NODES):
+        channels, strays = work.samples + node * stride, lanes & ~lanes
+        for i in range(n):
+            strays |= lanes & starts_low(work, i) & (channels[i] <= 0.0)
+        if not members(strays):
+            continue
+        evaluate(work, work.outputs, work.y, first)
+        evaluate(work, work.outputs, work.y_new, last)
+        for j in range(work.n_outputs):
+            most = larger(larger(work.noise_bound[n + j], abs(first[j])), abs(last[j]))
+            _mark_unresolved(work, n + j, strays & (abs(channels[n + j]) > _SPIKE * most))
 
 
 @compiled

@@ -155,11 +155,19 @@ def sample_exactly(work: Work, offset: Lanes, read: Any) -> None:
 
 @inlined
 def rises_steeply(work: Work, lanes: Mask) -> Mask:
-    """The lanes of a linear system where a state starts too low for its polynomial's digits."""
+    """The lanes where a state starts too low for its polynomial's digits."""
     steep = lanes & ~lanes
-    for i in range(work.n if work.crossing else 0):
-        steep |= (work.y[i] > 0.0) & (work.y[i] < 1e-4 * work.y_new[i])
+    for i in range(work.n):
+        steep |= starts_low(work, i)
     return lanes & steep
+
+
+@inlined
+def starts_low(work: Work, i: int) -> Mask:
+    """A straight rise from zero is no such case, since the polynomial's error fades as fast."""
+    first, last = work.y[i], work.y_new[i]
+    curved = (first == 0.0) & (work.step * abs(work.slope[i]) < 0.1 * last)
+    return curved | ((first > 0.0) & (first < 1e-4 * last))
 
 
 @compiled

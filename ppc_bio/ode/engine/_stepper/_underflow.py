@@ -2,7 +2,7 @@
 
 from .._workspace import VANISHED
 from ._lanes import Mask, members, where
-from ._linear import factorise_at_end, outgrows
+from ._linear import factorise_at_end, outgrows, solve
 from ._linking import compiled
 from ._work import Work
 
@@ -33,7 +33,7 @@ def note_underflow(work: Work, lanes: Mask) -> None:
 
 @compiled
 def could_grow_back(work: Work, accepted: Mask, last: Mask) -> Mask:
-    """The lanes whose vanished states would now grow fast enough to return.
+    """The lanes whose vanished states, or empty ones that they feed, grow fast enough to return.
 
     Nothing else feeds them, so their block of `rate * I - Jacobian` is factorised by itself.
     """
@@ -46,7 +46,11 @@ def could_grow_back(work: Work, accepted: Mask, last: Mask) -> Mask:
     if members(lanes):
         work.unwatched = where(lanes, 0.0, work.unwatched)
         factorise_at_end(work, _HARMLESS_FOLDS / work.span)
-        for i in range(work.n_states):
+        for i in range(work.n):
             gone = (work.vanished[i] > 0.0) & (abs(work.y_new[i]) < VANISHED)
-            growing |= gone & outgrows(work, i)
+            work.right_side[i] = where(gone, 1.0, 0.0)
+        solve(work, work.scratch)
+        for i in range(work.n_states):
+            reached = (work.right_side[i] > 0.0) | (abs(work.scratch[i]) > 0.0)
+            growing |= reached & (abs(work.y_new[i]) < VANISHED) & outgrows(work, i)
     return lanes & growing
