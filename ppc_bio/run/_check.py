@@ -205,14 +205,13 @@ def run(
     try:
         for source in sources:
             tally.plan_for(source.size)
-            starts = range(tally.sums.draws, source.size, source.batch_size)
+            spans = list(source.spans(tally.sums.draws))
             options = BatchOptions(prepared, tally, workers.share_memory)
             calls = (
                 (next(indices), start, size, tally.wants, options(start, size))
-                for start in starts
-                for size in [min(source.batch_size, source.size - start)]
+                for start, size in spans
             )
-            with closing(workers.map(calls, len(starts), waiting=show)) as batches:
+            with closing(workers.map(calls, len(spans), waiting=show)) as batches:
                 for pieces, extra in batches:
                     tally.add(pieces, extra)
                     del pieces  # or its draws would stay while the next are made

@@ -78,7 +78,7 @@ class PreparedChecks:
             except UnrecordedVariancesError as lacking:
                 potentials = honoured(plain.origin.potentials)
                 model = with_variance_parts(model, lacking.variable, potentials)
-                plain = replace(source_of(model), batch_size=plain.batch_size)
+                plain = source_of(model).batched_like(plain)
 
     @classmethod
     def _of_model(
@@ -96,8 +96,7 @@ class PreparedChecks:
         def prepared(source: DrawSource) -> PreparedChecks:
             schema = replace(source.schema, dependence=dict(dependence))
             schema = with_observations_described(schema, model, source.observed_data)
-            # The random numbers follow the batch size, which therefore must not follow the checks.
-            source = replace(source, schema=schema, batch_size=plain.batch_size)
+            source = replace(source, schema=schema).batched_like(plain)
             return cls.of_source(source, checks, structure, seed)
 
         if not any(isinstance(block, OdeBlock | StockOdeBlock) for block in plain.schema.blocks):

@@ -1,6 +1,6 @@
 """Where a run's draws come from: a model, a DataTree, or a DataTree audited against its model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -25,6 +25,9 @@ AUDITED_DRAWS = 16
 # Replays take streams that no batch of draws uses.
 REPLAY_STREAMS = 2**40
 
+# A batch grows only while it stays under one part in this many of the draws before it.
+_EARLIER_BATCHES = 16
+
 type SamplerFactory = Callable[..., Sampler]
 
 
@@ -43,6 +46,7 @@ class DrawSource:
     size: int
     chains: int = 1
     batch_size: int
+    late_batch_size: int = 0
     batch: Callable[..., Batch]
     observed_data: xr.Dataset
     origin: Origin
@@ -64,6 +68,18 @@ class DrawSource:
         """The records that a batch can be asked to do without."""
         return self.sampler.optional if self.sampler else frozenset()
 
+    def spans(self, start: int) -> Iterator[tuple[int, int]]:
+        """The first draw and the size of each batch from draw `start` on."""
+        while start < self.size:
+            grown = min(self.late_batch_size, start // _EARLIER_BATCHES) // self.batch_size
+            size = min(max(1, grown) * self.batch_size, self.size - start)
+            yield start, size
+            start += size
+
+    def batched_like(self, other: "DrawSource") -> "DrawSource":
+        """The random numbers follow the batches' sizes, so those must not follow the checks."""
+        return replace(self, batch_size=other.batch_size, late_batch_size=other.late_batch_size)
+
 
 def from_model(model: BaseModel, sampler_for: SamplerFactory, draws: int, seed: int) -> DrawSource:
     sampler = sampler_for(model)
@@ -73,6 +89,7 @@ def from_model(model: BaseModel, sampler_for: SamplerFactory, draws: int, seed: 
         schema=schema_of(sampler),
         size=draws,
         batch_size=sampler.batch_size,
+        late_batch_size=sampler.late_batch_size,
         batch=partial(sampler.draw, seed),
         observed_data=sampler.observed_data,
         origin=Origin(seed, sampler.potentials),

@@ -14,6 +14,7 @@ _VECTOR_WIDTH = 8
 _MOST_DRAWS = 1 << 16
 # Slow draws go in small batches, to spread over workers and to show progress.
 _MOST_SOLVED = 1000
+_MOST_SOLVED_LATE = 8000
 _MOST_LOOPED = 200
 _MOST_REJECTED = 4000
 
@@ -28,7 +29,8 @@ def _solves(step: ProgramStep) -> bool:
     return batches and step.stream is None
 
 
-def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
+def batch_size(program: Program, probe: Probe, rejects: bool, late: bool = False) -> int:
+    """`late` in a long run, a larger batch of solves is still a small share of the wait."""
     each = bytes_per_draw(program, probe)
     wanted = max(_USUAL_BYTES, _BYTES_PER_STEP * len(program.steps), _FEWEST_DRAWS * each)
     budget = min(wanted, _MOST_BYTES)
@@ -44,7 +46,7 @@ def batch_size(program: Program, probe: Probe, rejects: bool) -> int:
         if isinstance(step.op, LimitsBatch):
             limits.append(step.op.batch_limit)
         elif _solves(step):
-            limits.append(_MOST_SOLVED)
+            limits.append(_MOST_SOLVED_LATE if late else _MOST_SOLVED)
     size = max(1, min(limits))
     return size - size % _VECTOR_WIDTH or size
 

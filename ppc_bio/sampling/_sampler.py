@@ -78,6 +78,7 @@ class BareSampler:
         folded = replace(lowered.program, constants=lowered.program.constants | found.constants)
         whole = folded.computing(folded.outputs)
         self.batch_size = batch_size(whole, found, self.rejects)
+        self.late_batch_size = batch_size(whole, found, self.rejects, late=True)
         self.bytes_per_draw = bytes_per_draw(whole, found)
         self._looped = bool(found.looped)
         self._costs = Probe(bytes_per_draw=found.bytes_per_draw, looped=found.looped)

@@ -217,3 +217,19 @@ def test_a_draw_solved_again_with_other_neighbours_is_the_same(seed):
     first = picked(sampler.draw(1, 0, 24), at)
     for name, values in sampler.replay(first.values, len(at), 1, 9).values.items():
         np.testing.assert_array_equal(values, first.values[name], name)
+
+
+def test_growing_batches_count_each_draw_once():
+    with pm.Model() as model:
+        params = {"k": pm.Uniform("k", 0, 1)}
+        ppc.ODE(
+            "decay", lambda t, y, p: {"y": -p.k * y.y}, initial={"y": 1}, params=params, times=[1]
+        )
+    options = {"checks": [P("y", lower=np.exp(-0.7))], "draws": 5001, "random_seed": 1}
+    whole = ppc.check(model, cores=1, **options)
+    k = whole["k"].values.ravel()
+    assert len(np.unique(k)) == 5001
+    assert whole.table.violations.item() == np.sum(k > 0.7)
+    assert ppc.check(model, cores=2, memory="100kB", **options).table.equals(whole.table)
+    shorter = ppc.check(model, **options | {"draws": 3000})["k"].values.ravel()
+    np.testing.assert_array_equal(shorter, k[:3000])

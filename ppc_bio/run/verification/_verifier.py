@@ -17,7 +17,8 @@ from ._borderline import borderline
 from ._second_opinion import Resolve, SecondOpinion, repeated, sample
 from ._statuses import draws_with_status, unsolved
 
-# An extreme that lies on a bound may hide a lesser one beside it, so these many are repeated.
+# An extreme that lies on a bound may hide a lesser one beside it, so these many are repeated in
+# each batch, or in each thousand draws of a larger one.
 TIE_TRIALS = 8
 # Solves that ran out of steps are slow, so only a few of the first batch are repeated.
 STEP_LIMIT_TRIALS = 2
@@ -94,7 +95,7 @@ class Verifier:
         if not (near | tied | retried).any():
             return Verified(draws, Verification(), near)
         near, tied = near | (tied & retried), tied & ~retried
-        tried = tied & (np.cumsum(tied) <= TIE_TRIALS)
+        tried = tied & (np.cumsum(tied) <= TIE_TRIALS * max(1, draws.size // 1000))
         before = self._violations(draws)[tried]
         first = self._tighten(draws, (retried | near | tried) & ~held_back, near | tried, start)
         if not tried.any() or (
