@@ -231,7 +231,9 @@ def _of_vector(name: str, graph: Variable) -> tuple[str, Variable]:
     if name in ("cov", "scale") and (factors := _made_by(graph, "Dot")):
         factor, other = factors
         is_transpose = _made_by(other, DimShuffle.__name__) == [factor]
-        lower = getattr(factor.tag, "lower_triangular", False)
+        # PyMC marks the factor with an Op from 6.5.2 on, and with a tag before that.
+        assumed = _made_by(factor, "SpecifyAssumptions")
+        lower = assumed or getattr(factor.tag, "lower_triangular", False)
         if lower and is_transpose and other.owner.op.is_matrix_transpose:
-            return "chol", without_padding(factor)
+            return "chol", without_padding(assumed[0] if assumed else factor)
     return name, graph

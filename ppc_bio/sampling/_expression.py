@@ -52,6 +52,7 @@ _REDUCTIONS |= {"and": "all", "or": "any"}
 # Ops, by name, that pass their first input on.
 _TRANSPARENT = {
     *("ViewOp", "DeepCopyOp", "SpecifyShape", "Assert", "CheckAndRaise", "CheckParameterValue"),
+    "SpecifyAssumptions",
     *("ScalarFromTensor", "TensorFromScalar", "TensorFromXTensor", "XTensorFromTensor"),
     *("DisconnectedGrad", "ZeroGrad"),
 }

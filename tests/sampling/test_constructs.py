@@ -193,7 +193,8 @@ def test_description_of_variables():
     )
     assert (y.dims, y.shape, y.role, y.parents) == (("y_dim_0",), (3,), "observed", ("effect",))
     assert sampler.coords["site"].tolist() == ["a", "b"]
-    assert set(sampler.constant_data) == {"which", "scale"}
+    # Whether observed Data are constants too depends on the version of PyMC.
+    assert set(sampler.constant_data) - {"seen"} == {"which", "scale"}
     assert sampler.observed_data["y"].values.tolist() == [1, 2, 3]
 
 
